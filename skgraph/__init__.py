@@ -1,0 +1,40 @@
+"""scikit-learn estimators for data on graphs."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from skgraph._base import with_graph
+from skgraph.graph import Graph, NeighborsGraph
+
+if TYPE_CHECKING:
+    from skgraph.neural import ChebNetClassifier, GCNClassifier, GNNClassifier
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ChebNetClassifier",
+    "GCNClassifier",
+    "GNNClassifier",
+    "Graph",
+    "NeighborsGraph",
+    "with_graph",
+]
+
+# These load on first use, since torch and numba take seconds to import.
+_LAZY_NAMES = {
+    "neural": ["ChebNetClassifier", "GCNClassifier", "GNNClassifier"],
+}
+_LAZY_MODULES = ["datasets", "nn"]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY_MODULES:
+        return import_module(f"skgraph.{name}")
+    for module, names in _LAZY_NAMES.items():
+        if name in names:
+            return getattr(import_module(f"skgraph.{module}"), name)
+    raise AttributeError(f"module 'skgraph' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_LAZY_MODULES, "__version__"])

@@ -1,0 +1,142 @@
+"""The base of every estimator, and moving fitted estimators to another graph."""
+
+import copy
+from collections.abc import Callable, Iterator
+from functools import wraps
+from typing import Any, ClassVar, Self, TypeVar, cast
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from skgraph._storage import restore, store
+from skgraph.graph import Graph, as_graph
+
+_Estimator = TypeVar("_Estimator")
+_Fit = TypeVar("_Fit", bound=Callable[..., Any])
+
+
+class GraphEstimator(BaseEstimator):
+    """An estimator with a ``graph`` parameter and, once fitted, a ``graph_``.
+
+    Subclasses are keyword-only dataclasses marked ``@public``. What they learn is
+    held in plain arrays and containers, or in the types that `store` takes apart.
+    """
+
+    graph: Any
+    graph_: Graph
+    _parameter_constraints: ClassVar[dict[str, Any]] = {"graph": "no_validation"}
+
+    def _why_bound_to_graph(self) -> str | None:
+        """Say why what was learned means nothing on another graph, if so."""
+        return "what it learned belongs to the nodes of its graph"
+
+    def _move_to(self, graph: Graph) -> None:
+        """Switch to another graph. Raise `ValueError` if that one does not suit."""
+        self.graph = self.graph_ = graph
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "graph_")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return store(vars(self))
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        vars(self).update(restore(stored))
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+
+def all_or_nothing(fit: _Fit) -> _Fit:
+    """Validate parameters first, and leave the estimator as it was if ``fit`` fails."""
+
+    @wraps(fit)
+    def guarded(self: GraphEstimator, *args: Any, **kwargs: Any) -> Any:
+        self._validate_params()
+        before = dict(vars(self))
+        try:
+            return fit(self, *args, **kwargs)
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+
+    return cast(_Fit, guarded)
+
+
+def with_graph(estimator: _Estimator, graph: Any) -> _Estimator:
+    """Return a copy of a fitted estimator that works on another graph.
+
+    Nothing is refitted, and the original stays as it is.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A fitted skgraph estimator, or any pipeline, search or ensemble around some.
+    graph : Graph, sparse matrix, array, NetworkX graph or PyG Data
+        The new graph. It has features with the same columns if the old one had any.
+
+    Raises
+    ------
+    ValueError
+        If a step learned something that belongs to the old graph's nodes.
+
+    Examples
+    --------
+    >>> from skgraph import GCNClassifier, with_graph
+    >>> from skgraph.datasets import load_digits_graph
+    >>> data = load_digits_graph()
+    >>> old = data.graph.subgraph(range(1000))
+    >>> model = GCNClassifier(graph=old, random_state=0)
+    >>> model = model.fit(old.ids(), data.target[:1000])
+    >>> with_graph(model, data.graph).predict([1002, 1003]).tolist()
+    [0, 5]
+    """
+    graph = as_graph(graph)
+    check_is_fitted(estimator)
+    moved = copy.deepcopy(estimator)
+    steps = list(graph_steps(moved))
+    if not steps:
+        raise ValueError(
+            f"{type(estimator).__name__} holds no skgraph estimator, so it has no "
+            "graph to replace. Pass the fitted pipeline or search that contains one."
+        )
+    fitted = [step for step in steps if step.__sklearn_is_fitted__()]
+    reasons = {type(step).__name__: step._why_bound_to_graph() for step in fitted}
+    refusals = [f"{name} ({reason})" for name, reason in reasons.items() if reason]
+    if refusals:
+        raise ValueError(
+            f"These steps cannot move to another graph: {'; '.join(refusals)}. Fit "
+            "them there instead: clone(step).set_params(graph=new_graph).fit(X, y)."
+        )
+    for step in steps:
+        if step.__sklearn_is_fitted__():
+            step._move_to(graph)
+        else:
+            step.graph = graph
+    return moved
+
+
+def graph_steps(value: Any, seen: set[int] | None = None) -> Iterator[GraphEstimator]:
+    """Find the outermost skgraph estimators within any estimator, fitted or not.
+
+    Those nested in one of them, as in its preprocessor, are that one's to look after.
+    """
+    seen = set() if seen is None else seen
+    if id(value) in seen:
+        return
+    seen.add(id(value))
+    children: Any = ()
+    if isinstance(value, GraphEstimator):
+        yield value
+    elif isinstance(value, list | tuple):
+        children = value
+    elif isinstance(value, dict):
+        children = value.values()
+    elif hasattr(value, "get_params") or hasattr(value, "predict_proba"):
+        # A calibrator keeps its classifiers in helpers that have predict_proba only.
+        children = getattr(value, "__dict__", {}).values()
+    for child in children:
+        yield from graph_steps(child, seen)

@@ -1,0 +1,149 @@
+"""What ``y`` means for node classifiers: which rows have a label, and which class."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils.validation import column_or_1d
+
+from skgraph._base.nodes import NodeEstimator, Nodes
+from skgraph._base.sklearn_private import check_sample_weight
+from skgraph.graph._ids import examples, refuse_other_order
+
+
+class NodeClassifier(ClassifierMixin, NodeEstimator):
+    """A classifier of nodes. Subclasses provide ``fit`` and ``predict_proba``."""
+
+    unlabeled: Any = "auto"
+    classes_: np.ndarray
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **NodeEstimator._parameter_constraints,
+        "unlabeled": [str, int, float, np.number, None],
+    }
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the most probable class of each row of ``X``."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on the rows of ``X`` that have a label."""
+        predicted = self.predict(X)
+        labels = _as_labels(y, self._read_nodes(X, reset=False), "y")
+        labelled = _has_label(labels, self._marker)
+        if not labelled.any():
+            raise ValueError("No row of y has a label. Score on rows that have one.")
+        weights = check_sample_weight(sample_weight, labels)[labelled]
+        truth = _narrowed(labels[labelled])
+        return accuracy_score(truth, predicted[labelled], sample_weight=weights)
+
+    def _read_labels(
+        self, y: Any, nodes: Nodes, *, reset: bool, name: str = "y"
+    ) -> np.ndarray:
+        """Return each row's index into ``classes_``, or -1 if it has no label."""
+        labels = _as_labels(y, nodes, name)
+        if reset:
+            self._marker = self._choose_marker(labels)
+        labelled = _has_label(labels, self._marker)
+        given = _narrowed(labels[labelled])
+        if not len(given):
+            raise ValueError(f"No row of {name} has a label. Label at least one node.")
+        if reset:
+            self.classes_ = _classes(given)
+        codes = np.full(len(labels), -1)
+        codes[labelled] = pd.Index(self.classes_).get_indexer(given)
+        unseen = given[codes[labelled] < 0]
+        if len(unseen):
+            raise ValueError(
+                f"{name} has classes that the training labels lack: "
+                f"{examples(pd.unique(unseen))}. Train on some nodes of each class, or "
+                f"keep the rows where np.isin({name}, y)."
+            )
+        return codes
+
+    def _choose_marker(self, labels: np.ndarray) -> Any:
+        """Return the value that stands for no label, beside NaN and None."""
+        if self.unlabeled != "auto":
+            return self.unlabeled
+        others = labels[_has_label(labels, -1)]
+        n_missing = pd.isna(labels).sum()
+        if len(others) + n_missing == len(labels):
+            return -1 if self.form_ == "matrix" else None
+        if len(pd.unique(others)) < 2:
+            return None
+        if self.form_ == "matrix":
+            return None if n_missing else -1
+        raise ValueError(
+            "y holds -1 beside other classes. It may mean 'no label', but "
+            "scikit-learn's scorers would count it as a class. If it means no label, "
+            "leave those rows out, fit(X[y != -1], y[y != -1]), or pass unlabeled=-1. "
+            "If it is a class, pass unlabeled=None."
+        )
+
+
+def read_weights(sample_weight: Any, nodes: Nodes) -> np.ndarray:
+    """Return a weight for each row of ``X``."""
+    if nodes.ids is not None:
+        refuse_other_order(sample_weight, nodes.ids, "sample_weight", "ids")
+    return check_sample_weight(sample_weight, nodes.rows, ensure_non_negative=True)
+
+
+def _as_labels(y: Any, nodes: Nodes, name: str) -> np.ndarray:
+    if y is None:
+        raise ValueError(
+            f"This estimator requires y to be passed, but the target {name} is None."
+        )
+    ids = nodes.graph.nodes[nodes.rows] if nodes.ids is None else nodes.ids
+    refuse_other_order(y, ids, name, "ids")
+    # NumPy would turn the NaN or -1 in a list of strings into one more string.
+    if isinstance(y, list | tuple):
+        y = np.array(y, dtype=object)
+    elif isinstance(y, pd.Series) and not isinstance(y.dtype, np.dtype):
+        y = y.astype(object)
+    labels = column_or_1d(np.asarray(y), warn=True)
+    if len(labels) != len(nodes.rows):
+        raise ValueError(
+            f"Found inconsistent numbers of samples: {name} has {len(labels)} labels "
+            f"for {len(nodes.rows)} rows. Give one for each row, as in "
+            "fit(graph.ids(mask), y[mask])."
+        )
+    return labels
+
+
+def _has_label(labels: np.ndarray, marker: Any) -> np.ndarray:
+    # A column of text holds the marker -1 as "-1".
+    markers = [] if marker is None else [marker, str(marker)]
+    column = pd.Series(labels, dtype=object if labels.dtype.kind in "OUS" else None)
+    return (column.notna() & ~column.isin(markers)).to_numpy()
+
+
+def _narrowed(labels: np.ndarray) -> np.ndarray:
+    """Give back their own type to numbers that were objects beside a None."""
+    if labels.dtype != object:
+        return labels
+    return pd.Series(labels, dtype=object).infer_objects().to_numpy()
+
+
+def _classes(labels: np.ndarray) -> np.ndarray:
+    if labels.dtype == object and pd.api.types.infer_dtype(labels) != "string":
+        raise ValueError(
+            f"Unknown label type: y mixes types, as in {examples(pd.unique(labels), 5)}"
+            ". Use only numbers or only strings, with None for no label."
+        )
+    if (
+        labels.dtype.kind in "fc"
+        and (np.isinf(labels) | (labels != labels.round())).any()
+    ):
+        raise ValueError(
+            "Unknown label type: y is continuous or infinite, and a classifier needs "
+            "classes. Bin the values first, as in pd.qcut(y, 4, labels=False)."
+        )
+    classes = np.unique(labels)
+    if len(classes) < 2:
+        raise ValueError(
+            f"The labels hold only one class, {examples(classes)}. Label some nodes of "
+            "at least one more."
+        )
+    return classes

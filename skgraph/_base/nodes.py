@@ -1,0 +1,153 @@
+"""The base of estimators whose samples are nodes, and the one reader of their X."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import Tags
+from sklearn.utils.validation import validate_data
+
+from skgraph._base.estimator import GraphEstimator
+from skgraph._base.forms import DESCRIPTIONS, Form, read_rows
+from skgraph._base.sklearn_private import StrOptions
+from skgraph.graph import Graph, NeighborsGraph, as_graph
+from skgraph.graph._operators import DIRECTIONS, heard_weights
+from skgraph.graph._tables import Table, as_table, stack_rows
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """What an ``X`` refers to, whatever its form."""
+
+    graph: Graph
+    """The nodes that take part, with their features if there are any."""
+    rows: np.ndarray
+    """For each row of ``X``, the position of its node in ``graph``."""
+    direction: str
+    """Along which arcs of ``graph`` nodes hear each other."""
+    ids: pd.Index | None = None
+    """The ids that ``X`` named, in the forms that have some."""
+
+
+class NodeEstimator(GraphEstimator):
+    """An estimator for which a row of ``X`` is a node."""
+
+    direction: str = "both"
+    form_: Form
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **GraphEstimator._parameter_constraints,
+        "direction": [StrOptions(set(DIRECTIONS))],
+    }
+
+    def _read_nodes(self, X: Any, *, reset: bool, name: str = "X") -> Nodes:
+        """Decide what ``X`` means. ``reset`` fixes the graph and the form, at fit."""
+        if reset:
+            self._direction = self.direction
+            self._neighbors: NeighborsGraph | None = None
+            self._training_rows: Any = None
+            if isinstance(self.graph, NeighborsGraph):
+                self._neighbors = NeighborsGraph(**self.graph.get_params())
+            else:
+                self.graph_ = as_graph(self.graph)
+        if self._neighbors is not None:
+            return self._read_table(X, self._neighbors, reset)
+
+        form, table, rows = read_rows(X, self.graph_, name)
+        if reset:
+            self.form_ = form
+        elif form != self.form_:
+            raise ValueError(
+                f"{name} is {DESCRIPTIONS[form]}, but {type(self).__name__} was fitted "
+                f"on {DESCRIPTIONS[self.form_]}. Pass {name} in that form."
+            )
+        if form == "ids":
+            self.n_features_in_ = 1
+            if reset:
+                vars(self).pop("feature_names_in_", None)
+            return Nodes(self.graph_, rows, self._direction, self.graph_.nodes[rows])
+        validate_data(self, table, reset=reset, skip_check_array=True)
+        if form == "frame":
+            return self._read_frame(table, rows, reset)
+        return Nodes(self.graph_._replace(features=table), rows, self._direction)
+
+    def _read_frame(self, frame: Any, rows: np.ndarray, reset: bool) -> Nodes:
+        """Use the subgraph of the training rows and these, whose features win."""
+        ids = self.graph_.nodes[rows]
+        features = frame.set_axis(ids)
+        if reset:
+            self._training_rows = features.copy()
+        else:
+            known = self._training_rows
+            wanted = known.index.isin(self.graph_.nodes) & ~known.index.isin(ids)
+            features = stack_rows(known[wanted], features) if wanted.any() else features
+        # In the graph's order, the order of the rows has no bearing on the result.
+        order = self.graph_.positions(features.index).argsort()
+        features = features.iloc[order]
+        graph = self.graph_.subgraph(features.index)._replace(features=features)
+        if reset:
+            _warn_of_lost_edges(self.graph_, rows, graph)
+        return Nodes(graph, graph.positions(ids), self._direction, ids)
+
+    def _read_table(self, X: Any, neighbors: NeighborsGraph, reset: bool) -> Nodes:
+        """Link the training rows to each other, and later rows to them alone."""
+        if sparse.issparse(X):
+            X = as_table(X, "X")
+        values = validate_data(
+            self, X, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32]
+        )
+        if reset:
+            self.form_, self._training_rows = "table", values.copy()
+            self.graph_ = neighbors.build(values)
+            graph = self.graph_._replace(features=self._with_column_names(values))
+            return Nodes(graph, np.arange(graph.n_nodes), self._direction)
+        known = heard_weights(self.graph_, self._direction)
+        heard = sparse.vstack([known, neighbors.attach(self._training_rows, values)])
+        n_nodes = heard.shape[0]
+        heard.resize(n_nodes, n_nodes)
+        features = self._with_column_names(stack_rows(self._training_rows, values))
+        graph = Graph(heard)._replace(features=features)
+        return Nodes(graph, np.arange(self.graph_.n_nodes, n_nodes), "out")
+
+    def _with_column_names(self, values: Any) -> Table:
+        if hasattr(self, "feature_names_in_") and not sparse.issparse(values):
+            return pd.DataFrame(values, columns=self.feature_names_in_)
+        return values
+
+    def _why_bound_to_graph(self) -> str | None:
+        """Subclasses that can move extend this with reasons of their own."""
+        if self.form_ == "table":
+            return "it builds its own graph, so pass it the new rows as X"
+        return None
+
+    def _move_to(self, graph: Graph) -> None:
+        if self.form_ != "ids" and graph.features is not None:
+            raise ValueError(
+                f"{type(self).__name__} takes its features from X, so the new graph "
+                "must have none. Pass Graph(graph.adjacency, nodes=graph.nodes)."
+            )
+        super()._move_to(graph)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _warn_of_lost_edges(graph: Graph, rows: np.ndarray, subgraph: Graph) -> None:
+    is_row = np.zeros(graph.n_nodes, dtype=bool)
+    is_row[rows] = True
+    arcs = graph.adjacency.tocoo()
+    n_ends = is_row[arcs.row].sum() + is_row[arcs.col].sum()
+    share = 2 * subgraph.adjacency.nnz / n_ends if n_ends else 1
+    if share < 0.2:
+        warnings.warn(
+            f"Only {share:.0%} of the edges of the rows of X lead to other rows of X, "
+            "and fit sees no others. To learn from the whole graph, put the features "
+            "on it and pass ids: Graph.from_edges(edges, features=frame), then "
+            "fit(frame_with_labels.index, y).",
+            UserWarning,
+            stacklevel=6,
+        )

@@ -1,0 +1,1 @@
+"""numba loops on plain arrays, and the one place that decides about threads."""

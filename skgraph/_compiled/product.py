@@ -1,0 +1,55 @@
+"""The product of a CSR matrix and a dense one."""
+
+from typing import Any
+
+import numpy as np
+
+from skgraph._compiled import lanes
+from skgraph._compiled.jit import kernel
+
+# What one multiply-add costs here, in multiply-adds of a dense product.
+COST = 8
+
+_LOOK_AHEAD = 8
+
+
+@kernel
+def sparse_product(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    x: np.ndarray,
+    factor: float,
+    plus: np.ndarray,
+    out: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """Set rows ``start:stop`` of ``out`` to those of ``factor * matrix @ x + plus``.
+
+    ``plus`` has a row for each row of ``out``, one row for all, or none.
+    """
+    width, last = x.shape[1], np.uint64(len(indices) - 1)
+
+    def fill(row: int, column: int, count: int, zero: Any) -> None:
+        total = zero
+        # Unsigned indices spare numba's test for negative ones.
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            ahead = min(np.uint64(entry + _LOOK_AHEAD), last)
+            lanes.prefetch(x, indices[ahead], column, zero)
+            heard = lanes.load(x, indices[entry], column, count, zero)
+            total = lanes.multiply_add(values[entry], heard, total)
+        base = zero
+        if len(plus):
+            base = lanes.load(plus, min(row, len(plus) - 1), column, count, zero)
+        lanes.store(out, row, column, count, lanes.multiply_add(factor, total, base))
+
+    wide, narrow = lanes.zeros(x, 64), lanes.zeros(x, 16)
+    wide_end, narrow_end = width - width % 64, width - width % 16
+    for row in range(start, stop):
+        for column in range(0, wide_end, 64):
+            fill(row, column, 64, wide)
+        for column in range(wide_end, narrow_end, 16):
+            fill(row, column, 16, narrow)
+        if narrow_end < width:
+            fill(row, narrow_end, width - narrow_end, narrow)

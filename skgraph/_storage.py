@@ -1,0 +1,90 @@
+"""The stored form of graphs and estimators: plain arrays under a format version.
+
+SciPy and pandas change their pickles between releases, so their containers are
+taken apart here and put together again on loading.
+"""
+
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+FORMAT_VERSION = 1
+
+_Class = TypeVar("_Class", bound=type)
+
+
+def public(cls: _Class) -> _Class:
+    """Make pickles name the class as ``skgraph.<name>``, wherever its file moves."""
+    cls.__module__ = "skgraph"
+    return cls
+
+
+def store(state: dict[str, Any]) -> dict[str, Any]:
+    """Return the pickled form of an object's attributes."""
+    return {
+        "format": FORMAT_VERSION,
+        "state": {name: _pack(value) for name, value in state.items()},
+    }
+
+
+def restore(stored: dict[str, Any]) -> dict[str, Any]:
+    """Undo `store`."""
+    if stored["format"] > FORMAT_VERSION:
+        raise ValueError(
+            f"This object was stored in format {stored['format']}, and this release "
+            f"of skgraph reads formats up to {FORMAT_VERSION}. Upgrade skgraph."
+        )
+    return {name: _unpack(packed) for name, packed in stored["state"].items()}
+
+
+def _pack(value: Any) -> tuple[Any, ...]:
+    if isinstance(value, sparse.csr_array):
+        return "csr", value.data, value.indices, value.indptr, value.shape
+    if isinstance(value, pd.RangeIndex):
+        return "range", value.start, value.stop, value.step, value.name
+    if isinstance(value, pd.MultiIndex):
+        levels = [_pack(value.get_level_values(i)) for i in range(value.nlevels)]
+        return "multiindex", levels
+    if isinstance(value, pd.Index):
+        return "index", _pack_column(value), value.name
+    if isinstance(value, pd.DataFrame):
+        columns = [_pack_column(column) for _, column in value.items()]
+        return "frame", columns, _pack(value.columns), _pack(value.index)
+    return "plain", value
+
+
+def _pack_column(column: pd.Series | pd.Index) -> tuple[Any, ...]:
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype):
+        return "plain", column.to_numpy()
+    if isinstance(dtype, pd.CategoricalDtype):
+        return "categorical", column.array.codes, _pack(dtype.categories), dtype.ordered
+    return "extension", column.to_numpy(dtype=object, na_value=None), str(dtype)
+
+
+def _unpack(packed: tuple[Any, ...]) -> Any:
+    match packed:
+        case "plain", value:
+            return value
+        case "csr", data, indices, indptr, shape:
+            return sparse.csr_array((data, indices, indptr), shape=shape)
+        case "range", start, stop, step, name:
+            return pd.RangeIndex(start, stop, step, name=name)
+        case "multiindex", levels:
+            return pd.MultiIndex.from_arrays([_unpack(level) for level in levels])
+        case "index", column, name:
+            values = _unpack(column)
+            return pd.Index(values, dtype=values.dtype, name=name, tupleize_cols=False)
+        case "frame", columns, names, index:
+            arrays = (_unpack(column) for column in columns)
+            series = (pd.Series(array, dtype=array.dtype) for array in arrays)
+            rows = _unpack(index)
+            frame = pd.DataFrame(dict(enumerate(series)), pd.RangeIndex(len(rows)))
+            return frame.set_axis(_unpack(names), axis=1).set_axis(rows)
+        case "categorical", codes, categories, ordered:
+            return pd.Categorical.from_codes(codes, _unpack(categories), ordered)
+        case "extension", values, dtype:
+            return pd.Series(values, dtype=dtype).array
+    raise ValueError(f"The stored object is damaged: unknown entry {packed[0]!r}.")

@@ -1,0 +1,63 @@
+"""One store per process for what is derived from graphs.
+
+Entries are keyed by a graph's content, so they also serve the copies of a graph
+that a parallel search sends to its workers.
+"""
+
+import os
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from scipy import sparse
+
+from skgraph.graph._graph import Graph
+from skgraph.graph._tables import read_only
+
+MAX_BYTES = 512 * 2**20
+MAX_ENTRIES = 32
+
+_Function = TypeVar("_Function", bound=Callable[..., sparse.csr_array])
+
+_entries: OrderedDict[Hashable, sparse.csr_array] = OrderedDict()
+_lock = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire,
+        after_in_parent=_lock.release,
+        after_in_child=_lock.release,
+    )
+
+
+def per_graph(function: _Function) -> _Function:
+    """Keep the matrices that ``function(graph, ...)`` returns, and share them."""
+
+    @wraps(function)
+    def cached(graph: Graph, *args: Any, **kwargs: Any) -> sparse.csr_array:
+        key = function, graph._fingerprint, args, frozenset(kwargs.items())
+        matrix = _entries.get(key)
+        if matrix is None:
+            matrix = function(graph, *args, **kwargs)
+            matrix.sum_duplicates()  # SciPy would do it later, and in place
+        with _lock:
+            _entries[key] = matrix
+            _entries.move_to_end(key)
+            while _is_too_full():
+                _entries.popitem(last=False)
+        return read_only(matrix)
+
+    return cast(_Function, cached)
+
+
+def clear_cache() -> None:
+    """Free the operators kept for recent graphs; they are computed again on demand."""
+    with _lock:
+        _entries.clear()
+
+
+def _is_too_full() -> bool:
+    """The newest entry stays whatever its size, since it is in use."""
+    size = sum(m.data.nbytes + m.indices.nbytes for m in _entries.values())
+    return len(_entries) > (1 if size > MAX_BYTES else MAX_ENTRIES)

@@ -1,0 +1,180 @@
+"""Reading a table of edges as people save it: its columns, its rows and its ids."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skgraph.graph._ids import as_index, as_text, examples, whole_floats_as_integers
+from skgraph.graph._tables import as_frame
+
+_HEADER_WORDS = (
+    r"(source|target|src|dst|from|to|node|id|cit(ed|ing))[ _]?(node)?[ _]?(id)?"
+)
+
+
+def read_edge_table(
+    edges: Any, source: Hashable, target: Hashable, weight: Hashable
+) -> tuple[pd.Index, np.ndarray | None, pd.DataFrame]:
+    """Return the ends (source, target, source, ...), the weights and the rows kept."""
+    table = _as_edge_frame(edges, source is None and target is None and weight is None)
+    names = _end_columns(table, source, target)
+    table = _complete_rows(table, names)
+    columns = [
+        whole_floats_as_integers(as_index(table[name]), f"Column {name!r}")
+        for name in names
+    ]
+    ends = columns[0].append(columns[1])
+    if columns[0].dtype != columns[1].dtype and ends.dtype.kind == "f":
+        ends = columns[0].astype(object).append(columns[1].astype(object))
+    ends = ends[np.arange(len(ends)).reshape(2, -1).T.ravel()]
+    if ends.inferred_type == "string" or _mixes_text_and_numbers(ends):
+        ends = as_text(ends)
+        _refuse_header_as_edge(ends)
+    if source is None and target is None:
+        _refuse_edge_as_header(names, ends)
+    return ends, None if weight is None else _weights(table, weight), table
+
+
+def find_column(table: pd.DataFrame, name: Hashable) -> Hashable:
+    """Find a column by name, whatever its letter case and surrounding spaces."""
+    matches = [name] if name in table.columns else _columns_like(table, name)
+    if len(matches) != 1:
+        raise ValueError(
+            f"The edges have no column {name!r}; theirs are "
+            f"{examples(table.columns, 8)}. Name one of those. If a title stands "
+            "above the header, read the file with pd.read_csv(path, skiprows=1)."
+        )
+    return matches[0]
+
+
+def _columns_like(table: pd.DataFrame, name: Hashable) -> list[Hashable]:
+    wanted = str(name).strip().casefold()
+    return [c for c in table.columns if str(c).strip().casefold() == wanted]
+
+
+def _as_edge_frame(edges: Any, no_column_named: bool) -> pd.DataFrame:
+    table = as_frame(edges)
+    if not isinstance(table, pd.DataFrame):
+        if isinstance(edges, str) or not np.iterable(edges):
+            raise TypeError(
+                f"edges must be a DataFrame or an (m, 2) array; got {edges!r}. Read "
+                "a file first, as in Graph.from_edges(pd.read_csv(path))."
+            )
+        rows = edges if isinstance(edges, dict) else _as_rows(edges)
+        table = pd.DataFrame(rows) if len(rows) else pd.DataFrame(columns=[0, 1])
+        if table.shape[1] > 2 and no_column_named and not isinstance(edges, dict):
+            raise ValueError(
+                f"An array of edges has shape (m, 2); got {table.shape}. Pass "
+                "edges.T if each column is an edge, or weight=2 if the third column "
+                "holds weights."
+            )
+    if table.shape[1] < 2:
+        raise ValueError(
+            f"The edges have the one column {examples(table.columns)}, and need two. "
+            "The file was probably read with the wrong separator, or has a title "
+            "above its header: try pd.read_csv(path, sep=';'), sep=r'\\s+' or "
+            "skiprows=1."
+        )
+    return table
+
+
+def _as_rows(edges: Any) -> Any:
+    return np.asarray(edges) if hasattr(edges, "shape") else list(edges)
+
+
+def _end_columns(
+    table: pd.DataFrame, source: Hashable, target: Hashable
+) -> list[Hashable]:
+    given = [None if n is None else find_column(table, n) for n in (source, target)]
+    if given == [None, None]:
+        by_name = _columns_like(table, "source") + _columns_like(table, "target")
+        if len(by_name) == 2:
+            return by_name
+    spare = (name for name in table.columns if name not in given)
+    names = [next(spare) if name is None else name for name in given]
+    if any(str(name).startswith("Unnamed: ") for name in names if name not in given):
+        raise ValueError(
+            f"The ends would be the columns {examples(names)}, but one has no name. "
+            "If it is a saved index, use pd.read_csv(path, index_col=0); if a title "
+            "stands above the header, skiprows=1. Or pass source= and target=."
+        )
+    if names[0] == names[1] or table.columns.isin(names).sum() != 2:
+        raise ValueError(
+            f"The ends need two columns with different names; got {examples(names)}. "
+            "Pass source= and target=."
+        )
+    return names
+
+
+def _complete_rows(table: pd.DataFrame, names: list[Hashable]) -> pd.DataFrame:
+    """Skip the empty rows, and refuse those that lack an end."""
+    source, target = (_is_blank(table[name]) for name in names)
+    lacking = source | target
+    if not lacking.any():
+        return table
+    suspects = table[lacking]
+    is_empty = np.all([_is_blank(column) for _, column in suspects.items()], axis=0)
+    if not is_empty.all():
+        raise ValueError(
+            f"Row {examples(suspects.index[~is_empty])} of the edges lacks an end. "
+            f"Fill it in, or use edges.dropna(subset={names}). If an id such as 'NA' "
+            "was read as missing, use pd.read_csv(path, keep_default_na=False)."
+        )
+    return table[~lacking]
+
+
+def _is_blank(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind != "O":
+        return column.isna().to_numpy()
+    blanks = [v for v in column.unique() if isinstance(v, str) and not v.strip()]
+    return (column.isna() | column.isin(blanks)).to_numpy()
+
+
+def _mixes_text_and_numbers(ids: pd.Index) -> bool:
+    return ids.inferred_type.startswith("mixed") and all(
+        isinstance(id_, str | int | float | np.number) for id_ in ids.unique()
+    )
+
+
+def _refuse_header_as_edge(ends: pd.Index) -> None:
+    first, rest = ends[:2], ends[2:].unique()
+    if not len(rest) or first.isin(rest).any() or _are_numbers(first).any():
+        return
+    is_header_word = first.str.fullmatch(rf"#?\s*{_HEADER_WORDS}\d?", case=False)
+    if is_header_word.all() or _are_numbers(rest).all():
+        raise ValueError(
+            f"The first edge, {examples(first)}, looks like a header that was read "
+            "as data. Read the file with pd.read_csv(path, header=0), adding "
+            "skiprows= for any title above it. If it is an edge, move it down."
+        )
+
+
+def _refuse_edge_as_header(names: list[Hashable], ends: pd.Index) -> None:
+    if not all(isinstance(name, str) for name in names):
+        return
+    header = as_text(pd.Index(names))
+    if _are_numbers(header).all() or header.isin(ends).any():
+        raise ValueError(
+            f"The column names {examples(names)} look like an edge that was read as "
+            "the header. Read the file with pd.read_csv(path, header=None). If they "
+            f"are names, pass source={names[0]!r}, target={names[1]!r}."
+        )
+
+
+def _are_numbers(texts: pd.Index) -> np.ndarray:
+    return np.asarray(pd.to_numeric(texts, errors="coerce").notna())
+
+
+def _weights(table: pd.DataFrame, name: Hashable) -> np.ndarray:
+    column = table[find_column(table, name)]
+    weights = pd.to_numeric(column, errors="coerce")
+    is_text = weights.isna().to_numpy() & ~_is_blank(column)
+    if is_text.any():
+        raise ValueError(
+            f"The weights in column {name!r} hold text: {examples(column[is_text])} "
+            f"(first in row {examples(table.index[is_text][:1])}). For decimal "
+            "commas, read the file with pd.read_csv(path, decimal=',')."
+        )
+    return weights.to_numpy(dtype=np.float64, na_value=np.nan)

@@ -1,0 +1,365 @@
+"""The immutable graph that estimators take as a parameter."""
+
+import hashlib
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from skgraph._storage import public, restore, store
+from skgraph.graph import _adjacency, _edge_table, _edges, _foreign, _tables
+from skgraph.graph._ids import (
+    are_positions,
+    as_index,
+    as_nodes,
+    locate,
+    refuse_other_order,
+)
+from skgraph.graph._tables import Table, as_table, read_only, take_rows
+
+_PARTS = ("adjacency", "nodes", "features", "edge_features", "coords")
+
+
+@public
+class Graph:
+    """Nodes, the weighted arcs between them, and their features.
+
+    A graph copies what it is given and never changes afterwards, so searches share
+    one graph between all their folds and candidates.
+
+    Parameters
+    ----------
+    adjacency : sparse matrix or array of shape (n_nodes, n_nodes)
+        ``adjacency[i, j]`` is the weight of the arc i -> j: finite, not negative,
+        and 0 for no arc. An undirected graph has a symmetric adjacency.
+    features : array, sparse matrix or DataFrame, optional
+        One row per node. A DataFrame is matched to ``nodes`` by its index.
+    nodes : array-like of shape (n_nodes,), optional
+        Any distinct ids, for the rows of ``adjacency``. The default is the index of
+        ``features`` if that is a DataFrame, and 0..n-1 otherwise.
+    edge_features : array of shape (n_arcs, n_edge_features), optional
+        One row per stored entry of ``adjacency``, in the order of
+        ``scipy.sparse.coo_array(adjacency)``.
+    coords : array or DataFrame of shape (n_nodes, n_dimensions), optional
+        Where the nodes lie in space.
+
+    Examples
+    --------
+    >>> from skgraph import Graph
+    >>> graph = Graph([[0, 1, 0], [1, 0, 2], [0, 2, 0]], nodes=["a", "b", "c"])
+    >>> graph
+    Graph(3 nodes, 2 edges, weighted)
+    >>> graph.ids([True, False, True]).tolist()
+    [['a'], ['c']]
+    """
+
+    def __init__(
+        self,
+        adjacency: Any,
+        *,
+        features: Any = None,
+        nodes: Any = None,
+        edge_features: Any = None,
+        coords: Any = None,
+    ) -> None:
+        if isinstance(adjacency, pd.DataFrame) and nodes is None:
+            nodes = None if are_positions(adjacency.index) else adjacency.index
+        matrix = _adjacency.read_matrix(adjacency)
+        n_nodes = matrix.shape[0]
+        if features is not None:
+            features = _tables.without_empty_rows(as_table(features, "features"))
+        if nodes is None:
+            nodes = _tables.nodes_named_by(features, n_nodes)
+        nodes = as_nodes(nodes, "nodes")
+        if len(nodes) != n_nodes:
+            raise ValueError(
+                f"The adjacency has {n_nodes} rows, but nodes or the index of features "
+                f"names {len(nodes)}. Pass nodes= with one id for each row."
+            )
+        if features is not None:
+            features = _tables.match_rows(features, nodes, "features")
+        if coords is not None:
+            coords = _tables.match_rows(as_table(coords, "coords"), nodes, "coords")
+            coords = np.asarray(coords, dtype=np.float64)
+        if edge_features is not None:
+            edge_features = np.asarray(as_table(edge_features, "edge_features"))
+            if len(edge_features) != matrix.nnz:
+                raise ValueError(
+                    f"edge_features has {len(edge_features)} rows for {matrix.nnz} "
+                    "arcs. Give one for each entry of scipy.sparse.coo_array("
+                    "adjacency), which has two for an undirected edge."
+                )
+            edge_features = edge_features[_adjacency.entry_order(matrix)]
+        matrix = _adjacency.canonical(matrix, nodes)
+        parts = matrix, nodes, features, edge_features, coords
+        self._parts = dict(zip(_PARTS, parts, strict=True))
+
+    @classmethod
+    def from_edges(
+        cls,
+        edges: Any,
+        *,
+        source: Hashable = None,
+        target: Hashable = None,
+        weight: Hashable = None,
+        features: Any = None,
+        nodes: Any = None,
+        edge_features: Sequence[Hashable] | None = None,
+        directed: bool = False,
+        unknown: str = "error",
+        duplicates: str = "error",
+    ) -> Self:
+        """Build a graph from a table with one edge per row.
+
+        Parameters
+        ----------
+        edges : DataFrame or array of shape (n_edges, 2)
+            Empty rows are skipped. Ids match across tables whether they were read
+            as numbers or as text, and spaces around them do not count.
+        source, target : column names, optional
+            The two ends. The default is the columns called source and target, or
+            else the first two.
+        weight : column name, optional
+            Without it every edge has weight 1.
+        features : DataFrame, array or sparse matrix, optional
+            One row per node. A DataFrame's index holds the ids; the rows of an
+            array follow ``nodes``, or else are the nodes 0..n-1.
+        nodes : array-like, optional
+            All ids, in the order wanted, isolated nodes included. The default is
+            the rows of ``features``, or else the order of first appearance.
+        edge_features : list of column names, optional
+            Columns to keep as features of the edges.
+        directed : bool, default=False
+            Whether a row is an arc from source to target, or an edge both ways.
+        unknown : {"error", "drop", "keep"}, default="error"
+            What to do with an end that ``features`` or ``nodes`` lacks: refuse it,
+            drop its edges, or keep it as a node whose features are NaN.
+        duplicates : {"error", "sum", "mean", "max", "min"}, default="error"
+            How to merge an edge that is listed with several weights. Repeats
+            without weights are one edge, unless ``"sum"`` counts them. An edge
+            listed once in each direction with equal weights is always one edge.
+
+        Examples
+        --------
+        >>> from skgraph import Graph
+        >>> Graph.from_edges([("ann", "bo"), ("bo", "cy"), ("bo", "ann")])
+        Graph(3 nodes, 2 edges)
+        """
+        ends, weights, rows = _edge_table.read_edge_table(edges, source, target, weight)
+        if nodes is not None:
+            nodes = as_nodes(nodes, "nodes")
+        if features is not None:
+            features = _tables.without_empty_rows(as_table(features, "features"))
+            if nodes is not None:
+                features = _tables.match_rows(features, nodes, "features")
+            elif isinstance(features, pd.DataFrame):
+                nodes = as_nodes(features.index, "The index of features")
+            else:
+                nodes = pd.RangeIndex(features.shape[0])
+        positions, nodes = _edges.number_ends(ends, nodes, unknown)
+        if not len(nodes):
+            raise ValueError("There are no edges and so no nodes. Pass nodes=ids.")
+        if features is not None:
+            features = _edges.with_missing_rows(features, len(nodes))
+            if isinstance(features, pd.DataFrame):
+                features = features.set_axis(nodes)
+        values = None
+        if edge_features is not None:
+            names = np.atleast_1d(np.array(edge_features, dtype=object))
+            values = rows[[_edge_table.find_column(rows, n) for n in names]].to_numpy()
+        adjacency, values = _edges.merge_edges(
+            positions, weights, values, nodes, directed=directed, duplicates=duplicates
+        )
+        return cls(adjacency, features=features, nodes=nodes, edge_features=values)
+
+    @classmethod
+    def from_networkx(
+        cls,
+        graph: Any,
+        *,
+        weight: str | None = "weight",
+        features: Any = None,
+        duplicates: str = "error",
+    ) -> Self:
+        """Convert a NetworkX graph, keeping its node ids and their order.
+
+        Parameters
+        ----------
+        graph : networkx.Graph
+            Directed graphs and multigraphs too.
+        weight : str or None, default="weight"
+            The edge attribute with the weights; an edge without it has weight 1.
+        features : str, list of str, or table, optional
+            A node attribute that holds vectors, a list of attributes that become
+            columns, or a table as for `Graph`.
+        duplicates : {"error", "sum", "mean", "max", "min"}, default="error"
+            How to merge parallel edges, as in `from_edges`.
+        """
+        return cls(**_foreign.networkx_parts(graph, weight, features, duplicates))
+
+    @classmethod
+    def from_pyg(cls, data: Any, *, duplicates: str = "error") -> Self:
+        """Convert a PyG ``Data``.
+
+        Parameters
+        ----------
+        data : torch_geometric.data.Data
+            ``edge_index`` and ``edge_weight`` give the arcs, ``x`` the features,
+            ``edge_attr`` the edge features and ``pos`` the coordinates.
+        duplicates : {"error", "sum", "mean", "max", "min"}, default="error"
+            How to merge repeated arcs, as in `from_edges`.
+        """
+        return cls(**_foreign.pyg_parts(data, duplicates))
+
+    @property
+    def adjacency(self) -> sparse.csr_array:
+        """The weights of the arcs, as a read-only float64 CSR array."""
+        return read_only(self._parts["adjacency"])
+
+    @property
+    def nodes(self) -> pd.Index:
+        """The ids of the nodes, as an index named ``"node"``."""
+        return self._parts["nodes"].view()
+
+    @property
+    def features(self) -> Table | None:
+        """The features of the nodes, in their order, or None."""
+        return read_only(self._parts["features"])
+
+    @property
+    def edge_features(self) -> np.ndarray | None:
+        """One row for each entry of ``adjacency.data``, or None."""
+        return read_only(self._parts["edge_features"])
+
+    @property
+    def coords(self) -> np.ndarray | None:
+        """The coordinates of the nodes, or None."""
+        return read_only(self._parts["coords"])
+
+    @property
+    def n_nodes(self) -> int:
+        """The number of nodes."""
+        return len(self._parts["nodes"])
+
+    @property
+    def n_edges(self) -> int:
+        """The number of edges, or of arcs if the graph is directed."""
+        adjacency = self.adjacency
+        if self.directed:
+            return adjacency.nnz
+        return int(adjacency.nnz + np.count_nonzero(adjacency.diagonal())) // 2
+
+    @property
+    def directed(self) -> bool:
+        """Whether some arc lacks a reverse arc of the same weight."""
+        return not self._is_symmetric
+
+    def ids(self, mask: Any = None) -> np.ndarray:
+        """Return node ids as one column, ready to be the ``X`` of an estimator.
+
+        Parameters
+        ----------
+        mask : boolean array-like of shape (n_nodes,), optional
+            Which nodes to return; all of them by default.
+
+        Returns
+        -------
+        ndarray of shape (n_selected, 1)
+        """
+        nodes = self.nodes if mask is None else self.nodes[self._check_mask(mask)]
+        return np.array(nodes)[:, None]
+
+    def positions(self, ids: Any) -> np.ndarray:
+        """Return the rows of ``adjacency`` and ``features`` for the given ids."""
+        return locate(as_index(ids), self._parts["nodes"], "the input", "the graph")
+
+    def subgraph(self, ids: Any) -> Self:
+        """Return the given nodes, in that order, with the arcs between them."""
+        rows = self.positions(as_nodes(ids, "ids"))
+        adjacency = self.adjacency
+        arcs = sparse.csr_array(
+            (np.arange(adjacency.nnz), adjacency.indices, adjacency.indptr),
+            shape=adjacency.shape,
+        )[rows][:, rows]
+        arcs.sort_indices()
+        weights = adjacency.data[arcs.data]
+        return self._replace(
+            adjacency=sparse.csr_array(
+                (weights, arcs.indices, arcs.indptr), arcs.shape
+            ),
+            nodes=self.nodes[rows],
+            features=take_rows(self.features, rows),
+            edge_features=take_rows(self.edge_features, arcs.data),
+            coords=take_rows(self.coords, rows),
+        )
+
+    def _check_mask(self, mask: Any) -> np.ndarray:
+        values = np.asarray(mask)
+        if values.dtype != bool or values.shape != (self.n_nodes,):
+            raise ValueError(
+                f"mask must hold one boolean for each of the {self.n_nodes} nodes; got "
+                f"{values.dtype} of shape {values.shape}. Use mask.astype(bool) for a "
+                "0/1 mask, and graph.ids()[positions] for positions."
+            )
+        if isinstance(mask, pd.Series):
+            refuse_other_order(mask, self.nodes, "mask", "graph.nodes")
+        return values
+
+    def _replace(self, **parts: Any) -> Self:
+        """Return a graph with some parts swapped for others, which go unchecked."""
+        graph = object.__new__(type(self))
+        graph._parts = self._parts | parts
+        return graph
+
+    @cached_property
+    def _is_symmetric(self) -> bool:
+        return not (self.adjacency != self.adjacency.T).nnz
+
+    @cached_property
+    def _fingerprint(self) -> bytes:
+        """What equal adjacencies share, also across processes."""
+        adjacency, digest = self.adjacency, hashlib.sha256()
+        for array in (adjacency.indptr, adjacency.indices, adjacency.data):
+            digest.update(array)
+        return digest.digest()
+
+    def __repr__(self) -> str:
+        facts = [f"{self.n_nodes:,} nodes"]
+        facts.append(f"{self.n_edges:,} {'arcs' if self.directed else 'edges'}")
+        if (self.adjacency.data != 1).any():
+            facts.append("weighted")
+        if self.features is not None:
+            facts.append(f"{self.features.shape[1]:,} features")
+        return f"Graph({', '.join(facts)})"
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return store(self._parts)
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        self._parts = restore(stored)
+
+
+def as_graph(graph: Any) -> Graph:
+    """Return a `Graph` for anything that ``graph=`` accepts as a given graph."""
+    if isinstance(graph, Graph):
+        return graph
+    if _foreign.is_from("networkx", graph):
+        return Graph.from_networkx(graph)
+    if _foreign.is_from("torch_geometric", graph):
+        return Graph.from_pyg(graph)
+    if hasattr(graph, "shape") or isinstance(graph, list):
+        return Graph(graph)
+    raise ValueError(
+        f"graph={graph!r:.60} is no graph. Pass graph=Graph(adjacency, features=X), "
+        "graph=Graph.from_edges(edges), a SciPy, NetworkX or PyG graph, or "
+        "graph=NeighborsGraph() to link similar rows of a table."
+    )

@@ -1,0 +1,73 @@
+"""A graph that is built from the rows of a table."""
+
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral
+from typing import Any
+
+from scipy import sparse
+from sklearn.base import BaseEstimator
+
+from skgraph._storage import public, restore, store
+from skgraph.graph._graph import Graph
+
+
+@public
+@dataclass(repr=False, eq=False)
+class NeighborsGraph(BaseEstimator):
+    """Link each row of ``X`` to its nearest rows, for tables that have no graph.
+
+    Pass it as ``graph=``, and tune it as ``graph__n_neighbors``. After ``fit``, each
+    row attaches to its nearest training rows only, so rows that are predicted
+    together do not affect each other.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=10
+        How many rows each row points to; all others if there are fewer.
+    metric : str or callable, default="euclidean"
+        Any metric of `sklearn.neighbors.NearestNeighbors` but ``"precomputed"``.
+
+    Examples
+    --------
+    >>> from skgraph import NeighborsGraph
+    >>> NeighborsGraph(n_neighbors=1).build([[0.0], [1.0], [5.0]])
+    Graph(3 nodes, 3 arcs)
+    """
+
+    n_neighbors: int = 10
+    _: KW_ONLY
+    metric: Any = "euclidean"
+
+    def build(self, X: Any) -> Graph:
+        """Return the graph with an arc from each row to each of its neighbours."""
+        search = self._search(X)
+        n_neighbors = min(self.n_neighbors, search.n_samples_fit_ - 1)
+        if not n_neighbors:
+            return Graph(sparse.csr_array((1, 1)))
+        return Graph(search.kneighbors_graph(n_neighbors=n_neighbors))
+
+    def attach(self, X: Any, new_rows: Any) -> sparse.csr_array:
+        """Return the arcs from new rows to rows of ``X``, of shape (n_new, n_rows)."""
+        search = self._search(X)
+        n_neighbors = min(self.n_neighbors, search.n_samples_fit_)
+        return sparse.csr_array(search.kneighbors_graph(new_rows, n_neighbors))
+
+    def _search(self, X: Any) -> Any:
+        from sklearn.neighbors import NearestNeighbors  # slow to import
+
+        if not isinstance(self.n_neighbors, Integral) or self.n_neighbors < 1:
+            raise ValueError(
+                f"n_neighbors must be a positive integer; got {self.n_neighbors!r}."
+            )
+        if self.metric == "precomputed":
+            raise ValueError(
+                "NeighborsGraph reads X as features, not as distances. Pass "
+                "graph=kneighbors_graph(distances, 10, metric='precomputed') instead."
+            )
+        return NearestNeighbors(metric=self.metric).fit(X)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return store(vars(self))
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        vars(self).update(restore(stored))

@@ -1,0 +1,52 @@
+"""Sparse operators of a graph. Row i of each holds what node i hears."""
+
+import numpy as np
+from scipy import sparse
+
+from skgraph.graph._cache import per_graph
+from skgraph.graph._graph import Graph
+
+DIRECTIONS = frozenset({"both", "in", "out"})
+
+
+def heard_weights(graph: Graph, direction: str) -> sparse.csr_array:
+    """Return W, where ``W[i, j]`` is the weight with which node i hears node j.
+
+    Under ``"in"`` a node hears those that point to it, under ``"out"`` those that
+    it points to, and under ``"both"`` either, with the larger weight.
+    """
+    adjacency = graph.adjacency
+    if direction == "out":
+        return adjacency
+    transposed = adjacency.T.tocsr()
+    return transposed if direction == "in" else adjacency.maximum(transposed)
+
+
+@per_graph
+def gcn_operator(graph: Graph, direction: str, self_loops: bool) -> sparse.csr_array:
+    """Return ``D^-1/2 W D^-1/2``, optionally after giving each node a loop."""
+    weights = heard_weights(graph, direction)
+    if self_loops:
+        lacks_loop = (weights.diagonal() == 0).astype(np.float64)
+        weights = weights + sparse.diags_array(lacks_loop, format="csr")
+    return _normalized(weights)
+
+
+@per_graph
+def chebyshev_operator(graph: Graph, direction: str) -> sparse.csr_array:
+    """Return ``L - I``: the normalised Laplacian without loops, moved onto [-1, 1]."""
+    weights = heard_weights(graph, direction)
+    loops = sparse.diags_array(weights.diagonal(), format="csr")
+    return -_normalized(weights - loops)
+
+
+def _normalized(weights: sparse.csr_array) -> sparse.csr_array:
+    roots = np.sqrt(weights.sum(axis=1))
+    listeners = np.repeat(roots, np.diff(weights.indptr))
+    speakers = roots[weights.indices]
+    # On a directed graph a node may hear nobody. It must still be heard, so the
+    # weight of each of its arcs stands in for its degree.
+    is_deaf = speakers == 0
+    speakers[is_deaf] = np.sqrt(weights.data[is_deaf])
+    values = (weights.data / listeners / speakers).astype(np.float32)
+    return sparse.csr_array((values, weights.indices, weights.indptr), weights.shape)
