@@ -1,0 +1,1 @@
+"""Speed and accuracy of skgraph beside its peers: ``python -m benchmarks``."""

@@ -1,0 +1,45 @@
+"""Print skgraph, its peers and the ratios as Markdown tables."""
+
+import argparse
+
+from benchmarks import first_call, node_accuracy, node_speed
+from benchmarks.harness import Skip, describe_machine
+
+CASES = [*node_speed.CASES, *first_call.CASES, *node_accuracy.CASES]
+
+
+def main():
+    cases = {case.name: case for case in CASES}
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("case", nargs="*", help="cases to run (default: all)")
+    add("--list", action="store_true", help="name the cases and stop")
+    add("--device", default="cpu", help="torch device for both sides (default: cpu)")
+    add(
+        "--only",
+        action="append",
+        metavar="WORD",
+        help="run only set-ups with this in their name, such as skgraph; repeatable",
+    )
+    add("--tutorial", action="store_true", help="add the peers' slow tutorial set-ups")
+    options = parser.parse_args()
+    if unknown := [name for name in options.case if name not in cases]:
+        parser.error(f"no case named {', '.join(unknown)}; --list names them")
+
+    if options.list:
+        width = max(map(len, cases))
+        for case in CASES:
+            print(f"{case.name:{width}}  {case.title}")
+        return
+
+    print(describe_machine(options.device))
+    for name in options.case or cases:
+        print(f"\n### {cases[name].title}\n", flush=True)
+        try:
+            print(cases[name].report(options), flush=True)
+        except Skip as reason:
+            print(f"Skipped: {reason}")
+
+
+if __name__ == "__main__":
+    main()

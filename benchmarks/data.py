@@ -1,0 +1,76 @@
+"""Data for the benchmarks, as plain arrays that either side can take."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.preprocessing import normalize
+
+from benchmarks.harness import Skip
+
+
+@dataclass(frozen=True)
+class NodeData:
+    adjacency: sp.csr_array  # symmetric, unweighted
+    features: sp.csr_array | np.ndarray
+    y: np.ndarray
+    train: np.ndarray  # boolean masks
+    val: np.ndarray
+    test: np.ndarray
+
+
+def load(name, *, unit_rows=False):
+    """Load a data set; ``unit_rows`` scales each row of features to sum 1."""
+    folder = os.environ.get("SKGRAPH_TEST_DATA")
+    if folder and (path := Path(folder, f"{name}.npz")).exists():
+        data = _from_npz(path)
+    else:
+        data = _fetch(name)
+    return replace(data, features=normalize(data.features, "l1")) if unit_rows else data
+
+
+def dense_block_model():
+    """A graph with the size, density and share of labels of ogbn-arxiv."""
+    from skgraph.datasets import make_block_model
+
+    bunch = make_block_model(
+        170_000,
+        n_classes=40,
+        n_features=128,
+        mean_degree=14,
+        train_fraction=0.54,
+        random_state=0,
+    )
+    return _from_bunch(bunch)
+
+
+def _fetch(name):
+    from skgraph import datasets
+
+    remedy = f"set SKGRAPH_TEST_DATA to a folder that holds {name}.npz."
+    fetch = getattr(datasets, f"fetch_{name}", None)
+    if fetch is None:
+        raise Skip(f"{name} has no fetcher; {remedy}")
+    try:
+        return _from_bunch(fetch())
+    except OSError as error:
+        raise Skip(f"{name} could not be downloaded; {remedy}") from error
+
+
+def _from_bunch(bunch):
+    masks = bunch.train_mask, bunch.val_mask, bunch.test_mask
+    # A graph's arrays are read-only, which torch objects to.
+    adjacency, features = bunch.graph.adjacency.copy(), bunch.graph.features.copy()
+    return NodeData(adjacency, features, bunch.target, *masks)
+
+
+def _from_npz(path):
+    with np.load(path) as file:
+        edges, shape = file["edges"], (int(file["n_nodes"]),) * 2
+        arcs = sp.csr_array((np.ones(len(edges), np.float32), tuple(edges.T)), shape)
+        parts = file["X_data"], file["X_indices"], file["X_indptr"]
+        features = sp.csr_array(parts, shape=tuple(file["X_shape"]))
+        masks = file["train"], file["val"], file["test"]
+        return NodeData(arcs.maximum(arcs.T), features, file["y"], *masks)

@@ -1,0 +1,64 @@
+"""What a new process pays before it runs at full speed.
+
+Nothing heavy may be imported at the top of this module: imports are what it times.
+"""
+
+import os
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from tempfile import TemporaryDirectory
+from time import perf_counter
+
+from benchmarks.harness import Contender, isolated, table, timed, verdict
+
+SKGRAPH = Contender("skgraph", "benchmarks.node_skgraph:fit_predict", "skgraph")
+PYG = Contender("PyG, tuned", "benchmarks.node_pyg:tuned")
+
+
+@dataclass(frozen=True)
+class FirstCall:
+    name: str
+    title: str
+
+    def report(self, options):
+        settings = {"conv": "gcn", "device": options.device}
+        rows = []
+        with TemporaryDirectory() as cache:
+            if SKGRAPH.is_wanted(options):
+                # The first process fills the empty cache for the second.
+                _, cold = isolated(_start, SKGRAPH, settings, cache)
+                imports, warm = isolated(_start, SKGRAPH, settings, cache)
+                rows += [
+                    _row("skgraph: imports", imports),
+                    _row("skgraph: first fit's extra, compiled before", warm, limit=2),
+                    _row("skgraph: first fit's extra, never compiled", cold, limit=15),
+                ]
+            if PYG.is_wanted(options):
+                settings["weight_decay"] = 5e-4
+                imports, extra = isolated(_start, PYG, settings, cache)
+                rows += [
+                    _row("PyG: imports", imports),
+                    _row("PyG: first fit's extra", extra),
+                ]
+        return table(rows)
+
+
+def _start(contender, settings, cache):
+    """Return the seconds of the imports, and of the first fit less a warm one."""
+    os.environ["NUMBA_CACHE_DIR"] = cache
+    start = perf_counter()
+    resolve_name(contender.entry)
+    imports = perf_counter() - start
+    data = resolve_name("benchmarks.data:load")("cora")
+    first, *later = (timed(contender, data, settings)[0] for _ in range(3))
+    return imports, first - min(later)
+
+
+def _row(step, seconds, limit=None):
+    row = {"step": step, "time": f"{seconds:z.2f} s"}
+    if limit is not None:
+        row["target"] = verdict(f"under {limit} s", seconds < limit)
+    return row
+
+
+CASES = [FirstCall("first-call", "First call in a new process, default GCN, Cora")]
