@@ -14,6 +14,7 @@ from skgraph._base.estimator import GraphEstimator
 from skgraph._base.forms import DESCRIPTIONS, Form, read_rows
 from skgraph._base.sklearn_private import StrOptions
 from skgraph.graph import Graph, NeighborsGraph, as_graph
+from skgraph.graph._ids import examples
 from skgraph.graph._operators import DIRECTIONS, heard_weights
 from skgraph.graph._tables import Table, as_table, stack_rows
 
@@ -123,6 +124,18 @@ class NodeEstimator(GraphEstimator):
         return None
 
     def _move_to(self, graph: Graph) -> None:
+        old, new = (
+            _describe_columns(self.graph_.features),
+            _describe_columns(graph.features),
+        )
+        if self.form_ == "ids" and not _have_same_columns(
+            self.graph_.features, graph.features
+        ):
+            raise ValueError(
+                f"{type(self).__name__} was fitted on a graph with {old}, and the new "
+                f"one has {new}. Give it the same columns in the same order: "
+                "Graph(adjacency, features=...)."
+            )
         if self.form_ != "ids" and graph.features is not None:
             raise ValueError(
                 f"{type(self).__name__} takes its features from X, so the new graph "
@@ -134,6 +147,20 @@ class NodeEstimator(GraphEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _have_same_columns(old: Any, new: Any) -> bool:
+    if old is None or new is None:
+        return old is None
+    if isinstance(old, pd.DataFrame) and isinstance(new, pd.DataFrame):
+        return old.columns.equals(new.columns)
+    return old.shape[1] == new.shape[1]
+
+
+def _describe_columns(table: Any) -> str:
+    if isinstance(table, pd.DataFrame):
+        return f"the features {examples(table.columns, 8)}"
+    return f"{'no' if table is None else table.shape[1]} features"
 
 
 def _warn_of_lost_edges(graph: Graph, rows: np.ndarray, subgraph: Graph) -> None:

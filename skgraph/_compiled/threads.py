@@ -18,7 +18,7 @@ import joblib
 
 # Work is counted in multiply-adds of a dense product; this many take about 0.5 ms,
 # enough to pay for waking a thread.
-_BLOCK_WORK = 20_000_000
+BLOCK_WORK = 20_000_000
 _MAX_BLOCKS = 128
 
 _Result = TypeVar("_Result")
@@ -43,10 +43,10 @@ def limit_threads(n_jobs: int | None) -> Iterator[None]:
 
 
 def map_blocks(
-    task: Callable[[int, int], _Result], n_rows: int, work: int
+    task: Callable[[int, int], _Result], n_rows: int, work: int, min_rows: int = 1
 ) -> list[_Result]:
     """Call ``task(start, stop)`` on blocks that cover the rows; return the results."""
-    n_blocks = min(work // _BLOCK_WORK, n_rows, _MAX_BLOCKS)
+    n_blocks = min(work // BLOCK_WORK, n_rows // min_rows, _MAX_BLOCKS)
     if n_blocks < 2:
         return [task(0, n_rows)]
     n_blocks = 1 << (n_blocks.bit_length() - 1)  # shares out evenly on most machines

@@ -1,0 +1,223 @@
+"""The graph neural network classifier."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.utils.class_weight import compute_class_weight
+
+from skgraph._base.estimator import all_or_nothing
+from skgraph._base.labels import NodeClassifier, read_weights
+from skgraph._base.sklearn_private import StrOptions
+from skgraph._storage import public
+from skgraph.neural._estimator import NetworkEstimator, Targets
+
+
+@public
+@dataclass(kw_only=True, repr=False, eq=False)
+class GNNClassifier(NodeClassifier, NetworkEstimator):
+    """Classify the nodes of a graph with a graph neural network.
+
+    Parameters
+    ----------
+    graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
+        The graph. If it has no features and ``X`` holds ids, the network learns a
+        vector for each node.
+    conv : {"gcn", "chebyshev"}, default="gcn"
+        The graph layer.
+    order : int, default=2
+        The degree of the Chebyshev polynomial, so the hops that one layer reaches.
+        Other layers ignore it.
+    n_layers : int, default=2
+        The number of graph layers. The last one gives the class scores.
+    hidden_units : int, default=64
+        The width between layers.
+    norm : {"batch", "layer"} or None, default=None
+        The normalisation before each ReLU.
+    self_term : bool, default=False
+        Whether each layer adds a learned linear map of the node itself. It helps
+        deep networks, and graphs whose neighbours tend to differ.
+    self_loops : bool, default=True
+        Whether GCN layers give a loop of weight 1 to nodes without one. Other layers
+        ignore it.
+    direction : {"both", "in", "out"}, default="both"
+        Whom a node hears: any neighbour, those that point to it, or those it points
+        to.
+    preprocessor : transformer, optional
+        Fitted on the features of all nodes, without labels, before the network.
+    scale_features : bool, default=True
+        Whether to bring all columns to one scale, and rows to a mean squared norm of
+        1. The other defaults assume it.
+    dropout : float, default=0.5
+        The share of hidden units dropped in training.
+    input_dropout : float or "auto", default="auto"
+        The same for the features. ``"auto"`` is ``dropout`` for features like a bag
+        of words, and 0 for others.
+    lr : float, default=0.01
+        The learning rate of Adam.
+    weight_decay : float, list of one float per layer, or "auto", default="auto"
+        The L2 penalty on weight matrices. ``"auto"`` is 0.3 over the number of
+        labelled nodes.
+    max_epochs : int, default=200
+        The most steps that one ``fit`` takes, each on all labels.
+    early_stopping : bool or "auto", default="auto"
+        Whether to stop when the validation loss no longer falls, and go back to its
+        best epoch. ``"auto"`` does so if ``fit`` gets ``X_val``.
+    validation_fraction : float, default=0.1
+        The share of each class held out under ``early_stopping=True`` if ``fit`` gets
+        no ``X_val``.
+    patience : int, default=50
+        The epochs without a new best loss after which early stopping ends the fit.
+    warm_start : bool, default=False
+        Whether ``fit`` goes on from the fitted weights, preprocessor and scaling.
+    callbacks : list of skorch callbacks, optional
+        Added to ``net_``. Those that score see classes as indices into ``classes_``.
+    device : str or torch.device, default="auto"
+        Where to compute. ``"auto"`` is a CUDA GPU if there is one, else the CPU.
+    n_jobs : int, optional
+        The number of CPU threads; -1 is all cores. The default is torch's number.
+    random_state : int or RandomState, optional
+        Fixes the first weights, dropout and the validation split.
+    verbose : int, default=0
+        Whether to show a progress bar.
+    class_weight : dict, "balanced" or None, default=None
+        A weight for each class in the loss.
+    unlabeled : "auto", None or a label, default="auto"
+        The value in ``y`` that means no label, as NaN and None always do. Under
+        ``"auto"``, -1 beside two or more other classes means no label if ``X`` is a
+        matrix with a row per node, and is refused otherwise.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, in the order of the columns of ``predict_proba``.
+    graph_ : Graph
+        The graph in use.
+    form_ : {"ids", "frame", "matrix", "table"}
+        The form of ``X`` at ``fit``, which later calls must keep.
+    net_ : skorch.NeuralNetClassifier
+        The trained net; ``net_.module_`` is the torch module.
+    history_ : skorch.history.History
+        A dict for each epoch, with ``train_loss`` and, if there is a validation set,
+        ``valid_loss`` and ``valid_acc``.
+    n_iter_ : int
+        The number of epochs run.
+    best_epoch_ : int or None
+        The epoch, from 1, that early stopping went back to.
+    preprocessor_ : transformer or None
+        The fitted copy of ``preprocessor``.
+    n_features_in_ : int
+        The number of columns of ``X``; 1 for node ids.
+
+    Examples
+    --------
+    >>> from skgraph import GNNClassifier
+    >>> from skgraph.datasets import load_karate_club
+    >>> graph = load_karate_club().graph
+    >>> model = GNNClassifier(graph=graph, conv="gcn", random_state=0)
+    >>> model.fit([0, 33], ["teacher", "officer"]).predict([1, 32]).tolist()
+    ['teacher', 'officer']
+    """
+
+    class_weight: dict[Any, float] | str | None = None
+    unlabeled: Any = "auto"
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **NodeClassifier._parameter_constraints,
+        **NetworkEstimator._parameter_constraints,
+        "class_weight": [dict, StrOptions({"balanced"}), None],
+    }
+
+    @all_or_nothing
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+    ) -> Self:
+        """Train on the rows of ``X`` that have a label.
+
+        Parameters
+        ----------
+        X : node ids, DataFrame indexed by node, or matrix
+            Ids as from ``graph.ids(mask)``; or, if the graph has no features, those.
+        y : array-like of shape (n_rows,)
+            A label for each row, with NaN or None for no label.
+        sample_weight : array-like of shape (n_rows,), optional
+            How much each row counts in the loss.
+        X_val, y_val : optional
+            A validation set, in the form of ``X`` and ``y``. It is not trained on.
+        """
+        if (X_val is None) != (y_val is None):
+            raise ValueError("X_val and y_val go together. Pass both, or neither.")
+        known_classes = self.classes_ if self._is_resuming() else None
+        self._draw_seed()
+        nodes = self._read_nodes(X, reset=True)
+        codes = self._read_labels(y, nodes, reset=True)
+        if known_classes is not None and not np.array_equal(
+            known_classes, self.classes_
+        ):
+            raise ValueError(
+                f"warm_start continues a network for the classes {known_classes}, but y "
+                f"has {self.classes_}. Pass warm_start=False to start anew."
+            )
+        training = Targets(nodes, codes, read_weights(sample_weight, nodes))[codes >= 0]
+        class_weights = self._class_weights(training)
+        training = _weighted(training, class_weights)
+
+        validation = None
+        if X_val is not None:
+            nodes = self._read_nodes(X_val, reset=False, name="X_val")
+            codes = self._read_labels(y_val, nodes, reset=False, name="y_val")
+            validation = Targets(nodes, codes, np.ones(len(codes)))[codes >= 0]
+            validation = _weighted(validation, class_weights)
+        elif self.early_stopping and self.early_stopping != "auto":
+            is_held_out = self._hold_out(training)
+            training, validation = training[~is_held_out], training[is_held_out]
+        self._train(training, validation, n_outputs=len(self.classes_))
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the probability of each class, in float32, for each row of ``X``."""
+        return softmax(self._forward(X), axis=1)
+
+    def _class_weights(self, training: Targets) -> np.ndarray:
+        if self.class_weight != "balanced":
+            labels = self.classes_[training.values]
+            return compute_class_weight(
+                self.class_weight, classes=self.classes_, y=labels
+            )
+        totals = np.bincount(training.values, training.weights)
+        return 1 / np.where(totals > 0, totals, np.inf)
+
+    def _hold_out(self, training: Targets) -> np.ndarray:
+        """Mark a share of each class's nodes, leaving each class at least one."""
+        rows = training.nodes.rows
+        nodes, first = np.unique(rows, return_index=True)
+        generator = np.random.default_rng(self._seed)
+        chosen = []
+        for code in range(len(self.classes_)):
+            members = generator.permutation(nodes[training.values[first] == code])
+            count = max(round(self.validation_fraction * len(members)), 1)
+            chosen.append(members[: min(count, len(members) - 1)])
+        is_held_out = np.isin(rows, np.concatenate(chosen))
+        if not is_held_out.any():
+            raise ValueError(
+                "Early stopping needs labels to hold out, but no class has two. Pass "
+                "early_stopping=False, or X_val and y_val."
+            )
+        return is_held_out
+
+
+def _weighted(targets: Targets, class_weights: np.ndarray) -> Targets:
+    """Apply the class weights, and leave out the rows that then count for nothing."""
+    weights = targets.weights * class_weights[targets.values]
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise ValueError(
+            "The weights of the labelled rows must be finite, not negative and not all "
+            "zero. Check sample_weight and class_weight."
+        )
+    return Targets(targets.nodes, targets.values, weights)[weights > 0]

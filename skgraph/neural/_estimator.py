@@ -1,0 +1,290 @@
+"""What neural node estimators share: their inputs, their net, and storing both."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from scipy import sparse
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+from skorch.callbacks import EarlyStopping
+from skorch.history import History
+
+from skgraph._base import preprocessing
+from skgraph._base.nodes import NodeEstimator, Nodes
+from skgraph._base.sklearn_private import HasMethods, Interval, StrOptions
+from skgraph._storage import restore, store
+from skgraph.graph import Graph
+from skgraph.neural._scaling import Matrix, as_numbers, learn_scaling, scaled
+from skgraph.nn._device import choose_device, own_threads
+from skgraph.nn._net import FullBatch, GraphNet
+from skgraph.nn._network import CONVS, NORMS, Batch, Network
+
+_COUNT = Interval(Integral, 1, None, closed="left")
+_RATE = Interval(Real, 0, 1, closed="left")
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Nodes with their known outputs, and how much each counts in the loss."""
+
+    nodes: Nodes
+    values: np.ndarray
+    weights: np.ndarray
+
+    def __getitem__(self, keep: np.ndarray) -> "Targets":
+        nodes = Nodes(self.nodes.graph, self.nodes.rows[keep], self.nodes.direction)
+        return Targets(nodes, self.values[keep], self.weights[keep])
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class NetworkEstimator(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, NodeEstimator
+):
+    """A node estimator that holds a skorch net. `GNNClassifier` has the docs."""
+
+    graph: Any = None
+    conv: str = "gcn"
+    order: int = 2
+    n_layers: int = 2
+    hidden_units: int = 64
+    norm: str | None = None
+    self_term: bool = False
+    self_loops: bool = True
+    direction: str = "both"
+    preprocessor: Any = None
+    scale_features: bool = True
+    dropout: float = 0.5
+    input_dropout: float | str = "auto"
+    lr: float = 0.01
+    weight_decay: float | Sequence[float] | str = "auto"
+    max_epochs: int = 200
+    early_stopping: bool | str = "auto"
+    validation_fraction: float = 0.1
+    patience: int = 50
+    warm_start: bool = False
+    callbacks: Sequence[Any] | None = None
+    device: Any = "auto"
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: int = 0
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **NodeEstimator._parameter_constraints,
+        "conv": [StrOptions(set(CONVS))],
+        "order": [Interval(Integral, 0, None, closed="left")],
+        "n_layers": [_COUNT],
+        "hidden_units": [_COUNT],
+        "norm": [StrOptions(set(NORMS)), None],
+        "self_term": ["boolean"],
+        "self_loops": ["boolean"],
+        "preprocessor": [HasMethods(["fit_transform", "transform"]), None],
+        "scale_features": ["boolean"],
+        "dropout": [_RATE],
+        "input_dropout": [_RATE, StrOptions({"auto"})],
+        "lr": [Interval(Real, 0, None, closed="neither")],
+        "weight_decay": [
+            Interval(Real, 0, None, closed="left"),
+            StrOptions({"auto"}),
+            list,
+            tuple,
+        ],
+        "max_epochs": [_COUNT],
+        "early_stopping": ["boolean", StrOptions({"auto"})],
+        "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
+        "patience": [_COUNT],
+        "warm_start": ["boolean"],
+        "callbacks": [list, tuple, None],
+        "device": [str, torch.device],
+        "n_jobs": [_COUNT, Interval(Integral, None, -1, closed="right"), None],
+        "random_state": ["random_state"],
+        "verbose": ["verbose"],
+    }
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return the last hidden layer for each row of ``X``.
+
+        A network of one layer has no hidden one, and returns its class scores.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, hidden_units), float32
+        """
+        check_is_fitted(self)
+        n_layers = len(self._architecture["widths"]) - 1
+        return self._forward(X, n_layers=max(n_layers - 1, 1))
+
+    @property
+    def history_(self) -> History:
+        """One record for each epoch."""
+        return self.net_.history
+
+    @property
+    def _n_features_out(self) -> int:
+        return self._architecture["widths"][1]
+
+    def _is_resuming(self) -> bool:
+        return self.warm_start and hasattr(self, "net_")
+
+    def _draw_seed(self) -> None:
+        if not self._is_resuming():
+            self._seed = int(check_random_state(self.random_state).randint(2**31))
+
+    def _train(
+        self, training: Targets, validation: Targets | None, n_outputs: int
+    ) -> None:
+        """Build the net and train it."""
+        resuming = self._is_resuming()
+        graph = training.nodes.graph
+        features = self._features(graph) if resuming else self._fit_features(graph)
+        architecture = self._describe(features.shape[1], n_outputs)
+        if resuming and architecture != self._architecture:
+            raise ValueError(
+                f"warm_start continues the fitted network, {self._architecture}, but "
+                f"this fit needs {architecture}. Pass warm_start=False to start anew."
+            )
+        network = Network(
+            **architecture,
+            dropout=self.dropout,
+            input_dropout=self._input_dropout(),
+            seed=self._seed,
+            step=len(self.history_) if resuming else 0,
+        )
+        stopper = EarlyStopping(
+            patience=self.patience, threshold=0, load_best=True, sink=_say_nothing
+        )
+        stops = validation is not None and bool(self.early_stopping)
+        net = GraphNet.around(
+            network,
+            choose_device(self.device),
+            self._weight_decay(n_labels=len(np.unique(training.nodes.rows))),
+            lr=self.lr,
+            max_epochs=self.max_epochs,
+            callbacks=[*(self.callbacks or ()), *[("patience", stopper)] * stops],
+            verbose=self.verbose,
+        )
+        if resuming:
+            net.resume(self.net_)
+        self.net_, self._architecture = net, architecture
+        with own_threads(self.n_jobs):
+            held_out = None
+            if validation is not None:
+                other = validation.nodes.graph
+                seen = features if other is graph else self._features(other)
+                held_out = self._dataset(validation, seen, training=False)
+            net.train_on(self._dataset(training, features, training=True), held_out)
+        self.n_iter_ = len(self.history_)
+        self.best_epoch_ = stopper.best_epoch_ if stops else None
+
+    def _forward(self, X: Any, n_layers: int | None = None) -> np.ndarray:
+        """Return the output of the first ``n_layers`` layers, or of all."""
+        check_is_fitted(self)
+        nodes = self._read_nodes(X, reset=False)
+        features = self._features(nodes.graph)
+        with own_threads(self.n_jobs):
+            batch = self._batch(nodes, features, n_layers=n_layers)
+            return self.net_.forward(FullBatch(batch)).numpy()
+
+    def _batch(self, nodes: Nodes, features: Matrix, **options: Any) -> Batch:
+        inputs = partial(scaled, features, **self._scaling)
+        return self.net_.module_.batch(
+            nodes.graph, nodes.direction, nodes.rows, inputs, **options
+        )
+
+    def _dataset(self, targets: Targets, features: Matrix, training: bool) -> FullBatch:
+        batch = self._batch(targets.nodes, features, training=training, reused=True)
+        return FullBatch.with_targets(
+            batch, targets.values, targets.weights, self.net_.device
+        )
+
+    def _describe(self, n_inputs: int, n_outputs: int) -> dict[str, Any]:
+        """Return the arguments that fix the shape of the network, as plain values."""
+        hidden = [int(self.hidden_units)] * (self.n_layers - 1)
+        return {
+            "widths": [n_inputs, *hidden, n_outputs],
+            "conv": self.conv,
+            "options": {name: getattr(self, name) for name in CONVS[self.conv][1]},
+            "norm": self.norm,
+            "self_term": self.self_term,
+        }
+
+    def _weight_decay(self, n_labels: int) -> list[float]:
+        decay: Any = (
+            0.3 / n_labels if self.weight_decay == "auto" else self.weight_decay
+        )
+        decays = [decay] * self.n_layers if isinstance(decay, Real) else list(decay)
+        is_valid = all(isinstance(d, Real) and 0 <= float(d) < np.inf for d in decays)
+        if len(decays) != self.n_layers or not is_valid:
+            raise ValueError(
+                f"weight_decay must be one number of at least 0, or one for each of "
+                f"the {self.n_layers} layers; got {self.weight_decay!r}."
+            )
+        return [float(decay) for decay in decays]
+
+    def _input_dropout(self) -> float:
+        if self.input_dropout != "auto":
+            return float(self.input_dropout)
+        return self.dropout if self._scaling["keep_sparse"] else 0.0
+
+    def _fit_features(self, graph: Graph) -> Matrix:
+        """Fit the preprocessor and the scaling; return the features before scaling."""
+        self.preprocessor_, table = None, graph.features
+        self._learns_nodes = table is None
+        if self.preprocessor is not None:
+            self.preprocessor_, table = preprocessing.fit_preprocessor(
+                self.preprocessor, graph, self.graph_
+            )
+        features = _one_per_node(graph) if table is None else as_numbers(table)
+        self._scaling = learn_scaling(features, self.scale_features)
+        return features
+
+    def _features(self, graph: Graph) -> Matrix:
+        table = graph.features
+        if self.preprocessor_ is not None:
+            table = preprocessing.apply_preprocessor(self.preprocessor_, graph)
+        return _one_per_node(graph) if table is None else as_numbers(table)
+
+    def _why_bound_to_graph(self) -> str | None:
+        if self._learns_nodes:
+            return "its graph has no features, so it learned a vector for each node"
+        reason = preprocessing.why_bound_to_graph(self.preprocessor_)
+        return reason or super()._why_bound_to_graph()
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        if (net := state.pop("net_", None)) is not None:
+            state["_weights"], state["_history"] = net.weights(), list(net.history)
+        if isinstance(self.device, torch.device):
+            state["device"] = str(self.device)
+        return store(state)
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        state = restore(stored)
+        weights, history = state.pop("_weights", None), state.pop("_history", None)
+        vars(self).update(state)
+        if weights is not None:
+            try:
+                device = choose_device(self.device)
+            except ValueError:  # stored on a machine with a GPU
+                device = torch.device("cpu")
+            self.net_ = GraphNet.around(Network(**self._architecture), device)
+            self.net_.load(weights, history)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+def _one_per_node(graph: Graph) -> sparse.csr_array:
+    """One-hot features, which make the first weights a vector for each node."""
+    return sparse.eye_array(graph.n_nodes, dtype=np.float32, format="csr")
+
+
+def _say_nothing(message: str) -> None:
+    """Take the messages of skorch's early stopping, which would break the bar."""

@@ -1,0 +1,44 @@
+"""What every graph layer provides."""
+
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from skgraph.graph import Graph, as_graph
+from skgraph.graph._operators import DIRECTIONS
+from skgraph.nn._block import Block
+from skgraph.nn._linear import Features
+from skgraph.nn._sparse import on_device
+
+
+class Conv(torch.nn.Module):
+    """A layer called as ``layer(x, block)``, on an operator that is prepared once."""
+
+    n_hops: int = 1
+    """How many products with the operator the layer takes."""
+
+    def __init__(self, n_inputs: int, n_outputs: int) -> None:
+        super().__init__()
+        self.n_inputs, self.n_outputs = n_inputs, n_outputs
+        self.bias = torch.nn.Parameter(torch.zeros(n_outputs))
+
+    def operator(self, graph: Graph, direction: str) -> sparse.csr_array:
+        """Return the matrix by which the layer propagates on the whole graph."""
+        raise NotImplementedError
+
+    def block(self, graph: Graph, direction: str = "both") -> Block:
+        """Prepare a whole graph for this layer, on the layer's device."""
+        if direction not in DIRECTIONS:
+            raise ValueError(
+                f"direction must be one of {sorted(DIRECTIONS)}; got {direction!r}."
+            )
+        hop = on_device(self.operator(as_graph(graph), direction), self.bias.device)
+        return Block([hop] * self.n_hops, n_targets=hop.shape[0])
+
+    def spreads_first(self, x: Features, block: Block) -> bool:
+        """Tell whether it is cheaper to propagate before the weights than after."""
+        is_narrower = self.n_inputs < self.n_outputs
+        return isinstance(x, Tensor) and (is_narrower or x is block.constant)
+
+    def extra_repr(self) -> str:
+        return f"{self.n_inputs}, {self.n_outputs}"
