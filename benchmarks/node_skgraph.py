@@ -21,7 +21,7 @@ def fit_predict(data, *, conv, validate=False, random_state=0, **params):
 
 
 # The same work as the tuned peers: the features as given, and no input dropout.
-like_peers = partial(fit_predict, scale_features=False, input_dropout=0.0)
+like_peers = partial(fit_predict, scale_features=False)
 
 
 def search(data, *, grid, cv, **params):

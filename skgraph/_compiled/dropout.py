@@ -14,56 +14,41 @@ COST = 16
 
 @kernel
 def drop_dense(
-    x: np.ndarray,
-    floor: float,
-    rate: float,
-    nodes: np.ndarray,
-    seed: int,
-    out: np.ndarray,
-    kept: np.ndarray,
-    start: int,
-    stop: int,
+    x: np.ndarray, floor: float, rate: float, nodes: np.ndarray, seed: int
 ) -> None:
     """Zero the entries up to ``floor`` and a share ``rate`` of all; scale the rest."""
     threshold, scale = np.uint32(rate * 2.0**32), x.dtype.type(1 / (1 - rate))
     low, zero = x.dtype.type(floor), x.dtype.type(0)
-    for row in range(np.uint64(start), np.uint64(stop)):
+    for row in range(x.shape[0]):
         key = _mix(_mix(nodes[row]) + seed)
-        for column in range(np.uint64(x.shape[1])):
+        for column in range(x.shape[1]):
             value = x[row, column]
-            is_drawn = (
-                _mix(key + np.uint32(column) * np.uint32(0x9E3779B9)) >= threshold
-            )
-            keep = is_drawn & (not value <= low)  # so that NaN stays in sight
-            kept[row, column] = keep
-            out[row, column] = value * scale if keep else zero
+            draw = _mix(key + np.uint32(column) * np.uint32(0x9E3779B9))
+            is_dropped = (draw < threshold) | (value <= low)  # NaN stays in sight
+            x[row, column] = zero if is_dropped else value * scale
 
 
 @kernel
-def scale_kept(
-    x: np.ndarray,
-    kept: np.ndarray,
-    scale: float,
-    out: np.ndarray,
-    start: int,
-    stop: int,
-) -> None:
-    """Set ``out`` to ``x * kept * scale`` over a range of the flat arrays."""
-    factor, zero = x.dtype.type(scale), x.dtype.type(0)
-    for i in range(np.uint64(start), np.uint64(stop)):
-        value = x[i] * factor
-        out[i] = value if kept[i] else zero
+def gate(output: np.ndarray, gradient: np.ndarray, rate: float) -> None:
+    """Overwrite what `drop_dense` left with the gradient for what it was given."""
+    scale, zero = output.dtype.type(1 / (1 - rate)), output.dtype.type(0)
+    for row in range(output.shape[0]):
+        for column in range(output.shape[1]):
+            slope = gradient[row, column] * scale
+            output[row, column] = slope if output[row, column] != zero else zero
 
 
 @kernel
 def drop_stored(
-    values: np.ndarray, keys: np.ndarray, rate: float, seed: int, out: np.ndarray
-) -> None:
+    values: np.ndarray, keys: np.ndarray, rate: float, seed: int
+) -> np.ndarray:
     """Apply dropout to a sparse matrix's stored entries, known by their keys."""
+    out = np.empty_like(values)
     threshold, scale = np.uint32(rate * 2.0**32), np.float32(1 / (1 - rate))
     for i in range(len(values)):
         value = values[i] * scale
         out[i] = value if _mix(_mix(keys[i]) + seed) >= threshold else np.float32(0)
+    return out
 
 
 @inline

@@ -32,12 +32,16 @@ def receptive_field(
     nodes = np.concatenate(rings)
 
     # Entries keep their order within a row, so sums round as on the whole graph.
-    rows = operator[nodes[: sizes[max(n_hops - 1, 0)]]]
-    columns = place[rows.indices]
+    rows = operator[nodes[: sizes[-2] if n_hops else 0]]
+    parts = rows.data, place[rows.indices], rows.indptr
+    rows = sparse.csr_array(parts, shape=(rows.shape[0], len(nodes)))
     shapes = list(pairwise(sizes))
-    by_shape = {}
-    for shape in set(shapes):
-        indptr = rows.indptr[: shape[0] + 1]
-        entries = rows.data[: indptr[-1]], columns[: indptr[-1]], indptr
-        by_shape[shape] = sparse.csr_array(entries, shape=shape)
+    by_shape = {shape: first_rows(rows, shape) for shape in set(shapes)}
     return nodes, [by_shape[shape] for shape in reversed(shapes)]
+
+
+def first_rows(matrix: sparse.csr_array, shape: tuple[int, int]) -> sparse.csr_array:
+    """Cut off the last rows, and any columns that only those use, without a copy."""
+    indptr = matrix.indptr[: shape[0] + 1]
+    parts = matrix.data[: indptr[-1]], matrix.indices[: indptr[-1]], indptr
+    return sparse.csr_array(parts, shape=shape)

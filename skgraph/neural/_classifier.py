@@ -51,9 +51,8 @@ class GNNClassifier(NodeClassifier, NetworkEstimator):
         1. The other defaults assume it.
     dropout : float, default=0.5
         The share of hidden units dropped in training.
-    input_dropout : float or "auto", default="auto"
-        The same for the features. ``"auto"`` is ``dropout`` for features like a bag
-        of words, and 0 for others.
+    input_dropout : float, default=0.0
+        The same for the features. At 0, the first layer's propagation is done once.
     lr : float, default=0.01
         The learning rate of Adam.
     weight_decay : float, list of one float per layer, or "auto", default="auto"

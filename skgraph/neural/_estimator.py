@@ -21,9 +21,11 @@ from skgraph._base.sklearn_private import HasMethods, Interval, StrOptions
 from skgraph._storage import restore, store
 from skgraph.graph import Graph
 from skgraph.neural._scaling import Matrix, as_numbers, learn_scaling, scaled
+from skgraph.nn._batch import Batch
 from skgraph.nn._device import choose_device, own_threads
+from skgraph.nn._layer import CONVS, NORMS
 from skgraph.nn._net import FullBatch, GraphNet
-from skgraph.nn._network import CONVS, NORMS, Batch, Network
+from skgraph.nn._network import Network
 
 _COUNT = Interval(Integral, 1, None, closed="left")
 _RATE = Interval(Real, 0, 1, closed="left")
@@ -60,7 +62,7 @@ class NetworkEstimator(
     preprocessor: Any = None
     scale_features: bool = True
     dropout: float = 0.5
-    input_dropout: float | str = "auto"
+    input_dropout: float = 0.0
     lr: float = 0.01
     weight_decay: float | Sequence[float] | str = "auto"
     max_epochs: int = 200
@@ -86,7 +88,7 @@ class NetworkEstimator(
         "preprocessor": [HasMethods(["fit_transform", "transform"]), None],
         "scale_features": ["boolean"],
         "dropout": [_RATE],
-        "input_dropout": [_RATE, StrOptions({"auto"})],
+        "input_dropout": [_RATE],
         "lr": [Interval(Real, 0, None, closed="neither")],
         "weight_decay": [
             Interval(Real, 0, None, closed="left"),
@@ -151,7 +153,7 @@ class NetworkEstimator(
         network = Network(
             **architecture,
             dropout=self.dropout,
-            input_dropout=self._input_dropout(),
+            input_dropout=self.input_dropout,
             seed=self._seed,
             step=len(self.history_) if resuming else 0,
         )
@@ -225,11 +227,6 @@ class NetworkEstimator(
                 f"the {self.n_layers} layers; got {self.weight_decay!r}."
             )
         return [float(decay) for decay in decays]
-
-    def _input_dropout(self) -> float:
-        if self.input_dropout != "auto":
-            return float(self.input_dropout)
-        return self.dropout if self._scaling["keep_sparse"] else 0.0
 
     def _fit_features(self, graph: Graph) -> Matrix:
         """Fit the preprocessor and the scaling; return the features before scaling."""

@@ -5,11 +5,12 @@ sparse, so that both give the same model.
 """
 
 from collections.abc import Iterator
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
 from skgraph.graph._ids import examples
 from skgraph.graph._tables import Table
@@ -26,7 +27,7 @@ def as_numbers(table: Table) -> Matrix:
     if isinstance(table, pd.DataFrame):
         table = _frame_values(table)
     if table.dtype.kind not in "biuf":
-        table = _frame_values(pd.DataFrame(table).infer_objects())
+        table = _frame_values(pd.DataFrame(table))
     if table.dtype not in (np.float32, np.float64):
         table = table.astype(np.promote_types(table.dtype, np.float32))
     values = table.data if sparse.issparse(table) else table
@@ -39,40 +40,47 @@ def as_numbers(table: Table) -> Matrix:
 
 
 def _frame_values(frame: pd.DataFrame) -> np.ndarray:
+    frame = frame.infer_objects()
     others = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "biuf"]
     if others:
         raise ValueError(
-            f"The features in columns {examples(others)} are not numbers. Encode them, "
-            f"as with preprocessor=make_column_transformer((OneHotEncoder(), "
-            f"{others[:3]}), remainder='passthrough'), or drop them."
+            f"The features in columns {examples(others)} are not numbers. Drop them, "
+            "or encode them, as with preprocessor=make_column_transformer(("
+            f"OneHotEncoder(), {others[:3]}), remainder='passthrough')."
         )
     is_single = (frame.dtypes == np.float32).all()
     return frame.to_numpy(np.float32 if is_single else np.float64, na_value=np.nan)
 
 
-def learn_scaling(features: Matrix, enabled: bool) -> dict[str, np.ndarray | bool]:
-    """Return the arguments for `scaled` that put all columns on one scale.
+def learn_scaling(features: Matrix, enabled: bool) -> dict[str, Any]:
+    """Return the arguments for `scaled` that give rows a mean squared norm of 1.
 
-    A column that is mostly non-zero is a measurement, and is standardised. In the
-    others 0 means absent: it stays 0, and the values present get a mean square of 1.
-    A common factor then gives the rows a mean squared norm of 1.
+    In a table of zeros and ones, such as a bag of words, each row is scaled by itself,
+    which loses nothing. In any other, all columns get one scale. One that is mostly
+    non-zero is standardised; in the others 0 means absent, and stays 0.
     """
     n_rows, n_columns = features.shape
-    counts, sums = _column_sums(features, np.zeros(n_columns), (0, 1))
-    is_measurement = counts > n_rows / 2
-    keep_sparse = bool(counts.sum() <= _MAX_SPARSE_DENSITY * n_rows * n_columns)
-    offset, scale = np.zeros(n_columns), np.ones(n_columns)
-    if enabled:
-        offset = np.where(is_measurement, sums / n_rows, 0)
-        (squares,) = _column_sums(features, offset, (2,))
-        # A constant column stays a constant: propagating it tells degrees apart.
-        is_constant = squares <= n_rows * (1e-12 * offset) ** 2
-        squares[is_constant] = n_rows * offset[is_constant] ** 2
-        offset[is_constant] = 0
-        sizes = np.where(is_measurement, n_rows, counts)
-        scale = np.sqrt(sizes / np.where(squares > 0, squares, np.inf))
-        scale *= np.sqrt(n_rows / max(sizes.sum(), 1))
-    return {"offset": offset, "scale": scale, "keep_sparse": keep_sparse}
+    if not n_columns:
+        raise ValueError("The features have no columns. Pass some, or features=None.")
+    counts, n_ones = _count(features)
+    scaling = {
+        "offset": np.zeros(n_columns),
+        "scale": np.ones(n_columns),
+        "unit_rows": bool(enabled and n_ones == counts.sum()),
+        "keep_sparse": bool(counts.sum() <= _MAX_SPARSE_DENSITY * n_rows * n_columns),
+    }
+    if not enabled or scaling["unit_rows"]:
+        return scaling
+    is_filled = counts > n_rows / 2
+    offset = np.where(is_filled, _sums(features) / n_rows, 0)
+    squares = _squares(features, offset)
+    # A constant column stays a constant: propagating it tells degrees apart.
+    is_constant = squares <= n_rows * (1e-12 * offset) ** 2
+    squares[is_constant] = n_rows * offset[is_constant] ** 2
+    offset[is_constant] = 0
+    sizes = np.where(is_filled, n_rows, counts)
+    scale = np.sqrt(sizes / np.where(squares > 0, squares, np.inf))
+    return scaling | {"offset": offset, "scale": scale * np.sqrt(n_rows / sizes.sum())}
 
 
 def scaled(
@@ -81,59 +89,73 @@ def scaled(
     *,
     offset: np.ndarray,
     scale: np.ndarray,
+    unit_rows: bool,
     keep_sparse: bool,
 ) -> Matrix:
     """Return ``(features[rows] - offset) * scale`` in float32."""
     if keep_sparse:
-        if sparse.issparse(features):
-            out = features[rows].astype(np.float64)
-            out.eliminate_zeros()
-        else:
-            chunks = [features[rows[part]] for part in _chunks(len(rows), len(scale))]
-            out = sparse.vstack([_as_sparse(chunk) for chunk in chunks], "csr")
+        out = _sparse_rows(features, rows)
         if offset.any():
             ones = sparse.csr_array(np.ones((len(rows), 1)))
             out = out - (ones @ sparse.csr_array(offset[None])).sorted_indices()
-        out.data = (out.data * scale[out.indices]).astype(np.float32)
+        out.data = out.data * scale[out.indices]
+        if unit_rows:
+            out = normalize(out, copy=False)
+        out.data = out.data.astype(np.float32)
         return out
     out = np.empty((len(rows), len(scale)), dtype=np.float32)
     for part in _chunks(*out.shape):
         chunk = features[rows[part]]
         chunk = (chunk.toarray() if sparse.issparse(chunk) else chunk) - offset
-        np.multiply(chunk, scale, out=out[part], casting="same_kind")
+        chunk *= scale
+        if unit_rows:
+            chunk = normalize(chunk, copy=False)
+        out[part] = chunk
     return out
 
 
-def _as_sparse(dense: np.ndarray) -> sparse.csr_array:
-    """Several times as fast as SciPy's conversion."""
-    entries = np.flatnonzero(dense != 0)
-    indptr = np.searchsorted(entries, np.arange(len(dense) + 1) * dense.shape[1])
-    parts = dense.ravel()[entries], entries % dense.shape[1], indptr
-    return sparse.csr_array(parts, shape=dense.shape)
-
-
-def _column_sums(
-    features: Matrix, offset: np.ndarray, powers: tuple[int, ...]
-) -> np.ndarray:
-    """Sum powers of ``features - offset`` by column; power 0 counts the non-zeros."""
-    n_rows, n_columns = features.shape
-    totals = np.zeros((len(powers), n_columns))
+def _sparse_rows(features: Matrix, rows: np.ndarray) -> sparse.csr_array:
     if sparse.issparse(features):
-        columns = features.indices
-        values = features.data - offset[columns]
-        n_unstored = n_rows - np.bincount(columns, minlength=n_columns)
-        for total, power in zip(totals, powers, strict=True):
-            total += np.bincount(columns, _power(values, power), minlength=n_columns)
-            total += n_unstored * _power(-offset, power)
-        return totals
-    for part in _chunks(n_rows, n_columns):
-        values = features[part] - offset
-        totals += [_power(values, power).sum(axis=0) for power in powers]
-    return totals
+        return features[rows]
+    width, entries, values = features.shape[1], [], []
+    for part in _chunks(len(rows), width):  # several times as fast as SciPy
+        chunk = features[rows[part]].ravel()
+        found = np.flatnonzero(chunk != 0)
+        entries.append(found + part.start * width)
+        values.append(chunk[found])
+    places = np.concatenate(entries)
+    indptr = np.searchsorted(places, np.arange(len(rows) + 1) * width)
+    parts = np.concatenate(values), places % width, indptr
+    return sparse.csr_array(parts, shape=(len(rows), width))
 
 
-def _power(values: np.ndarray, power: int) -> np.ndarray:
-    return values != 0 if power == 0 else values if power == 1 else values * values
+def _count(features: Any) -> tuple[np.ndarray, int]:
+    """Return the number of non-zeros in each column, and of ones in all."""
+    if sparse.issparse(features):
+        counts = _by_column(features, features.data != 0)
+        return counts, int(np.count_nonzero(features.data == 1))
+    chunks = [features[part] for part in _chunks(*features.shape)]
+    counts = sum((chunk != 0).sum(axis=0, dtype=np.int32) for chunk in chunks)
+    return np.asarray(counts), sum(int(np.count_nonzero(c == 1)) for c in chunks)
+
+
+def _sums(features: Any) -> np.ndarray:
+    if sparse.issparse(features):
+        return _by_column(features, features.data)
+    return features.sum(axis=0, dtype=np.float64)
+
+
+def _squares(features: Any, offset: np.ndarray) -> np.ndarray:
+    """Return the sum of each column's squared distances from its offset."""
+    if sparse.issparse(features):
+        stored = _by_column(features, (features.data - offset[features.indices]) ** 2)
+        return stored + (features.shape[0] - _by_column(features, None)) * offset**2
+    chunks = (features[part] - offset for part in _chunks(*features.shape))
+    return np.asarray(sum(np.einsum("ij,ij->j", chunk, chunk) for chunk in chunks))
+
+
+def _by_column(matrix: sparse.csr_array, values: np.ndarray | None) -> np.ndarray:
+    return np.bincount(matrix.indices, values, minlength=matrix.shape[1])
 
 
 def _chunks(n_rows: int, n_columns: int) -> Iterator[slice]:

@@ -1,16 +1,23 @@
-"""Adam for models whose whole step takes a millisecond."""
+"""Adam for models whose whole step takes under a millisecond."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch.optim.adam import adam
+
+from skgraph._compiled.adam import COST, adam_step
+from skgraph._compiled.threads import map_blocks
+from skgraph.nn import _device
 
 
 class Adam(torch.optim.Optimizer):
-    """torch's fused Adam without its hooks for ``torch.compile``.
+    """Adam with an L2 penalty, equal to ``torch.optim.Adam``.
 
-    Those import the compiler, which adds over a second to the first fit.
+    That one imports torch's compiler, which adds over a second to the first fit, and
+    its hooks cost a small model more than its arithmetic does.
     """
 
     def __init__(self, params: Iterable[dict[str, Any]], lr: float) -> None:
@@ -32,24 +39,49 @@ class Adam(torch.optim.Optimizer):
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = None if closure is None else closure()
-        with torch.no_grad():
-            for group in self.param_groups:
-                parameters = [p for p in group["params"] if p.grad is not None]
-                states = [self.state[parameter] for parameter in parameters]
-                adam(
-                    parameters,
-                    [parameter.grad for parameter in parameters],
-                    [state["exp_avg"] for state in states],
-                    [state["exp_avg_sq"] for state in states],
-                    [],
-                    [state["step"] for state in states],
-                    fused=True,
-                    amsgrad=False,
-                    maximize=False,
-                    beta1=group["betas"][0],
-                    beta2=group["betas"][1],
-                    lr=group["lr"],
-                    eps=group["eps"],
-                    weight_decay=group["weight_decay"],
-                )
+        for group in self.param_groups:
+            parameters = [p for p in group["params"] if p.grad is not None]
+            if parameters and _device.uses_numba(parameters[0].device):
+                for parameter in parameters:
+                    self._step_compiled(parameter, group)
+            else:
+                self._step_fused(parameters, group)
         return loss
+
+    step.hooked = True  # type: ignore[attr-defined]  # keeps the profiler's hook off
+
+    def _step_compiled(self, parameter: Tensor, group: dict[str, Any]) -> None:
+        state = self.state[parameter]
+        count = state["step"].numpy()
+        count[()] = step = float(count) + 1
+        tensors = parameter.data, parameter.grad, state["exp_avg"], state["exp_avg_sq"]
+        arrays = [tensor.numpy().ravel() for tensor in tensors]
+        settings = (
+            group["lr"],
+            *group["betas"],
+            group["eps"],
+            group["weight_decay"],
+            step,
+        )
+        task = partial(adam_step, *arrays, tuple(map(float, settings)))
+        map_blocks(task, len(arrays[0]), work=len(arrays[0]) * COST)
+
+    @torch.no_grad()
+    def _step_fused(self, parameters: list[Any], group: dict[str, Any]) -> None:
+        states = [self.state[parameter] for parameter in parameters]
+        adam(
+            parameters,
+            [parameter.grad for parameter in parameters],
+            [state["exp_avg"] for state in states],
+            [state["exp_avg_sq"] for state in states],
+            [],
+            [state["step"] for state in states],
+            fused=True,
+            amsgrad=False,
+            maximize=False,
+            beta1=group["betas"][0],
+            beta2=group["betas"][1],
+            lr=group["lr"],
+            eps=group["eps"],
+            weight_decay=group["weight_decay"],
+        )

@@ -56,29 +56,28 @@ class ChebConv(Conv):
         return chebyshev_operator(graph, direction)
 
     def forward(self, x: Features, block: Block) -> Tensor:
-        weights = list(self.weights.parameters())
-        if self.spreads_first(x, block):
-            terms = block.spread(x, lambda x: _polynomials(x, block))
-            return linear(terms, torch.cat(weights), self.bias)
+        if isinstance(x, Tensor) and self.n_inputs < self.n_outputs:
+            return self.combine(self.spread(x, block))
 
         # Clenshaw's recurrence, from the highest degree down. Each step needs only
         # the rows that the remaining hops can carry to the targets.
-        k = self.n_hops
+        weights, k = list(self.weights.parameters()), self.n_hops
         current, previous = linear(x, weights[k], None if k else self.bias), None
         for hop in block.hops:
             k, n_rows = k - 1, hop.shape[0]
-            term = linear(x, weights[k], None if k else self.bias, n_rows=n_rows)
+            term = linear(head(x, n_rows), weights[k], None if k else self.bias)
             if previous is not None:
                 term = term - head(previous, n_rows)
             following = propagate(hop, current, factor=2 if k else 1, plus=term)
             current, previous = following, current
         return current
 
+    def spread(self, x: Tensor, block: Block) -> Tensor:
+        terms = [x] + [propagate(hop, x) for hop in block.hops[:1]]
+        for hop in block.hops[1:]:
+            older = head(terms[-2], hop.shape[0])
+            terms.append(propagate(hop, terms[-1], factor=2, plus=-older))
+        return torch.cat([head(term, block.n_targets) for term in terms], dim=1)
 
-def _polynomials(x: Tensor, block: Block) -> Tensor:
-    """Return the targets' rows of ``[T_0 x, T_1 x, ...]``."""
-    terms = [x] + [propagate(hop, x) for hop in block.hops[:1]]
-    for hop in block.hops[1:]:
-        older = head(terms[-2], hop.shape[0])
-        terms.append(propagate(hop, terms[-1], factor=2, plus=-older))
-    return torch.cat([head(term, block.n_targets) for term in terms], dim=1)
+    def combine(self, spread: Tensor) -> Tensor:
+        return linear(spread, torch.cat(list(self.weights.parameters())), self.bias)

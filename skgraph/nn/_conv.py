@@ -7,7 +7,6 @@ from torch import Tensor
 from skgraph.graph import Graph, as_graph
 from skgraph.graph._operators import DIRECTIONS
 from skgraph.nn._block import Block
-from skgraph.nn._linear import Features
 from skgraph.nn._sparse import on_device
 
 
@@ -16,6 +15,8 @@ class Conv(torch.nn.Module):
 
     n_hops: int = 1
     """How many products with the operator the layer takes."""
+    reads_once: bool = False
+    """Whether the input goes to a single call of `linear`, which may use it up."""
 
     def __init__(self, n_inputs: int, n_outputs: int) -> None:
         super().__init__()
@@ -35,10 +36,13 @@ class Conv(torch.nn.Module):
         hop = on_device(self.operator(as_graph(graph), direction), self.bias.device)
         return Block([hop] * self.n_hops, n_targets=hop.shape[0])
 
-    def spreads_first(self, x: Features, block: Block) -> bool:
-        """Tell whether it is cheaper to propagate before the weights than after."""
-        is_narrower = self.n_inputs < self.n_outputs
-        return isinstance(x, Tensor) and (is_narrower or x is block.constant)
+    def spread(self, x: Tensor, block: Block) -> Tensor:
+        """Return the part of the layer that needs no weights."""
+        raise NotImplementedError
+
+    def combine(self, spread: Tensor) -> Tensor:
+        """Finish the layer: ``combine(spread(x, block))`` is ``layer(x, block)``."""
+        raise NotImplementedError
 
     def extra_repr(self) -> str:
         return f"{self.n_inputs}, {self.n_outputs}"

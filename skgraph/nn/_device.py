@@ -9,7 +9,7 @@ import torch
 from skgraph._compiled.jit import empty
 from skgraph._compiled.threads import limit_threads
 
-_NUMPY_TYPES = {torch.float32: "float32", torch.float64: "float64"}
+FLOATS = {torch.float32: "float32", torch.float64: "float64"}
 
 # torch's thread count for each fit in progress, from before the first of them.
 _thread_counts: list[int] = []
@@ -36,7 +36,9 @@ def uses_numba(device: torch.device) -> bool:
 
 def new_rows(like: torch.Tensor, n_rows: int, width: int) -> torch.Tensor:
     """Allocate the output of a compiled loop."""
-    return torch.from_numpy(empty((n_rows, width), _NUMPY_TYPES[like.dtype]))
+    if n_rows * width < 2**20:  # too small for huge pages
+        return like.new_empty(n_rows, width)
+    return torch.from_numpy(empty((n_rows, width), FLOATS[like.dtype]))
 
 
 @contextmanager

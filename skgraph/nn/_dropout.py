@@ -1,23 +1,43 @@
 """Dropout on dense rows, with ReLU in the same pass, from a seed of its own."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from skgraph._compiled.dropout import COST, drop_dense, scale_kept
+from skgraph._compiled.dropout import COST, drop_dense, gate
 from skgraph._compiled.threads import map_blocks
 from skgraph.nn import _device
 
 
-def dropout(x: Tensor, rate: float, nodes: np.ndarray, seed: int, relu: bool) -> Tensor:
-    """Drop a share of the entries of ``x``, whose rows belong to ``nodes[:len(x)]``."""
-    if _device.uses_numba(x.device):
-        return _Dropout.apply(x, 0.0 if relu else -math.inf, float(rate), nodes, seed)
-    x = x.relu() if relu else x
-    return x * random_scales(x, rate, seed) if rate else x
+@dataclass(slots=True)
+class Activation:
+    """ReLU and dropout that are still to be applied to ``x``.
+
+    Nothing else reads ``x``, so a single consumer may work in its memory.
+    """
+
+    x: Tensor
+    rate: float
+    nodes: np.ndarray
+    """The nodes of the rows of ``x``, and perhaps more."""
+    seed: int
+    relu: bool = True
+
+    def result(self) -> Tensor:
+        """Return the activated rows as an ordinary tensor."""
+        if _device.uses_numba(self.x.device):
+            return _Activate.apply(self.x, self)
+        x = self.x.relu() if self.relu else self.x
+        return x * random_scales(x, self.rate, self.seed) if self.rate else x
+
+    def apply_to(self, rows: np.ndarray, start: int) -> None:
+        """Activate, in place, the rows of ``x`` or of a copy from ``start`` on."""
+        floor = 0.0 if self.relu else -math.inf
+        drop_dense(rows, floor, self.rate, self.nodes[start:], self.seed)
 
 
 def random_scales(like: Tensor, rate: float, seed: int) -> Tensor:
@@ -27,33 +47,28 @@ def random_scales(like: Tensor, rate: float, seed: int) -> Tensor:
     return kept.div_(1 - rate)
 
 
-class _Dropout(torch.autograd.Function):
+class _Activate(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any, x: Tensor, floor: float, rate: float, nodes: np.ndarray, seed: int
-    ) -> Tensor:
-        out = _device.new_rows(x, *x.shape)
-        source, target = x.contiguous().numpy(force=True), out.numpy()
-        kept = np.empty(source.shape, dtype=bool)
-        map_blocks(
-            lambda a, b: drop_dense(
-                source, floor, rate, nodes, seed, target, kept, a, b
-            ),
-            len(source),
-            work=source.size * COST,
-        )
-        ctx.save_for_backward(torch.from_numpy(kept))
-        ctx.scale = 1 / (1 - rate)
+    def forward(ctx: Any, x: Tensor, activation: Activation) -> Tensor:
+        out = _change_copy(x, activation.apply_to)
+        ctx.save_for_backward(out)
+        ctx.rate = activation.rate
         return out
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        out = _device.new_rows(grad, *grad.shape)
-        source, target = grad.numpy(force=True).ravel(), out.numpy().ravel()
-        kept, scale = ctx.saved_tensors[0].numpy().ravel(), ctx.scale
-        map_blocks(
-            lambda a, b: scale_kept(source, kept, scale, target, a, b),
-            source.size,
-            work=source.size * COST,
-        )
-        return out, None, None, None, None
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        (out,), slopes = ctx.saved_tensors, grad.contiguous().numpy(force=True)
+        return _change_copy(out, lambda rows, i: gate(rows, slopes[i:], ctx.rate)), None
+
+
+def _change_copy(x: Tensor, change: Any) -> Tensor:
+    """Copy ``x`` and call ``change(rows, start)`` while each block is in the cache."""
+    out = _device.new_rows(x, *x.shape)
+    source, target = x.numpy(force=True), out.numpy()
+
+    def task(start: int, stop: int) -> None:
+        target[start:stop] = source[start:stop]
+        change(target[start:stop], start)
+
+    map_blocks(task, len(source), source.size * COST)
+    return out

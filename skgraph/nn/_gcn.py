@@ -35,6 +35,8 @@ class GCNConv(Conv):
     torch.Size([3, 2])
     """
 
+    reads_once = True
+
     def __init__(
         self,
         n_inputs: int,
@@ -51,8 +53,10 @@ class GCNConv(Conv):
         return gcn_operator(graph, direction, self.self_loops)
 
     def forward(self, x: Features, block: Block) -> Tensor:
-        (hop,) = block.hops
-        if self.spreads_first(x, block):
-            heard = block.spread(x, lambda x: propagate(hop, x))
-            return linear(heard, self.weight, self.bias)
-        return propagate(hop, linear(x, self.weight), plus=self.bias)
+        return linear(x, self.weight, self.bias, hop=block.hops[0])
+
+    def spread(self, x: Tensor, block: Block) -> Tensor:
+        return propagate(block.hops[0], x)
+
+    def combine(self, spread: Tensor) -> Tensor:
+        return linear(spread, self.weight, self.bias)

@@ -9,11 +9,13 @@ import numpy as np
 import torch
 from skorch import NeuralNetClassifier
 from skorch.callbacks import EarlyStopping, EpochTimer
+from skorch.utils import TeeGenerator
 from torch import Tensor
 
 from skgraph.nn._adam import Adam
+from skgraph.nn._batch import Batch
 from skgraph.nn._callbacks import EpochBar, EpochLog
-from skgraph.nn._network import Batch, Network
+from skgraph.nn._network import Network
 
 
 @dataclass(eq=False)
@@ -129,6 +131,17 @@ class GraphNet(NeuralNetClassifier):
 
     def check_data(self, X: Any, y: Any) -> None:
         """The estimator has checked everything."""
+
+    def train_step(self, batch: Any, **fit_params: Any) -> dict[str, Tensor]:
+        """skorch's step, without the closure that only other optimizers need."""
+        self.optimizer_.zero_grad()
+        step = self.train_step_single(batch)
+        parameters = TeeGenerator(self.get_all_learnable_params())
+        self.notify(
+            "on_grad_computed", named_parameters=parameters, batch=batch, training=True
+        )
+        self.optimizer_.step()
+        return step
 
     def infer(self, x: Batch, **fit_params: Any) -> Tensor:
         return self.module_(x)

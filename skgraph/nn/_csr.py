@@ -1,0 +1,153 @@
+"""A CSR matrix on a device, and its product: by numba on the CPU, else by torch."""
+
+import warnings
+from abc import ABC, abstractmethod
+from functools import cached_property, partial
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from skgraph._compiled.dropout import drop_stored
+from skgraph._compiled.jit import frozen
+from skgraph._compiled.product import COST, sparse_product
+from skgraph._compiled.threads import map_blocks
+from skgraph.graph._hops import first_rows
+from skgraph.nn import _device
+from skgraph.nn._dropout import random_scales
+
+
+class DeviceCSR(ABC):
+    """A float32 matrix that remembers its transpose and its first rows.
+
+    ``keys`` name the stored entries, so that dropout hits the same ones in all three.
+    """
+
+    def __init__(
+        self, matrix: sparse.csr_array, device: torch.device, keys: np.ndarray | None
+    ) -> None:
+        self.shape: tuple[int, int] = matrix.shape
+        self.matrix, self.device, self.keys = matrix, device, keys
+        self._heads: dict[int, DeviceCSR] = {}
+
+    @cached_property
+    def transposed(self) -> "DeviceCSR":
+        matrix = self.matrix
+        if self.keys is None:
+            return self._derive(matrix.T.tocsr(), None)
+        entries = np.arange(matrix.nnz), matrix.indices, matrix.indptr
+        moved = sparse.csr_array(entries, shape=self.shape).T.tocsr()
+        order, moved.data = moved.data, matrix.data[moved.data]
+        return self._derive(moved, self.keys[order])
+
+    def head(self, n_rows: int) -> "DeviceCSR":
+        if n_rows == self.shape[0]:
+            return self
+        if n_rows not in self._heads:
+            rows = first_rows(self.matrix, (n_rows, self.shape[1]))
+            keys = None if self.keys is None else self.keys[: rows.nnz]
+            self._heads[n_rows] = self._derive(rows, keys)
+        return self._heads[n_rows]
+
+    def _derive(self, matrix: sparse.csr_array, keys: np.ndarray | None) -> "DeviceCSR":
+        return type(self)(matrix, self.device, keys)
+
+    @abstractmethod
+    def multiply(
+        self, x: Tensor, factor: float, plus: Tensor | None, rate: float, seed: int
+    ) -> Tensor:
+        """Return ``factor * dropout(matrix, rate) @ x + plus``, outside autograd."""
+
+
+class CompiledCSR(DeviceCSR):
+    @cached_property
+    def _arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return (
+            frozen(self.matrix.indptr, np.int64),
+            frozen(self.matrix.indices, np.int32),
+            frozen(self.matrix.data, np.float32),
+        )
+
+    def multiply(
+        self, x: Tensor, factor: float, plus: Tensor | None, rate: float, seed: int
+    ) -> Tensor:
+        indptr, indices, values = self._arrays
+        if rate:
+            values = frozen(drop_stored(values, self.keys, rate, seed))
+        dense = x.contiguous().numpy(force=True)
+        base = dense[:0] if plus is None else plus.contiguous().numpy(force=True)
+        base = base if base.ndim == 2 else base[None]
+        n_rows, width = self.shape[0], dense.shape[1]
+        out = _device.new_rows(x, n_rows, width)
+        arguments = indptr, indices, values, dense, factor, base, out.numpy()
+        work = (len(values) + n_rows) * max(width, 16) * COST
+        map_blocks(partial(sparse_product, *arguments), n_rows, work)
+        return out
+
+    def multiply_rows(self, x: Tensor, start: int, stop: int) -> Tensor:
+        """Return ``matrix[start:stop] @ x`` for a contiguous ``x``, on this thread."""
+        indptr, indices, values = self._arrays
+        dense, out = x.numpy(force=True), x.new_empty(stop - start, x.shape[1])
+        arguments = indptr[start:], indices, values, dense, 1.0, dense[:0], out.numpy()
+        sparse_product(*arguments, 0, stop - start)
+        return out
+
+
+class TorchCSR(DeviceCSR):
+    def __init__(
+        self, matrix: sparse.csr_array, device: torch.device, keys: np.ndarray | None
+    ) -> None:
+        super().__init__(matrix, device, keys)
+        self._n_keys = matrix.nnz
+
+    @cached_property
+    def _tensors(self) -> tuple[Tensor, Tensor, Tensor]:
+        # torch wants sorted rows. Those with keys are sorted already.
+        matrix = self.matrix.sorted_indices()
+        index_type = torch.int32 if matrix.nnz < 2**31 else torch.int64
+        return (
+            torch.tensor(matrix.indptr, dtype=index_type, device=self.device),
+            torch.tensor(matrix.indices, dtype=index_type, device=self.device),
+            torch.tensor(matrix.data, dtype=torch.float32, device=self.device),
+        )
+
+    @cached_property
+    def _keys(self) -> Tensor:
+        return torch.tensor(self.keys, device=self.device)
+
+    def _derive(self, matrix: sparse.csr_array, keys: np.ndarray | None) -> "TorchCSR":
+        derived = TorchCSR(matrix, self.device, keys)
+        derived._n_keys = self._n_keys
+        return derived
+
+    def multiply(
+        self, x: Tensor, factor: float, plus: Tensor | None, rate: float, seed: int
+    ) -> Tensor:
+        indptr, indices, values = self._tensors
+        if rate:
+            scales = random_scales(values.new_empty(self._n_keys), rate, seed)
+            values = values * scales[self._keys]
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+            matrix = torch.sparse_csr_tensor(
+                indptr, indices, values.to(x.dtype), self.shape, check_invariants=False
+            )
+        out = matrix @ x
+        if factor != 1:
+            out *= factor
+        return out if plus is None else out.add_(plus)
+
+
+def to_device(
+    matrix: sparse.csr_array, device: torch.device, nodes: np.ndarray | None
+) -> DeviceCSR:
+    """Wrap a matrix. Naming the ``nodes`` of its sorted rows makes dropout possible."""
+    if not _device.uses_numba(device):
+        return TorchCSR(
+            matrix, device, None if nodes is None else np.arange(matrix.nnz)
+        )
+    if nodes is None:
+        return CompiledCSR(matrix, device, None)
+    keys = np.repeat(nodes * matrix.shape[1], np.diff(matrix.indptr)) + matrix.indices
+    return CompiledCSR(matrix, device, keys.astype(np.uint32))
