@@ -211,6 +211,11 @@ def fit_predict(network, data, **settings):
     return _fit_score(network, data, train, test, **settings)
 
 
+def _decay(data, train, n_layers):
+    decay = min(0.5 / len(train), 0.03 / (data.y.max() + 1))
+    return decay / 10 if n_layers == 1 else decay
+
+
 def search(network, data, *, grid, cv, **settings):
     """Cross-validate, refit and predict, scaling and decaying as skgraph does."""
     scale = np.sqrt(data.features.shape[0] / (data.features.data**2).sum())
@@ -219,7 +224,7 @@ def search(network, data, *, grid, cv, **settings):
     def score(params, train, test):
         recipe = {
             "conv": "cheb",
-            "weight_decay": 0.3 / len(train),
+            "weight_decay": _decay(data, train, params["n_layers"]),
             **settings,
             **params,
         }

@@ -24,3 +24,15 @@ def pytest_runtest_setup(item):
 
         if not torch.cuda.is_available():
             pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture
+def torch_path(monkeypatch):
+    """Make the CPU run the code that other devices run."""
+    monkeypatch.setattr("skgraph.nn._device.uses_numba", lambda device: False)
+
+
+@pytest.fixture
+def tiny_blocks(monkeypatch):
+    """Make small jobs take the threaded paths of large ones."""
+    monkeypatch.setattr("skgraph._compiled.threads.BLOCK_WORK", 500)

@@ -128,7 +128,7 @@ class NodeEstimator(GraphEstimator):
             _describe_columns(self.graph_.features),
             _describe_columns(graph.features),
         )
-        if self.form_ == "ids" and not _have_same_columns(
+        if self.form_ == "ids" and not have_same_columns(
             self.graph_.features, graph.features
         ):
             raise ValueError(
@@ -149,7 +149,8 @@ class NodeEstimator(GraphEstimator):
         return tags
 
 
-def _have_same_columns(old: Any, new: Any) -> bool:
+def have_same_columns(old: Any, new: Any) -> bool:
+    """Tell whether a model of the ``old`` features, if any, can read the ``new``."""
     if old is None or new is None:
         return old is None
     if isinstance(old, pd.DataFrame) and isinstance(new, pd.DataFrame):

@@ -36,7 +36,7 @@ def empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     """Allocate an array that starts on a cache line.
 
     NumPy asks for huge pages, which makes a large fresh array much cheaper to fill
-    than one of torch's.
+    than one of torch's, and its blocks leave fewer holes in the heap.
     """
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(size + _CACHE_LINE, dtype=np.uint8)

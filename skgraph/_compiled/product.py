@@ -10,7 +10,7 @@ from skgraph._compiled.jit import kernel
 # What one multiply-add costs here, in multiply-adds of a dense product.
 COST = 8
 
-_LOOK_AHEAD = 8
+_LOOK_AHEAD = 16
 
 
 @kernel

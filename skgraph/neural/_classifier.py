@@ -56,8 +56,9 @@ class GNNClassifier(NodeClassifier, NetworkEstimator):
     lr : float, default=0.01
         The learning rate of Adam.
     weight_decay : float, list of one float per layer, or "auto", default="auto"
-        The L2 penalty on weight matrices. ``"auto"`` is 0.3 over the number of
-        labelled nodes.
+        The L2 penalty on weight matrices. ``"auto"`` is the smaller of 0.5 over the
+        number of labelled nodes and 0.03 over the number of classes; a tenth of that
+        for a single layer, or for a graph without features.
     max_epochs : int, default=200
         The most steps that one ``fit`` takes, each on all labels.
     early_stopping : bool or "auto", default="auto"
@@ -153,8 +154,7 @@ class GNNClassifier(NodeClassifier, NetworkEstimator):
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val go together. Pass both, or neither.")
         known_classes = self.classes_ if self._is_resuming() else None
-        self._draw_seed()
-        nodes = self._read_nodes(X, reset=True)
+        nodes = self._start_fit(X)
         codes = self._read_labels(y, nodes, reset=True)
         if known_classes is not None and not np.array_equal(
             known_classes, self.classes_

@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -16,7 +17,7 @@ from skorch.callbacks import EarlyStopping
 from skorch.history import History
 
 from skgraph._base import preprocessing
-from skgraph._base.nodes import NodeEstimator, Nodes
+from skgraph._base.nodes import NodeEstimator, Nodes, have_same_columns
 from skgraph._base.sklearn_private import HasMethods, Interval, StrOptions
 from skgraph._storage import restore, store
 from skgraph.graph import Graph
@@ -133,9 +134,24 @@ class NetworkEstimator(
     def _is_resuming(self) -> bool:
         return self.warm_start and hasattr(self, "net_")
 
-    def _draw_seed(self) -> None:
+    def _start_fit(self, X: Any) -> Nodes:
+        """Read ``X``; then draw a seed, or check that the fitted network suits it."""
         if not self._is_resuming():
             self._seed = int(check_random_state(self.random_state).randint(2**31))
+            return self._read_nodes(X, reset=True)
+        before = self.graph_, self.form_, list(getattr(self, "feature_names_in_", []))
+        nodes = self._read_nodes(X, reset=True)
+        if (
+            before[1:] != (self.form_, list(getattr(self, "feature_names_in_", [])))
+            or self._learns_nodes != (nodes.graph.features is None)
+            or (self._learns_nodes and not before[0].nodes.equals(self.graph_.nodes))
+            or not have_same_columns(before[0].features, self.graph_.features)
+        ):
+            raise ValueError(
+                "warm_start continues a network for other inputs: the features, or the "
+                "nodes of a graph without any, have changed. Pass warm_start=False."
+            )
+        return nodes
 
     def _train(
         self, training: Targets, validation: Targets | None, n_outputs: int
@@ -164,7 +180,7 @@ class NetworkEstimator(
         net = GraphNet.around(
             network,
             choose_device(self.device),
-            self._weight_decay(n_labels=len(np.unique(training.nodes.rows))),
+            self._weight_decay(len(pd.unique(training.nodes.rows)), n_outputs),
             lr=self.lr,
             max_epochs=self.max_epochs,
             callbacks=[*(self.callbacks or ()), *[("patience", stopper)] * stops],
@@ -215,10 +231,14 @@ class NetworkEstimator(
             "self_term": self.self_term,
         }
 
-    def _weight_decay(self, n_labels: int) -> list[float]:
-        decay: Any = (
-            0.3 / n_labels if self.weight_decay == "auto" else self.weight_decay
-        )
+    def _weight_decay(self, n_labels: int, n_outputs: int) -> list[float]:
+        decay: Any = self.weight_decay
+        if isinstance(decay, str):
+            # A prior that labels outweigh as they grow in number. Past the cap it
+            # would beat each class's share of the gradient, and zero the weights.
+            decay = min(0.5 / n_labels, 0.03 / n_outputs)
+            if self._learns_nodes or self.n_layers == 1:  # these need larger weights
+                decay /= 10
         decays = [decay] * self.n_layers if isinstance(decay, Real) else list(decay)
         is_valid = all(isinstance(d, Real) and 0 <= float(d) < np.inf for d in decays)
         if len(decays) != self.n_layers or not is_valid:

@@ -1,9 +1,15 @@
 """`GNNClassifier` with its layer chosen."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from skgraph._storage import public
 from skgraph.neural._classifier import GNNClassifier
+
+
+def _constraints_without(*fixed: str) -> dict[str, Any]:
+    constraints = GNNClassifier._parameter_constraints
+    return {name: rule for name, rule in constraints.items() if name not in fixed}
 
 
 @public
@@ -28,6 +34,7 @@ class GCNClassifier(GNNClassifier):
 
     conv: str = field(default="gcn", init=False)
     order: int = field(default=1, init=False)
+    _parameter_constraints = _constraints_without("conv", "order")
 
 
 @public
@@ -53,3 +60,4 @@ class ChebNetClassifier(GNNClassifier):
 
     conv: str = field(default="chebyshev", init=False)
     self_loops: bool = field(default=False, init=False)
+    _parameter_constraints = _constraints_without("conv", "self_loops")

@@ -74,7 +74,9 @@ class _Blockwise(torch.autograd.Function):
             rows = _rows(back, grad, start, stop)
             grad_weight = x[start:stop].T @ rows
             if grad_x is not None and ctx.rate is not None:
-                gate(grad_x[start:stop].numpy(), (rows @ weight.T).numpy(), ctx.rate)
+                slopes = _device.new_rows(x, stop - start, x.shape[1])
+                torch.mm(rows, weight.T, out=slopes)
+                gate(grad_x[start:stop].numpy(), slopes.numpy(), ctx.rate)
             elif grad_x is not None:
                 torch.mm(rows, weight.T, out=grad_x[start:stop])
             return grad_weight

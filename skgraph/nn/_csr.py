@@ -88,7 +88,7 @@ class CompiledCSR(DeviceCSR):
     def multiply_rows(self, x: Tensor, start: int, stop: int) -> Tensor:
         """Return ``matrix[start:stop] @ x`` for a contiguous ``x``, on this thread."""
         indptr, indices, values = self._arrays
-        dense, out = x.numpy(force=True), x.new_empty(stop - start, x.shape[1])
+        dense, out = x.numpy(force=True), _device.new_rows(x, stop - start, x.shape[1])
         arguments = indptr[start:], indices, values, dense, 1.0, dense[:0], out.numpy()
         sparse_product(*arguments, 0, stop - start)
         return out

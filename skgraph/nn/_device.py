@@ -36,7 +36,7 @@ def uses_numba(device: torch.device) -> bool:
 
 def new_rows(like: torch.Tensor, n_rows: int, width: int) -> torch.Tensor:
     """Allocate the output of a compiled loop."""
-    if n_rows * width < 2**20:  # too small for huge pages
+    if n_rows * width < 2**16:  # there the cost of the call matters most
         return like.new_empty(n_rows, width)
     return torch.from_numpy(empty((n_rows, width), FLOATS[like.dtype]))
 

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from skorch import NeuralNetClassifier
 from skorch.callbacks import EarlyStopping, EpochTimer
+from skorch.dataset import Dataset
 from skorch.utils import TeeGenerator
 from torch import Tensor
 
@@ -19,7 +20,7 @@ from skgraph.nn._network import Network
 
 
 @dataclass(eq=False)
-class FullBatch(torch.utils.data.Dataset[Any]):
+class FullBatch(Dataset):
     """A data set that is one batch; skorch's own would be fetched row by row."""
 
     X: Batch

@@ -41,6 +41,9 @@ class Network(torch.nn.Module):
         for shape, own_norm in zip(pairwise(widths), norms, strict=True):
             convolution = CONVS[conv][0](*shape, **options, generator=generator)
             self.layers.append(Layer(convolution, self_term, own_norm, generator))
+        if len(self.layers) == 1:  # a convex problem, where a random start only delays
+            for parameter in self.parameters():
+                torch.nn.init.zeros_(parameter)
         self.dropout, self.input_dropout = float(dropout), float(input_dropout)
         self.mixes_rows = "batch" in norms
         self.n_outputs, self.seed, self.step = widths[-1], seed, step

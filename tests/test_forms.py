@@ -1,0 +1,228 @@
+"""What X and y mean, and every refusal."""
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skgraph import GCNClassifier, Graph, NeighborsGraph
+from tests.graphs import communities
+
+GRAPH, Y = communities()
+A, X, IDS = GRAPH.adjacency, np.array(GRAPH.features), GRAPH.ids()
+NAMES = pd.Index([f"n{i}" for i in range(150)])
+FRAME = pd.DataFrame(X, NAMES).add_prefix("x")
+NAMED = Graph(A, nodes=NAMES)
+PARTIAL = np.where(np.arange(150) < 30, Y, -1)
+
+
+def gcn(graph=GRAPH, **params):
+    return GCNClassifier(graph=graph, max_epochs=15, random_state=0, **params)
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return gcn().fit(IDS[:30], Y[:30]).predict_proba(IDS)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        np.ravel,
+        np.ndarray.tolist,
+        pd.DataFrame,
+        lambda ids: pd.Series(ids[:, 0]),
+        lambda ids: pd.Series(ids[:, 0], dtype="category"),
+        lambda ids: pd.Index(ids[:, 0]),
+        lambda ids: ids[:, 0].tolist(),
+    ],
+)
+@pytest.mark.parametrize(
+    "nodes", [range(150), NAMES, [(i, 0) for i in range(150)], ["a", *range(149)]]
+)
+def test_ids_of_any_type_in_any_container(convert, nodes, expected):
+    graph = Graph(A, features=X, nodes=nodes)
+    ids = graph.ids()
+    ids = convert(ids[:30]), convert(ids)
+    assert_array_equal(gcn(graph).fit(ids[0], Y[:30]).predict_proba(ids[1]), expected)
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.coo_matrix, pd.DataFrame])
+def test_the_matrix_form_equals_the_ids_form(container, expected):
+    model = gcn(A).fit(container(X), PARTIAL)
+    assert (model.form_, model.classes_.tolist()) == ("matrix", [0, 1, 2])
+    assert_allclose(model.predict_proba(container(X)), expected, atol=1e-6)
+    assert model.score(container(X), PARTIAL) == np.mean(
+        expected[:30].argmax(1) == Y[:30]
+    )
+
+
+def test_outputs_follow_the_rows_of_x(expected):
+    rows = [140, 3, 3, 77]
+    found = gcn().fit(IDS[:30], Y[:30]).predict_proba(rows)
+    assert_allclose(found, expected[rows], atol=1e-6)
+
+
+def test_a_frame_is_inductive():
+    train, test = FRAME[:100], FRAME[100:120]
+    model = gcn(NAMED).fit(train, Y[:100])
+    reference = gcn(GRAPH.subgraph(range(100))).fit(IDS[:100], Y[:100])
+    assert_allclose(model.predict_proba(train), reference.predict_proba(IDS[:100]))
+    reference.graph_ = GRAPH.subgraph(range(120))
+    assert_allclose(
+        model.predict_proba(test[::-1])[::-1],
+        reference.predict_proba(IDS[100:120]),
+        atol=1e-6,
+    )
+
+
+def test_the_features_of_given_rows_win():
+    model, changed = gcn(NAMED).fit(FRAME, Y), FRAME.copy()
+    changed.iloc[:5] *= -1
+    found = model.predict_proba(changed[:5])
+    assert_allclose(found, model.predict_proba(changed)[:5], atol=1e-6)
+    assert not np.allclose(found, model.predict_proba(FRAME[:5]))
+
+
+def test_a_frame_that_loses_most_edges_warns():
+    with pytest.warns(UserWarning, match=r"Only \d+% of the edges") as caught:
+        gcn(NAMED).fit(FRAME[:12], Y[:12])
+    assert caught[0].filename == __file__
+
+
+def test_table_rows_attach_to_training_rows_only():
+    model = gcn(NeighborsGraph(5))
+    embedded = model.fit_transform(X[:100], Y[:100])
+    assert_array_equal(embedded, model.transform(X[:100]))
+    one_by_one = np.vstack([model.predict_proba(row[None]) for row in X[100:110]])
+    assert_allclose(model.predict_proba(X[100:])[:10], one_by_one, atol=1e-6)
+    assert model.score(X[100:], Y[100:]) > 0.7
+
+
+@pytest.mark.parametrize(
+    ("graph", "rows", "message"),
+    [
+        (None, IDS, "graph=None is no graph.*NeighborsGraph"),
+        (NeighborsGraph, IDS, "is no graph"),
+        (GRAPH, IDS.astype(float), "holds floats.*preprocessor="),
+        (GRAPH, Y > 0, r"booleans.*graph.ids\(mask\)"),
+        (GRAPH, (Y > 0).astype(int), "only 2 distinct values"),
+        (GRAPH, A.sum(axis=1).astype(int), "looks like a mask or a feature"),
+        (GRAPH, IDS + 2, "2 of the ids in X are not in the graph: 150, 151"),
+        (GRAPH, IDS - 1, "not in the graph: -1"),
+        (GRAPH, IDS.astype(str), "type string.*type integer"),
+        (NAMED, NAMES + " ", "only by spaces"),
+        (GRAPH, IDS[:0], "empty"),
+        (GRAPH, X, "graph has features of its own"),
+        (A, X[:, :1], "single feature, put it on the graph"),
+        (A, X[:100], r"100 rows.*fold.*graph.ids\(mask\).*DataFrame"),
+        (A, pd.DataFrame(X)[::-1], "rename_axis"),
+        (A, pd.DataFrame(X)[:100], "rename_axis"),
+        (NAMED, X, "nodes are not 0..n-1"),
+        (NAMED, FRAME.iloc[[0, 0, 1]], "repeats node ids: 'n0'"),
+        (NAMED, FRAME.rename({"n5": "who"}), "not in the graph: 'who'"),
+    ],
+)
+def test_inputs_that_could_be_misread_are_refused(graph, rows, message):
+    with pytest.raises(ValueError, match=message):
+        gcn(graph).fit(rows, Y[: len(rows)])
+
+
+def test_a_scaler_on_ids_and_a_fold_of_a_matrix_are_refused():
+    with pytest.raises(ValueError, match="scaler ran on the ids"):
+        make_pipeline(StandardScaler(), gcn()).fit(IDS, Y)
+    with pytest.raises(ValueError, match="a fold of a matrix"):
+        cross_val_score(gcn(A), X, Y, error_score="raise")
+
+
+def test_the_form_is_fixed_at_fit():
+    model = gcn(A).fit(X, Y)
+    for other in IDS, pd.DataFrame(X).rename_axis("node"):
+        with pytest.raises(ValueError, match="was fitted on a matrix"):
+            model.predict(other)
+    with pytest.raises(ValueError, match="X_val is node ids"):
+        gcn(A).fit(X, Y, X_val=IDS, y_val=Y)
+    with pytest.raises(ValueError, match="feature names"):
+        gcn(NAMED).fit(FRAME, Y).predict(FRAME.iloc[:, ::-1])
+
+
+def test_labels_in_another_order_are_refused():
+    labels = pd.Series(Y, NAMES)
+    for rows in NAMES, FRAME:
+        with pytest.raises(ValueError, match=r"another order.*y.loc\[ids\]"):
+            gcn(NAMED).fit(rows, labels[::-1])
+    with pytest.raises(ValueError, match="another order"):
+        gcn(NAMED).fit(FRAME, labels).score(FRAME, labels[::-1])
+    with pytest.raises(ValueError, match="sample_weight is indexed"):
+        gcn(NAMED).fit(FRAME, labels, sample_weight=labels[::-1])
+    by_position = gcn().fit(IDS[::-1], pd.Series(Y[::-1]))  # a default index names none
+    assert by_position.score(IDS, Y) > 0.8
+
+
+def with_gaps(names, gap):
+    return [names[code] if code >= 0 else gap for code in PARTIAL]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        with_gaps("abc", None),
+        with_gaps("abc", np.nan),
+        with_gaps([0, 1, 2], None),
+        np.array(with_gaps([0, 1, 2], np.nan)),
+        pd.Series(with_gaps("abc", None)),
+        pd.Series(with_gaps("abc", None), dtype="category"),
+        pd.Series(with_gaps([0, 1, 2], None), dtype="Int64"),
+    ],
+)
+def test_nan_and_none_mean_no_label(labels, expected):
+    model = gcn().fit(IDS, labels)
+    assert_array_equal(model.predict_proba(IDS), expected)
+    assert model.classes_.tolist() in (["a", "b", "c"], [0, 1, 2])
+    assert model.score(IDS, labels) == np.mean(expected[:30].argmax(1) == Y[:30])
+
+
+@pytest.mark.parametrize(
+    ("rows", "labels", "unlabeled", "classes"),
+    [
+        (IDS, PARTIAL, -1, [0, 1, 2]),
+        (IDS, PARTIAL, None, [-1, 0, 1, 2]),
+        (IDS, with_gaps("abc", "?"), "?", ["a", "b", "c"]),
+        (IDS, np.where(Y, 1, -1), "auto", [-1, 1]),
+        (X, np.where(Y, 1, -1), "auto", [-1, 1]),
+        (X, with_gaps("abc", -1), "auto", ["a", "b", "c"]),
+        (X, np.array(with_gaps("abc", -1)), "auto", ["a", "b", "c"]),
+        (X, with_gaps([-1, 0, 1], None), "auto", [-1, 0, 1]),
+        (X, PARTIAL, None, [-1, 0, 1, 2]),
+        (IDS, Y > 0, "auto", [False, True]),
+    ],
+)
+def test_what_minus_one_means(rows, labels, unlabeled, classes):
+    assert gcn(A, unlabeled=unlabeled).fit(rows, labels).classes_.tolist() == classes
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (PARTIAL, "unlabeled=-1.*unlabeled=None"),
+        (Y[:10], "10 labels for 150 rows"),
+        (Y * 0, "only one class"),
+        (Y + 0.5, "continuous"),
+        ([None] * 150, "No row of y has a label"),
+        (with_gaps("abc", 3), "mixes types"),
+    ],
+)
+def test_unusable_labels(labels, message):
+    with pytest.raises(ValueError, match=message):
+        gcn().fit(IDS, labels)
+
+
+def test_a_networkx_graph_is_a_parameter_with_its_own_ids():
+    source = nx.relabel_nodes(nx.barbell_graph(5, 0), lambda i: 100 - i)
+    model = GCNClassifier(graph=source, random_state=0).fit([100, 91], ["near", "far"])
+    assert model.predict([99, 98, 93, 92]).tolist() == ["near", "near", "far", "far"]

@@ -1,0 +1,188 @@
+from io import StringIO
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import polars
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from scipy import sparse
+
+from skgraph import Graph
+
+
+def read(text, **options):
+    return pd.read_csv(StringIO(text), **options)
+
+
+def arcs(graph):
+    entries, ids = graph.adjacency.tocoo(), graph.nodes.tolist()
+    triples = zip(entries.row, entries.col, entries.data, strict=True)
+    return {(ids[u], ids[v]): w for u, v, w in triples}
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from("abcde"), st.sampled_from("abcde")), min_size=1),
+    st.booleans(),
+)
+def test_agrees_with_networkx(edges, directed):
+    reference = (nx.DiGraph if directed else nx.Graph)(edges)
+    graph = Graph.from_edges(edges, directed=directed)
+    assert graph.nodes.tolist() == list(reference)
+    assert_array_equal(graph.adjacency.toarray(), nx.to_numpy_array(reference))
+
+
+@pytest.mark.parametrize(
+    "edges",
+    [
+        read("u,v\n1,2\n2,3\n"),
+        read("u,v\n1,2\n,\n2,3\n"),
+        read("u,v,note\n1,2,x\n , ,\n2,3,y\n").replace({"1": 1, "2": 2, "3": 3}),
+        read("id,Target ,Source\n9,2,1\n8,3,2\n"),
+        read(",source,target\n0,1,2\n1,2,3\n"),
+        np.array([[1.0, 2], [2, 3]]),
+        {"u": [1, 2], "v": [2, 3]},
+        polars.DataFrame({"u": [1, 2], "v": [2, 3]}),
+        pd.DataFrame({"u": [1, None, 2], "v": [2, None, 3]}, dtype="Int64"),
+        pd.DataFrame({"u": [1, 2], "v": [2, 3]}, dtype="category"),
+    ],
+)
+def test_tables_as_people_bring_them(edges):
+    graph = Graph.from_edges(edges, directed=True)
+    assert arcs(graph) == {(1, 2): 1, (2, 3): 1}
+    assert graph.nodes.dtype.kind == "i"
+
+
+def test_spaces_and_letter_case_do_not_count():
+    edges = read("Source,Target, Weight\na,b,2\nb ,c,3\n")
+    graph = Graph.from_edges(
+        edges, source="source", target="target", weight="weight", directed=True
+    )
+    assert arcs(graph) == {("a", "b"): 2, ("b", "c"): 3}
+
+
+@pytest.mark.parametrize(
+    ("edges", "options", "message"),
+    [
+        (read("u;v\n1;2\n"), {}, "wrong separator"),
+        (read("u,v\n1,2\n2,3\n", header=None), {}, "header that was read as data"),
+        (read("From,To\na,b\nb,c\n", header=None), {}, "header that was read as data"),
+        (read("1,2\n2,3\n"), {}, "edge that was read as the header"),
+        (read("ann,bo\nbo,cy\n"), {}, "edge that was read as the header"),
+        (read("Our edges,\nu,v\n1,2\n"), {}, "title"),
+        (read(",u,v\n0,1,2\n"), {}, "index_col=0"),
+        (read("u,v\n1,2\n3,\n"), {}, "Row 1 of the edges lacks an end"),
+        (read("u;v;w\n1;2;1,5\n", sep=";"), {"weight": "w"}, "'1,5'.*decimal=','"),
+        (read("u,v,w\n1,2,\n"), {"weight": "w"}, "edge 1 -> 2 has weight nan"),
+        (read("u,v,w\n1,2,-5\n"), {"weight": "w"}, "edge 1 -> 2 has weight -5"),
+        (read("u,v\n1,2\n"), {"weight": "w"}, "no column 'w'"),
+        (read("u,v\n9007199254740993,2\n,\n"), {}, "too large to be exact"),
+        (read("u,v\n1,2\n"), {"source": "u", "target": "u"}, "different names"),
+        (read("u,v\n1,2\n"), {"unknown": "ignore"}, "unknown must be one of"),
+        (read("u,v\n1,2\n"), {"duplicates": "first"}, "duplicates must be one of"),
+        (np.zeros((2, 5), int), {}, "edges.T"),
+        ([], {}, "nodes=ids"),
+    ],
+)
+def test_unclear_tables_get_a_message_that_names_the_cause(edges, options, message):
+    with pytest.raises(ValueError, match=message):
+        Graph.from_edges(edges, **options)
+
+
+def test_a_path_is_no_table():
+    with pytest.raises(TypeError, match="read_csv"):
+        Graph.from_edges("edges.csv")
+
+
+@pytest.mark.parametrize("edge_type", [int, str])
+@pytest.mark.parametrize("feature_type", [int, str, float])
+def test_ids_match_across_types(edge_type, feature_type):
+    features = pd.DataFrame(
+        {"x": [30, 10, 20]}, pd.Index([3, 1, 2], dtype=feature_type)
+    )
+    edges = pd.DataFrame({"u": [1], "v": [2]}).astype(edge_type)
+    graph = Graph.from_edges(edges, features=features)
+    assert graph.features["x"].tolist() == [30, 10, 20]
+    assert graph.adjacency.sum(axis=1).tolist() == [0, 1, 1]
+
+
+def test_empty_feature_rows_are_skipped():
+    features = read("id,x\n1,10\n,\n2,20\n", index_col="id")
+    assert Graph.from_edges([(1, 2)], features=features).nodes.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array, pd.DataFrame])
+def test_ends_without_features(container):
+    edges, features = [(0, 1), (1, 7), (8, 7)], container(np.eye(3))
+    with pytest.raises(ValueError, match='2 ids .* 7, 8.*unknown="drop"'):
+        Graph.from_edges(edges, features=features)
+    dropped = Graph.from_edges(edges, features=features, unknown="drop")
+    assert (dropped.n_nodes, dropped.n_edges) == (3, 1)
+    kept = Graph.from_edges(edges, features=features, unknown="keep")
+    assert (kept.nodes.tolist(), kept.n_edges) == ([0, 1, 2, 7, 8], 3)
+    values = sparse.csr_array(kept.features).toarray()
+    assert np.isnan(values).all(axis=1).tolist() == [False] * 3 + [True] * 2
+
+
+def test_dropping_every_edge_is_refused():
+    features = pd.DataFrame({"id": ["a", "b"], "x": [1, 2]})
+    with pytest.raises(ValueError, match="set_index.*No id matches"):
+        Graph.from_edges([("a", "b")], features=features, unknown="drop")
+
+
+def test_nodes_fix_the_order_and_add_isolated_ones():
+    graph = Graph.from_edges([(2, 0)], nodes=range(4))
+    assert graph.adjacency.sum(axis=1).tolist() == [1, 0, 1, 0]
+    assert Graph.from_edges([], nodes=["a"]).n_edges == 0
+
+
+@pytest.mark.parametrize(
+    ("how", "weight"), [("sum", 6), ("mean", 2), ("max", 4), ("min", 1)]
+)
+def test_weighted_repeats_need_a_rule(how, weight):
+    edges = [(0, 1, 1), (0, 1, 1), (1, 0, 4), (1, 2, 5), (2, 1, 5)]
+    with pytest.raises(ValueError, match="1 edges .* 0 -> 1.*duplicates="):
+        Graph.from_edges(edges, weight=2)
+    merged = arcs(Graph.from_edges(edges, weight=2, duplicates=how))
+    assert merged == {(0, 1): weight, (1, 0): weight, (1, 2): 5, (2, 1): 5}
+
+
+def test_an_equal_repeat_is_no_mirror_pair():
+    with pytest.raises(ValueError, match="duplicates="):
+        Graph.from_edges([(0, 1, 2), (0, 1, 2)], weight=2)
+    assert arcs(Graph.from_edges([(0, 1)] * 3, duplicates="sum"))[1, 0] == 3
+
+
+def test_edge_features_are_columns():
+    edges = pd.DataFrame({"u": [1, 0, 1], "v": [2, 1, 0], "km": [7.0, 5, 5]})
+    graph = Graph.from_edges(edges, edge_features=["km"], nodes=range(3))
+    assert graph.edge_features.ravel().tolist() == [5, 5, 7, 7]
+    with pytest.raises(ValueError, match="different edge features"):
+        Graph.from_edges(edges.assign(km=[7, 5, 6]), edge_features=["km"])
+
+
+def linqs(data_dir, name):
+    folder = data_dir / "raw" / f"{name}_linqs"
+    edges = pd.read_csv(folder / f"{name}.cites", sep="\t", header=None)
+    content = pd.read_csv(
+        folder / f"{name}.content.gz", sep="\t", header=None, usecols=range(40)
+    )
+    return edges, content.set_index(0)
+
+
+def test_cora_as_published(data_dir):
+    edges, content = linqs(data_dir, "cora")
+    graph = Graph.from_edges(edges, features=content)
+    assert (graph.n_nodes, graph.n_edges) == (2708, 5278)
+    assert_array_equal(graph.features.loc[35], content.loc[35])
+    assert (35, 1033) in arcs(graph)
+
+
+@pytest.mark.filterwarnings("ignore::pandas.errors.DtypeWarning")
+def test_citeseer_as_published(data_dir):
+    edges, content = linqs(data_dir, "citeseer")
+    with pytest.raises(ValueError, match='^15 ids.*unknown="drop"'):
+        Graph.from_edges(edges, features=content)
+    assert Graph.from_edges(edges, features=content, unknown="drop").n_nodes == 3312

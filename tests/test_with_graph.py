@@ -1,0 +1,124 @@
+from dataclasses import dataclass
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import TransformerMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skgraph import ChebNetClassifier, GCNClassifier, Graph, NeighborsGraph, with_graph
+from skgraph._base.nodes import NodeEstimator
+from tests.graphs import communities, dense
+
+GRAPH, Y = communities()
+OLD, IDS = GRAPH.subgraph(range(100)), GRAPH.ids()
+
+
+def gcn(graph, **params):
+    return GCNClassifier(graph=graph, max_epochs=20, random_state=0, **params)
+
+
+def test_no_stale_operator():
+    path, star = dense(nx.path_graph(4)), dense(nx.star_graph(3))
+    model = gcn(Graph(path, features=np.eye(4)), n_layers=1).fit([0, 3], [0, 1])
+    before = model.transform(range(4))
+    moved = with_graph(model, Graph(star, features=np.eye(4)))
+    layer = model.net_.module_.layers[0].conv
+    roots = np.sqrt(star.sum(axis=1) + 1)
+    operator = (star + np.eye(4)) / np.outer(roots, roots)
+    expected = operator @ layer.weight.detach().numpy() + layer.bias.detach().numpy()
+    assert_allclose(moved.transform(range(4)), expected, atol=1e-6)
+    assert_array_equal(model.transform(range(4)), before)
+
+
+@pytest.mark.parametrize("kind", [GCNClassifier, ChebNetClassifier])
+def test_unseen_nodes(kind):
+    model = kind(
+        graph=OLD, max_epochs=30, preprocessor=StandardScaler(), random_state=0
+    )
+    moved = with_graph(model.fit(IDS[:100], Y[:100]), GRAPH)
+    assert moved.score(IDS[100:], Y[100:]) > 0.85
+    assert (moved.graph, model.graph) == (GRAPH, OLD)
+    with pytest.raises(ValueError, match="with_graph"):
+        model.predict(IDS[100:])
+
+
+def test_frames_keep_the_training_rows_that_the_new_graph_has():
+    frame = pd.DataFrame(GRAPH.features).rename_axis("node")
+    today = gcn(OLD.adjacency).fit(frame[:100], Y[:100])
+    reference = with_graph(
+        gcn(OLD).fit(IDS[:100], Y[:100]), GRAPH.subgraph(range(50, 150))
+    )
+    tomorrow = Graph(GRAPH.adjacency).subgraph(range(50, 150))
+    assert_allclose(
+        with_graph(today, tomorrow).predict_proba(frame[100:]),
+        reference.predict_proba(IDS[100:]),
+        atol=1e-6,
+    )
+
+
+def test_what_cannot_move_is_refused_by_name():
+    pipe = make_pipeline(gcn(OLD.adjacency), LogisticRegression())
+    with pytest.raises(NotFittedError):
+        with_graph(pipe, GRAPH)
+    with pytest.raises(ValueError, match=r"GCNClassifier \(.*a vector for each node"):
+        with_graph(pipe.fit(IDS[:100], Y[:100]), GRAPH)
+    with pytest.raises(ValueError, match="builds its own graph"):
+        with_graph(gcn(NeighborsGraph()).fit(GRAPH.features, Y), GRAPH)
+    with pytest.raises(ValueError, match="holds no skgraph estimator"):
+        with_graph(LogisticRegression().fit(GRAPH.features, Y), GRAPH)
+    with pytest.raises(ValueError, match="must have none"):
+        with_graph(gcn(GRAPH.adjacency).fit(GRAPH.features, Y), GRAPH)
+
+
+def test_the_new_graph_needs_the_same_columns():
+    table = pd.DataFrame(GRAPH.features).add_prefix("x")
+    model = gcn(Graph(GRAPH.adjacency, features=table)).fit(IDS, Y)
+    for other in None, GRAPH.features[:, :3], table.iloc[:, ::-1]:
+        with pytest.raises(ValueError, match="same columns in the same order"):
+            with_graph(model, Graph(GRAPH.adjacency, features=other))
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class NeighbourSum(TransformerMixin, NodeEstimator):
+    graph: object = None
+    can_move: bool = True
+
+    def fit(self, X, y=None):
+        assert y is None
+        self._read_nodes(X, reset=True)
+        return self
+
+    def transform(self, X):
+        graph = self._read_nodes(X, reset=False).graph
+        return graph.adjacency @ graph.features
+
+    def _why_bound_to_graph(self):
+        return None if self.can_move else "it says so"
+
+
+@pytest.mark.parametrize("inner", [None, OLD, OLD.adjacency], ids=type)
+def test_our_steps_in_a_preprocessor_follow_their_owner(inner):
+    def summed(graph):
+        return Graph(graph.adjacency, features=graph.adjacency @ graph.features)
+
+    steps = make_pipeline(NeighbourSum(graph=inner), StandardScaler())
+    nested = gcn(OLD, preprocessor=steps).fit(IDS[:100], Y[:100])
+    reference = gcn(summed(OLD), preprocessor=StandardScaler()).fit(IDS[:100], Y[:100])
+    assert_allclose(
+        with_graph(nested, GRAPH).predict_proba(IDS),
+        with_graph(reference, summed(GRAPH)).predict_proba(IDS),
+    )
+
+
+def test_a_preprocessor_that_cannot_follow_is_named():
+    model = gcn(GRAPH, preprocessor=NeighbourSum(can_move=False)).fit(IDS, Y)
+    with pytest.raises(ValueError, match="preprocessor holds NeighbourSum"):
+        with_graph(model, OLD)
+    with pytest.raises(ValueError, match="has another graph"):
+        gcn(GRAPH, preprocessor=NeighbourSum(graph=OLD)).fit(IDS, Y)
