@@ -29,18 +29,24 @@ def gcn_operator(graph: Graph, direction: str, self_loops: bool) -> sparse.csr_a
     if self_loops:
         lacks_loop = (weights.diagonal() == 0).astype(np.float64)
         weights = weights + sparse.diags_array(lacks_loop, format="csr")
-    return _normalized(weights)
+    return normalized(weights, np.float32)
 
 
 @per_graph
 def chebyshev_operator(graph: Graph, direction: str) -> sparse.csr_array:
     """Return ``L - I``: the normalised Laplacian without loops, moved onto [-1, 1]."""
+    return -normalized(loopless_weights(graph, direction), np.float32)
+
+
+def loopless_weights(graph: Graph, direction: str) -> sparse.csr_array:
+    """Return `heard_weights` without the diagonal."""
     weights = heard_weights(graph, direction)
-    loops = sparse.diags_array(weights.diagonal(), format="csr")
-    return -_normalized(weights - loops)
+    loops = weights.diagonal()
+    return weights - sparse.diags_array(loops, format="csr") if loops.any() else weights
 
 
-def _normalized(weights: sparse.csr_array) -> sparse.csr_array:
+def normalized(weights: sparse.csr_array, dtype: type) -> sparse.csr_array:
+    """Return ``D^-1/2 W D^-1/2``."""
     roots = np.sqrt(weights.sum(axis=1))
     listeners = np.repeat(roots, np.diff(weights.indptr))
     speakers = roots[weights.indices]
@@ -48,5 +54,5 @@ def _normalized(weights: sparse.csr_array) -> sparse.csr_array:
     # weight of each of its arcs stands in for its degree.
     is_deaf = speakers == 0
     speakers[is_deaf] = np.sqrt(weights.data[is_deaf])
-    values = (weights.data / listeners / speakers).astype(np.float32)
+    values = (weights.data / listeners / speakers).astype(dtype, copy=False)
     return sparse.csr_array((values, weights.indices, weights.indptr), weights.shape)

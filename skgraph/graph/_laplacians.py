@@ -1,0 +1,49 @@
+"""The three Laplacians of a graph, in float64.
+
+Self-loops are ignored, as in SciPy and scikit-learn. A node without neighbours has
+a row of zeros, so every connected component gives exactly one eigenvalue 0.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from skgraph.graph._cache import per_graph
+from skgraph.graph._graph import Graph
+from skgraph.graph._operators import loopless_weights, normalized
+
+LAPLACIANS = frozenset({"normalized", "combinatorial", "random_walk"})
+
+
+@per_graph
+def laplacian(graph: Graph, kind: str, direction: str = "both") -> sparse.csr_array:
+    """Return ``I - D^-1/2 W D^-1/2``, ``D - W`` or ``I - D^-1 W``.
+
+    The first two are symmetric when the weights are, as under ``direction="both"``.
+    """
+    weights = loopless_weights(graph, direction)
+    degree = weights.sum(axis=1)
+    if kind == "combinatorial":
+        return sparse.diags_array(degree, format="csr") - weights
+    if kind == "normalized":
+        weights = normalized(weights, np.float64)
+    else:
+        shares = weights.data / np.repeat(degree, np.diff(weights.indptr))
+        arcs = shares, weights.indices, weights.indptr
+        weights = sparse.csr_array(arcs, weights.shape)
+    return sparse.diags_array(np.sign(degree), format="csr") - weights
+
+
+def degrees(graph: Graph, direction: str = "both") -> np.ndarray:
+    """Return the diagonal of the ``D`` in `laplacian`."""
+    return loopless_weights(graph, direction).sum(axis=1)
+
+
+def eigenvalue_bound(graph: Graph, kind: str, direction: str = "both") -> float:
+    """Return a positive number that no eigenvalue of the Laplacian exceeds."""
+    if kind != "combinatorial":
+        return 2.0
+    matrix = laplacian(graph, kind, direction).tocoo()
+    degree, is_arc = matrix.diagonal(), matrix.row != matrix.col
+    if not is_arc.any():
+        return 2.0
+    return float((degree[matrix.row[is_arc]] + degree[matrix.col[is_arc]]).max())
