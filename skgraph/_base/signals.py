@@ -1,0 +1,160 @@
+"""The base of estimators whose samples are signals, and the one reader of their X."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import validate_data
+
+from skgraph._base.estimator import GraphEstimator
+from skgraph.graph import Graph, NeighborsGraph, as_graph
+from skgraph.graph._ids import are_positions, as_index, as_text, examples
+from skgraph.graph._tables import as_table
+
+FLOATS = (np.float64, np.float32)
+
+
+class SignalEstimator(GraphEstimator):
+    """An estimator for which a row of ``X`` is a signal: one value for each node.
+
+    Columns are matched to nodes by name if they have names. If not, they follow the
+    columns seen at fit, or else ``graph.nodes``. Under `NeighborsGraph` the columns
+    seen at fit are the nodes, and similar ones are linked.
+    """
+
+    _columns: np.ndarray | None
+    """For each column at fit, the position of its node; None if they are in order."""
+
+    def _read_signals(self, X: Any, *, reset: bool, name: str = "X") -> np.ndarray:
+        """Return floats of shape (n_signals, n_nodes), in the order of the nodes.
+
+        ``reset`` fixes the graph, at fit. The result may share memory with ``X``.
+        NaN passes if the estimator's tags allow it.
+        """
+        if reset:
+            self._links_columns = isinstance(self.graph, NeighborsGraph)
+            self._columns = None
+        if self._links_columns:
+            return self._read_columns_as_nodes(X, reset)
+        if reset:
+            self.graph_ = as_graph(self.graph)
+        if getattr(X, "ndim", None) == 1:
+            raise ValueError(
+                f"{name} is 1-D, but it needs one row for each signal. Reshape your "
+                f"data: one signal is np.asarray({name})[None, :], or {name}.to_frame()"
+                f".T for a Series. {self._if_rows_are_nodes(name)}"
+            )
+        values = check_array(X, input_name=name, estimator=self, **self._checks())
+        if values.shape[1] != self.graph_.n_nodes:
+            raise ValueError(self._misfit(X, values.shape, name))
+        names = _column_names(X, self.graph_.nodes, name)
+        columns = self._columns
+        if names is not None:
+            columns = self._match(names, name)
+        elif columns is None and _are_shuffled_positions(self.graph_.nodes):
+            raise ValueError(
+                f"The columns of {name} carry no ids, and the graph's nodes are 0..n-1 "
+                f"in another order ({examples(self.graph_.nodes)}). If column i is "
+                "node i, build the graph with nodes=range(n_nodes). If the columns "
+                f"follow graph.nodes, pass pd.DataFrame({name}, columns=graph.nodes)."
+            )
+        if reset:
+            self._set_columns(columns, names)
+        values = _dense(values)
+        return values if columns is None else values[:, np.argsort(columns)]
+
+    def _in_column_order(self, signals: np.ndarray) -> np.ndarray:
+        """Turn the last axis from the order of the nodes to that of fit's columns."""
+        return signals if self._columns is None else signals[..., self._columns]
+
+    def _in_node_order(self, signals: np.ndarray) -> np.ndarray:
+        """Undo `_in_column_order`."""
+        if self._columns is None:
+            return signals
+        return signals[..., np.argsort(self._columns)]
+
+    def _read_columns_as_nodes(self, X: Any, reset: bool) -> np.ndarray:
+        values = _dense(validate_data(self, X, reset=reset, **self._checks()))
+        if reset:
+            nodes = getattr(self, "feature_names_in_", None)
+            self.graph_ = Graph(self.graph.build(values.T).adjacency, nodes=nodes)
+        return values
+
+    def _checks(self) -> dict[str, Any]:
+        allow_nan = self.__sklearn_tags__().input_tags.allow_nan
+        return {
+            "accept_sparse": "csr",
+            "dtype": FLOATS,
+            "ensure_all_finite": "allow-nan" if allow_nan else True,
+        }
+
+    def _set_columns(self, columns: np.ndarray | None, names: pd.Index | None) -> None:
+        self._columns, self.n_features_in_ = columns, self.graph_.n_nodes
+        vars(self).pop("feature_names_in_", None)
+        if names is not None and names.inferred_type == "string":
+            self.feature_names_in_ = names.to_numpy(dtype=object)
+
+    def _match(self, names: pd.Index, name: str) -> np.ndarray | None:
+        nodes = self.graph_.nodes
+        columns = nodes.get_indexer(names)
+        # The header of a CSV file is text, even where the ids are numbers.
+        if (columns < 0).any() and (spellings := as_text(nodes)).is_unique:
+            columns = spellings.get_indexer(as_text(names))
+        absent = nodes[~np.isin(np.arange(len(nodes)), columns)]
+        if len(absent):
+            raise ValueError(
+                f"The columns of {name} are matched to nodes by name, and "
+                f"{len(absent)} of the nodes have none: {examples(absent)}. The "
+                f"columns look like {examples(names)}. If they follow graph.nodes, "
+                f"pass {name}.set_axis(graph.nodes, axis=1). "
+                f"{self._if_rows_are_nodes(name)}"
+            )
+        return None if (np.diff(columns) > 0).all() else columns
+
+    def _misfit(self, X: Any, shape: tuple[int, int], name: str) -> str:
+        remedy = self._if_rows_are_nodes(name)
+        if isinstance(X, pd.DataFrame) and self.graph_.nodes.isin(X.columns).all():
+            remedy = f"Keep the columns of nodes alone: {name}[graph.nodes]."
+        return (
+            f"{name} has {shape[1]} columns and the graph {self.graph_.n_nodes} nodes, "
+            f"but {type(self).__name__} reads each of the {shape[0]} rows as a signal, "
+            f"with one column for each node. {remedy}"
+        )
+
+    def _if_rows_are_nodes(self, name: str) -> str:
+        switch = "set samples='nodes' or " if hasattr(self, "samples") else ""
+        return f"If the rows are nodes, {switch}pass {name}.T."
+
+    def _move_to(self, graph: Graph) -> None:
+        """Columns that have no names follow the new graph's nodes from now on."""
+        super()._move_to(graph)
+        self._links_columns = False
+        self._set_columns(None, graph.nodes)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _column_names(X: Any, nodes: pd.Index, name: str) -> pd.Index | None:
+    """A frame's default columns are no names, unless the nodes are called just so."""
+    if not hasattr(X, "columns"):
+        return None
+    table = X if isinstance(X, pd.DataFrame) else as_table(X, name)
+    names = as_index(getattr(table, "columns", X.columns))
+    return None if are_positions(names) and not names.isin(nodes).all() else names
+
+
+def _are_shuffled_positions(nodes: pd.Index) -> bool:
+    return (
+        nodes.dtype.kind in "iu"
+        and not nodes.is_monotonic_increasing
+        and are_positions(nodes.sort_values())
+    )
+
+
+def _dense(values: Any) -> np.ndarray:
+    return values.toarray() if sparse.issparse(values) else values
