@@ -1,6 +1,5 @@
 """Cora, Citeseer and Pubmed, with the public split of Planetoid."""
 
-import hashlib
 import io
 import os
 import pickle
@@ -9,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.datasets import fetch_file, get_data_home
+from sklearn.datasets import get_data_home
 from sklearn.utils import Bunch
 
 from skgraph.datasets._checksums import COMMIT, SHA256
@@ -18,10 +17,10 @@ from skgraph.datasets._common import (
     TRAIN,
     UNUSED,
     VAL,
-    check_number,
     node_bunch,
     undirected,
 )
+from skgraph.datasets._download import read_verified
 
 _UPSTREAM = f"https://raw.githubusercontent.com/kimiyoung/planetoid/{COMMIT}/data"
 _N_VAL = 500
@@ -185,38 +184,15 @@ def _read(
     n_retries: int,
 ) -> dict[str, bytes]:
     """Return the verified content of a data set's files, by suffix."""
-    check_number("n_retries", n_retries, 0, integer=True)
     folder = Path(get_data_home(data_home), "planetoid")
-    base_url = _UPSTREAM if base_url is None else base_url.rstrip("/")
+    base_url = _UPSTREAM if base_url is None else base_url
     files = {}
     for suffix in ("allx", "ally", "tx", "ty", "y", "graph", "test.index"):
         path = folder / f"ind.{name}.{suffix}"
-        if download:
-            _download(f"{base_url}/{path.name}", path, n_retries)
-        # The very bytes that will be unpickled are checked, whatever their origin.
-        content = path.read_bytes() if path.exists() else None
-        if content is None or hashlib.sha256(content).hexdigest() != SHA256[path.name]:
-            fault = (
-                "is missing" if content is None else "has the wrong SHA-256 checksum"
-            )
-            raise OSError(
-                f"{path} {fault}. Download it with "
-                f"fetch_{name}(download_if_missing=True)."
-            )
-        files[suffix] = content
+        files[suffix] = read_verified(
+            path, SHA256[path.name], f"fetch_{name}", download, base_url, n_retries
+        )
     return files
-
-
-def _download(url: str, path: Path, n_retries: int) -> None:
-    """Fetch a file, unless a copy with the right checksum is already there."""
-    path.parent.mkdir(exist_ok=True)
-    try:
-        fetch_file(url, path.parent, path.name, SHA256[path.name], n_retries=n_retries)
-    except OSError as error:
-        raise OSError(
-            f"Could not get {url}: {error}\nName another source with base_url=..., or "
-            f"copy the files into {path.parent}."
-        ) from error
 
 
 class _Python2Unpickler(pickle.Unpickler):
