@@ -8,6 +8,13 @@ from skgraph.graph import Graph, NeighborsGraph
 
 if TYPE_CHECKING:
     from skgraph.neural import ChebNetClassifier, GCNClassifier, GNNClassifier
+    from skgraph.spectral import (
+        GraphFilter,
+        GraphFourierTransform,
+        GraphWaveletTransform,
+        LabelSpreading,
+        SpectralEmbedding,
+    )
 
 __version__ = "0.1.0"
 
@@ -16,15 +23,27 @@ __all__ = [
     "GCNClassifier",
     "GNNClassifier",
     "Graph",
+    "GraphFilter",
+    "GraphFourierTransform",
+    "GraphWaveletTransform",
+    "LabelSpreading",
     "NeighborsGraph",
+    "SpectralEmbedding",
     "with_graph",
 ]
 
 # These load on first use, since torch and numba take seconds to import.
 _LAZY_NAMES = {
     "neural": ["ChebNetClassifier", "GCNClassifier", "GNNClassifier"],
+    "spectral": [
+        "GraphFilter",
+        "GraphFourierTransform",
+        "GraphWaveletTransform",
+        "LabelSpreading",
+        "SpectralEmbedding",
+    ],
 }
-_LAZY_MODULES = ["datasets", "nn"]
+_LAZY_MODULES = ["datasets", "kernels", "nn", "plot"]
 
 
 def __getattr__(name: str) -> Any:

@@ -13,6 +13,9 @@ from skgraph.graph._operators import loopless_weights, normalized
 
 LAPLACIANS = frozenset({"normalized", "combinatorial", "random_walk"})
 
+# Symmetrising is half the work of a Laplacian, and the degrees need it too.
+_weights = per_graph(loopless_weights)
+
 
 @per_graph
 def laplacian(graph: Graph, kind: str, direction: str = "both") -> sparse.csr_array:
@@ -20,7 +23,7 @@ def laplacian(graph: Graph, kind: str, direction: str = "both") -> sparse.csr_ar
 
     The first two are symmetric when the weights are, as under ``direction="both"``.
     """
-    weights = loopless_weights(graph, direction)
+    weights = _weights(graph, direction)
     degree = weights.sum(axis=1)
     if kind == "combinatorial":
         return sparse.diags_array(degree, format="csr") - weights
@@ -35,7 +38,7 @@ def laplacian(graph: Graph, kind: str, direction: str = "both") -> sparse.csr_ar
 
 def degrees(graph: Graph, direction: str = "both") -> np.ndarray:
     """Return the diagonal of the ``D`` in `laplacian`."""
-    return loopless_weights(graph, direction).sum(axis=1)
+    return _weights(graph, direction).sum(axis=1)
 
 
 def eigenvalue_bound(graph: Graph, kind: str, direction: str = "both") -> float:

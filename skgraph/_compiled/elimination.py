@@ -1,0 +1,59 @@
+"""Solving with a sparse factorisation, for a panel of vectors at once."""
+
+import numpy as np
+
+from skgraph._compiled import lanes
+from skgraph._compiled.jit import kernel
+
+# The number of vectors that go through a factor together.
+PANEL = 16
+
+
+@kernel
+def solve_panel(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    inverse_pivots: np.ndarray,
+    x: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Set ``out`` to ``(F D F.T)^-1 x``, for ``PANEL`` columns.
+
+    The first three arrays hold what lies below the unit diagonal of F, by columns.
+    """
+    zero = lanes.zeros(out, PANEL)
+    for node in range(len(x)):
+        lanes.store(out, node, 0, PANEL, lanes.load(x, node, 0, PANEL, zero))
+    for node in range(len(x)):
+        known = lanes.load(out, node, 0, PANEL, zero)
+        for entry in range(np.uint64(indptr[node]), np.uint64(indptr[node + 1])):
+            later = lanes.load(out, indices[entry], 0, PANEL, zero)
+            later = lanes.multiply_add(-values[entry], known, later)
+            lanes.store(out, indices[entry], 0, PANEL, later)
+    for node in range(len(x) - 1, -1, -1):
+        total = lanes.load(out, node, 0, PANEL, zero)
+        total = lanes.multiply_add(inverse_pivots[node], total, zero)
+        for entry in range(np.uint64(indptr[node]), np.uint64(indptr[node + 1])):
+            later = lanes.load(out, indices[entry], 0, PANEL, zero)
+            total = lanes.multiply_add(-values[entry], later, total)
+        lanes.store(out, node, 0, PANEL, total)
+
+
+@kernel
+def deflate_panel(
+    panel: np.ndarray, unit: np.ndarray, factor: float, plus: np.ndarray
+) -> None:
+    """Remove the direction ``unit`` from ``panel``, then add ``factor * plus``."""
+    overlap = zero = lanes.zeros(panel, PANEL)
+    for node in range(len(panel)):
+        row = lanes.load(panel, node, 0, PANEL, zero)
+        overlap = lanes.multiply_add(unit[node], row, overlap)
+    for node in range(len(panel)):
+        row = lanes.load(panel, node, 0, PANEL, zero)
+        row = lanes.multiply_add(-unit[node], overlap, row)
+        if factor:
+            row = lanes.multiply_add(
+                factor, lanes.load(plus, node, 0, PANEL, zero), row
+            )
+        lanes.store(panel, node, 0, PANEL, row)

@@ -1,0 +1,147 @@
+"""Two ways to amplify the low end of a connected Laplacian's spectrum in some vectors.
+
+Both apply a Chebyshev polynomial that stays within [-1, 1] for the eigenvalues above
+a ``cut`` and grows exponentially below it. A polynomial in the Laplacian needs more
+steps the smaller the eigenvalues are. One in its inverse does not, but needs a
+factorisation, which is cheap only if the graph has small separators.
+"""
+
+from typing import Protocol
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from skgraph._compiled.elimination import deflate_panel, solve_panel
+from skgraph._compiled.jit import empty, frozen
+from skgraph._compiled.product import sparse_product
+
+# Relative to the largest eigenvalue, what float64 cannot tell from zero.
+ROUND_OFF = 2e-14
+
+
+class Amplifier(Protocol):
+    """What subspace iteration needs of either method."""
+
+    matrix: sparse.csr_array
+    """The Laplacian, with the nodes in the order that `amplify` works in."""
+    order: np.ndarray
+    """For each row of ``matrix``, its row in the Laplacian as given."""
+    null: np.ndarray
+    """The unit eigenvector of eigenvalue 0."""
+    first_degree: int
+    step_entries: int
+    """How many matrix entries one step reads."""
+
+    def growth(self, values: np.ndarray, cut: float) -> np.ndarray:
+        """Return the logarithm of what one step multiplies each eigenvector by."""
+
+    def max_degree(self, cut: float) -> int:
+        """Return the number of steps beyond which round-off takes over."""
+
+    def amplify(self, panel: np.ndarray, cut: float, degree: int) -> np.ndarray:
+        """Return the amplified panel, orthogonal to ``null``; overwrite the input."""
+
+
+class Polynomial:
+    """Chebyshev polynomials in the Laplacian."""
+
+    first_degree = 8
+
+    def __init__(self, matrix: sparse.csr_array, null: np.ndarray) -> None:
+        # Rows of equal length side by side let the processor predict the loops.
+        self.order = np.argsort(-np.diff(matrix.indptr), kind="stable")
+        self.matrix, self.null = reordered(matrix, self.order), null[self.order]
+        self.step_entries = matrix.nnz
+        self._top = top_of_spectrum(matrix)
+        rows = np.repeat(np.arange(len(null)), np.diff(self.matrix.indptr))
+        self._diagonal = np.flatnonzero(rows == self.matrix.indices)
+
+    def growth(self, values: np.ndarray, cut: float) -> np.ndarray:
+        centre, radius = self._interval(cut)
+        return np.arccosh(np.maximum((centre - values) / radius, 1))
+
+    def max_degree(self, cut: float) -> int:
+        # The null vector grows fastest of all, from a trace of 1e-16.
+        return int(min(np.log(1e18) / self.growth(np.zeros(1), cut)[0], 1000))
+
+    def amplify(self, panel: np.ndarray, cut: float, degree: int) -> np.ndarray:
+        centre, radius = self._interval(cut)
+        values = self.matrix.data / radius
+        values[self._diagonal] -= centre / radius
+        mapped = frozen(self.matrix.indptr), frozen(self.matrix.indices), frozen(values)
+        previous = empty(panel.shape, panel.dtype)
+        previous.fill(0)
+        # With the signs + + - - on its terms, the recurrence adds the term before
+        # last instead of subtracting it, and so each step is one product in place.
+        for step in range(degree):
+            factor = 2.0 * (-1) ** step if step else 1.0
+            terms = frozen(panel), factor, frozen(previous), previous
+            sparse_product(*mapped, *terms, 0, len(panel))
+            panel, previous = previous, panel
+        deflate_panel(panel, self.null, 0.0, previous)
+        return panel
+
+    def _interval(self, cut: float) -> tuple[float, float]:
+        top = max(self._top, 1.1 * cut)
+        return (top + cut) / 2, (top - cut) / 2
+
+
+class Inverse:
+    """Chebyshev polynomials in the inverse of the Laplacian."""
+
+    first_degree = 2
+
+    def __init__(self, matrix: sparse.csr_array, null: np.ndarray) -> None:
+        self._shift = ROUND_OFF * top_of_spectrum(matrix)
+        definite = matrix + self._shift * sparse.eye_array(len(null), format="csr")
+        # A definite matrix needs no pivoting, which makes this a Cholesky
+        # factorisation. SuperLU's default panels are too wide for so sparse a one.
+        factors = splu(
+            definite.T,
+            permc_spec="MMD_AT_PLUS_A",
+            diag_pivot_thresh=0,
+            relax=1,
+            panel_size=1,
+            options={"SymmetricMode": True, "Equil": False},
+        )
+        self.order = np.argsort(factors.perm_c)
+        lower, pivots = factors.L, factors.U.diagonal()
+        del factors
+        lower.setdiag(0)
+        lower.eliminate_zeros()
+        self._factor = lower.indptr, lower.indices, lower.data, 1 / pivots
+        self.matrix, self.null = reordered(matrix, self.order), null[self.order]
+        self.step_entries = 2 * lower.nnz
+
+    def growth(self, values: np.ndarray, cut: float) -> np.ndarray:
+        ratios = (cut + self._shift) / (values + self._shift)
+        return np.arccosh(np.maximum(2 * ratios - 1, 1))
+
+    def max_degree(self, cut: float) -> int:
+        return 10  # applied root by root, a longer polynomial is unstable
+
+    def amplify(self, panel: np.ndarray, cut: float, degree: int) -> np.ndarray:
+        # The last root is moved onto 0, the inverse of the highest eigenvalues: a
+        # trace of those would otherwise make up most of the residual.
+        roots = np.cos(np.pi * (np.arange(degree) + 0.5) / degree)
+        roots = (roots - roots[-1]) / (1 - roots[-1]) / (cut + self._shift)
+        solved = empty(panel.shape, panel.dtype)
+        for root in roots:
+            solve_panel(*self._factor, panel, solved)
+            deflate_panel(solved, self.null, -root, panel)
+            panel, solved = solved, panel
+        return panel
+
+
+def top_of_spectrum(matrix: sparse.csr_array) -> float:
+    """Bound the eigenvalues of a symmetric Laplacian of either kind."""
+    return 2 * float(matrix.diagonal().max())
+
+
+def reordered(matrix: sparse.csr_array, order: np.ndarray) -> sparse.csr_array:
+    """Return ``matrix[order][:, order]`` for a permutation, in half the time."""
+    place = np.empty(len(order), dtype=matrix.indices.dtype)
+    place[order] = np.arange(len(order))
+    rows = matrix[order]
+    return sparse.csr_array((rows.data, place[rows.indices], rows.indptr), rows.shape)

@@ -1,0 +1,168 @@
+"""Coordinates for nodes from the smoothest eigenvectors of the Laplacian."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from skgraph._base.estimator import GraphEstimator, all_or_nothing
+from skgraph._base.sklearn_private import Interval, StrOptions
+from skgraph._memory import require_memory
+from skgraph._storage import public
+from skgraph.graph._laplacians import LAPLACIANS
+from skgraph.spectral._eigenpairs import Spectrum, fix_signs
+from skgraph.spectral._eigensolver import SOLVER_CONSTRAINTS, Eigensolver
+from skgraph.spectral._extension import NodeLookup
+
+# A component under this share of the largest is a stray, and no cluster.
+_MAJOR_SHARE = 0.02
+
+
+@public
+@dataclass(kw_only=True, repr=False, eq=False)
+class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NodeLookup):
+    """Place linked nodes close together, by the lowest eigenvectors of the Laplacian.
+
+    On a connected graph the default equals `sklearn.manifold.SpectralEmbedding` up
+    to sign. Arcs count both ways; self-loops and features are ignored. A row that
+    ``fit`` did not see is placed at the weighted mean of its neighbours.
+
+    On a disconnected graph, the first columns tell the major components apart: those
+    with an edge and at least 2% of the nodes of the largest. The other columns are
+    the lowest eigenvectors above eigenvalue 0. If no column is left for those, each
+    component is drawn small around its place, by its own eigenvectors.
+
+    Parameters
+    ----------
+    graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
+        The graph whose nodes the rows of ``X`` are.
+    n_components : int, default=2
+        Number of coordinates; fewer than there are nodes.
+    laplacian : {"random_walk", "normalized", "combinatorial"}, default="random_walk"
+        Whose eigenvectors to take. Those of the last two have unit length. Those of
+        the first are the normalised ones over the square root of the degree.
+    solver : {"auto", "dense", "chebyshev", "shift_invert"}, default="auto"
+        ``"chebyshev"`` suits social and citation graphs, ``"shift_invert"`` meshes
+        and roads. ``"auto"`` chooses from the shape of each component.
+    tol : float, default=1e-4
+        Largest residual of an eigenvector, relative to its eigenvalue. The error of
+        the eigenvalue itself is about the square of this.
+    max_iter : int, default=100
+        Rounds of the solver after which it warns that it has not converged.
+    random_state : int, RandomState instance or None, default=0
+        Seeds the solver's start. It changes the result only within ``tol``, or among
+        the eigenvectors of a repeated eigenvalue.
+
+    Attributes
+    ----------
+    embedding_ : ndarray of shape (n_nodes, n_components)
+        The coordinates of all nodes that ``fit`` saw.
+    nodes_ : pandas.Index of shape (n_nodes,)
+        Their ids.
+    eigenvalues_ : ndarray of shape (n_components,)
+        The eigenvalue of each column, in rising order.
+    n_iter_ : int
+        Rounds that the solver took.
+
+    Examples
+    --------
+    >>> from skgraph import SpectralEmbedding
+    >>> from skgraph.datasets import make_grid
+    >>> path = make_grid(1, 4).graph
+    >>> SpectralEmbedding(graph=path, n_components=1).fit_transform(path.ids()).round(2)
+    array([[ 0.58],
+           [ 0.29],
+           [-0.29],
+           [-0.58]])
+    """
+
+    graph: Any = None
+    n_components: int = 2
+    laplacian: str = "random_walk"
+    solver: str = "auto"
+    tol: float = 1e-4
+    max_iter: int = 100
+    random_state: Any = 0
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **GraphEstimator._parameter_constraints,
+        **SOLVER_CONSTRAINTS,
+        "n_components": [Interval(Integral, 1, None, closed="left")],
+        "laplacian": [StrOptions(set(LAPLACIANS))],
+    }
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Embed the graph. With ids as ``X``, that is all its nodes, listed or not."""
+        graph = self._read_fitted_nodes(X).graph
+        if self.n_components >= graph.n_nodes:
+            raise ValueError(
+                f"n_components={self.n_components} must be below the number of nodes, "
+                f"here n_samples={graph.n_nodes}. Lower it, or pass more nodes."
+            )
+        require_memory(
+            24 * graph.n_nodes * int(self.n_components),
+            f"An embedding of {graph.n_nodes:,} x {self.n_components:,}",
+            "Ask for fewer coordinates, as in n_components=16.",
+        )
+        spectrum = Spectrum(graph, self.laplacian)
+        if spectrum.sizes[0] == 1:
+            raise ValueError(
+                "No edge joins two of the nodes, so there is nothing to embed them by. "
+                "Pass a graph with edges, or graph=NeighborsGraph() to link rows of X."
+            )
+        solver = Eigensolver(self.solver, self.tol, self.max_iter, self.random_state)
+        self.eigenvalues_, vectors = _embed(spectrum, self.n_components, solver)
+        vectors /= spectrum.scale[:, None]
+        self.embedding_, self.n_iter_ = fix_signs(vectors), solver.n_iter
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return the coordinates of the rows of ``X``: (n_samples, n_components)."""
+        check_is_fitted(self)
+        return self._look_up(X, self.embedding_, default=0.0)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.embedding_.shape[1]
+
+
+def _embed(
+    spectrum: Spectrum, n_columns: int, solver: Eigensolver
+) -> tuple[np.ndarray, np.ndarray]:
+    sizes = spectrum.sizes
+    if len(sizes) == 1:
+        return spectrum.lowest(n_columns, solver)
+    n_major = np.count_nonzero(sizes >= max(_MAJOR_SHARE * sizes[0], 2))
+    # Strays count too once the eigenvectors above 0 run out.
+    n_apart = max(n_major, n_columns - (sizes - 1).sum() + 1)
+    n_contrasts = min(n_apart - 1, n_columns)
+    centres = np.zeros((len(sizes), n_contrasts))
+    centres[:n_apart] = _contrasts(spectrum.norms[:n_apart], n_contrasts)
+    contrasts = centres[spectrum.labels] * spectrum.null[:, None]
+    if n_contrasts < n_columns:
+        values, vectors = spectrum.lowest(n_columns - n_contrasts, solver)
+        return np.r_[np.zeros(n_contrasts), values], np.hstack([contrasts, vectors])
+
+    # Each component would be a single point. At this size, no two come to overlap.
+    places = (centres / spectrum.norms[:, None])[:n_apart]
+    radius = np.linalg.norm(np.diff(places, axis=0), axis=1).min() / 5
+    roots = spectrum.null * spectrum.norms[spectrum.labels]
+    for nodes, _, vectors in spectrum.batches(n_columns, solver):
+        reach = (np.linalg.norm(vectors, axis=2) / roots[nodes]).max(axis=1)
+        shapes = fix_signs(vectors) * (radius / reach)[:, None, None]
+        contrasts[nodes, : shapes.shape[2]] += shapes
+    return np.zeros(n_columns), contrasts
+
+
+def _contrasts(norms: np.ndarray, n_contrasts: int) -> np.ndarray:
+    """Mix the components' null vectors into orthonormal ones that are not constant.
+
+    The mixes are cosines, so that the first alone gives each component its own level.
+    """
+    angles = np.pi * (np.arange(len(norms)) + 0.5) / len(norms)
+    waves = np.cos(np.outer(angles, np.arange(n_contrasts + 1)))
+    return np.linalg.qr(norms[:, None] * waves)[0][:, 1:]

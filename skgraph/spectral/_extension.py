@@ -1,0 +1,49 @@
+"""Giving values to nodes that have none, from the nearest nodes that do."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skgraph._base.nodes import NodeEstimator, Nodes
+from skgraph._compiled.jit import frozen
+from skgraph._compiled.rings import average_inner_ring, breadth_first
+from skgraph.graph._operators import heard_weights
+
+
+class NodeLookup(NodeEstimator):
+    """An estimator that learns a row for each node it sees, and extends it to others.
+
+    The others are new rows of a table, or of a frame indexed by node.
+    """
+
+    def _read_fitted_nodes(self, X: Any) -> Nodes:
+        nodes = self._read_nodes(X, reset=True)
+        self.nodes_ = nodes.graph.nodes
+        return nodes
+
+    def _look_up(self, X: Any, fitted: np.ndarray, default: Any) -> np.ndarray:
+        """Return a row for each row of ``X``; ``default`` if it hears no known node."""
+        nodes = self._read_nodes(X, reset=False)
+        if self.form_ in ("ids", "matrix"):
+            return fitted[nodes.rows]
+        places = self.nodes_.get_indexer(nodes.graph.nodes)
+        values = np.where(places[:, None] >= 0, fitted[places], default)
+        weights = heard_weights(nodes.graph, nodes.direction)
+        extend(weights, values, np.flatnonzero(places >= 0))
+        return values[nodes.rows]
+
+    def _why_bound_to_graph(self) -> str | None:
+        return super()._why_bound_to_graph() or "it holds a row for each of its nodes"
+
+
+def extend(weights: sparse.csr_array, values: np.ndarray, known: np.ndarray) -> None:
+    """Fill the other rows of ``values`` in place, outwards from the rows ``known``.
+
+    A node takes the weighted mean of the nodes it hears that are one hop closer to a
+    known one. A node that hears none, however indirectly, stays as it is.
+    """
+    told = weights.T.tocsr()
+    order, hops = breadth_first(frozen(told.indptr), frozen(told.indices), known)
+    arcs = frozen(weights.indptr), frozen(weights.indices), frozen(weights.data)
+    average_inner_ring(*arcs, order[len(known) :], hops, values)

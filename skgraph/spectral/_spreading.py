@@ -1,0 +1,158 @@
+"""Classifying nodes by letting a few labels diffuse along the edges."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from skgraph._base.estimator import all_or_nothing
+from skgraph._base.labels import NodeClassifier, read_weights
+from skgraph._base.sklearn_private import Interval
+from skgraph._compiled.jit import empty, frozen
+from skgraph._compiled.product import COST, sparse_product
+from skgraph._compiled.threads import map_blocks
+from skgraph._memory import require_memory
+from skgraph._storage import public
+from skgraph.graph._operators import loopless_weights, normalized
+from skgraph.spectral._extension import NodeLookup, extend
+
+
+@public
+@dataclass(kw_only=True, repr=False, eq=False)
+class LabelSpreading(NodeClassifier, NodeLookup):
+    """Spread the known labels over the graph (Zhou et al., 2004).
+
+    The scores F solve ``F = alpha D^-1/2 W D^-1/2 F + Y``, where Y marks the labels.
+    Features and self-loops are ignored. A node too far for the scores to arrive, or
+    one that ``fit`` did not see, takes the mean probabilities of its neighbours on
+    the way to the labels. One with no way there gets the shares of the classes.
+
+    Parameters
+    ----------
+    graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
+        The graph whose nodes the rows of ``X`` are.
+    alpha : float, default=0.9
+        What is left of a label after each hop, between 0 and 1. The higher it is,
+        the further labels reach, and the more readily a wrong one is overruled.
+    tol : float, default=1e-6
+        Labels travel until this share of them is left.
+    max_iter : int, default=10_000
+        Hops after which ``fit`` stops and warns, if ``tol`` is not yet reached.
+    direction : {"both", "in", "out"}, default="both"
+        A node hears those that point to it (``"in"``), those it points to, or both.
+    unlabeled : "auto", label or None, default="auto"
+        The value in ``y`` that means no label, beside NaN and None. ``"auto"`` takes
+        -1 for it when ``X`` is a matrix with a row for each node.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The distinct labels.
+    label_distributions_ : ndarray of shape (n_nodes, n_classes)
+        The probabilities of all nodes that ``fit`` saw.
+    transduction_ : ndarray of shape (n_nodes,)
+        Their most probable classes.
+    nodes_ : pandas.Index of shape (n_nodes,)
+        Their ids.
+    n_iter_ : int
+        Hops that the labels travelled.
+
+    Examples
+    --------
+    >>> from skgraph import Graph, LabelSpreading
+    >>> graph = Graph.from_edges([("ann", "bo"), ("bo", "cy"), ("cy", "di")])
+    >>> model = LabelSpreading(graph=graph).fit(["ann", "di"], ["tea", "coffee"])
+    >>> model.predict(["bo", "cy"]).tolist()
+    ['tea', 'coffee']
+    """
+
+    graph: Any = None
+    alpha: float = 0.9
+    tol: float = 1e-6
+    max_iter: int = 10_000
+    direction: str = "both"
+    unlabeled: Any = "auto"
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **NodeClassifier._parameter_constraints,
+        "alpha": [Interval(Real, 0, 1, closed="neither")],
+        "tol": [Interval(Real, 0, 1, closed="neither")],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+    }
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Spread the labels of the rows of ``X``, each as strong as its weight."""
+        nodes = self._read_fitted_nodes(X)
+        codes = self._read_labels(y, nodes, reset=True)
+        strengths = read_weights(sample_weight, nodes)[codes >= 0]
+        if not strengths.any():
+            raise ValueError(
+                "sample_weight is zero for every labelled row. Give some a weight."
+            )
+        shape = nodes.graph.n_nodes, len(self.classes_)
+        require_memory(
+            32 * math.prod(shape),
+            f"Spreading {shape[1]:,} classes over {shape[0]:,} nodes",
+            "Check that y holds classes and not ids, or merge the rare ones.",
+        )
+        seeds = np.zeros(shape)
+        np.add.at(seeds, (nodes.rows[codes >= 0], codes[codes >= 0]), strengths)
+        self._shares = seeds.sum(axis=0) / seeds.sum()
+        self.n_iter_ = self._count_hops()
+
+        weights = loopless_weights(nodes.graph, nodes.direction)
+        scores = _spread(weights, seeds / seeds.max(), self.alpha, self.n_iter_)
+        totals = scores.sum(axis=1, keepdims=True)
+        is_reached = totals >= np.finfo(float).tiny
+        np.divide(scores, totals, out=scores, where=is_reached)
+        if not is_reached.all():
+            scores[~is_reached.ravel()] = self._shares
+            extend(weights, scores, np.flatnonzero(is_reached))
+        self.label_distributions_ = scores
+        self.transduction_ = self.classes_[scores.argmax(axis=1)]
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the probabilities of the rows of ``X``: (n_samples, n_classes)."""
+        check_is_fitted(self)
+        return self._look_up(X, self.label_distributions_, default=self._shares)
+
+    def _count_hops(self) -> int:
+        n_hops = math.ceil(math.log(self.tol) / math.log(self.alpha))
+        if n_hops > self.max_iter:
+            warnings.warn(
+                f"With alpha={self.alpha}, labels need {n_hops:,} hops to fade to tol="
+                f"{self.tol:g}, and max_iter={self.max_iter} stops them sooner. Raise "
+                "max_iter or tol, or lower alpha.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+        return min(n_hops, self.max_iter)
+
+
+def _spread(
+    weights: sparse.csr_array, seeds: np.ndarray, alpha: float, n_hops: int
+) -> np.ndarray:
+    """Sum the series term by term.
+
+    Conjugate gradients would take fewer steps, but leave errors of either sign that
+    swamp the tiny scores far from any label.
+    """
+    step = normalized(weights, np.float64)
+    matrix = frozen(step.indptr), frozen(step.indices), frozen(step.data)
+    scores, spare = empty(seeds.shape, seeds.dtype), empty(seeds.shape, seeds.dtype)
+    scores[:] = seeds
+    work = COST * (step.nnz + 4 * len(seeds)) * max(seeds.shape[1], 16)
+    for _ in range(n_hops):
+        terms = frozen(scores), float(alpha), frozen(seeds), spare
+        map_blocks(partial(sparse_product, *matrix, *terms), len(seeds), work)
+        scores, spare = spare, scores
+    return scores
