@@ -11,7 +11,6 @@ from sklearn.utils.validation import validate_data
 from skgraph._base.estimator import GraphEstimator
 from skgraph.graph import Graph, NeighborsGraph, as_graph
 from skgraph.graph._ids import are_positions, as_index, as_text, examples
-from skgraph.graph._tables import as_table
 
 FLOATS = (np.float64, np.float32)
 
@@ -49,7 +48,7 @@ class SignalEstimator(GraphEstimator):
         values = check_array(X, input_name=name, estimator=self, **self._checks())
         if values.shape[1] != self.graph_.n_nodes:
             raise ValueError(self._misfit(X, values.shape, name))
-        names = _column_names(X, self.graph_.nodes, name)
+        names = _column_names(X, self.graph_.nodes)
         columns = self._columns
         if names is not None:
             columns = self._match(names, name)
@@ -129,7 +128,7 @@ class SignalEstimator(GraphEstimator):
 
     def _move_to(self, graph: Graph) -> None:
         """Columns that have no names follow the new graph's nodes from now on."""
-        super()._move_to(graph)
+        GraphEstimator._move_to(self, graph)  # past NodeEstimator, in those with both
         self._links_columns = False
         self._set_columns(None, graph.nodes)
 
@@ -139,13 +138,17 @@ class SignalEstimator(GraphEstimator):
         return tags
 
 
-def _column_names(X: Any, nodes: pd.Index, name: str) -> pd.Index | None:
-    """A frame's default columns are no names, unless the nodes are called just so."""
+def is_default(names: pd.Index, nodes: pd.Index) -> bool:
+    """Tell whether pandas or scikit-learn made these names up, and no node has them."""
+    made_up = are_positions(names) or all(n == f"x{i}" for i, n in enumerate(names))
+    return made_up and not names.isin(nodes).all()
+
+
+def _column_names(X: Any, nodes: pd.Index) -> pd.Index | None:
     if not hasattr(X, "columns"):
         return None
-    table = X if isinstance(X, pd.DataFrame) else as_table(X, name)
-    names = as_index(getattr(table, "columns", X.columns))
-    return None if are_positions(names) and not names.isin(nodes).all() else names
+    names = as_index(X.columns)
+    return None if is_default(names, nodes) else names
 
 
 def _are_shuffled_positions(nodes: pd.Index) -> bool:

@@ -1,0 +1,129 @@
+"""Chebyshev recurrences in ``S = scale * L - I``, on a block of signals.
+
+A block has a row for each node, and is as wide as the tuple of zeros ``blank``. A
+tuple's length is part of its type, so each width gets a loop of its own. Blocks are
+stacked in 2-D arrays, and ``terms`` is a ring of them. A call does the steps
+``first:last`` on the rows ``start:stop``, so it needs all rows or a single step.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import intrinsic
+
+from skgraph._compiled import lanes
+from skgraph._compiled.jit import inline, kernel
+
+_LOOK_AHEAD = 16
+
+
+@kernel
+def analyze(
+    matrix: tuple[np.ndarray, np.ndarray, np.ndarray],
+    scale: float,
+    coefficients: np.ndarray,
+    blank: tuple[float, ...],
+    terms: np.ndarray,
+    bands: np.ndarray,
+    first: int,
+    last: int,
+    start: int,
+    stop: int,
+) -> None:
+    """Set band b to ``sum(coefficients[b, k] * T_k(S) x)``; x is the first term.
+
+    The bands take in a whole ring of terms at a time, which spares most of their
+    trips to memory.
+    """
+    n_nodes, width, zero = len(matrix[0]) - 1, len(blank), _as_lanes(blank)
+    n_slots, order = len(terms) // n_nodes, coefficients.shape[1] - 1
+    for k in range(first, last):
+        slot = k % n_slots
+        if k:
+            new, old = slot * n_nodes, (k - 1) % n_slots * n_nodes
+            older = (k - 2) % n_slots * n_nodes
+            for row in range(start, stop):
+                term = _shifted(matrix, scale, terms, old, row, blank)
+                if k > 1:
+                    behind = lanes.load(terms, older + row, 0, width, zero)
+                    term = lanes.multiply_add(2, term, _negative(behind, zero))
+                lanes.store(terms, new + row, 0, width, term)
+        if slot < n_slots - 1 and k < order:
+            continue
+        for row in range(start, stop):
+            for band in range(len(coefficients)):
+                total, at = zero, band * n_nodes + row
+                if k > slot:
+                    total = lanes.load(bands, at, 0, width, zero)
+                for i in range(slot + 1):
+                    term = lanes.load(terms, i * n_nodes + row, 0, width, zero)
+                    weight = coefficients[band, np.uint64(k - slot + i)]
+                    total = lanes.multiply_add(weight, term, total)
+                lanes.store(bands, at, 0, width, total)
+
+
+@kernel
+def synthesize(
+    matrix: tuple[np.ndarray, np.ndarray, np.ndarray],
+    scale: float,
+    coefficients: np.ndarray,
+    blank: tuple[float, ...],
+    terms: np.ndarray,
+    bands: np.ndarray,
+    first: int,
+    last: int,
+    start: int,
+    stop: int,
+) -> None:
+    """Leave ``sum(coefficients[b, k] * T_k(S) bands[b])`` in the first of two terms.
+
+    This is Clenshaw's recurrence, which costs one product a step for all bands.
+    """
+    n_nodes, width, zero = len(matrix[0]) - 1, len(blank), _as_lanes(blank)
+    for step in range(first, last):
+        k = coefficients.shape[1] - 1 - step
+        new, old = k % 2 * n_nodes, (k + 1) % 2 * n_nodes
+        for row in range(start, stop):
+            total = zero
+            if step > 1:
+                total = _negative(lanes.load(terms, new + row, 0, width, zero), zero)
+            for band in range(len(coefficients)):
+                given = lanes.load(bands, band * n_nodes + row, 0, width, zero)
+                total = lanes.multiply_add(coefficients[band, k], given, total)
+            if step:
+                term = _shifted(matrix, scale, terms, old, row, blank)
+                total = lanes.multiply_add(2 if k else 1, term, total)
+            lanes.store(terms, new + row, 0, width, total)
+
+
+@inline
+def _shifted(
+    matrix: Any, scale: float, terms: np.ndarray, offset: int, row: int, blank: Any
+) -> Any:
+    """Return a row of ``S`` times the block that starts at ``offset``."""
+    indptr, indices, values = matrix
+    width, zero, last = len(blank), _as_lanes(blank), np.uint64(len(indices) - 1)
+    total = zero
+    for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+        if width > 4:
+            ahead = min(np.uint64(entry + _LOOK_AHEAD), last)
+            lanes.prefetch(terms, offset + indices[ahead], 0, zero)
+        heard = lanes.load(terms, offset + indices[entry], 0, width, zero)
+        total = lanes.multiply_add(values[entry], heard, total)
+    own = lanes.load(terms, offset + row, 0, width, zero)
+    return lanes.multiply_add(scale, total, _negative(own, zero))
+
+
+@inline
+def _negative(values: Any, zero: Any) -> Any:
+    return lanes.multiply_add(-1, values, zero)
+
+
+@intrinsic
+def _as_lanes(typing: Any, blank: Any) -> Any:
+    kind = lanes.Lanes(blank.dtype, blank.count)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.get_value_type(kind)(None)
+
+    return kind(blank), generate

@@ -1,0 +1,109 @@
+"""The linear system of wavelet domain adaptation, solved without forming it."""
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from skgraph.spectral._chebyshev import ChebyshevFilters
+
+# Below this variance, differences between scores may be the solver's error.
+_FLAT = 1e-6
+
+
+def adapt(
+    filters: ChebyshevFilters,
+    degrees: np.ndarray,
+    pairs: np.ndarray,
+    votes: np.ndarray,
+    *,
+    coupling: float,
+    smoothness: float,
+    tol: float,
+    max_iter: int,
+) -> tuple[np.ndarray, int]:
+    """Return each node's score for each class, and the number of iterations.
+
+    Source and target are parts of one graph. ``pairs`` holds their matched nodes, and
+    ``votes[i, c]`` the weight with which node i is labelled c.
+
+    The wavelets are the random walk's, which give a constant no detail whatever the
+    degrees. In the unknowns ``sqrt(degrees) * scores`` they are those of the
+    normalised Laplacian, which ``filters`` holds, and the system is symmetric.
+    """
+    roots = np.sqrt(degrees)
+    n_pairs, n_bands = len(pairs), len(filters.coefficients)
+    differences = sparse.csr_array(
+        (([1, -1] / roots[pairs]).ravel(), pairs.ravel(), 2 * np.arange(n_pairs + 1)),
+        shape=(n_pairs, len(votes)),
+    )
+    mismatch = coupling * (differences.T @ differences).tocsr()
+    trust = votes.sum(axis=1) / degrees
+    local = sparse.diags_array(trust) + smoothness * filters.laplacian
+    bands = np.empty((n_bands, *votes.shape))
+
+    def system(scores: np.ndarray) -> np.ndarray:
+        if not coupling:
+            return local @ scores
+        for band in filters.analyze(scores, bands):
+            band[:] = mismatch @ band
+        return local @ scores + filters.synthesize(bands)
+
+    # A bank's squared gains sum to about 1, so that is roughly an atom's energy.
+    diagonal = (trust + smoothness + mismatch.diagonal())[:, None]
+    wanted = votes / roots[:, None]
+    solution, n_iter = conjugate_gradients(system, wanted, diagonal, tol, max_iter)
+    return solution / roots[:, None], n_iter
+
+
+def sharpen(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Give scores the mean and the variance of labels that come in these shares.
+
+    Far from a few labels, smooth scores are nearly constant. Their level then says
+    which class had the best connected labels, and only their departures from it tell
+    nodes apart. Scores that no label reaches stay 0.
+    """
+    reached = scores.any(axis=1, keepdims=True)
+    if not reached.any():
+        return scores
+    departures = scores - scores.mean(axis=0, where=reached)
+    variance = (departures**2).mean(axis=0, where=reached).sum()
+    wanted = max(shares @ (1 - shares), 0)
+    return reached * (shares + departures * np.sqrt(wanted / max(variance, _FLAT)))
+
+
+def conjugate_gradients(
+    system: Callable[[np.ndarray], np.ndarray],
+    wanted: np.ndarray,
+    diagonal: np.ndarray,
+    tol: float,
+    max_iter: int,
+) -> tuple[np.ndarray, int]:
+    """Solve for all columns at once; SciPy's solver would take one at a time."""
+    solution, residual = np.zeros_like(wanted), wanted.copy()
+    direction = residual / diagonal
+    size = (residual * direction).sum(axis=0)
+    goal = tol**2 * size
+    for iteration in range(1, max_iter + 1):
+        image = system(direction)
+        step = _ratio(size, (direction * image).sum(axis=0), size > goal)
+        solution += step * direction
+        residual -= step * image
+        scaled = residual / diagonal
+        before, size = size, (residual * scaled).sum(axis=0)
+        if (size <= goal).all():
+            return solution, iteration
+        direction = scaled + _ratio(size, before, size > goal) * direction
+    warnings.warn(
+        f"The scores did not reach tol={tol} in max_iter={max_iter} iterations. Raise "
+        "max_iter, or bring coupling and smoothness closer to each other.",
+        ConvergenceWarning,
+        stacklevel=5,
+    )
+    return solution, max_iter
+
+
+def _ratio(above: np.ndarray, below: np.ndarray, where: np.ndarray) -> np.ndarray:
+    return np.divide(above, below, out=np.zeros_like(above), where=where)

@@ -1,0 +1,229 @@
+"""Carrying labels from one graph to another through matched nodes."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils.validation import check_is_fitted
+
+from skgraph._base.estimator import all_or_nothing
+from skgraph._base.labels import NodeClassifier, _as_labels, read_weights
+from skgraph._base.nodes import Nodes
+from skgraph._base.signals import is_default
+from skgraph._base.sklearn_private import Interval
+from skgraph._compiled.threads import limit_threads
+from skgraph._storage import public
+from skgraph.graph import Graph, as_graph
+from skgraph.graph._ids import as_index, locate
+from skgraph.graph._laplacians import degrees
+from skgraph.spectral._adaptation import adapt, sharpen
+from skgraph.spectral._chebyshev import ChebyshevFilters
+from skgraph.spectral._wavelets import GraphWaveletTransform
+
+_SHARED = "kernel", "n_scales", "order", "n_jobs"
+
+
+@public
+@dataclass(kw_only=True, repr=False, eq=False)
+class WaveletDomainAdapter(NodeClassifier):
+    """Classify the nodes of a graph with few labels, helped by a graph with many.
+
+    Matched nodes are taken to see similar labels around them, at every scale. With
+    f the scores of a class on both graphs, and Ψ their wavelets at the matched nodes,
+    this minimises ``|f - y|² + coupling * |Ψs'fs - Ψt'ft|² + smoothness * f'Lf``,
+    the first term over labelled nodes. The idea is from Pilavcı and Vural (2019).
+
+    ``X`` and ``y`` are about the target graph alone, so a search splits and scores
+    its labels. All of ``y`` may be None or NaN. Features are not used.
+
+    Parameters
+    ----------
+    graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
+        The target graph. Arcs count in both directions.
+    source_graph : Graph, sparse matrix, array, NetworkX graph or PyG Data
+    source_labels : array-like of shape (n_source_nodes,) or Series
+        In the order of ``source_graph.nodes``, with None or NaN for no label. A Series
+        is matched by its index, and may leave nodes out.
+    pairs : array-like or DataFrame of shape (n_pairs, 2)
+        A source id and the target id that matches it. Under `NeighborsGraph` a target
+        id is a row number of the ``X`` at fit.
+    coupling : float, default=0.3
+        How much matched nodes must agree. With 0 the source has no bearing.
+    smoothness : float, default=0.1
+        How much neighbours must agree. L is ``D - W`` over the graph's mean degree.
+    kernel : str, Bank or list of callables, default="half_cosine"
+    n_scales : int, default=2
+    order : int or "auto", default=10
+        The wavelets, as for `GraphWaveletTransform` with the random-walk Laplacian.
+        More scales reach further, and suit graphs that are more alike.
+    tol : float, default=1e-5
+        The relative residual at which the solver stops.
+    max_iter : int, default=1000
+    unlabeled : "auto", None or a label, default="auto"
+        A value that means no label beside None and NaN, on both graphs.
+    n_jobs : int, optional
+        Threads. The default is all cores, or a worker's share.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The classes of both graphs.
+    scores_ : ndarray of shape (n_nodes, n_classes)
+        The minimiser on the target graph.
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> from skgraph import Graph, WaveletDomainAdapter
+    >>> source = Graph.from_edges([("a", "b"), ("b", "c"), ("c", "d")])
+    >>> target = Graph.from_edges([(0, 1), (1, 2), (2, 3)])
+    >>> model = WaveletDomainAdapter(
+    ...     graph=target,
+    ...     source_graph=source,
+    ...     source_labels=["red", "red", "blue", "blue"],
+    ...     pairs=[("a", 0), ("d", 3)],
+    ... )
+    >>> model.fit([0], ["red"]).predict([1, 2, 3]).tolist()
+    ['red', 'blue', 'blue']
+    """
+
+    graph: Any = None
+    source_graph: Any = None
+    source_labels: Any = None
+    pairs: Any = None
+    coupling: float = 0.3
+    smoothness: float = 0.1
+    kernel: Any = "half_cosine"
+    n_scales: int = 2
+    order: int | str = 10
+    tol: float = 1e-5
+    max_iter: int = 1000
+    unlabeled: Any = "auto"
+    n_jobs: int | None = None
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **{key: GraphWaveletTransform._parameter_constraints[key] for key in _SHARED},
+        "graph": "no_validation",
+        "source_graph": "no_validation",
+        "source_labels": ["array-like", None],
+        "pairs": ["array-like", None],
+        "coupling": [Interval(Real, 0, None, closed="left")],
+        "smoothness": [Interval(Real, 0, None, closed="neither")],
+        "tol": [Interval(Real, 1e-13, 1, closed="left")],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "unlabeled": NodeClassifier._parameter_constraints["unlabeled"],
+    }
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Solve for the scores of all nodes, given labels for the rows of ``X``."""
+        nodes = self._read_nodes(X, reset=True)
+        target = self.graph_
+        source, source_rows, source_labels = self._read_source()
+        pairs = _read_pairs(self.pairs, source, target) + np.array([target.n_nodes, 0])
+        both = Graph(sparse.block_diag([target.adjacency, source.adjacency], "csr"))
+
+        rows = np.r_[self._target_rows(nodes), target.n_nodes + source_rows]
+        labels = np.r_[_as_labels(y, nodes, "y").astype(object), source_labels]
+        weights = np.r_[read_weights(sample_weight, nodes), np.ones(len(source_rows))]
+        codes = self._read_labels(labels, Nodes(both, rows, "both"), reset=True)
+        votes, known = np.zeros((both.n_nodes, len(self.classes_))), codes >= 0
+        np.add.at(votes, (rows[known], codes[known]), weights[known])
+        if not votes.any():
+            raise ValueError(
+                "sample_weight is zero for every labelled row. Give some a weight."
+            )
+
+        with limit_threads(self.n_jobs):
+            scores, self.n_iter_ = adapt(
+                self._wavelets(both),
+                np.r_[_relative_degrees(target), _relative_degrees(source)],
+                pairs,
+                votes,
+                coupling=self.coupling,
+                smoothness=self.smoothness,
+                tol=self.tol,
+                max_iter=self.max_iter,
+            )
+        self.scores_ = scores[: target.n_nodes].copy()
+        seen = votes[: target.n_nodes].sum(axis=0)
+        if self.coupling:
+            seen += scores[pairs[:, 0]].clip(0).sum(axis=0)
+        seen = seen if seen.any() else votes.sum(axis=0)
+        self._shares = seen / seen.sum()
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the scores as probabilities.
+
+        They are shifted and stretched to the shares of the classes among the target's
+        labelled and matched nodes. A node that no label reaches gets those shares.
+        """
+        check_is_fitted(self)
+        nodes = self._read_nodes(X, reset=False)
+        scores = sharpen(self.scores_, self._shares).clip(0)
+        if self.form_ == "table":
+            scores = nodes.graph.adjacency[nodes.rows, : len(scores)] @ scores
+        else:
+            scores = scores[self._target_rows(nodes)]
+        scores[~scores.any(axis=1)] = self._shares
+        return scores / scores.sum(axis=1, keepdims=True)
+
+    def _target_rows(self, nodes: Nodes) -> np.ndarray:
+        """Features go unused, so a frame only names nodes of the whole graph."""
+        return self.graph_.positions(nodes.ids) if self.form_ == "frame" else nodes.rows
+
+    def _read_source(self) -> tuple[Graph, np.ndarray, np.ndarray]:
+        """Return the source graph, and the positions and values of its labels."""
+        if self.source_graph is None or self.source_labels is None:
+            raise ValueError(
+                "Pass the graph to learn from and its labels: WaveletDomainAdapter("
+                "graph=target, source_graph=source, source_labels=y, pairs=pairs)."
+            )
+        source, labels = as_graph(self.source_graph), self.source_labels
+        rows = np.arange(source.n_nodes)
+        if isinstance(labels, pd.Series) and not is_default(labels.index, source.nodes):
+            ids = as_index(labels.index)
+            rows = locate(ids, source.nodes, "source_labels.index", "source_graph")
+        labels = np.asarray(labels, dtype=object)
+        if labels.shape != rows.shape:
+            raise ValueError(
+                f"source_labels has shape {labels.shape}, for {len(rows)} source "
+                "nodes. Give one label for each, with None where it is unknown, or a "
+                "Series indexed by node id."
+            )
+        return source, rows, labels
+
+    def _wavelets(self, graph: Graph) -> ChebyshevFilters:
+        options = {name: getattr(self, name) for name in _SHARED}
+        wavelets = GraphWaveletTransform(graph=graph, method="chebyshev", **options)
+        filters = wavelets.fit(np.zeros((1, graph.n_nodes)))._filters(graph)
+        assert isinstance(filters, ChebyshevFilters)
+        return filters
+
+    def _why_bound_to_graph(self) -> str | None:
+        return "its scores and pairs belong to the nodes of its graph"
+
+
+def _relative_degrees(graph: Graph) -> np.ndarray:
+    """Divide by the mean degree, so that the units of the weights do not matter."""
+    values = degrees(graph)
+    return np.divide(values, values.mean(), out=np.ones(len(values)), where=values > 0)
+
+
+def _read_pairs(pairs: Any, source: Graph, target: Graph) -> np.ndarray:
+    """Return the positions of the matched nodes, each in its own graph."""
+    table = pd.DataFrame(pairs)
+    if table.shape[1] != 2 or not len(table):
+        raise ValueError(
+            "pairs must have a row (source id, target id) for each match; got shape "
+            f"{table.shape}. If equal ids match, pass pairs=[(i, i) for i in "
+            "source.nodes.intersection(target.nodes)]."
+        )
+    first, second = (as_index(column) for _, column in table.items())
+    return np.c_[
+        locate(first, source.nodes, "the first column of pairs", "source_graph"),
+        locate(second, target.nodes, "the second column of pairs", "the target graph"),
+    ]

@@ -1,0 +1,92 @@
+"""From kernels to filters on one graph: reading ``kernel=``, and picking a method."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from skgraph.graph import Graph
+from skgraph.graph._laplacians import laplacian
+from skgraph.kernels import Kernel
+from skgraph.spectral import _series
+from skgraph.spectral._chebyshev import ChebyshevFilters
+from skgraph.spectral._exact import ExactFilters, diagonalize
+
+Filters = ChebyshevFilters | ExactFilters
+Design = dict[str, Any]
+"""The plain values from which `build` makes filters. Estimators store these."""
+
+# Diagonalising takes a few hundredths of a second, and a few seconds.
+_SMALL_NODES = 500
+_FEASIBLE_NODES = 3000
+
+
+def design(
+    graph: Graph,
+    kind: str,
+    responses: _series.Responses,
+    top: float,
+    *,
+    method: str,
+    order: Any,
+    tol: float,
+) -> Design:
+    """Decide how to apply kernels to a Laplacian whose spectrum ends below ``top``."""
+    if method != "exact" and order != "auto":
+        return {"top": top, "coefficients": _series.expand(responses, top, order)}
+    if method == "chebyshev" or (method == "auto" and graph.n_nodes > _SMALL_NODES):
+        coefficients = _series.expand_within(responses, top, tol)
+        if coefficients is not None:
+            return {"top": top, "coefficients": coefficients}
+        if method == "chebyshev" or graph.n_nodes > _FEASIBLE_NODES:
+            raise ValueError(
+                f"No polynomial of order up to {_series.MAX_ORDER} is within tol={tol} "
+                f"of the kernel on [0, {top:.4g}]: it has a jump, a corner or a very "
+                "narrow peak. Use a smoother one, such as kernels.LowPass for a step, "
+                "raise tol, or choose the order yourself, as in order=50."
+            )
+    eigenvalues, eigenvectors, scale = diagonalize(graph, kind)
+    gains = responses(eigenvalues.clip(0, top))
+    return {"eigenvectors": eigenvectors, "scale": scale, "gains": gains}
+
+
+def build(design: Design, graph: Graph, kind: str, direction: str = "both") -> Filters:
+    """Return the filters of a design."""
+    if "gains" in design:
+        return ExactFilters(**design)
+    matrix = laplacian(graph, kind, direction)
+    return ChebyshevFilters(matrix, design["top"], design["coefficients"])
+
+
+def own_copy(kernel: Any, names: Mapping[str, type]) -> Any:
+    """Return the kernel that a name stands for, or a copy of one with parameters."""
+    if isinstance(kernel, str):
+        return names[kernel]()
+    if isinstance(kernel, list | tuple):
+        return [own_copy(one, {}) if callable(one) else one for one in kernel]
+    if isinstance(kernel, type):
+        raise ValueError(f"kernel is a class. Pass an instance: {kernel.__name__}().")
+    return clone(kernel) if hasattr(kernel, "get_params") else kernel
+
+
+def gains_of(kernel: Any, eigenvalues: np.ndarray) -> np.ndarray:
+    """Call one kernel, which may be any function of a user's."""
+    try:
+        with np.errstate(all="ignore"):
+            gains = np.broadcast_to(kernel(eigenvalues.copy()), eigenvalues.shape)
+    except (TypeError, ValueError) as error:
+        if isinstance(kernel, Kernel):
+            raise
+        raise ValueError(
+            "A kernel maps an array of eigenvalues to as many gains, but "
+            f"{kernel!r:.60} does not ({error}). Wrap a function of one number in "
+            "np.vectorize; a whole bank goes to GraphWaveletTransform(kernel=bank)."
+        ) from error
+    if (is_bad := ~np.isfinite(gains) | np.iscomplex(gains)).any():
+        raise ValueError(
+            f"The kernel gives {gains[is_bad][0]} at eigenvalue "
+            f"{eigenvalues[is_bad][0]:.4g}, and gains must be real and finite. Every "
+            "Laplacian has eigenvalue 0, so write 1 / (x + 0.01) for 1 / x."
+        )
+    return gains.real.astype(np.float64)

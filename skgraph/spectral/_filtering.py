@@ -1,0 +1,196 @@
+"""What filters and wavelets share: kernels applied to signals or to nodes' features."""
+
+import copy
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from skgraph._base.estimator import GraphEstimator, all_or_nothing
+from skgraph._base.nodes import NodeEstimator, Nodes
+from skgraph._base.signals import SignalEstimator
+from skgraph._base.sklearn_private import Interval, StrOptions
+from skgraph._compiled.threads import limit_threads
+from skgraph.graph import Graph
+from skgraph.graph._laplacians import LAPLACIANS
+from skgraph.spectral import _series
+from skgraph.spectral._design import Filters, build, design
+from skgraph.spectral._estimates import top_of_spectrum
+from skgraph.spectral._node_signals import allocate, dense, feature_names, signals_of
+
+
+class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
+    """A transformer that applies a bank of kernels. Subclasses say which."""
+
+    samples: str
+    laplacian: str
+    method: str
+    order: int | str
+    tol: float
+    n_jobs: int | None
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **GraphEstimator._parameter_constraints,
+        "samples": [StrOptions({"signals", "nodes"})],
+        "laplacian": [StrOptions(set(LAPLACIANS))],
+        "method": [StrOptions({"auto", "chebyshev", "exact"})],
+        "order": [
+            StrOptions({"auto"}),
+            Interval(Integral, 0, _series.MAX_ORDER, closed="both"),
+        ],
+        "tol": [Interval(Real, 1e-13, 1, closed="left")],
+        "n_jobs": [Integral, None],
+    }
+
+    def _choose_kernel(self, graph: Graph) -> None:
+        """Set ``kernel_``; ``max_eigenvalue_`` is known by now."""
+        raise NotImplementedError
+
+    def _gains(self, eigenvalues: np.ndarray) -> np.ndarray:
+        """Return what ``kernel_`` asks for, of shape (n_bands, n_eigenvalues)."""
+        raise NotImplementedError
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Prepare the filters for the graph. ``y`` is ignored."""
+        self._on_nodes, self._kind = self.samples == "nodes", self.laplacian
+        if self._on_nodes:
+            nodes = self._read_features(X, reset=True)
+            self._names = feature_names(signals_of(nodes.graph), nodes.graph)
+            is_whole = np.array_equal(np.sort(nodes.rows), range(self.graph_.n_nodes))
+            self._rows = nodes.rows if is_whole else None
+            graph = nodes.graph
+        else:
+            self._read_signals(X, reset=True)
+            graph = self.graph_
+        with limit_threads(self.n_jobs):
+            self._prepare(graph)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return the filtered rows of ``X``, the bands side by side."""
+        check_is_fitted(self)
+        with limit_threads(self.n_jobs):
+            filters, signals, rows = self._read(X)
+            n_rows = len(signals if rows is None else rows)
+            out, bands = self._allocate(self._n_bands, n_rows, signals)
+            filters.analyze(signals, bands, rows)
+        return out
+
+    def response(self, eigenvalues: ArrayLike) -> np.ndarray:
+        """Return the gains that are applied: the kernels', or their polynomials'.
+
+        Parameters
+        ----------
+        eigenvalues : array-like of shape (n_eigenvalues,)
+            Points between 0 and ``max_eigenvalue_``.
+
+        Returns
+        -------
+        ndarray of shape (n_bands, n_eigenvalues)
+        """
+        check_is_fitted(self)
+        points = np.asarray(eigenvalues, dtype=np.float64).ravel()
+        if self.order_ is None:
+            return self._gains(points)
+        series = self._design["coefficients"]
+        return _series.evaluate(series, self.max_eigenvalue_, points)
+
+    def _prepare(self, graph: Graph) -> None:
+        method = self.method
+        if self._attaches_rows():
+            if method == "exact":
+                raise ValueError(
+                    "New rows of a NeighborsGraph have no place in the Fourier basis, "
+                    "so method='exact' cannot filter them. Use method='chebyshev'."
+                )
+            method = "chebyshev"
+        self.max_eigenvalue_ = top = top_of_spectrum(graph, self._kind)
+        self._choose_kernel(graph)
+        options: dict[str, Any] = {"order": self.order, "tol": self.tol}
+        self._design = design(
+            graph, self._kind, self._gains, top, method=method, **options
+        )
+        self._designed_for = graph._fingerprint
+        series = self._design.get("coefficients")
+        self.order_ = None if series is None else series.shape[1] - 1
+        self._n_bands = len(self._design["gains"] if series is None else series)
+
+    def _filters(self, graph: Graph) -> Filters:
+        if graph._fingerprint == self._designed_for:
+            return build(self._design, graph, self._kind)
+        # In the frame form the graph grows with the rows that are asked for.
+        twin = copy.copy(self)
+        twin._prepare(graph)
+        return twin._filters(graph)
+
+    def _attaches_rows(self) -> bool:
+        return self._on_nodes and self.form_ == "table"
+
+    def _read(self, X: Any) -> tuple[Filters, np.ndarray, np.ndarray | None]:
+        """Return the filters, a column for each signal, and the nodes to report."""
+        if not self._on_nodes:
+            signals = self._read_signals(X, reset=False).T
+            return self._filters(self.graph_), signals, self._columns
+        nodes = self._read_features(X, reset=False)
+        signals = dense(signals_of(nodes.graph))
+        if self._attaches_rows():
+            # Nobody hears the new rows, so they leave the spectrum within its bounds.
+            filters = build(self._design, nodes.graph, self._kind, nodes.direction)
+            return filters, signals, nodes.rows
+        return self._filters(nodes.graph), signals, nodes.rows
+
+    def _read_features(self, X: Any, *, reset: bool) -> Nodes:
+        try:
+            return self._read_nodes(X, reset=reset)
+        except ValueError as error:
+            n_nodes = getattr(getattr(self, "graph_", None), "n_nodes", None)
+            if self._neighbors or getattr(X, "shape", ())[1:] != (n_nodes,):
+                raise
+            hint = "If the rows are signals on the graph, set samples='signals'."
+            raise ValueError(f"{error} {hint}") from None
+
+    def _allocate(
+        self, n_bands: int, n_rows: int, signals: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return an empty result, and its view by `_as_bands`."""
+        shape = n_rows, signals.shape[1]
+        n_samples, width = shape if self._on_nodes else shape[::-1]
+        out = allocate((n_samples, n_bands * width), signals.dtype)
+        return out, self._as_bands(out, n_bands)
+
+    def _as_bands(self, table: np.ndarray, n_bands: int) -> np.ndarray:
+        """View a result as (n_bands, n_nodes, n_signals), as the engine has it."""
+        cube = table.reshape(len(table), n_bands, -1)
+        return cube.transpose((1, 0, 2) if self._on_nodes else (1, 2, 0))
+
+    def _input_names(self, input_features: Any) -> np.ndarray:
+        """Name the nodes of a signal, or the features of a node."""
+        check_is_fitted(self)
+        if self._on_nodes and self.form_ == "ids":
+            return self._names.copy()
+        has_names = input_features is not None or hasattr(self, "feature_names_in_")
+        if has_names or self._on_nodes or self._links_columns:
+            return OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        nodes = pd.Series(self.graph_.nodes).map(str).to_numpy(dtype=object)
+        return self._in_column_order(nodes)
+
+    def _why_bound_to_graph(self) -> str | None:
+        return NodeEstimator._why_bound_to_graph(self) if self._on_nodes else None
+
+    def _move_to(self, graph: Graph) -> None:
+        if not self._on_nodes:
+            SignalEstimator._move_to(self, graph)
+        else:
+            NodeEstimator._move_to(self, graph)
+            self._rows = np.arange(graph.n_nodes)
+        self._prepare(graph)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,56 @@
+"""The features of a graph's nodes, read as signals, and room for the results."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import check_array
+
+from skgraph._base.signals import FLOATS
+from skgraph._memory import require_memory
+from skgraph.graph import Graph
+
+
+def signals_of(graph: Graph) -> Any:
+    """Return the features as finite floats, dense or sparse as they are."""
+    if graph.features is None:
+        raise ValueError(
+            "Under samples='nodes' the features of the nodes are filtered, but X holds "
+            "ids and the graph has no features. Use graph=Graph(adjacency, features="
+            "values), or pass the features as X."
+        )
+    try:
+        return check_array(graph.features, accept_sparse="csr", dtype=FLOATS)
+    except ValueError as error:
+        raise ValueError(
+            f"The features must be finite numbers to be filtered: {error} Encode and "
+            "impute them first, as in make_pipeline(SimpleImputer(), GraphFilter("
+            "samples='nodes')), which can be a classifier's preprocessor=."
+        ) from error
+
+
+def feature_names(signals: Any, graph: Graph) -> np.ndarray:
+    """Return the names of the features' columns, or scikit-learn's stand-ins."""
+    if isinstance(graph.features, pd.DataFrame):
+        return np.array([str(name) for name in graph.features.columns], dtype=object)
+    return np.array([f"x{i}" for i in range(signals.shape[1])], dtype=object)
+
+
+def dense(signals: Any) -> np.ndarray:
+    """Return the signals as an array."""
+    if not sparse.issparse(signals):
+        return signals
+    return signals.toarray(out=allocate(signals.shape, signals.dtype))
+
+
+def allocate(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """Return an empty array, or refuse one that is too large."""
+    require_memory(
+        math.prod(shape) * dtype.itemsize,
+        f"Filtering gives a dense array of shape {shape}, which",
+        "Transform fewer signals at a time, use float32, or reduce the features first, "
+        "as with TruncatedSVD(64).",
+    )
+    return np.empty(shape, dtype)
