@@ -2,10 +2,10 @@
 
 import argparse
 
-from benchmarks import first_call, node_accuracy, node_speed
+from benchmarks import eigen_speed, first_call, node_accuracy, node_speed
 from benchmarks.harness import Skip, describe_machine
 
-CASES = [*node_speed.CASES, *first_call.CASES, *node_accuracy.CASES]
+CASES = [*node_speed.CASES, *first_call.CASES, *node_accuracy.CASES, *eigen_speed.CASES]
 
 
 def main():

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         GraphWaveletTransform,
         LabelSpreading,
         SpectralEmbedding,
+        WaveletDomainAdapter,
     )
 
 __version__ = "0.1.0"
@@ -29,6 +30,7 @@ __all__ = [
     "LabelSpreading",
     "NeighborsGraph",
     "SpectralEmbedding",
+    "WaveletDomainAdapter",
     "with_graph",
 ]
 
@@ -41,6 +43,7 @@ _LAZY_NAMES = {
         "GraphWaveletTransform",
         "LabelSpreading",
         "SpectralEmbedding",
+        "WaveletDomainAdapter",
     ],
 }
 _LAZY_MODULES = ["datasets", "kernels", "nn", "plot"]

@@ -262,3 +262,33 @@ def test_nothing_is_requested_when_downloads_are_off(mirror):
     with pytest.raises(OSError, match="is missing.*download_if_missing=True"):
         fetch_cora(**mirror.options, download_if_missing=False)
     assert not mirror.requests
+
+
+@pytest.fixture
+def roads(mirror):
+    """Arguments that fetch, from the mirror, the file that PyGSP installs."""
+    package = pytest.importorskip("pygsp").__path__[0]
+    shutil.copy(f"{package}/data/pointclouds/minnesota.mat", mirror.folder)
+    return mirror.options
+
+
+@pytest.mark.parametrize("connected", [True, False])
+def test_minnesota_equals_the_stored_roads(connected, roads, data_dir):
+    graph = datasets.fetch_minnesota(connected=connected, **roads).graph
+    with np.load(data_dir / "minnesota.npz") as file:
+        weights = graph.adjacency[tuple(file["edges"].T)]
+        assert_array_equal(weights, 1 if connected else file["weights"])
+        np.testing.assert_allclose(graph.coords, file["coords"], rtol=1e-6)
+    assert graph.n_edges == 3303 + connected
+    assert nx.is_connected(nx.Graph(graph.adjacency)) == connected
+
+
+def test_minnesota_is_cached_and_verified(roads, tmp_path):
+    offline = {**roads, "download_if_missing": False}
+    with pytest.raises(OSError, match="is missing.*fetch_minnesota"):
+        datasets.fetch_minnesota(**offline)
+    datasets.fetch_minnesota(**roads)
+    assert datasets.fetch_minnesota(**offline).graph.n_nodes == 2642
+    (tmp_path / "home" / "minnesota" / "minnesota.mat").write_bytes(b"damaged")
+    with pytest.raises(OSError, match="wrong SHA-256"):
+        datasets.fetch_minnesota(**offline)

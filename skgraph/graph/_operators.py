@@ -54,5 +54,6 @@ def normalized(weights: sparse.csr_array, dtype: type) -> sparse.csr_array:
     # weight of each of its arcs stands in for its degree.
     is_deaf = speakers == 0
     speakers[is_deaf] = np.sqrt(weights.data[is_deaf])
-    values = (weights.data / listeners / speakers).astype(dtype, copy=False)
+    # One division rounds both arcs of an edge alike, which keeps symmetry exact.
+    values = (weights.data / (listeners * speakers)).astype(dtype, copy=False)
     return sparse.csr_array((values, weights.indices, weights.indptr), weights.shape)

@@ -1,5 +1,6 @@
 """The eigensolver, kernels, the Chebyshev engine and their estimators."""
 
+from skgraph.spectral._adapter import WaveletDomainAdapter
 from skgraph.spectral._embedding import SpectralEmbedding
 from skgraph.spectral._filter import GraphFilter
 from skgraph.spectral._fourier import GraphFourierTransform
@@ -12,4 +13,5 @@ __all__ = [
     "GraphWaveletTransform",
     "LabelSpreading",
     "SpectralEmbedding",
+    "WaveletDomainAdapter",
 ]

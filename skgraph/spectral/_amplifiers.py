@@ -10,11 +10,13 @@ from typing import Protocol
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
 
-from skgraph._compiled.elimination import deflate_panel, solve_panel
+from skgraph._compiled import cholesky
 from skgraph._compiled.jit import empty, frozen
+from skgraph._compiled.ordering import RECORD, minimum_degree
+from skgraph._compiled.panels import deflate_panel, solve_panel
 from skgraph._compiled.product import sparse_product
+from skgraph._memory import require_memory
 
 # Relative to the largest eigenvalue, what float64 cannot tell from zero.
 ROUND_OFF = 2e-14
@@ -69,7 +71,7 @@ class Polynomial:
         centre, radius = self._interval(cut)
         values = self.matrix.data / radius
         values[self._diagonal] -= centre / radius
-        mapped = frozen(self.matrix.indptr), frozen(self.matrix.indices), frozen(values)
+        mapped = *pattern(self.matrix), frozen(values)
         previous = empty(panel.shape, panel.dtype)
         previous.fill(0)
         # With the signs + + - - on its terms, the recurrence adds the term before
@@ -94,25 +96,29 @@ class Inverse:
 
     def __init__(self, matrix: sparse.csr_array, null: np.ndarray) -> None:
         self._shift = ROUND_OFF * top_of_spectrum(matrix)
-        definite = matrix + self._shift * sparse.eye_array(len(null), format="csr")
-        # A definite matrix needs no pivoting, which makes this a Cholesky
-        # factorisation. SuperLU's default panels are too wide for so sparse a one.
-        factors = splu(
-            definite.T,
-            permc_spec="MMD_AT_PLUS_A",
-            diag_pivot_thresh=0,
-            relax=1,
-            panel_size=1,
-            options={"SymmetricMode": True, "Equil": False},
-        )
-        self.order = np.argsort(factors.perm_c)
-        lower, pivots = factors.L, factors.U.diagonal()
-        del factors
-        lower.setdiag(0)
-        lower.eliminate_zeros()
-        self._factor = lower.indptr, lower.indices, lower.data, 1 / pivots
+        order = minimum_degree(*pattern(matrix), np.zeros(len(null), RECORD))
+        parents, counts = cholesky.count_columns(*pattern(reordered(matrix, order)))
+        by_subtree = np.empty_like(order)
+        by_subtree[cholesky.postorder(parents)] = np.arange(len(order))
+        self.order, starts = order[by_subtree], np.r_[0, counts[by_subtree].cumsum()]
         self.matrix, self.null = reordered(matrix, self.order), null[self.order]
-        self.step_entries = 2 * lower.nnz
+        self.step_entries = 2 * int(starts[-1])
+        self.require_room(12 * starts[-1])
+
+        factor = starts, np.empty(starts[-1], np.int32), np.empty(starts[-1])
+        arcs, data = pattern(self.matrix), frozen(self.matrix.data)
+        cholesky.find_rows(*arcs, *factor[:2])
+        pivots = cholesky.find_values(*arcs, data, self._shift, *factor)
+        self._factor = *factor, 1 / pivots
+
+    @staticmethod
+    def require_room(n_bytes: float) -> None:
+        """Refuse a factor of this size, be it estimated or counted, if too large."""
+        require_memory(
+            n_bytes,
+            "Factorising the Laplacian of this graph",
+            "Use solver='chebyshev', which needs no factorisation.",
+        )
 
     def growth(self, values: np.ndarray, cut: float) -> np.ndarray:
         ratios = (cut + self._shift) / (values + self._shift)
@@ -127,6 +133,7 @@ class Inverse:
         roots = np.cos(np.pi * (np.arange(degree) + 0.5) / degree)
         roots = (roots - roots[-1]) / (1 - roots[-1]) / (cut + self._shift)
         solved = empty(panel.shape, panel.dtype)
+        deflate_panel(panel, self.null, 0.0, solved)
         for root in roots:
             solve_panel(*self._factor, panel, solved)
             deflate_panel(solved, self.null, -root, panel)
@@ -145,3 +152,8 @@ def reordered(matrix: sparse.csr_array, order: np.ndarray) -> sparse.csr_array:
     place[order] = np.arange(len(order))
     rows = matrix[order]
     return sparse.csr_array((rows.data, place[rows.indices], rows.indptr), rows.shape)
+
+
+def pattern(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """Return where a matrix has entries, as kernels take it."""
+    return frozen(matrix.indptr), frozen(matrix.indices)

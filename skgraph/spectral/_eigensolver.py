@@ -13,12 +13,13 @@ from sklearn.utils import check_random_state
 from threadpoolctl import ThreadpoolController
 
 from skgraph._base.sklearn_private import Interval, StrOptions
-from skgraph._compiled.jit import frozen
+from skgraph._compiled.panels import PANEL
 from skgraph._compiled.rings import breadth_first
 from skgraph._memory import fits_in_memory, require_memory
 from skgraph.spectral._amplifiers import (
     Inverse,
     Polynomial,
+    pattern,
     reordered,
     top_of_spectrum,
 )
@@ -97,11 +98,7 @@ class Eigensolver:
             found = iterate(Polynomial(matrix, null), *settings, max_steps=n_steps)
             if found.misfit <= 1:
                 return found
-        require_memory(
-            n_bytes,
-            f"Factorising the Laplacian of these {len(null):,} nodes",
-            "Use solver='chebyshev', which needs no factorisation.",
-        )
+        Inverse.require_room(n_bytes)
         return iterate(Inverse(matrix, null), *settings)
 
 
@@ -130,11 +127,11 @@ def _solve_dense(
 def _rings(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
     """Sort the nodes by their hops from an outlying one, and count them at each.
 
-    In that order neighbours lie close in memory, which halves a factorisation's time.
+    In that order neighbours lie close in memory, which speeds up all that follows.
     """
-    arcs, order = (frozen(matrix.indptr), frozen(matrix.indices)), np.zeros(1, np.intp)
+    order = np.zeros(1, np.intp)
     for _ in range(2):
-        order, hops = breadth_first(*arcs, order[-1:])
+        order, hops = breadth_first(*pattern(matrix), order[-1:])
     return order, np.bincount(hops)
 
 
@@ -149,9 +146,11 @@ def _factorisation_cost(
     n_nodes = matrix.shape[0]
     n_cycles = (matrix.nnz - n_nodes) // 2 - n_nodes + 1
     separator = min(np.average(ring_sizes, weights=ring_sizes), n_cycles)
-    factor_nanoseconds = 5 * separator**3 + 300 * matrix.nnz
-    step_nanoseconds = matrix.nnz * block_width(n_wanted) / 16
-    return 32 * (separator**2 + 4 * matrix.nnz), factor_nanoseconds / step_nanoseconds
+    n_panels = block_width(n_wanted) / PANEL
+    # In nanoseconds, as measured on meshes and roads; only their ratios matter.
+    factorising = 5 * separator**3 + 300 * matrix.nnz
+    solving, step = 750 * separator**2 * n_panels, 3 * matrix.nnz * n_panels
+    return 32 * (separator**2 + 4 * matrix.nnz), (factorising + solving) / step
 
 
 _thread_pools = cache(ThreadpoolController)

@@ -11,8 +11,8 @@ from itertools import count
 import numpy as np
 from scipy import linalg, sparse
 
-from skgraph._compiled.elimination import PANEL
 from skgraph._compiled.jit import empty, frozen
+from skgraph._compiled.panels import PANEL
 from skgraph._compiled.product import COST, sparse_product
 from skgraph._compiled.threads import map_blocks
 from skgraph.spectral._amplifiers import ROUND_OFF, Amplifier, top_of_spectrum
@@ -64,8 +64,9 @@ def iterate(
         # The margin keeps a gap where one eigenvalue repeats to the end of the block.
         cut = max(values[-1], 1.02 * values[n_wanted - 1], ROUND_OFF * top)
         # The cut falls fast at first, and a high one would waste a long polynomial.
-        longest = min(3 * degree, amplifier.max_degree(cut))
-        degree = min(longest, _next_degree(amplifier, values, residuals, misfits, cut))
+        longest = min(3 * degree, amplifier.max_degree(cut), max_steps + 1)
+        wanted = _next_degree(amplifier, values, residuals, misfits, cut)
+        degree = max(int(min(wanted, longest)), 1)
     vectors = np.empty((len(block), n_wanted))
     vectors[amplifier.order] = block[:, :n_wanted]
     return Estimate(values[:n_wanted], vectors, misfits.max(), n_iter)
@@ -77,7 +78,7 @@ def _next_degree(
     residuals: np.ndarray,
     misfits: np.ndarray,
     cut: float,
-) -> int:
+) -> float:
     """Take enough steps to finish, but not so many that the vectors turn parallel."""
     growth = amplifier.growth(values[: len(misfits)], cut)
     enough = (np.log(np.maximum(3 * misfits, 1)) / np.maximum(growth, 1e-9)).max()
@@ -86,7 +87,7 @@ def _next_degree(
     traces = np.clip(residuals / np.maximum(cut - values, 1e-9 * cut), 1e-16, 1)
     fastest = amplifier.growth(np.maximum(values - residuals, values / 4), cut)
     safe = ((_LOG_RANGE - np.log(traces)) / np.maximum(fastest, 1e-9)).min()
-    return max(int(min(np.ceil(enough), safe)), 1)
+    return min(np.ceil(enough), safe)
 
 
 def _amplify(amplifier: Amplifier, block: np.ndarray, cut: float, degree: int) -> None:

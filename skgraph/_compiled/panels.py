@@ -1,11 +1,10 @@
-"""Solving with a sparse factorisation, for a panel of vectors at once."""
+"""Loops on a panel: as many vectors, side by side, as fit in a few registers."""
 
 import numpy as np
 
 from skgraph._compiled import lanes
 from skgraph._compiled.jit import kernel
 
-# The number of vectors that go through a factor together.
 PANEL = 16
 
 
@@ -44,16 +43,16 @@ def solve_panel(
 def deflate_panel(
     panel: np.ndarray, unit: np.ndarray, factor: float, plus: np.ndarray
 ) -> None:
-    """Remove the direction ``unit`` from ``panel``, then add ``factor * plus``."""
+    """Add ``factor * plus`` to ``panel``, then remove the direction ``unit``."""
     overlap = zero = lanes.zeros(panel, PANEL)
     for node in range(len(panel)):
         row = lanes.load(panel, node, 0, PANEL, zero)
+        if factor:
+            added = lanes.load(plus, node, 0, PANEL, zero)
+            row = lanes.multiply_add(factor, added, row)
+            lanes.store(panel, node, 0, PANEL, row)
         overlap = lanes.multiply_add(unit[node], row, overlap)
     for node in range(len(panel)):
         row = lanes.load(panel, node, 0, PANEL, zero)
         row = lanes.multiply_add(-unit[node], overlap, row)
-        if factor:
-            row = lanes.multiply_add(
-                factor, lanes.load(plus, node, 0, PANEL, zero), row
-            )
         lanes.store(panel, node, 0, PANEL, row)

@@ -1,0 +1,108 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import semi_supervised
+from sklearn.datasets import make_moons
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import cross_val_score
+
+from benchmarks.data import load
+from skgraph import Graph, LabelSpreading, NeighborsGraph
+from skgraph.datasets import load_karate_club, make_grid, make_sensor_network
+
+
+@given(
+    st.integers(0, 999),
+    st.floats(0.5, 0.99),
+    st.sampled_from(["both", "in", "out"]),
+)
+def test_it_equals_the_closed_form(seed, alpha, direction):
+    rng = np.random.default_rng(seed)
+    arcs = rng.random((20, 20)) * (rng.random((20, 20)) < 0.2)
+    arcs += np.roll(np.eye(20), 1, axis=1)
+    ids, y, weights = rng.integers(20, size=6), np.arange(6) % 3, rng.random(6) + 0.1
+    model = LabelSpreading(graph=arcs, alpha=alpha, tol=1e-12, direction=direction)
+    model.fit(ids, y, sample_weight=weights)
+
+    heard = {"both": np.maximum(arcs, arcs.T), "in": arcs.T, "out": arcs}[direction]
+    heard = heard * (1 - np.eye(20))
+    step = heard / np.sqrt(np.outer(heard.sum(axis=1), heard.sum(axis=1)))
+    seeds = np.eye(20)[ids].T @ (np.eye(3)[y] * weights[:, None])
+    scores = np.linalg.solve(np.eye(20) - alpha * step, seeds)
+    expected = scores / scores.sum(axis=1, keepdims=True)
+    assert_allclose(model.predict_proba(np.arange(20)), expected, atol=1e-8)
+
+
+def test_the_matrix_form_equals_scikit_learn():
+    graph = make_sensor_network(80, random_state=0).graph
+    y = np.where(np.arange(80) < 12, np.arange(80) % 3, -1)
+    theirs = semi_supervised.LabelSpreading(
+        lambda *_: graph.adjacency.toarray(), alpha=0.9, max_iter=999, tol=1e-12
+    ).fit(graph.coords, y)
+    ours = LabelSpreading(graph=graph).fit(graph.coords, y)
+    assert_allclose(ours.label_distributions_, theirs.label_distributions_, atol=1e-5)
+    assert_array_equal(ours.predict(graph.coords), theirs.transduction_)
+    assert_array_equal(ours.transduction_, theirs.transduction_)
+
+
+def test_nodes_with_no_way_to_a_label_get_the_shares_of_the_classes():
+    path = make_grid(1, 4).graph.adjacency
+    model = LabelSpreading(graph=sparse.block_diag([path, path, [[0]]]))
+    probabilities = model.fit([0, 1, 3], ["a", "a", "b"]).predict_proba(np.arange(9))
+    assert_allclose(probabilities.sum(axis=1), 1)
+    assert_allclose(probabilities[4:], [[2 / 3, 1 / 3]] * 5)
+
+
+@pytest.mark.parametrize("alpha", [1e-3, 0.9])
+def test_labels_reach_any_distance(alpha):
+    model = LabelSpreading(graph=make_grid(1, 2000).graph, alpha=alpha)
+    assert_array_equal(
+        model.fit([0, 1999], [0, 1]).transduction_, np.arange(2000) > 999
+    )
+
+
+def test_a_graph_without_edges_keeps_its_labels():
+    model = LabelSpreading(graph=np.zeros((3, 3))).fit([0, 1], [5, 7])
+    assert_allclose(model.label_distributions_, [[1, 0], [0, 1], [0.5, 0.5]])
+
+
+def test_a_table_with_two_labels_classifies_new_rows():
+    X, y = make_moons(400, noise=0.05, random_state=0)
+    partial = np.full(300, np.nan)
+    firsts = [y.argmin(), y.argmax()]
+    partial[firsts] = y[firsts]
+    model = LabelSpreading(graph=NeighborsGraph()).fit(X[:300], partial)
+    assert model.score(X[300:], y[300:]) == 1
+
+
+def test_cross_validation_on_ids_and_on_a_frame():
+    data = load_karate_club()
+    model = LabelSpreading(graph=data.graph)
+    for X in (data.graph.ids(), pd.DataFrame(np.eye(34), index=data.graph.nodes)):
+        assert cross_val_score(model, X, data.target).mean() > 0.85
+
+
+def test_too_few_hops_are_reported():
+    model = LabelSpreading(graph=make_grid(2).graph, max_iter=3)
+    with pytest.warns(ConvergenceWarning, match="need 132 hops") as caught:
+        model.fit([0, 3], [0, 1])
+    assert caught[0].filename == __file__
+
+
+def test_refusals():
+    with pytest.raises(ValueError, match="zero for every labelled row"):
+        LabelSpreading(graph=np.eye(3)).fit([0, 1, 2], [0, 1, None], [0, 0, 1])
+    ids = np.arange(300_000)
+    with pytest.raises(ValueError, match="GB of memory.*classes and not ids"):
+        LabelSpreading(graph=sparse.eye_array(len(ids))).fit(ids, ids)
+
+
+def test_cora_reaches_the_published_accuracy(data_dir):
+    data = load("cora")
+    graph = Graph(data.adjacency)
+    model = LabelSpreading(graph=graph).fit(graph.ids(data.train), data.y[data.train])
+    assert model.score(graph.ids(data.test), data.y[data.test]) >= 0.68
