@@ -16,6 +16,7 @@ from skgraph._compiled.threads import limit_threads
 from skgraph.datasets import make_block_model, make_grid, make_sensor_network
 from skgraph.graph._laplacians import LAPLACIANS, eigenvalue_bound, laplacian
 from skgraph.spectral import _eigensolver
+from skgraph.spectral._amplifiers import Polynomial, top_of_spectrum
 from skgraph.spectral._eigenpairs import Spectrum
 from skgraph.spectral._eigensolver import Eigensolver
 
@@ -30,6 +31,8 @@ HARD_GRAPHS = {
     "complete": lambda: nx.complete_graph(410),
     "tree": lambda: nx.balanced_tree(3, 5),
     "hubs": lambda: nx.barabasi_albert_graph(500, 2, seed=0),
+    "linked hubs": lambda: nx.complete_bipartite_graph(4, 420),
+    "hubs on a tail": lambda: nx.lollipop_graph(25, 400),
     "lollipop": lambda: nx.lollipop_graph(60, 360),
     "ring of cliques": lambda: nx.ring_of_cliques(45, 10),
 }
@@ -126,6 +129,14 @@ def test_a_long_path_has_its_closed_form_eigenvalues():
     spectrum = Spectrum(make_grid(1, n_nodes).graph, "combinatorial")
     exact = 4 * np.sin(np.pi * np.arange(1, 9) / (2 * n_nodes)) ** 2
     assert_allclose(spectrum.lowest(8, Eigensolver())[0], exact, rtol=1e-6)
+
+
+def test_hubs_do_not_lengthen_the_polynomial():
+    arcs = nx.to_scipy_sparse_array(nx.barabasi_albert_graph(3000, 1, seed=0))
+    matrix = laplacian(Graph(arcs), "combinatorial")
+    polynomial = Polynomial(matrix, np.ones(3000))
+    plain = np.arccosh(1 + 0.2 / top_of_spectrum(matrix))
+    assert polynomial.growth(np.zeros(1), cut=0.1) > 4 * plain
 
 
 def test_many_vectors():

@@ -41,12 +41,22 @@ class Amplifier(Protocol):
     def max_degree(self, cut: float) -> int:
         """Return the number of steps beyond which round-off takes over."""
 
-    def amplify(self, panel: np.ndarray, cut: float, degree: int) -> np.ndarray:
-        """Return the amplified panel, orthogonal to ``null``; overwrite the input."""
+    def amplify(
+        self, panel: np.ndarray, values: np.ndarray, cut: float, degree: int
+    ) -> np.ndarray:
+        """Return the amplified panel, orthogonal to ``null``; overwrite the input.
+
+        ``values`` are the estimates of its eigenvalues so far.
+        """
 
 
 class Polynomial:
-    """Chebyshev polynomials in the Laplacian."""
+    """Chebyshev polynomials in the Laplacian.
+
+    In ``D - W`` a few hubs can stretch the spectrum a thousandfold. Their rows of
+    ``L - estimate`` are then shrunk, which leaves an eigenvector as it is and still
+    amplifies whatever lies below its eigenvalue.
+    """
 
     first_degree = 8
 
@@ -55,29 +65,41 @@ class Polynomial:
         self.order = np.argsort(-np.diff(matrix.indptr), kind="stable")
         self.matrix, self.null = reordered(matrix, self.order), null[self.order]
         self.step_entries = matrix.nnz
-        self._top = top_of_spectrum(matrix)
         rows = np.repeat(np.arange(len(null)), np.diff(self.matrix.indptr))
         self._diagonal = np.flatnonzero(rows == self.matrix.indices)
+
+        degrees = self.matrix.diagonal()
+        has_hubs = degrees.max() > 8 * degrees.mean()
+        self._cap = 2 * degrees.mean() if has_hubs else degrees.max()
+        self._hubs = np.flatnonzero(degrees > self._cap)
+        self._shrink = self._cap / np.maximum(degrees, self._cap)
+        self._data = self.matrix.data * self._shrink[rows]
 
     def growth(self, values: np.ndarray, cut: float) -> np.ndarray:
         centre, radius = self._interval(cut)
         return np.arccosh(np.maximum((centre - values) / radius, 1))
 
     def max_degree(self, cut: float) -> int:
-        # The null vector grows fastest of all, from a trace of 1e-16.
-        return int(min(np.log(1e18) / self.growth(np.zeros(1), cut)[0], 1000))
+        # Eigenvalue 0 grows fastest. Its trace is round-off, unless hubs are shrunk.
+        room = np.log(1e4 if len(self._hubs) else 1e18)
+        return int(min(room / self.growth(np.zeros(1), cut)[0], 1000))
 
-    def amplify(self, panel: np.ndarray, cut: float, degree: int) -> np.ndarray:
+    def amplify(
+        self, panel: np.ndarray, values: np.ndarray, cut: float, degree: int
+    ) -> np.ndarray:
         centre, radius = self._interval(cut)
-        values = self.matrix.data / radius
-        values[self._diagonal] -= centre / radius
-        mapped = *pattern(self.matrix), frozen(values)
+        data = self._data / radius
+        data[self._diagonal] -= centre / radius
+        mapped, hubs = (*pattern(self.matrix), frozen(data)), self._hubs
+        hub_diagonal = np.outer(1 - self._shrink[hubs], values / radius)
         previous = empty(panel.shape, panel.dtype)
         previous.fill(0)
         # With the signs + + - - on its terms, the recurrence adds the term before
         # last instead of subtracting it, and so each step is one product in place.
         for step in range(degree):
             factor = 2.0 * (-1) ** step if step else 1.0
+            if len(hubs):
+                previous[hubs] += factor * hub_diagonal * panel[hubs]
             terms = frozen(panel), factor, frozen(previous), previous
             sparse_product(*mapped, *terms, 0, len(panel))
             panel, previous = previous, panel
@@ -85,7 +107,9 @@ class Polynomial:
         return panel
 
     def _interval(self, cut: float) -> tuple[float, float]:
-        top = max(self._top, 1.1 * cut)
+        """Return the centre and radius of what is damped: from ``cut`` to the top."""
+        top = 2 * self._cap + (cut if len(self._hubs) else 0)
+        top = max(top, 1.1 * cut)
         return (top + cut) / 2, (top - cut) / 2
 
 
@@ -127,7 +151,9 @@ class Inverse:
     def max_degree(self, cut: float) -> int:
         return 10  # applied root by root, a longer polynomial is unstable
 
-    def amplify(self, panel: np.ndarray, cut: float, degree: int) -> np.ndarray:
+    def amplify(
+        self, panel: np.ndarray, values: np.ndarray, cut: float, degree: int
+    ) -> np.ndarray:
         # The last root is moved onto 0, the inverse of the highest eigenvalues: a
         # trace of those would otherwise make up most of the residual.
         roots = np.cos(np.pi * (np.arange(degree) + 0.5) / degree)

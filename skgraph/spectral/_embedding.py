@@ -48,8 +48,8 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NodeL
         ``"chebyshev"`` suits social and citation graphs, ``"shift_invert"`` meshes
         and roads. ``"auto"`` chooses from the shape of each component.
     tol : float, default=1e-4
-        Largest residual of an eigenvector, relative to its eigenvalue. The error of
-        the eigenvalue itself is about the square of this.
+        Largest residual of an eigenvector, relative to its eigenvalue. The relative
+        error of the eigenvalue is at most this, and usually near its square.
     max_iter : int, default=100
         Rounds of the solver after which it warns that it has not converged.
     random_state : int, RandomState instance or None, default=0

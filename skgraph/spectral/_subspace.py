@@ -52,8 +52,10 @@ def iterate(
     block = rng.random(out=empty((matrix.shape[0], block_width(n_wanted)), np.float64))
     block -= 0.5
     cut, degree, n_done = matrix.diagonal().mean(), amplifier.first_degree, 0
+    values = np.zeros(block.shape[1])
     for n_iter in count(1):
-        _amplify(amplifier, block[:, n_done - n_done % PANEL :], cut, degree)
+        pending = slice(n_done - n_done % PANEL, None)
+        _amplify(amplifier, block[:, pending], values[pending], cut, degree)
         values, residuals = _rayleigh_ritz(matrix, block)
         allowed = np.maximum(tol * values, ROUND_OFF * top)
         misfits = (residuals / allowed)[:n_wanted]
@@ -90,12 +92,15 @@ def _next_degree(
     return min(np.ceil(enough), safe)
 
 
-def _amplify(amplifier: Amplifier, block: np.ndarray, cut: float, degree: int) -> None:
+def _amplify(
+    amplifier: Amplifier, block: np.ndarray, values: np.ndarray, cut: float, degree: int
+) -> None:
     def amplify_panels(start: int, stop: int) -> None:
         panel = empty((len(block), PANEL), block.dtype)
         for first in range(start * PANEL, stop * PANEL, PANEL):
-            panel[:] = block[:, first : first + PANEL]
-            block[:, first : first + PANEL] = amplifier.amplify(panel, cut, degree)
+            columns = slice(first, first + PANEL)
+            panel[:] = block[:, columns]
+            block[:, columns] = amplifier.amplify(panel, values[columns], cut, degree)
 
     work = COST * amplifier.step_entries * degree * block.shape[1]
     map_blocks(amplify_panels, block.shape[1] // PANEL, work)
