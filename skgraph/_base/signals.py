@@ -1,5 +1,6 @@
 """The base of estimators whose samples are signals, and the one reader of their X."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import validate_data
 
 from skgraph._base.estimator import GraphEstimator
+from skgraph._memory import require_memory
 from skgraph.graph import Graph, NeighborsGraph, as_graph
 from skgraph.graph._ids import are_positions, as_index, as_text, examples
 
@@ -39,15 +41,10 @@ class SignalEstimator(GraphEstimator):
             return self._read_columns_as_nodes(X, reset)
         if reset:
             self.graph_ = as_graph(self.graph)
-        if getattr(X, "ndim", None) == 1:
-            raise ValueError(
-                f"{name} is 1-D, but it needs one row for each signal. Reshape your "
-                f"data: one signal is np.asarray({name})[None, :], or {name}.to_frame()"
-                f".T for a Series. {self._if_rows_are_nodes(name)}"
-            )
-        values = check_array(X, input_name=name, estimator=self, **self._checks())
-        if values.shape[1] != self.graph_.n_nodes:
-            raise ValueError(self._misfit(X, values.shape, name))
+        self._check_shape(X, name)
+        values = X
+        if not _is_ready(X):
+            values = check_array(X, input_name=name, estimator=self, **self._checks())
         names = _column_names(X, self.graph_.nodes)
         columns = self._columns
         if names is not None:
@@ -61,7 +58,7 @@ class SignalEstimator(GraphEstimator):
             )
         if reset:
             self._set_columns(columns, names)
-        values = _dense(values)
+        values = dense(values)
         return values if columns is None else values[:, np.argsort(columns)]
 
     def _in_column_order(self, signals: np.ndarray) -> np.ndarray:
@@ -75,7 +72,7 @@ class SignalEstimator(GraphEstimator):
         return signals[..., np.argsort(self._columns)]
 
     def _read_columns_as_nodes(self, X: Any, reset: bool) -> np.ndarray:
-        values = _dense(validate_data(self, X, reset=reset, **self._checks()))
+        values = dense(validate_data(self, X, reset=reset, **self._checks()))
         if reset:
             nodes = getattr(self, "feature_names_in_", None)
             self.graph_ = Graph(self.graph.build(values.T).adjacency, nodes=nodes)
@@ -97,10 +94,7 @@ class SignalEstimator(GraphEstimator):
 
     def _match(self, names: pd.Index, name: str) -> np.ndarray | None:
         nodes = self.graph_.nodes
-        columns = nodes.get_indexer(names)
-        # The header of a CSV file is text, even where the ids are numbers.
-        if (columns < 0).any() and (spellings := as_text(nodes)).is_unique:
-            columns = spellings.get_indexer(as_text(names))
+        columns = positions_of(names, nodes)
         absent = nodes[~np.isin(np.arange(len(nodes)), columns)]
         if len(absent):
             raise ValueError(
@@ -112,11 +106,20 @@ class SignalEstimator(GraphEstimator):
             )
         return None if (np.diff(columns) > 0).all() else columns
 
-    def _misfit(self, X: Any, shape: tuple[int, int], name: str) -> str:
-        remedy = self._if_rows_are_nodes(name)
+    def _check_shape(self, X: Any, name: str) -> None:
+        """Come before the values are read: ids or dates would fail as "no float"."""
+        shape, remedy = np.shape(X), self._if_rows_are_nodes(name)
+        if len(shape) == 1:
+            raise ValueError(
+                f"{name} is 1-D, but it needs one row for each signal. Reshape your "
+                f"data: one signal is np.asarray({name})[None, :], or {name}.to_frame()"
+                f".T for a Series. {remedy}"
+            )
+        if len(shape) != 2 or shape[1] == self.graph_.n_nodes:
+            return
         if isinstance(X, pd.DataFrame) and self.graph_.nodes.isin(X.columns).all():
             remedy = f"Keep the columns of nodes alone: {name}[graph.nodes]."
-        return (
+        raise ValueError(
             f"{name} has {shape[1]} columns and the graph {self.graph_.n_nodes} nodes, "
             f"but {type(self).__name__} reads each of the {shape[0]} rows as a signal, "
             f"with one column for each node. {remedy}"
@@ -138,6 +141,33 @@ class SignalEstimator(GraphEstimator):
         return tags
 
 
+def allocate(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """Return an empty array for signals, or refuse one that is too large."""
+    require_memory(
+        math.prod(shape) * dtype.itemsize,
+        f"A dense array of signals, of shape {shape},",
+        "Pass fewer signals at a time, use float32, or reduce the features of nodes "
+        "first, as with TruncatedSVD(64).",
+    )
+    return np.empty(shape, dtype)
+
+
+def dense(signals: Any) -> np.ndarray:
+    """Return signals as an array, since no filter would leave them sparse."""
+    if not sparse.issparse(signals):
+        return signals
+    return signals.toarray(out=allocate(signals.shape, signals.dtype))
+
+
+def positions_of(names: pd.Index, nodes: pd.Index) -> np.ndarray:
+    """Return the position of each name among the nodes, or -1."""
+    positions = nodes.get_indexer(names)
+    # The header of a CSV file is text, even where the ids are numbers.
+    if (positions < 0).any() and (spellings := as_text(nodes)).is_unique:
+        return spellings.get_indexer(as_text(names))
+    return positions
+
+
 def is_default(names: pd.Index, nodes: pd.Index) -> bool:
     """Tell whether pandas or scikit-learn made these names up, and no node has them."""
     made_up = are_positions(names) or all(n == f"x{i}" for i, n in enumerate(names))
@@ -151,13 +181,16 @@ def _column_names(X: Any, nodes: pd.Index) -> pd.Index | None:
     return None if is_default(names, nodes) else names
 
 
+def _is_ready(X: Any) -> bool:
+    """Spare a plain array `check_array`, which takes as long as filtering a signal."""
+    if type(X) is not np.ndarray or X.dtype not in FLOATS or X.ndim != 2 or not X.size:
+        return False
+    return bool(np.isfinite(X).all())
+
+
 def _are_shuffled_positions(nodes: pd.Index) -> bool:
     return (
         nodes.dtype.kind in "iu"
         and not nodes.is_monotonic_increasing
         and are_positions(nodes.sort_values())
     )
-
-
-def _dense(values: Any) -> np.ndarray:
-    return values.toarray() if sparse.issparse(values) else values

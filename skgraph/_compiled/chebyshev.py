@@ -48,18 +48,9 @@ def analyze(
                     behind = lanes.load(terms, older + row, 0, width, zero)
                     term = lanes.multiply_add(2, term, _negative(behind, zero))
                 lanes.store(terms, new + row, 0, width, term)
-        if slot < n_slots - 1 and k < order:
-            continue
-        for row in range(start, stop):
-            for band in range(len(coefficients)):
-                total, at = zero, band * n_nodes + row
-                if k > slot:
-                    total = lanes.load(bands, at, 0, width, zero)
-                for i in range(slot + 1):
-                    term = lanes.load(terms, i * n_nodes + row, 0, width, zero)
-                    weight = coefficients[band, np.uint64(k - slot + i)]
-                    total = lanes.multiply_add(weight, term, total)
-                lanes.store(bands, at, 0, width, total)
+        if slot == n_slots - 1 or k == order:
+            flat = terms.reshape(n_slots, -1), bands.reshape(len(coefficients), -1)
+            _mix(coefficients, k - slot, k + 1, *flat, start * width, stop * width)
 
 
 @kernel
@@ -94,6 +85,33 @@ def synthesize(
                 term = _shifted(matrix, scale, terms, old, row, blank)
                 total = lanes.multiply_add(2 if k else 1, term, total)
             lanes.store(terms, new + row, 0, width, total)
+
+
+@kernel
+def _mix(
+    coefficients: np.ndarray,
+    first: int,
+    last: int,
+    terms: np.ndarray,
+    bands: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """Add the terms ``first:last`` to the bands. Here each block is one flat row."""
+    zero = lanes.zeros(terms, 32)
+
+    def fill(column: int, count: int) -> None:
+        for band in range(len(bands)):
+            total = lanes.load(bands, band, column, count, zero) if first else zero
+            for k in range(np.uint64(first), np.uint64(last)):
+                term = lanes.load(terms, k - np.uint64(first), column, count, zero)
+                total = lanes.multiply_add(coefficients[band, k], term, total)
+            lanes.store(bands, band, column, count, total)
+
+    end = stop - (stop - start) % 32
+    for column in range(start, end, 32):
+        fill(column, 32)
+    fill(end, stop - end)
 
 
 @inline

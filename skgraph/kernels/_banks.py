@@ -21,7 +21,7 @@ class _Dilations(Bank):
     }
 
     def _gains(self, relative: np.ndarray, n_scales: int) -> np.ndarray:
-        scales = np.geomspace(2 * self.lowpass_factor, 1, n_scales)
+        scales = (2 * self.lowpass_factor) ** np.linspace(1, 0, n_scales)
         lowpass = self._lowpass(self.lowpass_factor * relative)
         return np.vstack([lowpass, self._wavelet(np.outer(scales, relative))])
 

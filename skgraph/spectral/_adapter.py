@@ -34,7 +34,7 @@ class WaveletDomainAdapter(NodeClassifier):
     Matched nodes are taken to see similar labels around them, at every scale. With
     f the scores of a class on both graphs, and Ψ their wavelets at the matched nodes,
     this minimises ``|f - y|² + coupling * |Ψs'fs - Ψt'ft|² + smoothness * f'Lf``,
-    the first term over labelled nodes. The idea is from Pilavcı and Vural (2019).
+    the first term over labelled nodes. The idea is from Pilavci and Vural (2019).
 
     ``X`` and ``y`` are about the target graph alone, so a search splits and scores
     its labels. All of ``y`` may be None or NaN. Features are not used.

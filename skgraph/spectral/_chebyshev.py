@@ -18,10 +18,11 @@ from skgraph._compiled.product import COST
 from skgraph._compiled.threads import map_blocks
 from skgraph.spectral._series import reciprocal_power
 
-_RING = 8
+_RING = 8  # terms that are kept before the bands take them in
 _ROW_BYTES = 128
 # Up to this size each thread has a block of its own. Beyond, they share its rows.
 _PRIVATE_BLOCK_BYTES = 2**20
+# Beyond this size blocks are half as wide, which halves the memory in use.
 _LARGE_BLOCK_BYTES = 2**24
 _TILE = 1024
 
@@ -94,9 +95,10 @@ class ChebyshevFilters:
 
             def run() -> None:
                 if not is_shared:
-                    return steps(0, n_steps, 0, n_nodes)
+                    steps(0, n_steps, 0, n_nodes)
+                    return
                 for k in range(n_steps):
-                    map_blocks(partial(steps, k, k + 1), n_nodes, step_work // _FEW)
+                    map_blocks(partial(steps, k, k + 1), n_nodes, step_work)
 
             for column in range(first * width, last * width, width):
                 count = min(width, n_signals - column)
@@ -108,7 +110,6 @@ class ChebyshevFilters:
         work = 0 if is_shared else n_blocks * n_steps * step_work
         map_blocks(do_blocks, n_blocks, work)
 
-_FEW = 1
 
 def _width(n_nodes: int, n_signals: int, itemsize: int) -> int:
     is_large = n_nodes * _ROW_BYTES > _LARGE_BLOCK_BYTES

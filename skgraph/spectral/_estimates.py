@@ -30,7 +30,8 @@ def top_of_spectrum(graph: Graph, kind: str) -> float:
     matrix = matrix / bound
     vector = np.random.default_rng(0).standard_normal(graph.n_nodes)
     previous, norm = np.zeros_like(vector), np.linalg.norm(vector)
-    diagonal, norms = [], []
+    diagonal: list[float] = []
+    norms = []
     while len(diagonal) < _LANCZOS_STEPS and norm > 1e-10:
         vector /= norm
         following = matrix @ vector - norm * previous

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.estimator import GraphEstimator, all_or_nothing
 from skgraph._base.nodes import NodeEstimator, Nodes
-from skgraph._base.signals import SignalEstimator
+from skgraph._base.signals import SignalEstimator, allocate, dense
 from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._compiled.threads import limit_threads
 from skgraph.graph import Graph
@@ -21,7 +21,7 @@ from skgraph.graph._laplacians import LAPLACIANS
 from skgraph.spectral import _series
 from skgraph.spectral._design import Filters, build, design
 from skgraph.spectral._estimates import top_of_spectrum
-from skgraph.spectral._node_signals import allocate, dense, feature_names, signals_of
+from skgraph.spectral._node_signals import feature_names, signals_of
 
 
 class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):

@@ -1,15 +1,12 @@
-"""The features of a graph's nodes, read as signals, and room for the results."""
+"""The features of a graph's nodes, read as signals."""
 
-import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.utils import check_array
 
 from skgraph._base.signals import FLOATS
-from skgraph._memory import require_memory
 from skgraph.graph import Graph
 
 
@@ -36,21 +33,3 @@ def feature_names(signals: Any, graph: Graph) -> np.ndarray:
     if isinstance(graph.features, pd.DataFrame):
         return np.array([str(name) for name in graph.features.columns], dtype=object)
     return np.array([f"x{i}" for i in range(signals.shape[1])], dtype=object)
-
-
-def dense(signals: Any) -> np.ndarray:
-    """Return the signals as an array."""
-    if not sparse.issparse(signals):
-        return signals
-    return signals.toarray(out=allocate(signals.shape, signals.dtype))
-
-
-def allocate(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """Return an empty array, or refuse one that is too large."""
-    require_memory(
-        math.prod(shape) * dtype.itemsize,
-        f"Filtering gives a dense array of shape {shape}, which",
-        "Transform fewer signals at a time, use float32, or reduce the features first, "
-        "as with TruncatedSVD(64).",
-    )
-    return np.empty(shape, dtype)

@@ -21,9 +21,14 @@ def grid(max_eigenvalue: float, n_intervals: int) -> np.ndarray:
 
 
 def expand(responses: Responses, max_eigenvalue: float, order: int) -> np.ndarray:
-    """Return the first ``order + 1`` coefficients of each band."""
-    gains = responses(grid(max_eigenvalue, _n_intervals(order)))
-    return _coefficients(gains)[:, : order + 1].copy()
+    """Return the series that equal the bands at the roots of ``T_(order + 1)``.
+
+    These are the polynomials of Hammond's toolbox and of PyGSP.
+    """
+    roots = grid(max_eigenvalue, 2 * order + 2)[1::2]
+    series = dct(responses(roots)) / len(roots)
+    series[:, 0] /= 2
+    return series
 
 
 def expand_within(
@@ -43,8 +48,8 @@ def expand_within(
 
     # The norm of the tail bounds the error from below, and its sum from above.
     backwards = np.abs(series[:, :0:-1])
-    low = np.count_nonzero(np.sqrt((backwards**2).cumsum(1).max(0) / 2) > allowed)
-    high = np.count_nonzero(backwards.cumsum(1).max(0) > allowed)
+    low = int((np.sqrt((backwards**2).cumsum(1).max(0) / 2) > allowed).sum())
+    high = int((backwards.cumsum(1).max(0) > allowed).sum())
     if high > MAX_ORDER and not fits(high := MAX_ORDER):
         return None
     while low < high:

@@ -10,7 +10,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph import kernels
-from skgraph._base.signals import FLOATS
+from skgraph._base.signals import FLOATS, allocate
 from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._compiled.threads import limit_threads
 from skgraph._storage import public
@@ -19,7 +19,6 @@ from skgraph.spectral import _series, _thresholding
 from skgraph.spectral._design import Filters, gains_of, own_copy
 from skgraph.spectral._estimates import eigenvalue_distribution
 from skgraph.spectral._filtering import Filtering
-from skgraph.spectral._node_signals import allocate
 
 BANKS = {
     "spline": kernels.Spline,

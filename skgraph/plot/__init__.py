@@ -1,0 +1,22 @@
+"""Pictures of signals, labels, spectra, embeddings and training.
+
+Each function draws on the axes it is given, or on a new figure, and returns them.
+They need matplotlib, which is the extra ``skgraph[plot]``.
+"""
+
+from importlib.util import find_spec
+
+if find_spec("matplotlib") is None:
+    raise ImportError("skgraph.plot needs matplotlib: pip install 'skgraph[plot]'.")
+
+from skgraph.plot._curves import response, training_curves
+from skgraph.plot._nodes import embedding, fourier_modes, labels, signal
+
+__all__ = [
+    "embedding",
+    "fourier_modes",
+    "labels",
+    "response",
+    "signal",
+    "training_curves",
+]

@@ -1,0 +1,64 @@
+"""Where the nodes of a graph go in a picture, and the lines between them."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy import sparse
+
+from skgraph.graph import Graph
+from skgraph.graph._operators import loopless_weights
+from skgraph.graph._tables import as_table, match_rows
+
+_MAX_SPRING_NODES = 50_000
+_SPRING_STEPS = 300
+_REPELLING_NODES = 64
+_GRAVITY = 0.3  # keeps the components together
+# More lines than this take long to draw, and only make a grey patch.
+_MAX_EDGES = 500_000
+
+
+def layout(graph: Graph, coords: Any) -> np.ndarray:
+    """Return the given coordinates, else the graph's, else a spring layout."""
+    if coords is None:
+        coords = graph.coords if graph.coords is not None else _springs(graph)
+    points = match_rows(as_table(coords, "coords"), graph.nodes, "coords")
+    points = np.asarray(points, dtype=np.float64)
+    return np.c_[points, np.zeros(len(points))][:, :2]
+
+
+def draw_edges(ax: Axes, graph: Graph, points: np.ndarray) -> None:
+    """Draw the edges as one broken line, and hide the axes."""
+    edges = sparse.triu(loopless_weights(graph, "both"))
+    if 0 < edges.nnz <= _MAX_EDGES:
+        gaps = np.full((edges.nnz, 2), np.nan)
+        path = np.hstack([points[edges.row], points[edges.col], gaps]).reshape(-1, 2)
+        width = float(np.clip(12 / edges.nnz**0.4, 0.1, 1))
+        is_dense = edges.nnz > 20_000
+        ax.plot(*path.T, color="0.7", lw=width, zorder=1, rasterized=is_dense)
+    ax.set_aspect("equal")
+    ax.set_axis_off()
+
+
+def _springs(graph: Graph) -> np.ndarray:
+    """Fruchterman and Reingold's layout, in linear time: only a sample repels."""
+    if graph.n_nodes > _MAX_SPRING_NODES:
+        raise ValueError(
+            f"The graph has no coordinates, and {graph.n_nodes:,} nodes are too many "
+            "for a spring layout. Pass coords=, such as SpectralEmbedding(graph=graph, "
+            "n_components=2).fit_transform(graph.ids()), or draw a graph.subgraph(ids)."
+        )
+    arcs, n_nodes = loopless_weights(graph, "both").tocoo(), graph.n_nodes
+    stiffness = arcs.data / arcs.data.mean() if arcs.nnz else arcs.data
+    rng = np.random.default_rng(0)
+    # Points are complex numbers, and an edge at rest is about 1 long.
+    points = (rng.normal(size=(n_nodes, 2)) @ [1, 1j]).astype(np.complex64)
+    for stride in np.geomspace(n_nodes**0.5, 0.02, _SPRING_STEPS):
+        others = rng.choice(points, min(n_nodes, _REPELLING_NODES), replace=False)
+        apart = points[:, None] - others
+        push = (apart * (1 / (apart.real**2 + apart.imag**2 + 0.1))).mean(axis=1)
+        force = n_nodes * push - _GRAVITY * points
+        along = points[arcs.col] - points[arcs.row]
+        np.add.at(force, arcs.row, (stiffness * along * abs(along)).astype(force.dtype))
+        points += force * (stride / np.maximum(abs(force), stride))
+    return np.c_[points.real, points.imag]

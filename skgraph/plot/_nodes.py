@@ -1,0 +1,209 @@
+"""Pictures with a point for each node."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from sklearn.decomposition import PCA
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted
+
+from skgraph._base.signals import is_default, positions_of
+from skgraph.graph import Graph, as_graph
+from skgraph.graph._ids import as_index, as_nodes, examples, refuse_other_order
+from skgraph.plot import _canvas
+from skgraph.plot._layout import draw_edges, layout
+
+_MAX_PANELS = 64
+
+
+def signal(
+    graph: Any,
+    values: Any,
+    *,
+    coords: Any = None,
+    title: str | None = None,
+    colorbar: bool = True,
+    ax: Axes | None = None,
+    **style: Any,
+) -> Axes:
+    """Draw a graph with its nodes coloured by number.
+
+    Parameters
+    ----------
+    graph : Graph, sparse matrix, array, NetworkX graph or PyG Data
+    values : array-like of shape (n_nodes,) or Series
+        A Series is matched by its index. NaN, and nodes it leaves out, are hollow.
+    coords : array or DataFrame of shape (n_nodes, 2), optional
+        The default is ``graph.coords``, or else a spring layout.
+    title : str, optional
+    colorbar : bool, default=True
+    ax : matplotlib.axes.Axes, optional
+    **style
+        Passed to `matplotlib.axes.Axes.scatter`, such as ``s``, ``cmap`` or ``vmax``.
+
+    Examples
+    --------
+    >>> from skgraph import Graph, plot
+    >>> ax = plot.signal(Graph.from_edges([(0, 1), (1, 2)]), [0.0, 0.5, 1.0])
+    """
+    ax, points, values = _draw_graph(graph, values, coords, title, ax)
+    _canvas.scatter_values(ax, points, values, colorbar, style)
+    return ax
+
+
+def labels(
+    graph: Any,
+    values: Any,
+    *,
+    coords: Any = None,
+    title: str | None = None,
+    ax: Axes | None = None,
+    **style: Any,
+) -> Axes:
+    """Draw a graph with its nodes coloured by class; a legend names up to 20.
+
+    Parameters
+    ----------
+    graph : Graph, sparse matrix, array, NetworkX graph or PyG Data
+    values : array-like of shape (n_nodes,) or Series
+        A Series is matched by its index. None, NaN and absent nodes are hollow.
+    coords, title, ax, **style
+        As for `signal`.
+
+    Examples
+    --------
+    >>> from skgraph import Graph, plot
+    >>> ax = plot.labels(Graph.from_edges([(0, 1), (1, 2)]), ["tea", None, "coffee"])
+    """
+    ax, points, values = _draw_graph(graph, values, coords, title, ax)
+    _canvas.scatter_classes(ax, points, values, style)
+    return ax
+
+
+def fourier_modes(
+    model: Any,
+    modes: int | Sequence[int] | None = None,
+    *,
+    coords: Any = None,
+    **style: Any,
+) -> np.ndarray:
+    """Draw modes of a fitted `GraphFourierTransform`, and return an array of axes.
+
+    Parameters
+    ----------
+    model : GraphFourierTransform
+    modes : int or sequence of int, optional
+        How many of the lowest modes, or which ones. The default is up to six.
+    coords, **style
+        As for `signal`.
+
+    Examples
+    --------
+    >>> from skgraph import Graph, GraphFourierTransform, plot
+    >>> path = Graph.from_edges([(0, 1), (1, 2)])
+    >>> plot.fourier_modes(GraphFourierTransform(graph=path).fit([[0, 0, 0]])).shape
+    (3,)
+    """
+    check_is_fitted(model, "frequencies_")
+    n_modes = len(model.frequencies_)
+    chosen = np.asarray(min(6, n_modes) if modes is None else modes)
+    chosen = chosen if chosen.ndim else np.arange(min(int(chosen), _MAX_PANELS + 1))
+    if not 0 < len(chosen) <= _MAX_PANELS or not np.isin(chosen, range(n_modes)).all():
+        raise ValueError(
+            f"modes must pick between 1 and {_MAX_PANELS} of the model's {n_modes} "
+            "modes, as in modes=3 for the lowest three, or modes=[0, 2]."
+        )
+    points = layout(model.graph_, coords)
+    n_columns = min(len(chosen), max(3, int(np.ceil(len(chosen) ** 0.5))))
+    n_rows = -(-len(chosen) // n_columns)
+    figure = plt.figure(figsize=(3 * n_columns, 3 * n_rows), layout="constrained")
+    for panel, mode in enumerate(chosen, start=1):
+        ax = figure.add_subplot(n_rows, n_columns, panel)
+        values = model.components_[mode]
+        title = f"mode {mode}, λ = {model.frequencies_[mode]:.3g}"
+        limit = np.abs(values).max()
+        options = {"cmap": "coolwarm", "vmin": -limit, "vmax": limit} | style
+        options |= {"coords": points, "title": title, "colorbar": False}
+        signal(model.graph_, values, ax=ax, **options)
+    return np.array(figure.axes)
+
+
+def embedding(
+    points: Any,
+    values: Any = None,
+    *,
+    title: str | None = None,
+    ax: Axes | None = None,
+    **style: Any,
+) -> Axes:
+    """Draw an embedding; more than two columns by their first principal components.
+
+    Parameters
+    ----------
+    points : array-like of shape (n_points, n_components)
+    values : array-like of shape (n_points,), optional
+        Classes, or numbers that are not all whole, to colour the points by.
+    title, ax, **style
+        As for `signal`.
+
+    Examples
+    --------
+    >>> from skgraph import plot
+    >>> ax = plot.embedding([[0, 0], [0, 1], [2, 2]], ["a", "a", "b"])
+    """
+    table = check_array(points, input_name="points", ensure_min_features=2)
+    if values is not None:
+        if np.shape(values) != (len(table),):
+            raise ValueError(
+                f"values has shape {np.shape(values)}, for {len(table)} points. Give "
+                "one value for each row of points."
+            )
+        if isinstance(points, pd.DataFrame):
+            refuse_other_order(values, as_index(points.index), "values", "points.index")
+    is_reduced = table.shape[1] > 2
+    table = PCA(2, random_state=0).fit_transform(table) if is_reduced else table
+    ax = _canvas.axes(ax, title)
+    if values is None:
+        _canvas.scatter_plain(ax, table, style)
+    elif (column := pd.Series(values)).dtype.kind == "f" and (column % 1 > 0).any():
+        _canvas.scatter_values(ax, table, column, True, style)
+    else:
+        _canvas.scatter_classes(ax, table, column, style)
+    name = "principal component" if is_reduced else "component"
+    ax.set(xlabel=f"{name} 1", ylabel=f"{name} 2")
+    return ax
+
+
+def _draw_graph(
+    graph: Any, values: Any, coords: Any, title: str | None, ax: Axes | None
+) -> tuple[Axes, np.ndarray, Any]:
+    """Draw the edges; return the axes, and the nodes' places and values."""
+    graph = as_graph(graph)
+    values = _by_node(values, graph)
+    points = layout(graph, coords)
+    ax = _canvas.axes(ax, title)
+    draw_edges(ax, graph, points)
+    return ax, points, values
+
+
+def _by_node(values: Any, graph: Graph) -> Any:
+    if isinstance(values, pd.Series) and not is_default(values.index, graph.nodes):
+        ids = as_nodes(values.index, "The index of values")
+        rows = positions_of(ids, graph.nodes)
+        if (rows < 0).any():
+            raise ValueError(
+                f"The index of values names no nodes: {examples(ids[rows < 0])}. If it "
+                "follows graph.nodes, pass values.to_numpy()."
+            )
+        return values.set_axis(rows).reindex(range(graph.n_nodes))
+    if np.shape(values) not in [(n := graph.n_nodes,), (1, n), (n, 1)]:
+        raise ValueError(
+            f"values has shape {np.shape(values)}, and the graph {n} nodes. Give one "
+            "value for each node, such as one row of a table of signals, or a Series "
+            "indexed by node id."
+        )
+    return np.asarray(values, dtype=object).ravel()

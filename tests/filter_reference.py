@@ -1,0 +1,42 @@
+"""Dense references for filters, built from NumPy and SciPy alone."""
+
+import networkx as nx
+import numpy as np
+from scipy import sparse
+
+KINDS = ["normalized", "combinatorial", "random_walk"]
+
+
+def random_adjacency(n_nodes, seed=0, mean_degree=4):
+    """Weighted, with some isolated nodes and several components."""
+    rng = np.random.default_rng(seed)
+    n_arcs = n_nodes * mean_degree // 2
+    ends = tuple(rng.integers(n_nodes, size=(2, n_arcs)))
+    arcs = sparse.csr_array((rng.uniform(0.2, 3, n_arcs), ends), (n_nodes, n_nodes))
+    return arcs.maximum(arcs.T)
+
+
+def adjacency_of(graph):
+    return nx.to_scipy_sparse_array(graph, dtype=float)
+
+
+def dense_laplacian(adjacency, kind):
+    weights = sparse.csr_array(adjacency).toarray().astype(float)
+    weights = np.maximum(weights, weights.T)
+    np.fill_diagonal(weights, 0)
+    degrees = weights.sum(axis=1)
+    matrix, safe = np.diag(degrees) - weights, np.where(degrees > 0, degrees, 1)
+    if kind == "normalized":
+        return matrix / np.sqrt(np.outer(safe, safe))
+    return matrix / safe[:, None] if kind == "random_walk" else matrix
+
+
+def dense_filters(adjacency, kind, gains):
+    """Return ``g_b(L)`` for each band, for ``gains(eigenvalues)`` with a row each."""
+    values, vectors = np.linalg.eig(dense_laplacian(adjacency, kind))
+    bands = np.atleast_2d(gains(values.real.clip(0)))
+    return (vectors * bands[:, None, :] @ np.linalg.inv(vectors)).real
+
+
+def signals(n_signals, n_nodes, seed=0):
+    return np.random.default_rng(seed).normal(size=(n_signals, n_nodes))

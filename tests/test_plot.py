@@ -1,0 +1,155 @@
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline
+
+from skgraph import Graph, GraphFourierTransform, GraphWaveletTransform, kernels
+
+plt = pytest.importorskip("matplotlib.pyplot")
+plot = pytest.importorskip("skgraph.plot")
+
+COORDS = np.array([[0.0, 0], [1, 0], [2, 1]])
+PATH = Graph([[0, 1, 0], [1, 0, 1], [0, 1, 0]], nodes=list("abc"), coords=COORDS)
+FOURIER = GraphFourierTransform(graph=PATH).fit(np.eye(3))
+
+
+@pytest.fixture(autouse=True)
+def drawn_off_screen():
+    plt.switch_backend("agg")
+    yield
+    for number in plt.get_fignums():
+        plt.figure(number).canvas.draw()
+    plt.close("all")
+
+
+def legend_of(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def value_at(ax):
+    dots = ax.collections[-1]
+    return dict(zip(dots.get_offsets()[:, 0], dots.get_array(), strict=True))
+
+
+def test_values_land_on_their_nodes():
+    assert value_at(plot.signal(PATH, [[5, 9, 1]])) == {0: 5, 1: 9, 2: 1}
+    ax = plot.signal(PATH, pd.Series({"c": 1.0, "a": 5.0}))
+    assert value_at(ax) == {0: 5, 2: 1}
+    assert_allclose(ax.collections[0].get_offsets(), COORDS[[1]])  # hollow
+    coords = pd.DataFrame(COORDS, index=list("cba"))
+    assert value_at(plot.signal(PATH, [5, 9, 1], coords=coords)) == {2: 5, 1: 9, 0: 1}
+
+
+def test_signed_values_are_centred_on_zero():
+    norm = plot.signal(PATH, [-1, 0, 4]).collections[-1].norm
+    assert (norm.vmin, norm.vmax) == (-4, 4)
+
+
+@pytest.mark.parametrize("adjacency", [[[0]], np.zeros((3, 3)), np.ones((4, 4))])
+@pytest.mark.parametrize("value", [1, np.nan])
+def test_awkward_graphs_without_coordinates(adjacency, value):
+    for draw in (plot.signal, plot.labels):
+        ax = draw(adjacency, [value] * len(adjacency))
+        assert sum(len(dots.get_offsets()) for dots in ax.collections) == len(adjacency)
+
+
+def test_the_spring_layout_is_repeatable_and_parts_the_clusters():
+    graph = sparse.block_diag([np.ones((50, 50))] * 2).tolil()
+    graph[0, 50] = 1
+    first, second = (plot.labels(graph, np.ones(100)).collections[0] for _ in range(2))
+    assert_allclose(first.get_offsets(), second.get_offsets())
+    clusters = first.get_offsets().reshape(2, 50, 2)
+    gap = np.linalg.norm(np.diff(clusters.mean(axis=1), axis=0))
+    assert gap > 4 * clusters.std(axis=1).max()
+
+
+def test_text_stays_text():
+    names, title = [r"$\nonsense$", "$5 to $10", "_hidden"], "$^$"
+    for ax in (
+        plot.labels(PATH, names, title=title),
+        plot.embedding(COORDS, names, title=title),
+    ):
+        assert legend_of(ax) == sorted(names)
+        assert ax.get_title() == title
+        assert not any(t.get_parse_math() for t in [ax.title, *ax.get_legend().texts])
+
+
+def test_classes_have_their_legends_colours():
+    ax = plot.labels(PATH, [7, np.nan, 2], s=5)
+    assert legend_of(ax) == ["2", "7"]
+    colors = [handle.get_color() for handle in ax.get_legend().legend_handles]
+    assert_allclose(ax.collections[-1].get_facecolors(), colors[::-1])
+
+
+def test_embeddings():
+    points = np.random.default_rng(0).normal(size=(50, 5))
+    assert plot.embedding(points).get_xlabel() == "principal component 1"
+    assert len(plot.embedding(points, points[:, 0]).figure.axes) == 2  # a colour bar
+    assert plot.embedding(points, np.arange(50)).get_legend() is None
+
+
+def test_fourier_modes():
+    (ax,) = plot.fourier_modes(FOURIER, [2])
+    assert ax.get_title() == "mode 2, λ = 2"
+    assert value_at(ax) == dict(enumerate(FOURIER.components_[2]))
+    assert len(plot.fourier_modes(FOURIER, 2)) == 2
+
+
+def test_response_shows_what_is_applied():
+    model = GraphWaveletTransform(graph=PATH, order=3).fit(np.eye(3))
+    lines = plot.response(model, eigenvalues=FOURIER.frequencies_).lines
+    assert_allclose(lines[1].get_ydata(), model.response(lines[1].get_xdata())[1])
+    assert_allclose(plot.response(kernels.Meyer()).lines[-1].get_ydata(), 1)
+    (line,) = plot.response(np.cos, eigenvalues=[0, 7]).lines
+    assert_allclose(line.get_xydata()[-1], [7, np.cos(7)])
+
+
+def test_training_curves():
+    history = [{"epoch": i, "train_loss": 1 / i} for i in (1, 2)]
+    model = SimpleNamespace(history_=history)
+    assert legend_of(plot.training_curves(model)) == ["training loss"]
+    history[1] |= {"valid_loss": 2, "valid_acc": 0.5}
+    search = SimpleNamespace(best_estimator_=Pipeline([("model", model)]))
+    ax = plot.training_curves(search)
+    assert len(legend_of(ax)) == 3
+    assert_allclose(ax.lines[0].get_xydata(), [[1, 1], [2, 0.5]])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: plot.signal(PATH, [1, 2]), "one value for each node"),
+        (lambda: plot.signal(PATH, list("xyz")), "plot.labels"),
+        (lambda: plot.signal(PATH, pd.Series({"z": 1})), "names no nodes: 'z'"),
+        (
+            lambda: plot.signal(sparse.eye_array(90_000), np.ones(90_000)),
+            "Pass coords=",
+        ),
+        (lambda: plot.embedding(COORDS, [1]), "one value for each row"),
+        (lambda: plot.fourier_modes(FOURIER, 10**9), "of the model's 3 modes"),
+        (lambda: plot.training_curves(FOURIER), "has no history_"),
+    ],
+)
+def test_refusals(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+def test_models_must_be_fitted():
+    with pytest.raises(NotFittedError):
+        plot.response(GraphWaveletTransform(graph=PATH))
+
+
+def test_without_matplotlib_the_extra_is_named():
+    code = "import sys; sys.modules['matplotlib'] = None; from skgraph import plot"
+    result = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True
+    )
+    assert "skgraph[plot]" in result.stderr
