@@ -35,7 +35,8 @@ def read_rows(X: Any, graph: Graph, name: str) -> tuple[Form, Table, np.ndarray]
             f"{name} is empty (shape {table.shape}). Pass at least one node, as in "
             "graph.ids(mask) with a mask that selects some."
         )
-    if table.shape[1] == 1:
+    # A preprocessor is never handed ids, so there one column is a single feature.
+    if table.shape[1] == 1 and "in_preprocessor" not in graph._parts:
         return "ids", table, _read_ids(table, graph, name)
     if graph.features is not None:
         raise ValueError(

@@ -76,9 +76,8 @@ def _following_steps(preprocessor: Any) -> list[GraphEstimator]:
 
 def _bare(graph: Graph) -> Graph:
     """Strip the graph so that steps read the features in the matrix form."""
-    return graph._replace(
-        features=None, nodes=pd.RangeIndex(graph.n_nodes, name="node")
-    )
+    nodes = pd.RangeIndex(graph.n_nodes, name="node")
+    return graph._replace(features=None, nodes=nodes, in_preprocessor=True)
 
 
 def _input(graph: Graph, steps: list[GraphEstimator]) -> Any:
