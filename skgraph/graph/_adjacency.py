@@ -67,14 +67,10 @@ def canonical(matrix: Any, nodes: pd.Index) -> sparse.csr_array:
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     index_type = sparse.get_index_dtype(maxval=max(matrix.nnz, len(nodes)))
-    return sparse.csr_array(
-        (
-            matrix.data.astype(np.float64, copy=False),
-            matrix.indices.astype(index_type, copy=False),
-            matrix.indptr.astype(index_type, copy=False),
-        ),
-        shape=matrix.shape,
-    )
+    matrix.data = matrix.data.astype(np.float64, copy=False)
+    matrix.indices = matrix.indices.astype(index_type, copy=False)
+    matrix.indptr = matrix.indptr.astype(index_type, copy=False)
+    return matrix
 
 
 def entry_order(matrix: Any) -> np.ndarray:

@@ -21,6 +21,8 @@ def as_index(ids: Any) -> pd.Index:
 
 def as_nodes(ids: Any, origin: str) -> pd.Index:
     """Return ids as a graph's nodes: none missing, none repeated."""
+    if isinstance(ids, pd.RangeIndex):
+        return ids.rename("node")
     nodes = as_index(ids)
     if nodes.hasnans:
         raise ValueError(

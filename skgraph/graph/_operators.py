@@ -19,7 +19,13 @@ def heard_weights(graph: Graph, direction: str) -> sparse.csr_array:
     if direction == "out":
         return adjacency
     transposed = adjacency.T.tocsr()
-    return transposed if direction == "in" else adjacency.maximum(transposed)
+    is_symmetric = all(
+        np.array_equal(getattr(adjacency, name), getattr(transposed, name))
+        for name in ("indptr", "indices", "data")
+    )
+    if direction == "in" or is_symmetric:
+        return transposed
+    return adjacency.maximum(transposed)
 
 
 @per_graph
@@ -47,7 +53,7 @@ def loopless_weights(graph: Graph, direction: str) -> sparse.csr_array:
 
 def normalized(weights: sparse.csr_array, dtype: type) -> sparse.csr_array:
     """Return ``D^-1/2 W D^-1/2``."""
-    roots = np.sqrt(weights.sum(axis=1))
+    roots = np.sqrt(weights @ np.ones(weights.shape[1]))
     listeners = np.repeat(roots, np.diff(weights.indptr))
     speakers = roots[weights.indices]
     # On a directed graph a node may hear nobody. It must still be heard, so the

@@ -1,5 +1,6 @@
 """Tables with a row per node: dense arrays, sparse matrices and DataFrames."""
 
+import copy
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -110,5 +111,7 @@ def read_only(table: Any) -> Any:
         return view
     if table is None:
         return None
-    arrays = (table.data, table.indices, table.indptr)
-    return sparse.csr_array(tuple(map(read_only, arrays)), shape=table.shape)
+    view = copy.copy(table)  # SciPy's constructor would check the arrays again
+    for name in ("data", "indices", "indptr"):
+        setattr(view, name, read_only(getattr(table, name)))
+    return view
