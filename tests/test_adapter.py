@@ -2,7 +2,6 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from filter_reference import adjacency_of, dense_laplacian, random_adjacency
 from numpy.testing import assert_allclose
 from scipy import linalg, sparse
 from sklearn.datasets import load_digits
@@ -17,6 +16,7 @@ from skgraph import (
     WaveletDomainAdapter,
     with_graph,
 )
+from tests.filter_reference import adjacency_of, dense_laplacian, random_adjacency
 
 BARBELL = adjacency_of(nx.barbell_graph(5, 0))
 SIDES = np.repeat(["left", "right"], 5)

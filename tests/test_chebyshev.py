@@ -5,7 +5,6 @@ import tracemalloc
 import networkx as nx
 import numpy as np
 import pytest
-from filter_reference import adjacency_of, dense_laplacian, random_adjacency, signals
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -16,6 +15,12 @@ from skgraph.graph._laplacians import eigenvalue_bound, laplacian
 from skgraph.spectral import _series
 from skgraph.spectral._chebyshev import ChebyshevFilters
 from skgraph.spectral._estimates import eigenvalue_distribution, top_of_spectrum
+from tests.filter_reference import (
+    adjacency_of,
+    dense_laplacian,
+    random_adjacency,
+    signals,
+)
 
 
 def make_filters(n_nodes, n_bands, order, seed=0):
@@ -28,9 +33,9 @@ def analyze(filters, x):
 
 
 def check_against_recurrence(filters, x, atol):
-    terms = [x, 0.8 * (filters.laplacian @ x) - x]
+    terms = [x, 0.8 * (filters.matrix @ x) - x]
     while len(terms) < filters.coefficients.shape[1]:
-        terms.append(1.6 * (filters.laplacian @ terms[-1]) - 2 * terms[-1] - terms[-2])
+        terms.append(1.6 * (filters.matrix @ terms[-1]) - 2 * terms[-1] - terms[-2])
     expected = np.tensordot(
         filters.coefficients, terms[: filters.coefficients.shape[1]], 1
     )

@@ -4,14 +4,6 @@ import pickle
 import networkx as nx
 import numpy as np
 import pytest
-from filter_reference import (
-    KINDS,
-    adjacency_of,
-    dense_filters,
-    dense_laplacian,
-    random_adjacency,
-    signals,
-)
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -19,6 +11,14 @@ from scipy import linalg, sparse
 from sklearn.model_selection import GridSearchCV
 
 from skgraph import GraphFilter, kernels, with_graph
+from tests.filter_reference import (
+    KINDS,
+    adjacency_of,
+    dense_filters,
+    dense_laplacian,
+    random_adjacency,
+    signals,
+)
 
 METHODS = ["exact", "chebyshev"]
 PATH = adjacency_of(nx.path_graph(6))

@@ -3,13 +3,13 @@ import pickle
 import networkx as nx
 import numpy as np
 import pytest
-from filter_reference import adjacency_of
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 from skgraph import kernels as k
+from tests.filter_reference import adjacency_of
 
 X = np.linspace(0, 2, 2001)
 FORMULAS = [

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from filter_reference import KINDS, dense_laplacian, random_adjacency, signals
 from numpy.testing import assert_allclose
 from scipy import linalg, sparse
 from sklearn.linear_model import LogisticRegression
@@ -19,6 +18,7 @@ from skgraph import (
     kernels,
     with_graph,
 )
+from tests.filter_reference import KINDS, dense_laplacian, random_adjacency, signals
 
 ADJACENCY, FEATURES = random_adjacency(12, mean_degree=8), signals(12, 3)
 NAMES = list("abcdefghijkl")

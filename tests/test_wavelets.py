@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from filter_reference import KINDS, dense_filters, random_adjacency, signals
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -9,6 +8,7 @@ from numpy.testing import assert_allclose
 from skgraph import Graph, GraphFilter, GraphWaveletTransform, kernels
 from skgraph.datasets import make_sensor_network
 from skgraph.spectral._wavelets import BANKS
+from tests.filter_reference import KINDS, dense_filters, random_adjacency, signals
 
 ADJACENCY, X = random_adjacency(40), signals(3, 40)
 

@@ -88,7 +88,7 @@ class SignalEstimator(GraphEstimator):
 
     def _set_columns(self, columns: np.ndarray | None, names: pd.Index | None) -> None:
         self._columns, self.n_features_in_ = columns, self.graph_.n_nodes
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if names is not None and names.inferred_type == "string":
             self.feature_names_in_ = names.to_numpy(dtype=object)
 

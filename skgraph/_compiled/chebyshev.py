@@ -1,4 +1,4 @@
-"""Chebyshev recurrences in ``S = scale * L - I``, on a block of signals.
+"""Chebyshev recurrences in ``S = scale * matrix + shift * I``, on a block of signals.
 
 A block has a row for each node, and is as wide as the tuple of zeros ``blank``. A
 tuple's length is part of its type, so each width gets a loop of its own. Blocks are
@@ -16,11 +16,14 @@ from skgraph._compiled.jit import inline, kernel
 
 _LOOK_AHEAD = 16
 
+# Callers leave out an intrinsic's first argument, which numba's types do not say.
+_intrinsic: Any = intrinsic
+
 
 @kernel
 def analyze(
     matrix: tuple[np.ndarray, np.ndarray, np.ndarray],
-    scale: float,
+    scale_and_shift: tuple[float, float],
     coefficients: np.ndarray,
     blank: tuple[float, ...],
     terms: np.ndarray,
@@ -43,7 +46,7 @@ def analyze(
             new, old = slot * n_nodes, (k - 1) % n_slots * n_nodes
             older = (k - 2) % n_slots * n_nodes
             for row in range(start, stop):
-                term = _shifted(matrix, scale, terms, old, row, blank)
+                term = _shifted(matrix, scale_and_shift, terms, old, row, blank)
                 if k > 1:
                     behind = lanes.load(terms, older + row, 0, width, zero)
                     term = lanes.multiply_add(2, term, _negative(behind, zero))
@@ -56,7 +59,7 @@ def analyze(
 @kernel
 def synthesize(
     matrix: tuple[np.ndarray, np.ndarray, np.ndarray],
-    scale: float,
+    scale_and_shift: tuple[float, float],
     coefficients: np.ndarray,
     blank: tuple[float, ...],
     terms: np.ndarray,
@@ -82,7 +85,7 @@ def synthesize(
                 given = lanes.load(bands, band * n_nodes + row, 0, width, zero)
                 total = lanes.multiply_add(coefficients[band, k], given, total)
             if step:
-                term = _shifted(matrix, scale, terms, old, row, blank)
+                term = _shifted(matrix, scale_and_shift, terms, old, row, blank)
                 total = lanes.multiply_add(2 if k else 1, term, total)
             lanes.store(terms, new + row, 0, width, total)
 
@@ -116,20 +119,25 @@ def _mix(
 
 @inline
 def _shifted(
-    matrix: Any, scale: float, terms: np.ndarray, offset: int, row: int, blank: Any
+    matrix: Any,
+    scale_and_shift: Any,
+    terms: np.ndarray,
+    offset: int,
+    row: int,
+    blank: Any,
 ) -> Any:
     """Return a row of ``S`` times the block that starts at ``offset``."""
-    indptr, indices, values = matrix
+    (indptr, indices, values), (scale, shift) = matrix, scale_and_shift
     width, zero, last = len(blank), _as_lanes(blank), np.uint64(len(indices) - 1)
-    total = zero
-    for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+    total, at = zero, np.uint64(row)
+    for entry in range(np.uint64(indptr[at]), np.uint64(indptr[at + np.uint64(1)])):
         if width > 4:
             ahead = min(np.uint64(entry + _LOOK_AHEAD), last)
             lanes.prefetch(terms, offset + indices[ahead], 0, zero)
         heard = lanes.load(terms, offset + indices[entry], 0, width, zero)
         total = lanes.multiply_add(values[entry], heard, total)
     own = lanes.load(terms, offset + row, 0, width, zero)
-    return lanes.multiply_add(scale, total, _negative(own, zero))
+    return lanes.multiply_add(scale, total, lanes.multiply_add(shift, own, zero))
 
 
 @inline
@@ -137,7 +145,7 @@ def _negative(values: Any, zero: Any) -> Any:
     return lanes.multiply_add(-1, values, zero)
 
 
-@intrinsic
+@_intrinsic
 def _as_lanes(typing: Any, blank: Any) -> Any:
     kind = lanes.Lanes(blank.dtype, blank.count)
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
+from skgraph._base.sklearn_private import validate_parameter_constraints
 from skgraph._storage import restore, store
 
 _Class = TypeVar("_Class", bound=type)
@@ -21,14 +22,16 @@ class _Tunable(BaseEstimator):
     _parameter_constraints: ClassVar[dict[str, Any]] = {}
 
     def _checked(self, eigenvalues: ArrayLike) -> np.ndarray:
-        self._validate_params()
+        # Unlike _validate_params, this does not inspect the signature on each call.
+        name = type(self).__name__
+        validate_parameter_constraints(self._parameter_constraints, self.__dict__, name)
         return np.asarray(eigenvalues, dtype=np.float64)
 
     def __getstate__(self) -> dict[str, Any]:
-        return store(vars(self))
+        return store(self.__dict__)
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        vars(self).update(restore(stored))
+        self.__dict__.update(restore(stored))
 
 
 class Kernel(_Tunable):

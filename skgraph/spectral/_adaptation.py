@@ -15,6 +15,7 @@ _FLAT = 1e-6
 
 def adapt(
     filters: ChebyshevFilters,
+    laplacian: sparse.csr_array,
     degrees: np.ndarray,
     pairs: np.ndarray,
     votes: np.ndarray,
@@ -31,7 +32,7 @@ def adapt(
 
     The wavelets are the random walk's, which give a constant no detail whatever the
     degrees. In the unknowns ``sqrt(degrees) * scores`` they are those of the
-    normalised Laplacian, which ``filters`` holds, and the system is symmetric.
+    normalised ``laplacian``, as in ``filters``, and the system is symmetric.
     """
     roots = np.sqrt(degrees)
     n_pairs, n_bands = len(pairs), len(filters.coefficients)
@@ -41,7 +42,7 @@ def adapt(
     )
     mismatch = coupling * (differences.T @ differences).tocsr()
     trust = votes.sum(axis=1) / degrees
-    local = sparse.diags_array(trust) + smoothness * filters.laplacian
+    local = sparse.diags_array(trust) + smoothness * laplacian
     bands = np.empty((n_bands, *votes.shape))
 
     def system(scores: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from skgraph._compiled.threads import limit_threads
 from skgraph._storage import public
 from skgraph.graph import Graph, as_graph
 from skgraph.graph._ids import as_index, locate
-from skgraph.graph._laplacians import degrees
+from skgraph.graph._laplacians import degrees, laplacian
 from skgraph.spectral._adaptation import adapt, sharpen
 from skgraph.spectral._chebyshev import ChebyshevFilters
 from skgraph.spectral._wavelets import GraphWaveletTransform
@@ -139,6 +139,7 @@ class WaveletDomainAdapter(NodeClassifier):
         with limit_threads(self.n_jobs):
             scores, self.n_iter_ = adapt(
                 self._wavelets(both),
+                laplacian(both, "normalized", "both"),
                 np.r_[_relative_degrees(target), _relative_degrees(source)],
                 pairs,
                 votes,

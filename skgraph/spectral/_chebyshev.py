@@ -31,10 +31,12 @@ _TILE = 1024
 class ChebyshevFilters:
     """A bank of polynomials of one Laplacian."""
 
-    laplacian: sparse.csr_array
+    matrix: sparse.csr_array
     max_eigenvalue: float
     coefficients: np.ndarray
     """Of shape (n_bands, order + 1), for the interval [0, max_eigenvalue]."""
+    is_adjacency: bool = False
+    """Whether the Laplacian is ``I - matrix``, and not the matrix itself."""
 
     def analyze(self, x: np.ndarray, out: np.ndarray, rows: Any = None) -> np.ndarray:
         """Set ``out[b]`` to ``g_b(L) x``, or to the given rows of that."""
@@ -74,14 +76,15 @@ class ChebyshevFilters:
         self, loop: Any, process: Callable[..., None], n_slots: int, x: np.ndarray
     ) -> None:
         """Call ``process(terms, bands, run, columns)`` for each block of columns."""
-        (n_nodes, n_signals), dtype, matrix = x.shape, x.dtype, self.laplacian
+        (n_nodes, n_signals), dtype, matrix = x.shape, x.dtype, self.matrix
         n_bands, n_steps = self.coefficients.shape
         width = _width(n_nodes, n_signals, dtype.itemsize)
         arrays = frozen(matrix.indptr), frozen(matrix.indices)
+        scale = 2 / self.max_eigenvalue
         loop = partial(
             loop,
             (*arrays, frozen(matrix.data, dtype)),
-            2 / self.max_eigenvalue,
+            (-scale, scale - 1) if self.is_adjacency else (scale, -1.0),
             frozen(self.coefficients, dtype),
             (dtype.type(0),) * width,
         )

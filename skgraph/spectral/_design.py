@@ -4,10 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone
 
 from skgraph.graph import Graph
+from skgraph.graph._cache import per_graph
 from skgraph.graph._laplacians import laplacian
+from skgraph.graph._operators import loopless_weights, normalized
 from skgraph.kernels import Kernel
 from skgraph.spectral import _series
 from skgraph.spectral._chebyshev import ChebyshevFilters
@@ -55,8 +58,18 @@ def build(design: Design, graph: Graph, kind: str, direction: str = "both") -> F
     """Return the filters of a design."""
     if "gains" in design:
         return ExactFilters(**design)
-    matrix = laplacian(graph, kind, direction)
-    return ChebyshevFilters(matrix, design["top"], design["coefficients"])
+    series = design["top"], design["coefficients"]
+    # Without isolated nodes the diagonal is all ones, and is cheaper left unstored.
+    if kind == "normalized":
+        adjacency = _normalized_adjacency(graph, direction)
+        if np.diff(adjacency.indptr).all():
+            return ChebyshevFilters(adjacency, *series, is_adjacency=True)
+    return ChebyshevFilters(laplacian(graph, kind, direction), *series)
+
+
+@per_graph
+def _normalized_adjacency(graph: Graph, direction: str) -> sparse.csr_array:
+    return normalized(loopless_weights(graph, direction), np.float64)
 
 
 def own_copy(kernel: Any, names: Mapping[str, type]) -> Any:
