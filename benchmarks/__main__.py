@@ -2,10 +2,24 @@
 
 import argparse
 
-from benchmarks import eigen_speed, first_call, node_accuracy, node_speed
+from benchmarks import (
+    eigen_speed,
+    first_call,
+    node_accuracy,
+    node_speed,
+    spreading_speed,
+    wavelet_speed,
+)
 from benchmarks.harness import Skip, describe_machine
 
-CASES = [*node_speed.CASES, *first_call.CASES, *node_accuracy.CASES, *eigen_speed.CASES]
+CASES = [
+    *node_speed.CASES,
+    *first_call.CASES,
+    *node_accuracy.CASES,
+    *eigen_speed.CASES,
+    *spreading_speed.CASES,
+    *wavelet_speed.CASES,
+]
 
 
 def main():

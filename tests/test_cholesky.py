@@ -11,8 +11,9 @@ from scipy.sparse.linalg import splu
 
 from skgraph._compiled.panels import PANEL, solve_panel
 from skgraph.datasets import make_grid, make_sensor_network
-from skgraph.spectral._amplifiers import Inverse, reordered
+from skgraph.spectral._amplifiers import Inverse
 from skgraph.spectral._eigensolver import _rings
+from skgraph.spectral._layout import reordered
 
 
 def definite(weights):

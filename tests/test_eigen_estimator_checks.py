@@ -1,6 +1,12 @@
 """scikit-learn's checks for the embedding, the Fourier transform and spreading."""
 
+import io
+import pickle
+
 import pytest
+from numpy.testing import assert_array_equal
+from sklearn.base import clone
+from sklearn.datasets import make_blobs
 from sklearn.utils import estimator_checks as checks
 
 from skgraph import (
@@ -59,3 +65,17 @@ def test_further_checks(estimator, check):
 )
 def test_output_checks(estimator, check):
     check(type(estimator).__name__, estimator)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda e: type(e).__name__)
+def test_pickles_name_only_public_classes_and_numpy(estimator):
+    class Strict(pickle.Unpickler):
+        def find_class(self, module, name):
+            assert module == "skgraph" or module.startswith("numpy")
+            return super().find_class(module, name)
+
+    X, y = make_blobs(30, n_features=6, random_state=0)
+    fitted = clone(estimator).fit(X, y)
+    loaded = Strict(io.BytesIO(pickle.dumps(fitted))).load()
+    method = "transform" if hasattr(fitted, "transform") else "predict_proba"
+    assert_array_equal(getattr(loaded, method)(X), getattr(fitted, method)(X))

@@ -17,6 +17,7 @@ from skgraph._compiled.ordering import RECORD, minimum_degree
 from skgraph._compiled.panels import deflate_panel, solve_panel
 from skgraph._compiled.product import sparse_product
 from skgraph._memory import require_memory
+from skgraph.spectral._layout import by_row_length, pattern, reordered
 
 # Relative to the largest eigenvalue, what float64 cannot tell from zero.
 ROUND_OFF = 2e-14
@@ -61,8 +62,7 @@ class Polynomial:
     first_degree = 8
 
     def __init__(self, matrix: sparse.csr_array, null: np.ndarray) -> None:
-        # Rows of equal length side by side let the processor predict the loops.
-        self.order = np.argsort(-np.diff(matrix.indptr), kind="stable")
+        self.order = by_row_length(matrix)
         self.matrix, self.null = reordered(matrix, self.order), null[self.order]
         self.step_entries = matrix.nnz
         rows = np.repeat(np.arange(len(null)), np.diff(self.matrix.indptr))
@@ -170,16 +170,3 @@ class Inverse:
 def top_of_spectrum(matrix: sparse.csr_array) -> float:
     """Bound the eigenvalues of a symmetric Laplacian of either kind."""
     return 2 * float(matrix.diagonal().max())
-
-
-def reordered(matrix: sparse.csr_array, order: np.ndarray) -> sparse.csr_array:
-    """Return ``matrix[order][:, order]`` for a permutation, in half the time."""
-    place = np.empty(len(order), dtype=matrix.indices.dtype)
-    place[order] = np.arange(len(order))
-    rows = matrix[order]
-    return sparse.csr_array((rows.data, place[rows.indices], rows.indptr), rows.shape)
-
-
-def pattern(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
-    """Return where a matrix has entries, as kernels take it."""
-    return frozen(matrix.indptr), frozen(matrix.indices)

@@ -4,6 +4,7 @@ Eigenvalue 0 repeats once for each component. Its eigenvectors are known, and wo
 only slow a solver down and come out mixed at random.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,8 +14,8 @@ from scipy.sparse.csgraph import connected_components
 
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import degrees, laplacian
-from skgraph.spectral._amplifiers import reordered
 from skgraph.spectral._eigensolver import Eigensolver, lift_null
+from skgraph.spectral._layout import reordered
 
 # Components up to this size are solved many at a time, as stacks of dense matrices.
 _STACKED_NODES = 64
@@ -80,10 +81,7 @@ class Spectrum:
         order = np.argsort(self.labels, kind="stable")
         matrix = reordered(self.matrix, order) if len(self.sizes) > 1 else self.matrix
         start = 0
-        for size, count in zip(
-            *np.unique(-self.sizes, return_counts=True), strict=True
-        ):
-            size = -int(size)
+        for size, count in Counter(self.sizes.tolist()).items():
             n_pairs = min(n_wanted, size - 1)
             stacks = [count] if size <= _STACKED_NODES else [1] * count
             for height in stacks if n_pairs else []:

@@ -16,13 +16,8 @@ from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._compiled.panels import PANEL
 from skgraph._compiled.rings import breadth_first
 from skgraph._memory import fits_in_memory, require_memory
-from skgraph.spectral._amplifiers import (
-    Inverse,
-    Polynomial,
-    pattern,
-    reordered,
-    top_of_spectrum,
-)
+from skgraph.spectral._amplifiers import Inverse, Polynomial, top_of_spectrum
+from skgraph.spectral._layout import pattern, reordered
 from skgraph.spectral._subspace import Estimate, block_width, iterate
 
 SOLVER_CONSTRAINTS = {

@@ -139,7 +139,7 @@ def _embed(
     n_major = np.count_nonzero(sizes >= max(_MAJOR_SHARE * sizes[0], 2))
     # Strays count too once the eigenvectors above 0 run out.
     n_apart = max(n_major, n_columns - (sizes - 1).sum() + 1)
-    n_contrasts = min(n_apart - 1, n_columns)
+    n_contrasts = min(int(n_apart) - 1, n_columns)
     centres = np.zeros((len(sizes), n_contrasts))
     centres[:n_apart] = _contrasts(spectrum.norms[:n_apart], n_contrasts)
     contrasts = centres[spectrum.labels] * spectrum.null[:, None]

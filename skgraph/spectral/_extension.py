@@ -9,6 +9,7 @@ from skgraph._base.nodes import NodeEstimator, Nodes
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.rings import average_inner_ring, breadth_first
 from skgraph.graph._operators import heard_weights
+from skgraph.spectral._layout import pattern
 
 
 class NodeLookup(NodeEstimator):
@@ -44,6 +45,6 @@ def extend(weights: sparse.csr_array, values: np.ndarray, known: np.ndarray) -> 
     known one. A node that hears none, however indirectly, stays as it is.
     """
     told = weights.T.tocsr()
-    order, hops = breadth_first(frozen(told.indptr), frozen(told.indices), known)
-    arcs = frozen(weights.indptr), frozen(weights.indices), frozen(weights.data)
+    order, hops = breadth_first(*pattern(told), known)
+    arcs = *pattern(weights), frozen(weights.data)
     average_inner_ring(*arcs, order[len(known) :], hops, values)

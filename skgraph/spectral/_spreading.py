@@ -22,6 +22,7 @@ from skgraph._memory import require_memory
 from skgraph._storage import public
 from skgraph.graph._operators import loopless_weights, normalized
 from skgraph.spectral._extension import NodeLookup, extend
+from skgraph.spectral._layout import pattern
 
 
 @public
@@ -147,7 +148,7 @@ def _spread(
     swamp the tiny scores far from any label.
     """
     step = normalized(weights, np.float64)
-    matrix = frozen(step.indptr), frozen(step.indices), frozen(step.data)
+    matrix = *pattern(step), frozen(step.data)
     scores, spare = empty(seeds.shape, seeds.dtype), empty(seeds.shape, seeds.dtype)
     scores[:] = seeds
     work = COST * (step.nnz + 4 * len(seeds)) * max(seeds.shape[1], 16)

@@ -1,0 +1,38 @@
+"""Spectral clustering: embed the nodes, then run k-means.
+
+Two moons defeat k-means on the raw points. Their neighbour graph has only a few
+edges between the moons, and its smoothest eigenvector finds that cut.
+"""
+
+import matplotlib.pyplot as plt
+from sklearn.cluster import KMeans
+from sklearn.datasets import make_moons
+from sklearn.metrics import adjusted_rand_score
+from sklearn.pipeline import make_pipeline
+
+from skgraph import NeighborsGraph, SpectralEmbedding
+from skgraph.datasets import make_block_model
+
+X, moon = make_moons(1000, noise=0.08, random_state=0)
+models = {
+    "k-means": KMeans(2, random_state=0),
+    "embedding, then k-means": make_pipeline(
+        SpectralEmbedding(graph=NeighborsGraph(10), n_components=1),
+        KMeans(2, random_state=0),
+    ),
+}
+figure, axes = plt.subplots(1, 3, figsize=(12, 4), layout="constrained")
+for ax, (name, model) in zip(axes, models.items(), strict=False):
+    found = model.fit_predict(X)
+    ax.scatter(*X.T, c=found, s=6)
+    ax.set_title(f"{name}: ARI {adjusted_rand_score(moon, found):.2f}")
+    print(ax.get_title())
+
+# On a given graph, X holds node ids. Three communities need two eigenvectors.
+data = make_block_model(1500, n_classes=3, homophily=0.85, random_state=0)
+embedder = SpectralEmbedding(graph=data.graph, n_components=2)
+found = make_pipeline(embedder, KMeans(3, random_state=0)).fit_predict(data.graph.ids())
+axes[2].scatter(*embedder.embedding_.T, c=found, s=6)
+axes[2].set_title(f"communities: ARI {adjusted_rand_score(data.target, found):.2f}")
+print(axes[2].get_title())
+plt.show()
