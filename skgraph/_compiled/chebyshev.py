@@ -9,15 +9,11 @@ stacked in 2-D arrays, and ``terms`` is a ring of them. A call does the steps
 from typing import Any
 
 import numpy as np
-from numba.extending import intrinsic
 
 from skgraph._compiled import lanes
 from skgraph._compiled.jit import inline, kernel
 
 _LOOK_AHEAD = 16
-
-# Callers leave out an intrinsic's first argument, which numba's types do not say.
-_intrinsic: Any = intrinsic
 
 
 @kernel
@@ -145,7 +141,7 @@ def _negative(values: Any, zero: Any) -> Any:
     return lanes.multiply_add(-1, values, zero)
 
 
-@_intrinsic
+@lanes.intrinsic
 def _as_lanes(typing: Any, blank: Any) -> Any:
     kind = lanes.Lanes(blank.dtype, blank.count)
 

@@ -7,11 +7,14 @@ are its portable vector operations; it splits them to suit the processor.
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 _INT32 = ir.IntType(32)
+
+# Callers leave out an intrinsic's first argument, which numba's types do not say.
+intrinsic: Any = extending.intrinsic
 
 
 class Lanes(types.Type):
