@@ -115,8 +115,10 @@ def _rayleigh_ritz(
     """
 
     def grams(start: int, stop: int) -> np.ndarray:
-        chunks = _with_products(matrix, block, start, stop)
-        return sum(np.stack([x.T @ x, x.T @ product]) for x, product in chunks)
+        total = np.zeros((2, block.shape[1], block.shape[1]))
+        for x, product in _with_products(matrix, block, start, stop):
+            total += x.T @ x, x.T @ product
+        return total
 
     def rotate(start: int, stop: int) -> None:
         for rows in _chunks(start, stop):
@@ -130,7 +132,7 @@ def _rayleigh_ritz(
         return total
 
     n_rows, work = len(block), block.size * block.shape[1]
-    gram, energy = sum(map_blocks(grams, n_rows, 4 * work))
+    gram, energy = np.sum(map_blocks(grams, n_rows, 4 * work), axis=0)
     scale = np.outer(*[gram.diagonal() ** -0.5] * 2)
     if np.linalg.eigvalsh(gram * scale)[0] < 1e-13:
         block[:] = linalg.qr(block, mode="economic")[0]
