@@ -212,7 +212,7 @@ def fit_predict(network, data, **settings):
 
 
 def _decay(data, train, n_layers):
-    decay = min(0.5 / len(train), 0.03 / (data.y.max() + 1))
+    decay = min(0.5 / len(train), 5e-5 * len(train), 0.03 / (data.y.max() + 1))
     return decay / 10 if n_layers == 1 else decay
 
 

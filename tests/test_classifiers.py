@@ -20,6 +20,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from skorch import callbacks
 
 from skgraph import ChebNetClassifier, GCNClassifier, GNNClassifier, Graph
+from skgraph.datasets import load_karate_club
 from tests.graphs import AWKWARD, communities, from_arcs
 
 GRAPH, Y = communities()
@@ -48,13 +49,19 @@ def probabilities(model, *data, **options):
     ],
 )
 def test_it_learns(kind, params):
-    model = kind(graph=GRAPH, max_epochs=60, random_state=0, **params).fit(*TRAIN)
+    model = kind(graph=GRAPH, random_state=0, **params).fit(*TRAIN)
     assert model.score(IDS[30:], Y[30:]) > 0.85
     width = 3 if params.get("n_layers") == 1 else 64
     assert model.transform(IDS[:4]).shape == (4, width)
     assert len(model.get_feature_names_out()) == width
     assert isinstance(model.net_, skorch.NeuralNet)
-    assert pd.DataFrame(model.history_)["epoch"].tolist() == list(range(1, 61))
+    assert pd.DataFrame(model.history_)["epoch"].tolist() == list(range(1, 201))
+
+
+@BOTH
+def test_default_weight_decay_leaves_room_to_learn_from_two_labels(kind):
+    model = kind(graph=load_karate_club().graph, random_state=0).fit([0, 33], [0, 1])
+    assert model.predict_proba([0, 33]).diagonal().min() > 0.9
 
 
 def test_named_classifiers_are_the_general_one():

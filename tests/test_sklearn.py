@@ -84,7 +84,7 @@ def test_checks_that_the_standard_list_leaves_out(estimator, check):
 def test_no_tag_switches_checks_off(estimator):
     tags = get_tags(estimator)
     assert tags.input_tags.two_d_array
-    assert not (tags._skip_test or tags.non_deterministic or tags.no_validation)
+    assert not any([tags._skip_test, tags.non_deterministic, tags.no_validation])
     assert not tags.classifier_tags.poor_score
 
 

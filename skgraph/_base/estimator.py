@@ -38,10 +38,10 @@ class GraphEstimator(BaseEstimator):
         return hasattr(self, "graph_")
 
     def __getstate__(self) -> dict[str, Any]:
-        return store(vars(self))
+        return store(self.__dict__)
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        vars(self).update(restore(stored))
+        self.__dict__.update(restore(stored))
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
@@ -59,8 +59,8 @@ def all_or_nothing(fit: _Fit) -> _Fit:
         try:
             return fit(self, *args, **kwargs)
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__.clear()
+            self.__dict__.update(before)
             raise
 
     return cast(_Fit, guarded)

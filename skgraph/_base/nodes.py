@@ -67,7 +67,7 @@ class NodeEstimator(GraphEstimator):
         if form == "ids":
             self.n_features_in_ = 1
             if reset:
-                vars(self).pop("feature_names_in_", None)
+                self.__dict__.pop("feature_names_in_", None)
             return Nodes(self.graph_, rows, self._direction, self.graph_.nodes[rows])
         validate_data(self, table, reset=reset, skip_check_array=True)
         if form == "frame":

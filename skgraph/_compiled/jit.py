@@ -13,7 +13,7 @@ _CACHE_LINE = 64
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a serial loop that releases the GIL, keeping the result on disk."""
-    options = {"nogil": True, "error_model": "numpy"}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # no folder is writable

@@ -67,7 +67,7 @@ class NeighborsGraph(BaseEstimator):
         return NearestNeighbors(metric=self.metric).fit(X)
 
     def __getstate__(self) -> dict[str, Any]:
-        return store(vars(self))
+        return store(self.__dict__)
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        vars(self).update(restore(stored))
+        self.__dict__.update(restore(stored))

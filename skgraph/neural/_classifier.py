@@ -56,8 +56,8 @@ class GNNClassifier(NodeClassifier, NetworkEstimator):
     lr : float, default=0.01
         The learning rate of Adam.
     weight_decay : float, list of one float per layer, or "auto", default="auto"
-        The L2 penalty on weight matrices. ``"auto"`` is the smaller of 0.5 over the
-        number of labelled nodes and 0.03 over the number of classes; a tenth of that
+        The L2 penalty on weight matrices. For n labelled nodes, ``"auto"`` is the
+        least of ``0.5 / n``, ``5e-5 * n`` and ``0.03 / n_classes``; a tenth of that
         for a single layer, or for a graph without features.
     max_epochs : int, default=200
         The most steps that one ``fit`` takes, each on all labels.
@@ -160,8 +160,8 @@ class GNNClassifier(NodeClassifier, NetworkEstimator):
             known_classes, self.classes_
         ):
             raise ValueError(
-                f"warm_start continues a network for the classes {known_classes}, but y "
-                f"has {self.classes_}. Pass warm_start=False to start anew."
+                f"warm_start continues a network for the classes {known_classes}, but "
+                f"y has {self.classes_}. Pass warm_start=False to start anew."
             )
         training = Targets(nodes, codes, read_weights(sample_weight, nodes))[codes >= 0]
         class_weights = self._class_weights(training)

@@ -188,7 +188,8 @@ class NetworkEstimator(
         )
         if resuming:
             net.resume(self.net_)
-        self.net_, self._architecture = net, architecture
+        self.net_: GraphNet = net
+        self._architecture: dict[str, Any] = architecture
         with own_threads(self.n_jobs):
             held_out = None
             if validation is not None:
@@ -234,9 +235,9 @@ class NetworkEstimator(
     def _weight_decay(self, n_labels: int, n_outputs: int) -> list[float]:
         decay: Any = self.weight_decay
         if isinstance(decay, str):
-            # A prior that labels outweigh as they grow in number. Past the cap it
-            # would beat each class's share of the gradient, and zero the weights.
-            decay = min(0.5 / n_labels, 0.03 / n_outputs)
+            # A prior that labels outweigh as they grow in number. With few labels or
+            # many classes, one that strong would drive all weights to zero.
+            decay = min(0.5 / n_labels, 5e-5 * n_labels, 0.03 / n_outputs)
             if self._learns_nodes or self.n_layers == 1:  # these need larger weights
                 decay /= 10
         decays = [decay] * self.n_layers if isinstance(decay, Real) else list(decay)
@@ -283,7 +284,7 @@ class NetworkEstimator(
     def __setstate__(self, stored: dict[str, Any]) -> None:
         state = restore(stored)
         weights, history = state.pop("_weights", None), state.pop("_history", None)
-        vars(self).update(state)
+        self.__dict__.update(state)
         if weights is not None:
             try:
                 device = choose_device(self.device)

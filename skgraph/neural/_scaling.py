@@ -30,7 +30,7 @@ def as_numbers(table: Table) -> Matrix:
         table = _frame_values(pd.DataFrame(table))
     if table.dtype not in (np.float32, np.float64):
         table = table.astype(np.promote_types(table.dtype, np.float32))
-    values = table.data if sparse.issparse(table) else table
+    values: Any = table.data if sparse.issparse(table) else table
     if values.size and not np.isfinite([values.min(), values.max()]).all():
         raise ValueError(
             "The features contain NaN or infinity. Fill the gaps, as with "
@@ -135,8 +135,8 @@ def _count(features: Any) -> tuple[np.ndarray, int]:
         counts = _by_column(features, features.data != 0)
         return counts, int(np.count_nonzero(features.data == 1))
     chunks = [features[part] for part in _chunks(*features.shape)]
-    counts = sum((chunk != 0).sum(axis=0, dtype=np.int32) for chunk in chunks)
-    return np.asarray(counts), sum(int(np.count_nonzero(c == 1)) for c in chunks)
+    total = sum((chunk != 0).sum(axis=0) for chunk in chunks)
+    return np.asarray(total), sum(int(np.count_nonzero(c == 1)) for c in chunks)
 
 
 def _sums(features: Any) -> np.ndarray:

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor
 from torch.optim.adam import adam
 
 from skgraph._compiled.adam import COST, adam_step
@@ -50,7 +49,7 @@ class Adam(torch.optim.Optimizer):
 
     step.hooked = True  # type: ignore[attr-defined]  # keeps the profiler's hook off
 
-    def _step_compiled(self, parameter: Tensor, group: dict[str, Any]) -> None:
+    def _step_compiled(self, parameter: Any, group: dict[str, Any]) -> None:
         state = self.state[parameter]
         count = state["step"].numpy()
         count[()] = step = float(count) + 1

@@ -60,7 +60,7 @@ class EpochBar(Callback):
     def close(self) -> None:
         """End the bar, however the fit ended."""
         if hasattr(self, "bar_"):
-            vars(self).pop("bar_").close()
+            self.__dict__.pop("bar_").close()
 
     def __getstate__(self) -> dict[str, Any]:
         return {}  # a checkpoint may pickle the net while the bar is open

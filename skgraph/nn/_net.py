@@ -97,7 +97,7 @@ class GraphNet(NeuralNetClassifier):
     def train_on(self, training: FullBatch, validation: FullBatch | None) -> None:
         """Run ``max_epochs`` epochs. Unlike skorch's ``fit``, let Ctrl-C through."""
         callbacks = [callback for _, callback in self.callbacks_]
-        self.train_split = partial(_split_off, validation)
+        self.train_split: Any = partial(_split_off, validation)
         try:
             self.notify("on_train_begin", X=training, y=None)
             try:

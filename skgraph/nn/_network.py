@@ -59,7 +59,7 @@ class Network(torch.nn.Module):
         reused: bool = False,
         n_layers: int | None = None,
     ) -> Batch:
-        """Prepare the output of the first ``n_layers`` layers, or all, for some rows."""
+        """Prepare some rows of output of the first ``n_layers`` layers, or of all."""
         layers = list(self.layers)[:n_layers]
         return exact_batch(
             layers,
