@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, recall_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -43,7 +44,6 @@ def probabilities(model, *data, **options):
     "params",
     [
         {},
-        {"n_layers": 1},
         {"n_layers": 4, "norm": "batch", "self_term": True},
         {"norm": "layer", "input_dropout": 0.2},
     ],
@@ -51,11 +51,22 @@ def probabilities(model, *data, **options):
 def test_it_learns(kind, params):
     model = kind(graph=GRAPH, random_state=0, **params).fit(*TRAIN)
     assert model.score(IDS[30:], Y[30:]) > 0.85
-    width = 3 if params.get("n_layers") == 1 else 64
-    assert model.transform(IDS[:4]).shape == (4, width)
-    assert len(model.get_feature_names_out()) == width
+    assert model.transform(IDS[:4]).shape == (4, 64)
+    assert len(model.get_feature_names_out()) == 64
     assert isinstance(model.net_, skorch.NeuralNet)
     assert pd.DataFrame(model.history_)["epoch"].tolist() == list(range(1, 201))
+
+
+def test_one_layer_is_logistic_regression_on_propagated_features():
+    with_loops = A.toarray() + np.eye(150)
+    roots = np.sqrt(with_loops.sum(axis=1))
+    heard = with_loops / np.outer(roots, roots) @ X
+    reference = LogisticRegression(C=1 / (0.01 * 30), tol=1e-8).fit(heard[:30], Y[:30])
+    model = gcn(
+        n_layers=1, scale_features=False, weight_decay=0.01, lr=0.1, max_epochs=300
+    )
+    assert_allclose(probabilities(model), reference.predict_proba(heard), atol=1e-3)
+    assert model.transform(IDS).shape == (150, len(model.get_feature_names_out()))
 
 
 @BOTH

@@ -23,6 +23,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 from sklearn.utils import estimator_checks, estimator_html_repr, get_tags
 
+from benchmarks.data import load
 from skgraph import (
     ChebNetClassifier,
     GCNClassifier,
@@ -183,3 +184,16 @@ def test_global_pandas_output_changes_no_result():
     expected = quick(graph=graph).fit(IDS, Y).transform(IDS)
     with config_context(transform_output="pandas"):
         assert_array_equal(quick(graph=graph).fit_transform(IDS, Y), expected)
+
+
+def test_a_parallel_search_on_cora(data_dir):
+    cora = load("cora")
+    graph = Graph(cora.adjacency, features=cora.features)
+    search = GridSearchCV(
+        ChebNetClassifier(graph=graph, random_state=0),
+        {"order": [0, 2]},
+        cv=2,
+        n_jobs=2,
+    ).fit(graph.ids(cora.train), cora.y[cora.train])
+    assert search.best_params_ == {"order": 2}  # order 0 ignores the graph
+    assert search.score(graph.ids(cora.test), cora.y[cora.test]) > 0.79

@@ -1,0 +1,36 @@
+"""Search over filter order and depth, beside a model that ignores the graph.
+
+The digits graph works offline. With --cora, the Cora citation graph is downloaded.
+"""
+
+import argparse
+
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+
+from skgraph import ChebNetClassifier
+from skgraph.datasets import fetch_cora, load_digits_graph
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--cora", action="store_true", help="use Cora, not the digits")
+data = fetch_cora() if parser.parse_args().cora else load_digits_graph()
+graph, y, train, test = data.graph, data.target, data.train_mask, data.test_mask
+print(f"{graph}, {train.sum()} labels. Fitting 9 candidates on 5 folds...", flush=True)
+
+search = GridSearchCV(
+    ChebNetClassifier(graph=graph, random_state=0),
+    {"order": [1, 2, 3], "n_layers": [1, 2, 3]},
+)
+search.fit(graph.ids(train), y[train])
+
+baseline = GridSearchCV(LogisticRegression(max_iter=1000), {"C": [0.01, 1, 100]})
+baseline.fit(graph.features[train], y[train])
+
+scores = pd.DataFrame(search.cv_results_["params"])
+scores["accuracy"] = search.cv_results_["mean_test_score"]
+print("\nCross-validated accuracy")
+print(scores.pivot(index="n_layers", columns="order", values="accuracy").round(3))
+print("\nTest accuracy")
+print(f"{search.score(graph.ids(test), y[test]):.3f}  ChebNet, {search.best_params_}")
+print(f"{baseline.score(graph.features[test], y[test]):.3f}  no graph, logistic model")

@@ -1,0 +1,60 @@
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from torch.testing import assert_close
+
+from skgraph import GNNClassifier, Graph
+from skgraph.nn import SparseMatrix, propagate
+from tests.graphs import communities, random_adjacency
+
+pytestmark = pytest.mark.gpu
+
+GRAPH, Y = communities()
+IDS = GRAPH.ids()
+WORDS = np.random.default_rng(0).random((150, 300)) < 0.01
+WORDS[np.arange(150), Y] = True
+GRAPHS = {"dense": GRAPH, "sparse": Graph(GRAPH.adjacency, features=WORDS)}
+
+
+def fit(graph=GRAPH, **params):
+    model = GNNClassifier(graph=graph, max_epochs=30, random_state=0, **params)
+    return model.fit(IDS[:50], Y[:50], X_val=IDS[50:80], y_val=Y[50:80])
+
+
+def test_the_product_and_its_gradient_agree_with_the_cpu():
+    results = []
+    for device in "cpu", "cuda":
+        matrix = SparseMatrix.from_scipy(random_adjacency(50, 0, directed=True), device)
+        x = torch.linspace(-1, 1, 350, device=device).view(50, 7).requires_grad_()
+        out = propagate(matrix, x, factor=2, plus=x)
+        results.append((out, *torch.autograd.grad(out.sin().sum(), x)))
+    assert_close(*results, check_device=False, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("conv", ["gcn", "chebyshev"])
+@pytest.mark.parametrize("name", GRAPHS)
+def test_training_agrees_with_the_cpu(conv, name):
+    options = {"conv": conv, "dropout": 0.0, "self_term": True, "norm": "layer"}
+    cpu, gpu = (fit(GRAPHS[name], device=d, **options) for d in ("cpu", "cuda"))
+    assert_allclose(gpu.predict_proba(IDS), cpu.predict_proba(IDS), atol=1e-2)
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_auto_takes_the_gpu_and_leaves_its_generator_alone(name):
+    state = torch.cuda.get_rng_state()
+    model = fit(GRAPHS[name], input_dropout=0.2)
+    assert next(model.net_.module_.parameters()).is_cuda
+    assert model.score(IDS[80:], Y[80:]) > 0.8
+    assert torch.equal(torch.cuda.get_rng_state(), state)
+
+
+def test_a_model_from_the_gpu_loads_without_one(monkeypatch):
+    model = fit()
+    expected, stored = model.predict_proba(IDS), pickle.dumps(model)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    loaded = pickle.loads(stored)
+    assert next(loaded.net_.module_.parameters()).is_cpu
+    assert_allclose(loaded.predict_proba(IDS), expected, atol=1e-4)
