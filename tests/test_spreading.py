@@ -65,6 +65,27 @@ def test_labels_reach_any_distance(alpha):
     )
 
 
+@pytest.mark.parametrize("n_classes", [2, 8, 19])
+@pytest.mark.parametrize("shape", [(1, 60), (20, 30)])
+def test_far_nodes_are_as_exact_as_near_ones(n_classes, shape):
+    graph, ids = make_grid(*shape).graph, np.arange(n_classes)
+    model = LabelSpreading(graph=graph).fit(ids, ids)
+    roots = np.sqrt(graph.adjacency.sum(axis=1))
+    step, identity = (
+        graph.adjacency.toarray() / np.outer(roots, roots),
+        np.eye(len(roots)),
+    )
+    scores = np.linalg.solve(identity - 0.9 * step, identity[:, ids])
+    expected = scores / scores.sum(axis=1, keepdims=True)
+    assert_allclose(model.label_distributions_, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("alpha", "most"), [(0.9, 50), (0.9999, 2000)])
+def test_a_symmetric_graph_needs_few_steps(alpha, most):
+    model = LabelSpreading(graph=load_karate_club().graph, alpha=alpha)
+    assert model.fit([0, 33], [0, 1]).n_iter_ < most
+
+
 def test_a_graph_without_edges_keeps_its_labels():
     model = LabelSpreading(graph=np.zeros((3, 3))).fit([0, 1], [5, 7])
     assert_allclose(model.label_distributions_, [[1, 0], [0, 1], [0.5, 0.5]])

@@ -3,7 +3,6 @@
 import math
 import warnings
 from dataclasses import dataclass
-from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -15,14 +14,14 @@ from sklearn.utils.validation import check_is_fitted
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.labels import NodeClassifier, read_weights
 from skgraph._base.sklearn_private import Interval
-from skgraph._compiled.jit import empty, frozen
-from skgraph._compiled.product import COST, sparse_product
-from skgraph._compiled.threads import map_blocks
 from skgraph._memory import require_memory
 from skgraph._storage import public
 from skgraph.graph._operators import loopless_weights, normalized
+from skgraph.spectral._diffusion import diffuse
 from skgraph.spectral._extension import NodeLookup, extend
-from skgraph.spectral._layout import pattern
+
+# At the edge of the labels' reach, scores this far off may even have the wrong sign.
+_UNSETTLED = 0.01
 
 
 @public
@@ -43,7 +42,8 @@ class LabelSpreading(NodeClassifier, NodeLookup):
         What is left of a label after each hop, between 0 and 1. The higher it is,
         the further labels reach, and the more readily a wrong one is overruled.
     tol : float, default=1e-6
-        Labels travel until this share of them is left.
+        Labels travel until each node's scores meet the equation to this relative
+        precision, and at most until this share of a label is left.
     max_iter : int, default=10_000
         Hops after which ``fit`` stops and warns, if ``tol`` is not yet reached.
     direction : {"both", "in", "out"}, default="both"
@@ -100,17 +100,16 @@ class LabelSpreading(NodeClassifier, NodeLookup):
             )
         shape = nodes.graph.n_nodes, len(self.classes_)
         require_memory(
-            32 * math.prod(shape),
+            64 * shape[0] * max(shape[1], 8),
             f"Spreading {shape[1]:,} classes over {shape[0]:,} nodes",
             "Check that y holds classes and not ids, or merge the rare ones.",
         )
         seeds = np.zeros(shape)
         np.add.at(seeds, (nodes.rows[codes >= 0], codes[codes >= 0]), strengths)
         self._shares = seeds.sum(axis=0) / seeds.sum()
-        self.n_iter_ = self._count_hops()
 
         weights = loopless_weights(nodes.graph, nodes.direction)
-        scores = _spread(weights, seeds / seeds.max(), self.alpha, self.n_iter_)
+        scores = self._spread(normalized(weights, np.float64), seeds / seeds.max())
         totals = scores.sum(axis=1, keepdims=True)
         is_reached = totals >= np.finfo(float).tiny
         np.divide(scores, totals, out=scores, where=is_reached)
@@ -126,9 +125,18 @@ class LabelSpreading(NodeClassifier, NodeLookup):
         check_is_fitted(self)
         return self._look_up(X, self.label_distributions_, default=self._shares)
 
-    def _count_hops(self) -> int:
+    def _spread(self, step: sparse.csr_array, seeds: np.ndarray) -> np.ndarray:
+        """Return the scores, with zeros for the nodes at which they did not settle."""
         n_hops = math.ceil(math.log(self.tol) / math.log(self.alpha))
-        if n_hops > self.max_iter:
+        scores, misfits, self.n_iter_ = diffuse(
+            step,
+            seeds,
+            float(self.alpha),
+            is_symmetric=self.direction == "both" and self.form_ != "table",
+            tol=self.tol,
+            max_steps=min(n_hops, self.max_iter),
+        )
+        if n_hops > self.max_iter and misfits.max() > self.tol:
             warnings.warn(
                 f"With alpha={self.alpha}, labels need {n_hops:,} hops to fade to tol="
                 f"{self.tol:g}, and max_iter={self.max_iter} stops them sooner. Raise "
@@ -136,24 +144,5 @@ class LabelSpreading(NodeClassifier, NodeLookup):
                 ConvergenceWarning,
                 stacklevel=4,
             )
-        return min(n_hops, self.max_iter)
-
-
-def _spread(
-    weights: sparse.csr_array, seeds: np.ndarray, alpha: float, n_hops: int
-) -> np.ndarray:
-    """Sum the series term by term.
-
-    Conjugate gradients would take fewer steps, but leave errors of either sign that
-    swamp the tiny scores far from any label.
-    """
-    step = normalized(weights, np.float64)
-    matrix = *pattern(step), frozen(step.data)
-    scores, spare = empty(seeds.shape, seeds.dtype), empty(seeds.shape, seeds.dtype)
-    scores[:] = seeds
-    work = COST * (step.nnz + 4 * len(seeds)) * max(seeds.shape[1], 16)
-    for _ in range(n_hops):
-        terms = frozen(scores), float(alpha), frozen(seeds), spare
-        map_blocks(partial(sparse_product, *matrix, *terms), len(seeds), work)
-        scores, spare = spare, scores
-    return scores
+        scores[misfits > max(self.tol, _UNSETTLED)] = 0
+        return np.maximum(scores, seeds, out=scores)

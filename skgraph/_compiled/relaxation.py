@@ -1,0 +1,35 @@
+"""One step towards the solution of ``x = matrix @ x + seeds``."""
+
+import numpy as np
+
+from skgraph._compiled import lanes
+from skgraph._compiled.jit import kernel
+
+WIDTH = 8
+
+
+@kernel
+def relax(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    seeds: np.ndarray,
+    x: np.ndarray,
+    weight: float,
+    older: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """Move rows of ``older`` by ``weight`` times the way to ``matrix @ x + seeds``.
+
+    The dense arrays have ``WIDTH`` columns.
+    """
+    zero = lanes.zeros(x, WIDTH)
+    for row in range(start, stop):
+        total = lanes.load(seeds, row, 0, WIDTH, zero)
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            heard = lanes.load(x, indices[entry], 0, WIDTH, zero)
+            total = lanes.multiply_add(values[entry], heard, total)
+        old = lanes.load(older, row, 0, WIDTH, zero)
+        kept = lanes.multiply_add(1 - weight, old, zero)
+        lanes.store(older, row, 0, WIDTH, lanes.multiply_add(weight, total, kept))
