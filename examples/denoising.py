@@ -21,15 +21,12 @@ def error(signal):
     return np.sqrt(np.mean((signal - clean) ** 2))
 
 
-# Under the combinatorial Laplacian a constant has frequency 0, so the offset stays.
-smoother = GraphFilter(graph=graph, laplacian="combinatorial")
+smoother = GraphFilter(graph=graph)
 candidates = [
     smoother.set_params(kernel=Tikhonov(alpha)).fit_transform(noisy)
     for alpha in np.geomspace(0.1, 30, 12)
 ]
-wavelets = GraphWaveletTransform(
-    graph=graph, kernel="mexican_hat", laplacian="combinatorial"
-).fit(noisy)
+wavelets = GraphWaveletTransform(graph=graph, kernel="mexican_hat").fit(noisy)
 print(f"estimated noise {wavelets.estimate_noise(noisy)[0]:.2f}, true 0.80")
 
 results = {

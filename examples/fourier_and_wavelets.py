@@ -14,12 +14,10 @@ graph = make_sensor_network(400, random_state=0).graph
 distance = np.linalg.norm(graph.coords - 0.5, axis=1)
 disc = (distance < 0.3).astype(float)[None, :]  # one signal is one row
 
-fourier = GraphFourierTransform(graph=graph, laplacian="combinatorial").fit(disc)
+fourier = GraphFourierTransform(graph=graph).fit(disc)
 plot.fourier_modes(fourier)
 
-wavelets = GraphWaveletTransform(
-    graph=graph, kernel="mexican_hat", n_scales=3, laplacian="combinatorial"
-)
+wavelets = GraphWaveletTransform(graph=graph, kernel="mexican_hat", n_scales=3)
 coefficients = wavelets.fit_transform(disc)
 plot.response(wavelets, eigenvalues=fourier.frequencies_, title="Mexican hat bank")
 

@@ -39,6 +39,7 @@ pipeline = make_pipeline(
 grid = {
     "graphwavelettransform__kernel": ["mexican_hat", "meyer", "itersine"],
     "graphwavelettransform__n_scales": [1, 3],
+    "graphwavelettransform__laplacian": ["combinatorial", "random_walk"],
 }
 search = GridSearchCV(pipeline, grid, cv=3).fit(X_train, y_train)
 plain = make_pipeline(StandardScaler(), LogisticRegression()).fit(X_train, y_train)

@@ -103,7 +103,12 @@ def test_the_order_is_the_lowest_that_meets_the_tolerance(scale, tol):
 
     series = _series.expand_within(gains, 2, tol)
     assert error(series) <= 1.001 * tol
-    assert error(series[:, :-1]) > 0.999 * tol
+    assert abs(_series.evaluate(series, 2, points[:1]).item() - 1) < 1e-14
+    shorter = series[:, :-1]
+    n_terms = shorter.shape[1]
+    gap = 1 - _series.evaluate(shorter, 2, points[:1])
+    shorter = shorter + gap * (-1.0) ** np.arange(n_terms) / n_terms  # exact at 0 too
+    assert error(shorter) > 0.999 * tol
 
 
 @pytest.mark.parametrize(

@@ -138,7 +138,7 @@ def test_kernels_are_tunable():
     adjacency, X = random_adjacency(30), signals(9, 30)
     wanted = X @ linalg.expm(-2 * dense_laplacian(adjacency, "normalized"))
     search = GridSearchCV(
-        GraphFilter(graph=adjacency, kernel=kernels.Heat()),
+        GraphFilter(graph=adjacency, kernel=kernels.Heat(), laplacian="normalized"),
         {"kernel__scale": [0.5, 2, 8]},
         scoring=lambda model, X, y: -np.abs(model.transform(X) - y).max(),
     )

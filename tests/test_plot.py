@@ -17,7 +17,7 @@ plot = pytest.importorskip("skgraph.plot")
 
 COORDS = np.array([[0.0, 0], [1, 0], [2, 1]])
 PATH = Graph([[0, 1, 0], [1, 0, 1], [0, 1, 0]], nodes=list("abc"), coords=COORDS)
-FOURIER = GraphFourierTransform(graph=PATH).fit(np.eye(3))
+FOURIER = GraphFourierTransform(graph=PATH, laplacian="normalized").fit(np.eye(3))
 
 
 @pytest.fixture(autouse=True)

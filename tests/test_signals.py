@@ -27,7 +27,7 @@ SHUFFLE = np.random.default_rng(0).permutation(12)
 
 
 def heated(adjacency, features):
-    return linalg.expm(-dense_laplacian(adjacency, "normalized")) @ features
+    return linalg.expm(-dense_laplacian(adjacency, "random_walk")) @ features
 
 
 SMOOTH = heated(ADJACENCY, FEATURES)
@@ -120,11 +120,13 @@ def test_new_rows_of_a_table_hear_the_training_rows(kind):
     assert_allclose(model.fit(train).transform(new), expected, atol=1e-8)
 
 
-def test_wavelets_of_nodes():
+@pytest.mark.parametrize("kind", [*KINDS, "auto"])
+def test_wavelets_of_nodes(kind):
     graph = Graph(ADJACENCY, features=pd.DataFrame(FEATURES, columns=list("uvw")))
-    model = GraphWaveletTransform(graph=graph, samples="nodes")
+    model = GraphWaveletTransform(graph=graph, samples="nodes", laplacian=kind)
     result = model.fit_transform(SHUFFLE)
-    by_signal = GraphWaveletTransform(graph=ADJACENCY).fit(FEATURES.T)
+    kind = "random_walk" if kind == "auto" else kind
+    by_signal = GraphWaveletTransform(graph=ADJACENCY, laplacian=kind).fit(FEATURES.T)
     expected = by_signal.transform(FEATURES.T).reshape(3, 5, 12).T.reshape(12, 15)
     assert_allclose(result, expected[SHUFFLE], atol=1e-12)
     assert_allclose(model.inverse_transform(result), FEATURES[SHUFFLE])

@@ -38,7 +38,11 @@ def test_equals_pygsp():
     graph.estimate_lmax("bounds")
     theirs = pygsp.filters.MexicanHat(graph, Nf=6).filter(X.T, order=30)
     model = GraphWaveletTransform(
-        graph=graph.W, kernel="mexican_hat", n_scales=5, order=30
+        graph=graph.W,
+        laplacian="normalized",
+        kernel="mexican_hat",
+        n_scales=5,
+        order=30,
     )
     ours = model.fit_transform(X).reshape(3, 6, 600)
     assert_allclose(ours, theirs.transpose(1, 2, 0), atol=1e-12)
@@ -73,8 +77,9 @@ def test_round_trip_on_real_graphs(data_dir, name, kind):
 
 
 @pytest.mark.parametrize("method", ["exact", "chebyshev"])
-def test_the_inverse_is_least_squares(method):
-    model, coefficients = fitted(method=method), signals(2, 200)
+@pytest.mark.parametrize("kind", ["auto", "normalized"])
+def test_the_inverse_is_least_squares(method, kind):
+    model, coefficients = fitted(method=method, laplacian=kind), signals(2, 200)
     expected = coefficients @ np.linalg.pinv(model.transform(np.eye(40)))
     assert_allclose(model.inverse_transform(coefficients), expected, atol=1e-10)
 
@@ -88,7 +93,7 @@ def test_float32_stays_float32(method):
 
 
 @pytest.mark.parametrize("kernel", ["meyer", "itersine", "spectrum_adapted"])
-@pytest.mark.parametrize("kind", ["normalized", "combinatorial"])
+@pytest.mark.parametrize("kind", ["auto", "normalized", "combinatorial"])
 def test_parseval(kernel, kind):
     coefficients = fitted(kernel=kernel, laplacian=kind).transform(X)
     assert_allclose((coefficients**2).sum(axis=1), (X**2).sum(axis=1))
@@ -114,7 +119,9 @@ def test_an_adapted_bank_shares_out_the_eigenvalues():
     adjacency = random_adjacency(400, mean_degree=20)
 
     def spread(kernel):
-        model = GraphWaveletTransform(graph=adjacency, kernel=kernel)
+        model = GraphWaveletTransform(
+            graph=adjacency, kernel=kernel, laplacian="normalized"
+        )
         bands = model.fit_transform(np.eye(400)).reshape(400, 5, 400)
         return np.abs((bands**2).sum(axis=(0, 2)) / 50 - [1, 2, 2, 2, 1]).max()
 
@@ -124,7 +131,8 @@ def test_an_adapted_bank_shares_out_the_eigenvalues():
 def test_a_list_of_kernels():
     bands = [kernels.LowPass(), kernels.HighPass(), np.cos]
     expected = [GraphFilter(graph=ADJACENCY, kernel=k).fit_transform(X) for k in bands]
-    assert_allclose(fitted(kernel=bands).transform(X), np.hstack(expected), atol=1e-12)
+    model = fitted(kernel=bands, laplacian="random_walk")
+    assert_allclose(model.transform(X), np.hstack(expected), atol=1e-12)
 
 
 def test_feature_names_and_atoms_follow_the_ids():

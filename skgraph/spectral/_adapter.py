@@ -199,7 +199,9 @@ class WaveletDomainAdapter(NodeClassifier):
 
     def _wavelets(self, graph: Graph) -> ChebyshevFilters:
         options = {name: getattr(self, name) for name in _SHARED}
-        wavelets = GraphWaveletTransform(graph=graph, method="chebyshev", **options)
+        wavelets = GraphWaveletTransform(
+            graph=graph, laplacian="normalized", method="chebyshev", **options
+        )
         filters = wavelets.fit(np.zeros((1, graph.n_nodes)))._filters(graph)
         assert isinstance(filters, ChebyshevFilters)
         return filters

@@ -80,10 +80,12 @@ class ChebyshevFilters:
         n_bands, n_steps = self.coefficients.shape
         width = _width(n_nodes, n_signals, dtype.itemsize)
         arrays = frozen(matrix.indptr), frozen(matrix.indices)
-        scale = 2 / self.max_eigenvalue
+        scale, values = 2 / self.max_eigenvalue, matrix.data
+        if dtype != values.dtype and scale != 1 and not self.is_adjacency:
+            scale, values = 1.0, scale * values  # weights may lie beyond float32
         loop = partial(
             loop,
-            (*arrays, frozen(matrix.data, dtype)),
+            (*arrays, frozen(values, dtype)),
             (-scale, scale - 1) if self.is_adjacency else (scale, -1.0),
             frozen(self.coefficients, dtype),
             (dtype.type(0),) * width,

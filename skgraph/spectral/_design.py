@@ -14,7 +14,9 @@ from skgraph.graph._operators import loopless_weights, normalized
 from skgraph.kernels import Kernel
 from skgraph.spectral import _series
 from skgraph.spectral._chebyshev import ChebyshevFilters
+from skgraph.spectral._estimates import random_signs
 from skgraph.spectral._exact import ExactFilters, diagonalize
+from skgraph.spectral._faint import MAX_SPREAD, degree_spread
 
 Filters = ChebyshevFilters | ExactFilters
 Design = dict[str, Any]
@@ -23,6 +25,7 @@ Design = dict[str, Any]
 # Diagonalising takes a few hundredths of a second, and a few seconds.
 _SMALL_NODES = 500
 _FEASIBLE_NODES = 3000
+_MAX_GROWTH = 100
 
 
 def design(
@@ -38,11 +41,13 @@ def design(
     """Decide how to apply kernels to a Laplacian whose spectrum ends below ``top``."""
     if method != "exact" and order != "auto":
         return {"top": top, "coefficients": _series.expand(responses, top, order)}
-    if method == "chebyshev" or (method == "auto" and graph.n_nodes > _SMALL_NODES):
+    is_uneven = kind == "random_walk" and degree_spread(graph) > MAX_SPREAD
+    suits_exact = graph.n_nodes <= _SMALL_NODES and not is_uneven
+    if method == "chebyshev" or (method == "auto" and not suits_exact):
         coefficients = _series.expand_within(responses, top, tol)
         if coefficients is not None:
             return {"top": top, "coefficients": coefficients}
-        if method == "chebyshev" or graph.n_nodes > _FEASIBLE_NODES:
+        if method == "chebyshev" or graph.n_nodes > _FEASIBLE_NODES or is_uneven:
             raise ValueError(
                 f"No polynomial of order up to {_series.MAX_ORDER} is within tol={tol} "
                 f"of the kernel on [0, {top:.4g}]: it has a jump, a corner or a very "
@@ -65,6 +70,27 @@ def build(design: Design, graph: Graph, kind: str, direction: str = "both") -> F
         if np.diff(adjacency.indptr).all():
             return ChebyshevFilters(adjacency, *series, is_adjacency=True)
     return ChebyshevFilters(laplacian(graph, kind, direction), *series)
+
+
+def require_bounded(design: Design, graph: Graph, kind: str) -> None:
+    """Refuse filters that blow signals up far beyond their gains.
+
+    The random walk is not symmetric, so that can happen, by up to the root of the
+    spread of the degrees. It takes weights that keep falling along a long path.
+    """
+    if kind != "random_walk" or degree_spread(graph) <= _MAX_GROWTH**2:
+        return
+    is_exact = "gains" in design
+    gains = design["gains"] if is_exact else _series.on_grid(design["coefficients"])
+    probe = random_signs(graph.n_nodes, 1).astype(np.float64)
+    bands = np.empty((len(gains), *probe.shape))
+    build(design, graph, kind).analyze(probe, bands)
+    if not np.abs(bands).max() <= _MAX_GROWTH * np.abs(gains).max():
+        raise ValueError(
+            "The weights are so uneven that under the random walk this kernel turns a "
+            f"signal of size 1 into one of size {np.abs(bands).max():.0e}. Use "
+            "laplacian='combinatorial', or a smoother kernel."
+        )
 
 
 @per_graph

@@ -15,6 +15,7 @@ from scipy.sparse.csgraph import connected_components
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import degrees, laplacian
 from skgraph.spectral._eigensolver import Eigensolver, lift_null
+from skgraph.spectral._faint import mend
 from skgraph.spectral._layout import reordered
 
 # Components up to this size are solved many at a time, as stacks of dense matrices.
@@ -34,9 +35,11 @@ class Spectrum:
 
     The random-walk Laplacian has the eigenvalues of the normalised one, and its
     eigenvectors divided by ``scale``. So it is the normalised one that is held.
+    ``mends`` gives up the last digits of orthogonality to keep that division sound.
     """
 
-    def __init__(self, graph: Graph, kind: str) -> None:
+    def __init__(self, graph: Graph, kind: str, *, mends: bool = False) -> None:
+        self._mends = mends and kind == "random_walk"
         is_normalized = kind != "combinatorial"
         self.matrix = laplacian(graph, "normalized" if is_normalized else kind, "both")
         self.scale = ones = np.ones(graph.n_nodes)
@@ -93,7 +96,10 @@ class Spectrum:
                 else:
                     found = solver.solve(part, self.null[nodes[0]], n_pairs)
                     values, vectors = (array[None] for array in found)
-                yield Batch(nodes, values[:, :n_pairs], vectors[..., :n_pairs])
+                batch = Batch(nodes, values[:, :n_pairs], vectors[..., :n_pairs])
+                if self._mends:
+                    mend(part, self.scale[nodes], *batch[1:], solver.tol)
+                yield batch
 
 
 def fix_signs(vectors: np.ndarray) -> np.ndarray:

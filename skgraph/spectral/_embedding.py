@@ -108,7 +108,7 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NodeL
             f"An embedding of {graph.n_nodes:,} x {self.n_components:,}",
             "Ask for fewer coordinates, as in n_components=16.",
         )
-        spectrum = Spectrum(graph, self.laplacian)
+        spectrum = Spectrum(graph, self.laplacian, mends=True)
         if spectrum.sizes[0] == 1:
             raise ValueError(
                 "No edge joins two of the nodes, so there is nothing to embed them by. "

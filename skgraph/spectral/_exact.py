@@ -8,6 +8,7 @@ import numpy as np
 from skgraph._memory import require_memory
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import degrees, laplacian
+from skgraph.spectral._faint import require_basis
 from skgraph.spectral._series import power
 
 
@@ -53,6 +54,7 @@ def diagonalize(graph: Graph, kind: str) -> tuple[np.ndarray, np.ndarray, np.nda
         f"Exact filtering on {graph.n_nodes:,} nodes",
         "Use method='chebyshev', which needs no eigenvectors.",
     )
+    require_basis(graph, kind, "Use method='chebyshev' or laplacian='combinatorial'.")
     scale = np.ones(graph.n_nodes)
     if kind == "random_walk":
         kind, scale = "normalized", np.sqrt(degrees(graph))

@@ -38,9 +38,9 @@ class GraphFilter(Filtering):
     samples : {"signals", "nodes"}, default="signals"
         What a row of ``X`` is: a signal with a column for each node, or a node, whose
         features are then filtered.
-    laplacian : {"normalized", "combinatorial", "random_walk"}, default="normalized"
+    laplacian : {"normalized", "combinatorial", "random_walk"}, default="random_walk"
         Under the last two a constant signal has frequency 0, so smoothing leaves it
-        alone. Choose one of them for readings with an offset, such as temperatures.
+        alone. The first distorts readings with an offset, such as temperatures.
     method : {"auto", "chebyshev", "exact"}, default="auto"
         A polynomial of the Laplacian, or its eigenvectors. ``"auto"`` is exact on up
         to 500 nodes, unless ``order`` is given.
@@ -74,7 +74,7 @@ class GraphFilter(Filtering):
     graph: Any = None
     kernel: Any = "heat"
     samples: str = "signals"
-    laplacian: str = "normalized"
+    laplacian: str = "random_walk"
     method: str = "auto"
     order: int | str = "auto"
     tol: float = 1e-6

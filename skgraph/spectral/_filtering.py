@@ -19,7 +19,7 @@ from skgraph._compiled.threads import limit_threads
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import LAPLACIANS
 from skgraph.spectral import _series
-from skgraph.spectral._design import Filters, build, design
+from skgraph.spectral._design import Filters, build, design, require_bounded
 from skgraph.spectral._estimates import top_of_spectrum
 from skgraph.spectral._node_signals import feature_names, signals_of
 
@@ -58,6 +58,8 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Prepare the filters for the graph. ``y`` is ignored."""
         self._on_nodes, self._kind = self.samples == "nodes", self.laplacian
+        if self._kind == "auto":
+            self._kind = "random_walk" if self._on_nodes else "combinatorial"
         if self._on_nodes:
             nodes = self._read_features(X, reset=True)
             self._names = feature_names(signals_of(nodes.graph), nodes.graph)
@@ -115,6 +117,7 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
         self._design = design(
             graph, self._kind, self._gains, top, method=method, **options
         )
+        require_bounded(self._design, graph, self._kind)
         self._designed_for = graph._fingerprint
         series = self._design.get("coefficients")
         self.order_ = None if series is None else series.shape[1] - 1

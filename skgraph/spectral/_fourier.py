@@ -17,6 +17,7 @@ from skgraph._storage import public
 from skgraph.graph._laplacians import LAPLACIANS
 from skgraph.spectral._eigenpairs import Spectrum, fix_signs
 from skgraph.spectral._eigensolver import SOLVER_CONSTRAINTS, Eigensolver
+from skgraph.spectral._faint import require_basis
 
 
 @public
@@ -36,9 +37,10 @@ class GraphFourierTransform(
     n_components : int, default=None
         How many of the lowest frequencies to keep. The default is all, which takes
         time cubic and memory quadratic in the number of nodes.
-    laplacian : {"normalized", "combinatorial", "random_walk"}, default="normalized"
+    laplacian : {"normalized", "combinatorial", "random_walk"}, default="combinatorial"
         The first two keep a signal's energy. Under ``"random_walk"`` the energy that
-        is kept counts each node by its degree.
+        is kept counts each node by its degree. Under the last two the lowest mode is
+        constant, so dropping high frequencies keeps a signal's offset.
     solver : {"auto", "dense", "chebyshev", "shift_invert"}, default="auto"
         As for `SpectralEmbedding`.
     tol : float, default=1e-4
@@ -62,7 +64,7 @@ class GraphFourierTransform(
     --------
     >>> from skgraph import GraphFourierTransform
     >>> path = [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
-    >>> fourier = GraphFourierTransform(graph=path, laplacian="combinatorial")
+    >>> fourier = GraphFourierTransform(graph=path)
     >>> coefficients = fourier.fit_transform([[4.0, 2.0, 1.0]])
     >>> fourier.frequencies_.round(2)
     array([0., 1., 3.])
@@ -74,7 +76,7 @@ class GraphFourierTransform(
 
     graph: Any = None
     n_components: int | None = None
-    laplacian: str = "normalized"
+    laplacian: str = "combinatorial"
     solver: str = "auto"
     tol: float = 1e-4
     max_iter: int = 100
@@ -104,6 +106,7 @@ class GraphFourierTransform(
             "Keep the lowest frequencies, as in n_components=100, or use GraphFilter "
             "or GraphWaveletTransform, which need no basis.",
         )
+        require_basis(self.graph_, self.laplacian, "Use laplacian='combinatorial'.")
         spectrum = Spectrum(self.graph_, self.laplacian)
         solver = Eigensolver(self.solver, self.tol, self.max_iter, self.random_state)
         n_null = min(len(spectrum.sizes), n_modes)

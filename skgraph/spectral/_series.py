@@ -36,26 +36,31 @@ def expand_within(
 ) -> np.ndarray | None:
     """Return a shortest series that errs by ``tol`` times the largest gain at most.
 
-    Return None if that takes an order above `MAX_ORDER`.
+    It is exact at eigenvalue 0, where the error would be multiplied by the offset of
+    a signal. Return None if that takes an order above `MAX_ORDER`.
     """
     gains = responses(grid(max_eigenvalue, 2 * MAX_ORDER))
     series, allowed = _coefficients(gains), tol * np.abs(gains).max()
 
-    def fits(order: int) -> bool:
-        tail = series.copy()
-        tail[:, : order + 1] = 0
-        return np.abs(on_grid(tail, 2 * MAX_ORDER)).max() <= allowed
+    def shortened(order: int) -> np.ndarray:
+        head, at_zero = series[:, : order + 1], (-1.0) ** np.arange(order + 1)
+        # Shared among all terms, the correction is a narrow peak at 0.
+        return head + np.outer(gains[:, -1] - head @ at_zero, at_zero / (order + 1))
 
-    # The norm of the tail bounds the error from below, and its sum from above.
+    def fits(order: int) -> bool:
+        errors = on_grid(shortened(order), 2 * MAX_ORDER) - gains
+        return np.abs(errors).max() <= allowed
+
+    # The norm of the tail bounds the error from below, and twice its sum from above.
     backwards = np.abs(series[:, :0:-1])
     low = int((np.sqrt((backwards**2).cumsum(1).max(0) / 2) > allowed).sum())
-    high = int((backwards.cumsum(1).max(0) > allowed).sum())
+    high = int((2 * backwards.cumsum(1).max(0) > allowed).sum())
     if high > MAX_ORDER and not fits(high := MAX_ORDER):
         return None
     while low < high:
         middle = (low + high) // 2
         low, high = (low, middle) if fits(middle) else (middle + 1, high)
-    return series[:, : high + 1].copy()
+    return shortened(high)
 
 
 def evaluate(

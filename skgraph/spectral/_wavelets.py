@@ -15,6 +15,7 @@ from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._compiled.threads import limit_threads
 from skgraph._storage import public
 from skgraph.graph import Graph
+from skgraph.graph._laplacians import LAPLACIANS
 from skgraph.spectral import _series, _thresholding
 from skgraph.spectral._design import Filters, gains_of, own_copy
 from skgraph.spectral._estimates import eigenvalue_distribution
@@ -50,9 +51,11 @@ class GraphWaveletTransform(Filtering):
     samples : {"signals", "nodes"}, default="signals"
         What a row of ``X`` is: a signal with a column for each node, or a node, whose
         features are then transformed.
-    laplacian : {"normalized", "combinatorial", "random_walk"}, default="normalized"
+    laplacian : {"auto", "normalized", "combinatorial", "random_walk"}, default="auto"
         Under the last two a constant signal lies wholly in the low-pass band. Under
-        the first two a tight bank preserves energy.
+        the middle two a tight bank preserves energy. ``"auto"`` is combinatorial for
+        signals, which gives both. For nodes it is the random walk, whose bands
+        are the same on every graph, and which hubs do not stretch.
     method : {"auto", "chebyshev", "exact"}, default="auto"
         Polynomials of the Laplacian, or its eigenvectors. ``"auto"`` is exact on up
         to 500 nodes, unless ``order`` is given.
@@ -75,7 +78,8 @@ class GraphWaveletTransform(Filtering):
         An upper bound on the spectrum: 2, unless the Laplacian is combinatorial.
     frame_bounds_ : tuple of two floats
         The least and the greatest sum of squared gains on [0, max_eigenvalue_]. A
-        signal's energy grows by a factor between them.
+        signal's energy grows by a factor between them; under the random walk, the
+        energy that counts each node by its degree.
 
     Examples
     --------
@@ -95,13 +99,14 @@ class GraphWaveletTransform(Filtering):
     kernel: Any = "spline"
     n_scales: int = 4
     samples: str = "signals"
-    laplacian: str = "normalized"
+    laplacian: str = "auto"
     method: str = "auto"
     order: int | str = "auto"
     tol: float = 1e-3
     n_jobs: int | None = None
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **Filtering._parameter_constraints,
+        "laplacian": [StrOptions({"auto", *LAPLACIANS})],
         "kernel": [StrOptions(set(BANKS)), kernels.Bank, list, tuple],
         "n_scales": [Interval(Integral, 1, 256, closed="both")],
     }
