@@ -61,7 +61,23 @@ def _pack_column(column: pd.Series | pd.Index) -> tuple[Any, ...]:
         return "plain", column.to_numpy()
     if isinstance(dtype, pd.CategoricalDtype):
         return "categorical", column.array.codes, _pack(dtype.categories), dtype.ordered
+    if isinstance(dtype, pd.SparseDtype):
+        places, values = column.array.sp_index.indices, column.array.sp_values
+        return "sparse", places, values, len(column), dtype.fill_value
+    if not _is_known_by_name(dtype):
+        return "plain", column.array
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return "zoned", column.array.tz_convert(None).to_numpy(), str(dtype.tz)
+    if isinstance(dtype, pd.PeriodDtype):
+        column = column.astype("string")
     return "extension", column.to_numpy(dtype=object, na_value=None), str(dtype)
+
+
+def _is_known_by_name(dtype: Any) -> bool:
+    try:
+        return bool(pd.api.types.pandas_dtype(str(dtype)) == dtype)
+    except (TypeError, NotImplementedError):
+        return False
 
 
 def _unpack(packed: tuple[Any, ...]) -> Any:
@@ -85,6 +101,14 @@ def _unpack(packed: tuple[Any, ...]) -> Any:
             return frame.set_axis(_unpack(names), axis=1).set_axis(rows)
         case "categorical", codes, categories, ordered:
             return pd.Categorical.from_codes(codes, _unpack(categories), ordered)
+        case "sparse", places, values, length, fill:
+            dense = np.full(length, fill, dtype=np.result_type(values, fill))
+            dense[places] = values
+            return pd.arrays.SparseArray(
+                dense, dtype=pd.SparseDtype(values.dtype, fill)
+            )
+        case "zoned", values, zone:
+            return pd.DatetimeIndex(values, tz="UTC").tz_convert(zone).array
         case "extension", values, dtype:
             return pd.Series(values, dtype=dtype).array
     raise ValueError(f"The stored object is damaged: unknown entry {packed[0]!r}.")

@@ -146,6 +146,10 @@ def test_renumbering_the_nodes_changes_nothing(seed, conv):
     )
 
 
+def sparse_frame(table):
+    return pd.DataFrame(table, dtype=float).astype(pd.SparseDtype(float, 0))
+
+
 def tables():
     rng = np.random.default_rng(0)
     words = rng.random((150, 60)) < 0.05
@@ -165,7 +169,12 @@ def test_sparse_and_dense_features_agree(name, scale_features):
                 scale_features=scale_features,
             )
         )
-        for container in (np.asfortranarray, sparse.csc_matrix, pd.DataFrame)
+        for container in (
+            np.asfortranarray,
+            sparse.csc_matrix,
+            pd.DataFrame,
+            sparse_frame,
+        )
     )
     for other in others:
         assert_allclose(other, dense, atol=1e-5)
@@ -175,6 +184,36 @@ def test_units_and_offsets_of_features_do_not_matter():
     raw = X.astype(float) * np.logspace(-6, 6, 8) + [0, 0, 0, 0, 1.7e9, 0, 273, -1e9]
     found = probabilities(gcn(Graph(A, features=raw)))
     assert_allclose(found, probabilities(gcn()), atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["outlier", "heavy tails"])
+def test_extreme_values_do_not_flatten_the_rest(kind):
+    features = np.vstack([X[:-1], [99999] * 8]) if kind == "outlier" else np.exp(3 * X)
+    model = gcn(Graph(A, features=features), max_epochs=200).fit(*TRAIN)
+    assert model.score(IDS[30:], Y[30:]) > 0.85
+
+
+@BOTH
+def test_without_features_it_learns_from_the_links(kind):
+    model = kind(graph=A, random_state=0).fit(IDS[:75], Y[:75])
+    assert model.score(IDS[75:], Y[75:]) > 0.85
+
+
+def test_weights_that_the_loops_drown_out_get_a_warning():
+    with pytest.warns(UserWarning, match="Rescale"):
+        gcn(Graph(A / 1000, features=X)).fit(*TRAIN)
+
+
+def test_torchs_global_modes_do_not_matter():
+    expected = fit_default()
+    for mode in torch.inference_mode, torch.no_grad:
+        with mode():
+            assert_array_equal(fit_default(), expected)
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert fit_default().dtype == np.float32
+    finally:
+        torch.set_default_dtype(torch.float32)
 
 
 def test_a_preprocessor_sees_all_nodes_and_any_column_type():
@@ -354,6 +393,7 @@ def test_skorch_callbacks_work(tmp_path):
     assert model.history_[-1, "f1_macro"] > 0.5
     assert model.history_[-1, "auc"] > 0.5
     assert (tmp_path / "params.pt").exists()
+    assert b"skgraph.nn" not in pickle.dumps(model)
     restored = pickle.loads(pickle.dumps(model))
     assert_array_equal(restored.predict(IDS), model.predict(IDS))
 

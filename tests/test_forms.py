@@ -6,9 +6,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_wine
+from sklearn.impute import SimpleImputer
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from skgraph import GCNClassifier, Graph, NeighborsGraph
 from tests.graphs import communities
@@ -115,8 +118,9 @@ def test_table_rows_attach_to_training_rows_only():
         (GRAPH, A.sum(axis=1).astype(int), "looks like a mask or a feature"),
         (GRAPH, IDS + 2, "2 of the ids in X are not in the graph: 150, 151"),
         (GRAPH, IDS - 1, "not in the graph: -1"),
-        (GRAPH, IDS.astype(str), "type string.*type integer"),
-        (NAMED, NAMES + " ", "only by spaces"),
+        (GRAPH, NAMES, "type string.*type integer"),
+        (GRAPH, pd.DataFrame({"age": IDS[::-1, 0]}, GRAPH.nodes), "single feature"),
+        (A, pd.DataFrame({"id": IDS[::-1, 0], "x": 0.5}), "set_index"),
         (GRAPH, IDS[:0], "empty"),
         (GRAPH, X, "graph has features of its own"),
         (A, X[:, :1], "single feature, put it on the graph"),
@@ -158,10 +162,45 @@ def test_labels_in_another_order_are_refused():
             gcn(NAMED).fit(rows, labels[::-1])
     with pytest.raises(ValueError, match="another order"):
         gcn(NAMED).fit(FRAME, labels).score(FRAME, labels[::-1])
-    with pytest.raises(ValueError, match="sample_weight is indexed"):
+    with pytest.raises(ValueError, match="sample_weight is read row by row"):
         gcn(NAMED).fit(FRAME, labels, sample_weight=labels[::-1])
     by_position = gcn().fit(IDS[::-1], pd.Series(Y[::-1]))  # a default index names none
     assert by_position.score(IDS, Y) > 0.8
+
+
+def test_labels_of_other_nodes_are_refused():
+    labels, mask = pd.Series(Y, GRAPH.nodes)[::-1], np.arange(150) < 50
+    with pytest.raises(ValueError, match="or other ones"):
+        gcn().fit(GRAPH.ids(mask), labels[mask])
+    table = pd.DataFrame({"id": IDS[::-1, 0], "y": Y[::-1]}).rename_axis("row")
+    assert gcn().fit(table["id"], table["y"]).score(IDS, Y) > 0.8
+
+
+def test_ids_match_whatever_their_spelling(expected):
+    model = gcn().fit(IDS[:30], Y[:30])
+    assert_array_equal(model.predict_proba([f"{i} " for i in range(150)]), expected)
+
+
+def test_numbered_columns_keep_their_order():
+    frame = pd.DataFrame(X, NAMES)
+    with pytest.raises(ValueError, match="columns_at_fit"):
+        gcn(NAMED).fit(frame, Y).predict(frame.iloc[:, ::-1])
+
+
+def test_score_does_not_count_minus_one_as_a_miss():
+    with pytest.raises(ValueError, match="no class of this model"):
+        gcn().fit(IDS[:30], Y[:30]).score(IDS, PARTIAL)
+
+
+def test_a_table_is_linked_after_preprocessing_and_scaling():
+    rows, labels = load_wine(return_X_y=True, as_frame=True)
+    model = GCNClassifier(graph=NeighborsGraph(), random_state=0)
+    assert cross_val_score(model, rows, labels, cv=3).mean() > 0.9
+    rows = rows.assign(cellar=["a", "b"] * 89, ash=rows["ash"].where(rows.index > 5))
+    model.preprocessor = make_column_transformer(
+        (OneHotEncoder(), ["cellar"]), remainder=SimpleImputer()
+    )
+    assert cross_val_score(model, rows, labels, cv=3, error_score="raise").mean() > 0.9
 
 
 def with_gaps(names, gap):
@@ -173,6 +212,8 @@ def with_gaps(names, gap):
     [
         with_gaps("abc", None),
         with_gaps("abc", np.nan),
+        with_gaps("abc", ""),
+        np.ma.masked_less(PARTIAL, 0),
         with_gaps([0, 1, 2], None),
         np.array(with_gaps([0, 1, 2], np.nan)),
         pd.Series(with_gaps("abc", None)),

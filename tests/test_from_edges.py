@@ -41,6 +41,7 @@ def test_agrees_with_networkx(edges, directed):
         read("u,v\n1,2\n,\n2,3\n"),
         read("u,v,note\n1,2,x\n , ,\n2,3,y\n").replace({"1": 1, "2": 2, "3": 3}),
         read("id,Target ,Source\n9,2,1\n8,3,2\n"),
+        read("id,from,to\n9,1,2\n8,2,3\n"),
         read(",source,target\n0,1,2\n1,2,3\n"),
         np.array([[1.0, 2], [2, 3]]),
         {"u": [1, 2], "v": [2, 3]},
@@ -89,6 +90,32 @@ def test_spaces_and_letter_case_do_not_count():
 def test_unclear_tables_get_a_message_that_names_the_cause(edges, options, message):
     with pytest.raises(ValueError, match=message):
         Graph.from_edges(edges, **options)
+
+
+def test_the_weights_are_no_end():
+    graph = Graph.from_edges(read("w,u,v\n5,1,2\n"), weight="w", directed=True)
+    assert arcs(graph) == {(1, 2): 5}
+    with pytest.raises(ValueError, match="two columns of their own"):
+        Graph.from_edges(read("u,v\n1,2\n"), weight="v")
+
+
+def test_a_typed_list_has_no_header():
+    assert Graph.from_edges([("node1", "node2"), ("node3", "node4")]).n_edges == 2
+
+
+@pytest.mark.parametrize(
+    ("features", "message"),
+    [
+        (read("id,x\n2,5\n0,6\n1,7\n"), r"set_index\('id'\)"),
+        (read("id;x\n0;5\n", index_col=0), "wrong separator"),
+        (read("People,\nid,x\n0,5\n1,6\n2,7\n", index_col=0), "title"),
+        (read("id,x\n0,5\n1,6\n2,7\nTotal,18\n", index_col=0), "looks like a total"),
+        (np.eye(2), "count from 1"),
+    ],
+)
+def test_misread_feature_tables_are_refused(features, message):
+    with pytest.raises(ValueError, match=message):
+        Graph.from_edges([(1, 2)], features=features)
 
 
 def test_a_path_is_no_table():

@@ -159,6 +159,11 @@ def test_networkx_keeps_one_mapping_for_edges_and_features(ids):
         Graph.from_networkx(source, weight="cost")
 
 
+def test_an_array_of_features_is_not_matched_to_shuffled_networkx_nodes():
+    with pytest.raises(ValueError, match="unclear which node"):
+        Graph.from_networkx(nx.Graph([(2, 0), (0, 1)]), features=np.eye(3))
+
+
 def test_parallel_networkx_edges_need_a_rule():
     source = nx.MultiGraph([(0, 1, {"weight": 2}), (0, 1, {"weight": 3})])
     with pytest.raises(ValueError, match="duplicates="):
@@ -193,6 +198,9 @@ def test_frames_of_any_type_survive_pickling_as_plain_arrays():
             "kind": pd.Categorical(["lo", "hi", None], ["lo", "hi"], ordered=True),
             "count": pd.array([1, None, 3], dtype="Int64"),
             "when": pd.date_range("2020-01-01", periods=3),
+            "where": pd.date_range("2020-01-01", periods=3, tz="Europe/Paris"),
+            "month": pd.period_range("2020-01", periods=3, freq="M"),
+            "rare": pd.arrays.SparseArray([0, 2.5, 0], fill_value=0.0),
             7: np.float32([1, 2, 3]),
         }
     ).set_axis(["a", "b", "c"])

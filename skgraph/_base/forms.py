@@ -7,8 +7,8 @@ import pandas as pd
 from scipy import sparse
 
 from skgraph.graph import Graph
-from skgraph.graph._ids import are_positions, as_index, as_nodes, locate
-from skgraph.graph._tables import Table, as_table
+from skgraph.graph._ids import are_positions, as_index, as_nodes, locate, names_nodes
+from skgraph.graph._tables import Table, as_table, refuse_ids_in_a_column
 
 Form: TypeAlias = Literal["ids", "frame", "matrix", "table"]
 
@@ -45,7 +45,7 @@ def read_rows(X: Any, graph: Graph, name: str) -> tuple[Form, Table, np.ndarray]
             f"take features from {name}, pass graph=Graph(graph.adjacency, "
             "nodes=graph.nodes)."
         )
-    if isinstance(table, pd.DataFrame) and _names_nodes(table.index):
+    if isinstance(table, pd.DataFrame) and names_nodes(table.index):
         ids = as_nodes(table.index, f"The index of {name}")
         return "frame", table, locate(ids, graph.nodes, f"{name}.index", "the graph")
     _check_matrix(table, graph, name)
@@ -63,10 +63,6 @@ def _keep_ids_whole(X: Any, graph: Graph) -> Any:
     return X
 
 
-def _names_nodes(index: pd.Index) -> bool:
-    return index.name is not None or index.dtype.kind not in "iu"
-
-
 def _read_ids(column: Any, graph: Graph, name: str) -> np.ndarray:
     ids = as_index(column.toarray() if sparse.issparse(column) else column)
     is_float = ids.inferred_type in ("floating", "mixed-integer-float")
@@ -81,6 +77,13 @@ def _read_ids(column: Any, graph: Graph, name: str) -> np.ndarray:
         raise ValueError(
             f"{name} holds booleans, which are no node ids. Turn a mask into ids with "
             "graph.ids(mask)."
+        )
+    is_by_node = isinstance(column, pd.DataFrame) and column.index.name == "node"
+    if is_by_node and not ids.equals(as_index(column.index)):
+        raise ValueError(
+            f"{name} is one column, so it is read as node ids, but its index names "
+            f"other nodes. A single feature goes on the graph: Graph(adjacency, "
+            f"features={name}). If the values are ids, pass {name}.to_numpy()."
         )
     if len(ids) == graph.n_nodes and 4 * ids.nunique() < len(ids):
         raise ValueError(
@@ -108,6 +111,7 @@ def _check_matrix(table: Table, graph: Graph, name: str) -> None:
             "nothing says which nodes the rows are; a fold of a matrix ends up like "
             f"this. Either {_USE_IDS}. Or {_USE_FRAME}."
         )
+    refuse_ids_in_a_column(table, name)
     if not are_positions(graph.nodes):
         raise ValueError(
             f"The rows of {name} carry no ids, and the graph's nodes are not 0..n-1 in "

@@ -10,7 +10,7 @@ from sklearn.utils.validation import column_or_1d
 
 from skgraph._base.nodes import NodeEstimator, Nodes
 from skgraph._base.sklearn_private import check_sample_weight
-from skgraph.graph._ids import examples, refuse_other_order
+from skgraph.graph._ids import examples
 
 
 class NodeClassifier(ClassifierMixin, NodeEstimator):
@@ -31,10 +31,17 @@ class NodeClassifier(ClassifierMixin, NodeEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy on the rows of ``X`` that have a label."""
         predicted = self.predict(X)
-        labels = _as_labels(y, self._read_nodes(X, reset=False), "y")
+        labels = as_labels(y, self._read_nodes(X, reset=False), "y")
         labelled = _has_label(labels, self._marker)
         if not labelled.any():
             raise ValueError("No row of y has a label. Score on rows that have one.")
+        has_minus_one = not _has_label(labels[labelled], -1).all()
+        is_in_doubt = self.unlabeled == "auto" and _has_label(self.classes_, -1).all()
+        if has_minus_one and is_in_doubt:
+            raise ValueError(
+                "y holds -1, which is no class of this model. If it means no "
+                "label, use score(X[y != -1], y[y != -1]), or fit with unlabeled=-1."
+            )
         weights = check_sample_weight(sample_weight, labels)[labelled]
         truth = _narrowed(labels[labelled])
         return accuracy_score(truth, predicted[labelled], sample_weight=weights)
@@ -43,7 +50,7 @@ class NodeClassifier(ClassifierMixin, NodeEstimator):
         self, y: Any, nodes: Nodes, *, reset: bool, name: str = "y"
     ) -> np.ndarray:
         """Return each row's index into ``classes_``, or -1 if it has no label."""
-        labels = _as_labels(y, nodes, name)
+        labels = as_labels(y, nodes, name)
         if reset:
             self._marker = self._choose_marker(labels)
         labelled = _has_label(labels, self._marker)
@@ -68,7 +75,7 @@ class NodeClassifier(ClassifierMixin, NodeEstimator):
         if self.unlabeled != "auto":
             return self.unlabeled
         others = labels[_has_label(labels, -1)]
-        n_missing = pd.isna(labels).sum()
+        n_missing = np.count_nonzero(~_has_label(labels, None))
         if len(others) + n_missing == len(labels):
             return -1 if self.form_ == "matrix" else None
         if len(pd.unique(others)) < 2:
@@ -85,21 +92,31 @@ class NodeClassifier(ClassifierMixin, NodeEstimator):
 
 def read_weights(sample_weight: Any, nodes: Nodes) -> np.ndarray:
     """Return a weight for each row of ``X``."""
-    if nodes.ids is not None:
-        refuse_other_order(sample_weight, nodes.ids, "sample_weight", "ids")
+    nodes.check_order(sample_weight, "sample_weight")
     return check_sample_weight(sample_weight, nodes.rows, ensure_non_negative=True)
 
 
-def _as_labels(y: Any, nodes: Nodes, name: str) -> np.ndarray:
+def check_label_weights(weights: np.ndarray) -> None:
+    """Refuse weights under which the labelled rows can teach nothing."""
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise ValueError(
+            "sample_weight is zero for every labelled row, or a class weight is "
+            "unusable. Weights must be finite, not negative, and some above zero."
+        )
+
+
+def as_labels(y: Any, nodes: Nodes, name: str) -> np.ndarray:
+    """Return one label for each row of ``X``, with its gaps as they came."""
     if y is None:
         raise ValueError(
             f"This estimator requires y to be passed, but the target {name} is None."
         )
-    ids = nodes.graph.nodes[nodes.rows] if nodes.ids is None else nodes.ids
-    refuse_other_order(y, ids, name, "ids")
+    nodes.check_order(y, name)
     # NumPy would turn the NaN or -1 in a list of strings into one more string.
     if isinstance(y, list | tuple):
         y = np.array(y, dtype=object)
+    elif isinstance(y, np.ma.MaskedArray):
+        y = np.where(np.ma.getmaskarray(y), np.array(None), y.data)
     elif isinstance(y, pd.Series) and not isinstance(y.dtype, np.dtype):
         y = y.astype(object)
     labels = column_or_1d(np.asarray(y), warn=True)
@@ -113,8 +130,8 @@ def _as_labels(y: Any, nodes: Nodes, name: str) -> np.ndarray:
 
 
 def _has_label(labels: np.ndarray, marker: Any) -> np.ndarray:
-    # A column of text holds the marker -1 as "-1".
-    markers = [] if marker is None else [marker, str(marker)]
+    # A column of text holds a gap as "", and the marker -1 as "-1".
+    markers = [""] if marker is None else ["", marker, str(marker)]
     column = pd.Series(labels, dtype=object if labels.dtype.kind in "OUS" else None)
     return (column.notna() & ~column.isin(markers)).to_numpy()
 
@@ -129,8 +146,10 @@ def _narrowed(labels: np.ndarray) -> np.ndarray:
 def _classes(labels: np.ndarray) -> np.ndarray:
     if labels.dtype == object and pd.api.types.infer_dtype(labels) != "string":
         raise ValueError(
-            f"Unknown label type: y mixes types, as in {examples(pd.unique(labels), 5)}"
-            ". Use only numbers or only strings, with None for no label."
+            f"Unknown label type: y mixes types or holds objects, as in "
+            f" {examples(pd.unique(labels), 5)}"
+            ". Use only numbers or only strings, as in y.astype(str)."
+            ""
         )
     if (
         labels.dtype.kind in "fc"

@@ -14,7 +14,7 @@ from skgraph._base.estimator import GraphEstimator
 from skgraph._base.forms import DESCRIPTIONS, Form, read_rows
 from skgraph._base.sklearn_private import StrOptions
 from skgraph.graph import Graph, NeighborsGraph, as_graph
-from skgraph.graph._ids import examples
+from skgraph.graph._ids import examples, refuse_other_order
 from skgraph.graph._operators import DIRECTIONS, heard_weights
 from skgraph.graph._tables import Table, as_table, stack_rows
 
@@ -30,7 +30,19 @@ class Nodes:
     direction: str
     """Along which arcs of ``graph`` nodes hear each other."""
     ids: pd.Index | None = None
-    """The ids that ``X`` named, in the forms that have some."""
+    """The id of each row of ``X``; rows of a table have none."""
+    known_ids: pd.Index | None = None
+    """All ids of the given graph."""
+    index: pd.Index | None = None
+    """The index of ``X``, if it has one."""
+
+    def check_order(self, values: Any, name: str) -> None:
+        """Refuse a Series for the rows of ``X`` whose index names other nodes."""
+        index = getattr(values, "index", None)
+        if self.ids is not None and not (
+            isinstance(index, pd.Index) and index.equals(self.index)
+        ):
+            refuse_other_order(values, self.ids, name, "ids", self.known_ids)
 
 
 class NodeEstimator(GraphEstimator):
@@ -64,58 +76,75 @@ class NodeEstimator(GraphEstimator):
                 f"{name} is {DESCRIPTIONS[form]}, but {type(self).__name__} was fitted "
                 f"on {DESCRIPTIONS[self.form_]}. Pass {name} in that form."
             )
+        graph, known_ids = self.graph_, self.graph_.nodes
+        ids = known_ids[rows]
         if form == "ids":
             self.n_features_in_ = 1
             if reset:
                 self.__dict__.pop("feature_names_in_", None)
-            return Nodes(self.graph_, rows, self._direction, self.graph_.nodes[rows])
-        validate_data(self, table, reset=reset, skip_check_array=True)
-        if form == "frame":
-            return self._read_frame(table, rows, reset)
-        return Nodes(self.graph_._replace(features=table), rows, self._direction)
+        else:
+            validate_data(self, table, reset=reset, skip_check_array=True)
+        if form == "matrix":
+            graph = graph._replace(features=table)
+        elif form == "frame":
+            graph = self._frame_graph(table, rows, reset)
+            rows = graph.positions(ids)
+        index = X.index if isinstance(X, pd.Series | pd.DataFrame) else None
+        return Nodes(graph, rows, self._direction, ids, known_ids, index)
 
-    def _read_frame(self, frame: Any, rows: np.ndarray, reset: bool) -> Nodes:
-        """Use the subgraph of the training rows and these, whose features win."""
-        ids = self.graph_.nodes[rows]
-        features = frame.set_axis(ids)
+    def _frame_graph(self, frame: Any, rows: np.ndarray, reset: bool) -> Graph:
+        """Return the subgraph of the training rows and these, whose features win."""
+        features = frame.set_axis(self.graph_.nodes[rows])
         if reset:
             self._training_rows = features.copy()
         else:
             known = self._training_rows
-            wanted = known.index.isin(self.graph_.nodes) & ~known.index.isin(ids)
-            features = stack_rows(known[wanted], features) if wanted.any() else features
+            if not have_same_columns(known, frame):
+                raise ValueError(
+                    f"fit saw {_describe_columns(known)}, but X has "
+                    f"{_describe_columns(frame)}. Pass X[columns_at_fit]."
+                )
+            is_wanted = known.index.isin(self.graph_.nodes)
+            is_wanted &= ~known.index.isin(features.index)
+            if is_wanted.any():
+                features = stack_rows(known[is_wanted], features)
         # In the graph's order, the order of the rows has no bearing on the result.
-        order = self.graph_.positions(features.index).argsort()
-        features = features.iloc[order]
+        features = features.iloc[self.graph_.positions(features.index).argsort()]
         graph = self.graph_.subgraph(features.index)._replace(features=features)
         if reset:
             _warn_of_lost_edges(self.graph_, rows, graph)
-        return Nodes(graph, graph.positions(ids), self._direction, ids)
+        return graph
 
     def _read_table(self, X: Any, neighbors: NeighborsGraph, reset: bool) -> Nodes:
         """Link the training rows to each other, and later rows to them alone."""
+        table = self._check_table(X, reset)
+        if reset:
+            self.form_, self._training_rows = "table", table.copy()
+            self.graph_ = neighbors.build(self._points(table, reset=True))
+            graph = self.graph_._replace(features=table)
+            return Nodes(graph, np.arange(graph.n_nodes), self._direction)
+        features, n_old = stack_rows(self._training_rows, table), self.graph_.n_nodes
+        points, n_all = self._points(features, reset=False), features.shape[0]
+        old = heard_weights(self.graph_, self._direction)
+        heard = sparse.vstack([old, neighbors.attach(points[:n_old], points[n_old:])])
+        heard.resize(n_all, n_all)
+        graph = Graph(heard)._replace(features=features)
+        return Nodes(graph, np.arange(n_old, n_all), "out")
+
+    def _check_table(self, X: Any, reset: bool) -> Table:
+        """Return the ``X`` of the table form as finite numbers."""
         if sparse.issparse(X):
             X = as_table(X, "X")
         values = validate_data(
             self, X, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32]
         )
-        if reset:
-            self.form_, self._training_rows = "table", values.copy()
-            self.graph_ = neighbors.build(values)
-            graph = self.graph_._replace(features=self._with_column_names(values))
-            return Nodes(graph, np.arange(graph.n_nodes), self._direction)
-        known = heard_weights(self.graph_, self._direction)
-        heard = sparse.vstack([known, neighbors.attach(self._training_rows, values)])
-        n_nodes = heard.shape[0]
-        heard.resize(n_nodes, n_nodes)
-        features = self._with_column_names(stack_rows(self._training_rows, values))
-        graph = Graph(heard)._replace(features=features)
-        return Nodes(graph, np.arange(self.graph_.n_nodes, n_nodes), "out")
-
-    def _with_column_names(self, values: Any) -> Table:
         if hasattr(self, "feature_names_in_") and not sparse.issparse(values):
             return pd.DataFrame(values, columns=self.feature_names_in_)
         return values
+
+    def _points(self, table: Table, *, reset: bool) -> Any:
+        """Return the rows of a table in the space where neighbours are sought."""
+        return table.to_numpy() if isinstance(table, pd.DataFrame) else table
 
     def _why_bound_to_graph(self) -> str | None:
         """Subclasses that can move extend this with reasons of their own."""
@@ -177,5 +206,5 @@ def _warn_of_lost_edges(graph: Graph, rows: np.ndarray, subgraph: Graph) -> None
             "on it and pass ids: Graph.from_edges(edges, features=frame), then "
             "fit(frame_with_labels.index, y).",
             UserWarning,
-            stacklevel=6,
+            stacklevel=7,
         )

@@ -52,6 +52,11 @@ def apply_preprocessor(preprocessor: Any, graph: Graph) -> Table:
     return as_table(features, "The preprocessor's output")
 
 
+def needs_graph(preprocessor: Any) -> bool:
+    """Tell whether a preprocessor has steps that work on their owner's graph."""
+    return bool(_following_steps(preprocessor))
+
+
 def why_bound_to_graph(preprocessor: Any) -> str | None:
     """Name a step of a fitted preprocessor that cannot follow to another graph."""
     for step in _following_steps(preprocessor):

@@ -9,6 +9,7 @@ import pandas as pd
 from skgraph.graph._ids import as_index, as_text, examples, whole_floats_as_integers
 from skgraph.graph._tables import as_frame
 
+_END_NAMES = ("source", "target"), ("from", "to"), ("src", "dst")
 _HEADER_WORDS = (
     r"(source|target|src|dst|from|to|node|id|cit(ed|ing))[ _]?(node)?[ _]?(id)?"
 )
@@ -19,7 +20,8 @@ def read_edge_table(
 ) -> tuple[pd.Index, np.ndarray | None, pd.DataFrame]:
     """Return the ends (source, target, source, ...), the weights and the rows kept."""
     table = _as_edge_frame(edges, source is None and target is None and weight is None)
-    names = _end_columns(table, source, target)
+    weight = None if weight is None else find_column(table, weight)
+    names = _end_columns(table, source, target, weight)
     table = _complete_rows(table, names)
     columns = [
         whole_floats_as_integers(as_index(table[name]), f"Column {name!r}")
@@ -31,10 +33,11 @@ def read_edge_table(
     ends = ends[np.arange(len(ends)).reshape(2, -1).T.ravel()]
     if ends.inferred_type == "string" or _mixes_text_and_numbers(ends):
         ends = as_text(ends)
-        _refuse_header_as_edge(ends)
+        if not isinstance(edges, list | tuple):  # those were typed, not read
+            _refuse_header_as_edge(ends)
     if source is None and target is None:
         _refuse_edge_as_header(names, ends)
-    return ends, None if weight is None else _weights(table, weight), table
+    return ends, None if weight is None else read_weights(table[weight]), table
 
 
 def find_column(table: pd.DataFrame, name: Hashable) -> Hashable:
@@ -85,24 +88,25 @@ def _as_rows(edges: Any) -> Any:
 
 
 def _end_columns(
-    table: pd.DataFrame, source: Hashable, target: Hashable
+    table: pd.DataFrame, source: Hashable, target: Hashable, weight: Hashable
 ) -> list[Hashable]:
     given = [None if n is None else find_column(table, n) for n in (source, target)]
-    if given == [None, None]:
-        by_name = _columns_like(table, "source") + _columns_like(table, "target")
+    for first, second in _END_NAMES if given == [None, None] else ():
+        by_name = _columns_like(table, first) + _columns_like(table, second)
         if len(by_name) == 2:
             return by_name
-    spare = (name for name in table.columns if name not in given)
-    names = [next(spare) if name is None else name for name in given]
+    spare = (name for name in table.columns if name not in (*given, weight))
+    names = [next(spare, weight) if name is None else name for name in given]
     if any(str(name).startswith("Unnamed: ") for name in names if name not in given):
         raise ValueError(
             f"The ends would be the columns {examples(names)}, but one has no name. "
             "If it is a saved index, use pd.read_csv(path, index_col=0); if a title "
             "stands above the header, skiprows=1. Or pass source= and target=."
         )
-    if names[0] == names[1] or table.columns.isin(names).sum() != 2:
+    if len({*names, weight}) < 3 or table.columns.isin(names).sum() != 2:
         raise ValueError(
-            f"The ends need two columns with different names; got {examples(names)}. "
+            f"The ends need two columns of their own, with different names; "
+            f" got {examples(names)}. "
             "Pass source= and target=."
         )
     return names
@@ -167,14 +171,14 @@ def _are_numbers(texts: pd.Index) -> np.ndarray:
     return np.asarray(pd.to_numeric(texts, errors="coerce").notna())
 
 
-def _weights(table: pd.DataFrame, name: Hashable) -> np.ndarray:
-    column = table[find_column(table, name)]
+def read_weights(column: pd.Series) -> np.ndarray:
+    """Return a column of weights as floats, with NaN for its gaps."""
     weights = pd.to_numeric(column, errors="coerce")
     is_text = weights.isna().to_numpy() & ~_is_blank(column)
     if is_text.any():
         raise ValueError(
-            f"The weights in column {name!r} hold text: {examples(column[is_text])} "
-            f"(first in row {examples(table.index[is_text][:1])}). For decimal "
-            "commas, read the file with pd.read_csv(path, decimal=',')."
+            f"The weights in {column.name!r} hold text: {examples(column[is_text])} "
+            f"(first in row {examples(column.index[is_text][:1])}). Tell pd.read_csv "
+            "what a comma means, with decimal=',' or thousands=','."
         )
     return weights.to_numpy(dtype=np.float64, na_value=np.nan)

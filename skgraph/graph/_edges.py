@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from skgraph.graph._adjacency import name_arc, refuse_weights
-from skgraph.graph._ids import are_positions, as_text, examples
+from skgraph.graph._ids import are_positions, examples, find
 
 _MERGES = ("sum", "mean", "max", "min")
 
@@ -26,15 +26,10 @@ def number_ends(
     codes, seen = ends.factorize()
     if nodes is None:
         return codes.reshape(-1, 2), seen
-    positions = nodes.get_indexer(seen)
+    positions = find(seen, nodes)
     absent = positions < 0
-    if absent.any() and "O" in (seen.dtype.kind, nodes.dtype.kind):
-        spellings = as_text(nodes)
-        if spellings.is_unique:
-            positions[absent] = spellings.get_indexer(as_text(seen[absent]))
-            absent = positions < 0
     if absent.any() and (unknown == "error" or absent.all()):
-        raise ValueError(_unknown_ends_message(seen[absent], nodes, absent.all()))
+        raise ValueError(_unknown_ends_message(seen[absent], nodes, bool(absent.all())))
     if absent.any() and unknown == "keep":
         positions[absent] = len(nodes) + np.arange(absent.sum())
         nodes = nodes.append(seen[absent])
@@ -51,6 +46,8 @@ def _unknown_ends_message(absent: pd.Index, nodes: pd.Index, none_match: bool) -
             f"The nodes are the row numbers 0..{len(nodes) - 1}; if the ids are in a "
             "column, pass features.set_index('id_column'). "
         )
+        if absent.tolist() == [len(nodes)]:
+            message += "If ids count from 1, pass edges - 1. Otherwise: "
     if none_match:
         return message + (
             f"No id matches: the edges hold {absent.inferred_type} ids, and the nodes "

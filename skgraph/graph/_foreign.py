@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from skgraph.graph._edge_table import read_weights
 from skgraph.graph._edges import merge_edges
-from skgraph.graph._ids import as_nodes, examples
+from skgraph.graph._ids import as_nodes, examples, is_shuffled_range
 
 
 def is_from(package: str, value: object) -> bool:
@@ -25,7 +26,8 @@ def networkx_parts(
     ends = np.array([(position[u], position[v]) for u, v, _ in edges], dtype=np.int64)
     weights = None
     if weight is not None and any(weight in data for *_, data in edges):
-        weights = np.array([data.get(weight, 1) for *_, data in edges], dtype=float)
+        values = [data.get(weight, 1) for *_, data in edges]
+        weights = read_weights(pd.Series(values, name=weight))
     elif edges and weight not in (None, "weight"):
         raise ValueError(
             f"No edge has the attribute {weight!r}. Name the one that holds the "
@@ -39,11 +41,19 @@ def networkx_parts(
         directed=graph.is_directed(),
         duplicates=duplicates,
     )
+    is_indexed = isinstance(features, pd.DataFrame | pd.Series)
     if isinstance(features, str):
         features = np.array(_node_attribute(graph, features))
     elif isinstance(features, list) and all(isinstance(f, str) for f in features):
         columns = {name: _node_attribute(graph, name) for name in features}
         features = pd.DataFrame(columns, index=nodes)
+    elif features is not None and is_shuffled_range(nodes) and not is_indexed:
+        raise ValueError(
+            "The NetworkX graph holds its nodes 0..n-1 out of order, so it is unclear "
+            "which node a row of features is. If row i is node i, pass "
+            "Graph(nx.to_scipy_sparse_array(g, range(len(g))), features=X); if the "
+            "rows follow list(g), features=pd.DataFrame(X, index=list(g))."
+        )
     return {"adjacency": adjacency, "nodes": nodes, "features": features}
 
 

@@ -70,7 +70,7 @@ class Graph:
         matrix = _adjacency.read_matrix(adjacency)
         n_nodes = matrix.shape[0]
         if features is not None:
-            features = _tables.without_empty_rows(as_table(features, "features"))
+            features = _tables.as_features(features)
         if nodes is None:
             nodes = _tables.nodes_named_by(features, n_nodes)
         nodes = as_nodes(nodes, "nodes")
@@ -120,8 +120,8 @@ class Graph:
             Empty rows are skipped. Ids match across tables whether they were read
             as numbers or as text, and spaces around them do not count.
         source, target : column names, optional
-            The two ends. The default is the columns called source and target, or
-            else the first two.
+            The two ends. The default is the columns called source and target, from
+            and to, or src and dst; or else the first two.
         weight : column name, optional
             Without it every edge has weight 1.
         features : DataFrame, array or sparse matrix, optional
@@ -149,19 +149,23 @@ class Graph:
         Graph(3 nodes, 2 edges)
         """
         ends, weights, rows = _edge_table.read_edge_table(edges, source, target, weight)
+        follows_frame = nodes is None and isinstance(features, pd.DataFrame)
         if nodes is not None:
             nodes = as_nodes(nodes, "nodes")
         if features is not None:
-            features = _tables.without_empty_rows(as_table(features, "features"))
+            features = _tables.as_features(features)
             if nodes is not None:
                 features = _tables.match_rows(features, nodes, "features")
             elif isinstance(features, pd.DataFrame):
+                _tables.refuse_ids_in_a_column(features, "features")
                 nodes = as_nodes(features.index, "The index of features")
             else:
                 nodes = pd.RangeIndex(features.shape[0])
         positions, nodes = _edges.number_ends(ends, nodes, unknown)
         if not len(nodes):
             raise ValueError("There are no edges and so no nodes. Pass nodes=ids.")
+        if follows_frame:
+            _tables.refuse_total_row(nodes, positions)
         if features is not None:
             features = _edges.with_missing_rows(features, len(nodes))
             if isinstance(features, pd.DataFrame):

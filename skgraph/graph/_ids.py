@@ -67,9 +67,20 @@ def as_text(ids: pd.Index) -> pd.Index:
     return pd.Index(spellings, name="node")[codes]
 
 
+def find(ids: pd.Index, nodes: pd.Index) -> np.ndarray:
+    """Return the position of each id in ``nodes``, or -1; spellings need not agree."""
+    positions = nodes.get_indexer(ids)
+    absent = positions < 0
+    if absent.any() and "O" in (ids.dtype.kind, nodes.dtype.kind):
+        spellings = as_text(nodes)
+        if spellings.is_unique:
+            positions[absent] = spellings.get_indexer(as_text(ids[absent]))
+    return positions
+
+
 def locate(ids: pd.Index, nodes: pd.Index, origin: str, among: str) -> np.ndarray:
     """Return the position of each id in ``nodes``, or refuse those that are absent."""
-    positions = nodes.get_indexer(ids)
+    positions = find(ids, nodes)
     if (positions < 0).any():
         absent = ids[positions < 0].unique()
         raise ValueError(
@@ -88,8 +99,6 @@ def _why_absent(absent: pd.Index, nodes: pd.Index) -> str:
             f"{examples(nodes)}, of type {nodes.inferred_type}. Give both one type, "
             "as in ids.astype(graph.nodes.dtype)."
         )
-    if as_text(absent).isin(as_text(nodes)).any():
-        return "Some differ only by spaces; remove those with ids.str.strip()."
     return (
         f"The ids there look like {examples(nodes)}. Keep the known ones with "
         "np.isin(ids, graph.nodes), or move a fitted model to a graph that has the "
@@ -97,23 +106,35 @@ def _why_absent(absent: pd.Index, nodes: pd.Index) -> str:
     )
 
 
-def refuse_other_order(values: Any, ids: pd.Index, name: str, ids_name: str) -> None:
-    """Refuse a Series whose index says that its values belong to other rows."""
-    if not isinstance(values, pd.Series | pd.DataFrame):
+def names_nodes(index: pd.Index) -> bool:
+    """Tell whether an index may hold ids: a default one only counts rows."""
+    return index.name is not None or index.dtype.kind not in "iu"
+
+
+def is_shuffled_range(ids: pd.Index) -> bool:
+    """Tell whether the ids are 0..n-1 out of order, and so pass for row numbers."""
+    is_integer = ids.dtype.kind in "iu"
+    return is_integer and not are_positions(ids) and are_positions(ids.sort_values())
+
+
+def refuse_other_order(
+    values: Any, ids: pd.Index, name: str, ids_name: str, nodes: pd.Index | None = None
+) -> None:
+    """Refuse a Series whose index says that it is about other ``nodes`` than ids."""
+    if not isinstance(values, pd.Series | pd.DataFrame) or len(values) != len(ids):
         return
-    names_nodes = values.index.name is not None or values.index.dtype.kind not in "iu"
-    index = as_index(values.index)
-    if (
-        names_nodes
-        and len(index) == len(ids)
-        and index.isin(ids).all()
-        and ids.isin(index).all()
-        and not index.equals(ids)
-    ):
+    index, nodes = as_index(values.index), ids.unique() if nodes is None else nodes
+    if not names_nodes(values.index) or index.equals(ids):
+        return
+    named = find(index, nodes)
+    if (named >= 0).all() and (named != find(ids, nodes)).any():
         raise ValueError(
-            f"{name} is indexed by the same ids as {ids_name}, in another order, but "
-            f"is read row by row. Put it in order with {name}.loc[{ids_name}], or pass "
-            f"{name}.to_numpy() if its rows are right as they stand."
+            f"{name} is read row by row, but its index holds node ids in another order "
+            f"than {ids_name}, or other ones: {examples(index)} against "
+            f"{examples(ids)}. Select by id, as in {name}.loc[{ids_name}], or use "
+            f"{name}.index as the ids. If a pipeline step dropped the index of X, "
+            "keep it with pipe.set_output(transform='pandas'). If the index holds no "
+            f"node ids, pass {name}.to_numpy()."
         )
 
 

@@ -1,5 +1,7 @@
 """Sparse operators of a graph. Row i of each holds what node i hears."""
 
+import warnings
+
 import numpy as np
 from scipy import sparse
 
@@ -33,6 +35,7 @@ def gcn_operator(graph: Graph, direction: str, self_loops: bool) -> sparse.csr_a
     """Return ``D^-1/2 W D^-1/2``, optionally after giving each node a loop."""
     weights = heard_weights(graph, direction)
     if self_loops:
+        _warn_if_loops_outweigh(weights)
         lacks_loop = (weights.diagonal() == 0).astype(np.float64)
         weights = weights + sparse.diags_array(lacks_loop, format="csr")
     return normalized(weights, np.float32)
@@ -63,3 +66,15 @@ def normalized(weights: sparse.csr_array, dtype: type) -> sparse.csr_array:
     # One division rounds both arcs of an edge alike, which keeps symmetry exact.
     values = (weights.data / (listeners * speakers)).astype(dtype, copy=False)
     return sparse.csr_array((values, weights.indices, weights.indptr), weights.shape)
+
+
+def _warn_if_loops_outweigh(weights: sparse.csr_array) -> None:
+    n_listeners = np.count_nonzero(np.diff(weights.indptr))
+    if weights.data.sum() < 0.25 * n_listeners:
+        warnings.warn(
+            f"A node's edges weigh {weights.data.sum() / n_listeners:.2g} in all on "
+            "average, so GCN's loops of weight 1 drown them out. Rescale them, as in "
+            "adjacency / adjacency.data.mean(), or pass self_loops=False.",
+            UserWarning,
+            stacklevel=2,
+        )

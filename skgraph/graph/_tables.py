@@ -8,7 +8,14 @@ import pandas as pd
 from scipy import sparse
 
 from skgraph.graph._adjacency import checked_copy
-from skgraph.graph._ids import are_positions, as_nodes, locate
+from skgraph.graph._ids import (
+    are_positions,
+    as_nodes,
+    examples,
+    is_shuffled_range,
+    locate,
+    names_nodes,
+)
 
 Table: TypeAlias = np.ndarray | sparse.csr_array | pd.DataFrame
 
@@ -33,7 +40,7 @@ def as_table(table: Any, name: str) -> Table:
     if table.ndim != 2:
         raise ValueError(
             f"{name} must be a table of rows and columns; got shape {table.shape}. "
-            "Pass an array or a DataFrame; flatten further axes with "
+            "Put a single id in a list; flatten further axes with "
             "array.reshape(len(array), -1)."
         )
     if sparse.issparse(table):
@@ -42,20 +49,59 @@ def as_table(table: Any, name: str) -> Table:
     return table
 
 
-def without_empty_rows(table: Any) -> Any:
-    """Skip a frame's rows that have neither an id nor a value."""
-    if isinstance(table, pd.DataFrame) and table.index.to_flat_index().hasnans:
-        return table[table.index.notna() | table.notna().any(axis=1)]
+def as_features(features: Any) -> Table:
+    """Read a table of features, skipping empty rows and refusing misread files."""
+    table = as_table(features, "features")
+    if not table.shape[1]:
+        raise ValueError(
+            "features has no columns. If a file was read with the wrong separator, "
+            "try pd.read_csv(path, sep=';') or sep='\\t'. Or pass features=None."
+        )
+    if not isinstance(table, pd.DataFrame):
+        return table
+    if all(str(name).startswith("Unnamed: ") for name in table.columns):
+        raise ValueError(
+            "No column of features has a name. If a title stands above the header, "
+            "read the file with pd.read_csv(path, skiprows=1)."
+        )
+    if table.index.to_flat_index().hasnans:
+        table = table[table.index.notna() | table.notna().any(axis=1)]
     return table
+
+
+def refuse_ids_in_a_column(table: Any, name: str) -> None:
+    """Refuse to take rows for nodes 0..n-1 if a column numbers them otherwise."""
+    if not isinstance(table, pd.DataFrame) or names_nodes(table.index):
+        return
+    for column, values in table.select_dtypes("integer").items():
+        # Among a handful of rows, any column of small counts may look like ids.
+        is_telling = len(table) > 10 or str(column).lower().endswith(("id", "node"))
+        is_suspect = is_telling and values.max() == len(table) - 1
+        if is_suspect and is_shuffled_range(pd.Index(values)):
+            raise ValueError(
+                f"The column {examples([column])} of {name} looks like node ids, in "
+                f"another order than the rows. If it is, pass {name}.set_index("
+                f"{examples([column])}); if row i is node i, {name}.rename_axis('node')."
+            )
+
+
+def refuse_total_row(ids: pd.Index, linked: np.ndarray) -> None:
+    """Refuse a last row that only sums up the others; ``linked`` are those in edges."""
+    is_total = str(ids[-1]).strip(" :").casefold() in ("total", "grand total", "sum")
+    if is_total and len(ids) - 1 not in linked:
+        raise ValueError(
+            f"The last row of features, {ids[-1]!r}, has no edge and looks like a "
+            "total. Pass features.iloc[:-1], or nodes=features.index if it is a node."
+        )
 
 
 def nodes_named_by(table: Table | None, n_nodes: int) -> pd.Index:
     """Return the ids for an adjacency's rows when ``nodes`` is not given."""
     if not isinstance(table, pd.DataFrame):
         return pd.RangeIndex(n_nodes, name="node")
+    refuse_ids_in_a_column(table, "features")
     nodes = as_nodes(table.index, "The index of features")
-    is_integer = nodes.dtype.kind in "iu"
-    if is_integer and not are_positions(nodes) and are_positions(nodes.sort_values()):
+    if is_shuffled_range(nodes):
         raise ValueError(
             "The index of features holds 0..n-1 out of order, so it is unclear which "
             "node a row of the adjacency is. If row i is node i, pass "
@@ -95,6 +141,7 @@ def take_rows(table: Any, rows: np.ndarray | slice) -> Any:
 def stack_rows(top: Any, bottom: Any) -> Table:
     """Join two tables with the same columns."""
     if isinstance(top, pd.DataFrame):
+        bottom = pd.DataFrame(bottom.toarray() if sparse.issparse(bottom) else bottom)
         return pd.concat([top, bottom.set_axis(top.columns, axis=1)])
     if sparse.issparse(top) or sparse.issparse(bottom):
         return sparse.vstack([sparse.csr_array(top), sparse.csr_array(bottom)], "csr")

@@ -8,7 +8,7 @@ from scipy.special import softmax
 from sklearn.utils.class_weight import compute_class_weight
 
 from skgraph._base.estimator import all_or_nothing
-from skgraph._base.labels import NodeClassifier, read_weights
+from skgraph._base.labels import NodeClassifier, check_label_weights, read_weights
 from skgraph._base.sklearn_private import StrOptions
 from skgraph._storage import public
 from skgraph.neural._estimator import NetworkEstimator, Targets
@@ -47,8 +47,8 @@ class GNNClassifier(NodeClassifier, NetworkEstimator):
     preprocessor : transformer, optional
         Fitted on the features of all nodes, without labels, before the network.
     scale_features : bool, default=True
-        Whether to bring all columns to one scale, and rows to a mean squared norm of
-        1. The other defaults assume it.
+        Whether to bring all columns to one scale, damp their outliers, and give rows a
+        mean squared norm of 1. The other defaults assume it.
     dropout : float, default=0.5
         The share of hidden units dropped in training.
     input_dropout : float, default=0.0
@@ -214,9 +214,5 @@ class GNNClassifier(NodeClassifier, NetworkEstimator):
 def _weighted(targets: Targets, class_weights: np.ndarray) -> Targets:
     """Apply the class weights, and leave out the rows that then count for nothing."""
     weights = targets.weights * class_weights[targets.values]
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-        raise ValueError(
-            "The weights of the labelled rows must be finite, not negative and not all "
-            "zero. Check sample_weight and class_weight."
-        )
+    check_label_weights(weights)
     return Targets(targets.nodes, targets.values, weights)[weights > 0]

@@ -1,5 +1,6 @@
 """What neural node estimators share: their inputs, their net, and storing both."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,19 +10,17 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 import torch
-from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
-from skorch.callbacks import EarlyStopping
+from skorch.callbacks import Callback, EarlyStopping
 from skorch.history import History
 
-from skgraph._base import preprocessing
 from skgraph._base.nodes import NodeEstimator, Nodes, have_same_columns
 from skgraph._base.sklearn_private import HasMethods, Interval, StrOptions
 from skgraph._storage import restore, store
-from skgraph.graph import Graph
-from skgraph.neural._scaling import Matrix, as_numbers, learn_scaling, scaled
+from skgraph.neural._features import FeatureReader
+from skgraph.neural._scaling import Matrix, scaled
 from skgraph.nn._batch import Batch
 from skgraph.nn._device import choose_device, own_threads
 from skgraph.nn._layer import CONVS, NORMS
@@ -47,7 +46,7 @@ class Targets:
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class NetworkEstimator(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, NodeEstimator
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, FeatureReader
 ):
     """A node estimator that holds a skorch net. `GNNClassifier` has the docs."""
 
@@ -138,6 +137,7 @@ class NetworkEstimator(
         """Read ``X``; then draw a seed, or check that the fitted network suits it."""
         if not self._is_resuming():
             self._seed = int(check_random_state(self.random_state).randint(2**31))
+            self._scaling = {}  # to be learned anew
             return self._read_nodes(X, reset=True)
         before = self.graph_, self.form_, list(getattr(self, "feature_names_in_", []))
         nodes = self._read_nodes(X, reset=True)
@@ -153,13 +153,15 @@ class NetworkEstimator(
             )
         return nodes
 
+    @torch.inference_mode(False)
+    @torch.enable_grad()
     def _train(
         self, training: Targets, validation: Targets | None, n_outputs: int
     ) -> None:
         """Build the net and train it."""
         resuming = self._is_resuming()
         graph = training.nodes.graph
-        features = self._features(graph) if resuming else self._fit_features(graph)
+        features = self._training_features(graph)
         architecture = self._describe(features.shape[1], n_outputs)
         if resuming and architecture != self._architecture:
             raise ValueError(
@@ -249,34 +251,12 @@ class NetworkEstimator(
             )
         return [float(decay) for decay in decays]
 
-    def _fit_features(self, graph: Graph) -> Matrix:
-        """Fit the preprocessor and the scaling; return the features before scaling."""
-        self.preprocessor_, table = None, graph.features
-        self._learns_nodes = table is None
-        if self.preprocessor is not None:
-            self.preprocessor_, table = preprocessing.fit_preprocessor(
-                self.preprocessor, graph, self.graph_
-            )
-        features = _one_per_node(graph) if table is None else as_numbers(table)
-        self._scaling = learn_scaling(features, self.scale_features)
-        return features
-
-    def _features(self, graph: Graph) -> Matrix:
-        table = graph.features
-        if self.preprocessor_ is not None:
-            table = preprocessing.apply_preprocessor(self.preprocessor_, graph)
-        return _one_per_node(graph) if table is None else as_numbers(table)
-
-    def _why_bound_to_graph(self) -> str | None:
-        if self._learns_nodes:
-            return "its graph has no features, so it learned a vector for each node"
-        reason = preprocessing.why_bound_to_graph(self.preprocessor_)
-        return reason or super()._why_bound_to_graph()
-
     def __getstate__(self) -> dict[str, Any]:
         state = dict(vars(self))
         if (net := state.pop("net_", None)) is not None:
             state["_weights"], state["_history"] = net.weights(), list(net.history)
+        if isinstance(self.callbacks, list | tuple):
+            state["callbacks"] = [_without_state(entry) for entry in self.callbacks]
         if isinstance(self.device, torch.device):
             state["device"] = str(self.device)
         return store(state)
@@ -299,9 +279,16 @@ class NetworkEstimator(
         return tags
 
 
-def _one_per_node(graph: Graph) -> sparse.csr_array:
-    """One-hot features, which make the first weights a vector for each node."""
-    return sparse.eye_array(graph.n_nodes, dtype=np.float32, format="csr")
+def _without_state(callback: Any) -> Any:
+    """Copy a callback without what a fit left in it, such as the optimizer."""
+    if isinstance(callback, tuple):
+        return callback[0], _without_state(callback[1])
+    if not isinstance(callback, Callback):
+        return callback
+    callback = copy.copy(callback)
+    for name in [name for name in vars(callback) if name.endswith("_")]:
+        delattr(callback, name)
+    return callback
 
 
 def _say_nothing(message: str) -> None:

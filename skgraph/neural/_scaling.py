@@ -4,13 +4,12 @@ Every choice here follows from the values, never from whether they came dense or
 sparse, so that both give the same model.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.preprocessing import normalize
 
 from skgraph.graph._ids import examples
 from skgraph.graph._tables import Table
@@ -39,7 +38,7 @@ def as_numbers(table: Table) -> Matrix:
     return table
 
 
-def _frame_values(frame: pd.DataFrame) -> np.ndarray:
+def _frame_values(frame: pd.DataFrame) -> Matrix:
     frame = frame.infer_objects()
     others = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "biuf"]
     if others:
@@ -48,6 +47,8 @@ def _frame_values(frame: pd.DataFrame) -> np.ndarray:
             "or encode them, as with preprocessor=make_column_transformer(("
             f"OneHotEncoder(), {others[:3]}), remainder='passthrough')."
         )
+    if all(getattr(dtype, "fill_value", None) == 0 for dtype in frame.dtypes):
+        return sparse.csr_array(frame.sparse.to_coo())
     is_single = (frame.dtypes == np.float32).all()
     return frame.to_numpy(np.float32 if is_single else np.float64, na_value=np.nan)
 
@@ -56,62 +57,115 @@ def learn_scaling(features: Matrix, enabled: bool) -> dict[str, Any]:
     """Return the arguments for `scaled` that give rows a mean squared norm of 1.
 
     In a table of zeros and ones, such as a bag of words, each row is scaled by itself,
-    which loses nothing. In any other, all columns get one scale. One that is mostly
-    non-zero is standardised; in the others 0 means absent, and stays 0.
+    which loses nothing. In any other, each column is measured from its usual value:
+    the median, or 0 if it is mostly 0. Deviations of the usual size stay in proportion
+    and larger ones grow as their logarithm, so no outlier can flatten the rest.
     """
     n_rows, n_columns = features.shape
-    if not n_columns:
-        raise ValueError("The features have no columns. Pass some, or features=None.")
     counts, n_ones = _count(features)
-    scaling = {
-        "offset": np.zeros(n_columns),
-        "scale": np.ones(n_columns),
-        "unit_rows": bool(enabled and n_ones == counts.sum()),
-        "keep_sparse": bool(counts.sum() <= _MAX_SPARSE_DENSITY * n_rows * n_columns),
-    }
-    if not enabled or scaling["unit_rows"]:
-        return scaling
-    is_filled = counts > n_rows / 2
-    offset = np.where(is_filled, _sums(features) / n_rows, 0)
-    squares = _squares(features, offset)
+    keep_sparse = bool(counts.sum() <= _MAX_SPARSE_DENSITY * n_rows * n_columns)
+    if not enabled or n_ones == counts.sum():
+        return {"keep_sparse": keep_sparse, "unit_rows": bool(enabled)}
+
+    rows, offset = np.arange(n_rows), np.zeros(n_columns)
+    for columns in np.array_split(np.flatnonzero(counts > n_rows / 2), 8):
+        offset[columns] = _medians(features[:, columns])
+
+    def column_sums(*functions: Callable[[Any, Any], np.ndarray]) -> np.ndarray:
+        totals = np.zeros((len(functions), n_columns))
+        for piece in _deviations(features, rows, offset, keep_sparse):
+            values, columns = _entries(piece)
+            totals += [_by_column(piece, f(values, columns)) for f in functions]
+        return totals
+
+    sizes, logs = column_sums(
+        lambda v, _: v != 0, lambda v, _: np.log(abs(v) + (v == 0))
+    )
+    unit = 4 * np.exp(logs / np.maximum(sizes, 1))
+    (squares,) = column_sums(lambda v, columns: _squash(v, unit[columns]) ** 2)
+
     # A constant column stays a constant: propagating it tells degrees apart.
-    is_constant = squares <= n_rows * (1e-12 * offset) ** 2
-    squares[is_constant] = n_rows * offset[is_constant] ** 2
-    offset[is_constant] = 0
-    sizes = np.where(is_filled, n_rows, counts)
-    scale = np.sqrt(sizes / np.where(squares > 0, squares, np.inf))
-    return scaling | {"offset": offset, "scale": scale * np.sqrt(n_rows / sizes.sum())}
+    is_constant = (sizes == 0) & (offset != 0)
+    unit[is_constant], offset[is_constant] = offset[is_constant], 0
+    sizes[is_constant], squares[is_constant] = n_rows, n_rows * np.arcsinh(1) ** 2
+    gain = np.sqrt(n_rows * sizes / sizes.sum() / np.where(squares, squares, np.inf))
+    return {"keep_sparse": keep_sparse, "offset": offset, "unit": unit, "gain": gain}
 
 
 def scaled(
     features: Matrix,
     rows: np.ndarray,
     *,
-    offset: np.ndarray,
-    scale: np.ndarray,
-    unit_rows: bool,
     keep_sparse: bool,
+    unit_rows: bool = False,
+    offset: np.ndarray | None = None,
+    unit: Any = None,
+    gain: Any = None,
 ) -> Matrix:
-    """Return ``(features[rows] - offset) * scale`` in float32."""
+    """Return rows in float32: ``gain * arcsinh((x - offset) / unit)``, if given."""
+
+    def finish(piece: Any) -> Any:
+        values, columns = _entries(piece)
+        if offset is not None:
+            values[...] = _squash(values, unit[columns]) * gain[columns]
+        if unit_rows:
+            norms = np.sqrt((piece * piece).sum(axis=1))
+            norms[norms == 0] = 1
+            values /= (
+                np.repeat(norms, np.diff(piece.indptr))
+                if keep_sparse
+                else norms[:, None]
+            )
+        return piece.astype(np.float32, copy=False)
+
+    pieces = map(finish, _deviations(features, rows, offset, keep_sparse))
     if keep_sparse:
-        out = _sparse_rows(features, rows)
-        if offset.any():
-            ones = sparse.csr_array(np.ones((len(rows), 1)))
-            out = out - (ones @ sparse.csr_array(offset[None])).sorted_indices()
-        out.data = out.data * scale[out.indices]
-        if unit_rows:
-            out = normalize(out, copy=False)
-        out.data = out.data.astype(np.float32)
-        return out
-    out = np.empty((len(rows), len(scale)), dtype=np.float32)
-    for part in _chunks(*out.shape):
-        chunk = features[rows[part]]
-        chunk = (chunk.toarray() if sparse.issparse(chunk) else chunk) - offset
-        chunk *= scale
-        if unit_rows:
-            chunk = normalize(chunk, copy=False)
-        out[part] = chunk
+        return next(pieces)
+    out = np.empty((len(rows), features.shape[1]), dtype=np.float32)
+    for part, piece in zip(_chunks(*out.shape), pieces, strict=True):
+        out[part] = piece
     return out
+
+
+def _squash(values: np.ndarray, unit: np.ndarray) -> np.ndarray:
+    return np.arcsinh((values / unit).astype(np.float32))
+
+
+def _deviations(
+    features: Any, rows: np.ndarray, offset: np.ndarray | None, keep_sparse: bool
+) -> Iterator[Matrix]:
+    """Yield a copy of ``features[rows] - offset``: one sparse piece, or dense ones."""
+    if keep_sparse:
+        piece = _sparse_rows(features, rows)
+        if offset is not None and offset.any():
+            ones = sparse.csr_array(np.ones((len(rows), 1)))
+            piece = piece - (ones @ sparse.csr_array(offset[None])).sorted_indices()
+        yield piece
+        return
+    for part in _chunks(len(rows), features.shape[1]):
+        piece = features[rows[part]]
+        piece = piece.toarray() if sparse.issparse(piece) else piece
+        yield piece if offset is None else piece - offset
+
+
+def _entries(piece: Any) -> tuple[np.ndarray, Any]:
+    """Return a piece's values, and an index that gives each its column's parameter."""
+    return (piece.data, piece.indices) if sparse.issparse(piece) else (piece, ...)
+
+
+def _by_column(piece: Any, values: np.ndarray) -> np.ndarray:
+    if sparse.issparse(piece):
+        return np.bincount(piece.indices, values, minlength=piece.shape[1])
+    return values.sum(axis=0, dtype=np.float64)
+
+
+def _medians(columns: Any) -> np.ndarray:
+    """Return each column's lower median, which is one of its values."""
+    rows = (
+        columns.T.toarray(order="C") if sparse.issparse(columns) else columns.T.copy()
+    )
+    rows.sort()  # vectorised, and so quicker than a partition
+    return rows[:, (rows.shape[1] - 1) // 2]
 
 
 def _sparse_rows(features: Matrix, rows: np.ndarray) -> sparse.csr_array:
@@ -137,25 +191,6 @@ def _count(features: Any) -> tuple[np.ndarray, int]:
     chunks = [features[part] for part in _chunks(*features.shape)]
     total = sum((chunk != 0).sum(axis=0) for chunk in chunks)
     return np.asarray(total), sum(int(np.count_nonzero(c == 1)) for c in chunks)
-
-
-def _sums(features: Any) -> np.ndarray:
-    if sparse.issparse(features):
-        return _by_column(features, features.data)
-    return features.sum(axis=0, dtype=np.float64)
-
-
-def _squares(features: Any, offset: np.ndarray) -> np.ndarray:
-    """Return the sum of each column's squared distances from its offset."""
-    if sparse.issparse(features):
-        stored = _by_column(features, (features.data - offset[features.indices]) ** 2)
-        return stored + (features.shape[0] - _by_column(features, None)) * offset**2
-    chunks = (features[part] - offset for part in _chunks(*features.shape))
-    return np.asarray(sum(np.einsum("ij,ij->j", chunk, chunk) for chunk in chunks))
-
-
-def _by_column(matrix: sparse.csr_array, values: np.ndarray | None) -> np.ndarray:
-    return np.bincount(matrix.indices, values, minlength=matrix.shape[1])
 
 
 def _chunks(n_rows: int, n_columns: int) -> Iterator[slice]:

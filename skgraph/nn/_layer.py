@@ -42,6 +42,8 @@ class Layer(torch.nn.Module):
         shape = conv.n_inputs, conv.n_outputs
         self.own_weight = new_weight(*shape, generator) if self_term else None
         self.norm = None if norm is None else NORMS[norm](conv.n_outputs)
+        # Batch normalisation cancels the bias, which Adam would then move by round-off.
+        conv.bias.requires_grad_(norm != "batch")
 
     def spread(self, x: Tensor, block: Block) -> Spread:
         """Do once what would be the same at every step for this input."""

@@ -41,6 +41,7 @@ class Network(torch.nn.Module):
         for shape, own_norm in zip(pairwise(widths), norms, strict=True):
             convolution = CONVS[conv][0](*shape, **options, generator=generator)
             self.layers.append(Layer(convolution, self_term, own_norm, generator))
+        self.float()  # whatever torch's default type is
         if len(self.layers) == 1:  # a convex problem, where a random start only delays
             for parameter in self.parameters():
                 torch.nn.init.zeros_(parameter)

@@ -10,7 +10,12 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.estimator import all_or_nothing
-from skgraph._base.labels import NodeClassifier, _as_labels, read_weights
+from skgraph._base.labels import (
+    NodeClassifier,
+    as_labels,
+    check_label_weights,
+    read_weights,
+)
 from skgraph._base.nodes import Nodes
 from skgraph._base.signals import is_default
 from skgraph._base.sklearn_private import Interval
@@ -126,15 +131,12 @@ class WaveletDomainAdapter(NodeClassifier):
         both = Graph(sparse.block_diag([target.adjacency, source.adjacency], "csr"))
 
         rows = np.r_[self._target_rows(nodes), target.n_nodes + source_rows]
-        labels = np.r_[_as_labels(y, nodes, "y").astype(object), source_labels]
+        labels = np.r_[as_labels(y, nodes, "y").astype(object), source_labels]
         weights = np.r_[read_weights(sample_weight, nodes), np.ones(len(source_rows))]
         codes = self._read_labels(labels, Nodes(both, rows, "both"), reset=True)
         votes, known = np.zeros((both.n_nodes, len(self.classes_))), codes >= 0
         np.add.at(votes, (rows[known], codes[known]), weights[known])
-        if not votes.any():
-            raise ValueError(
-                "sample_weight is zero for every labelled row. Give some a weight."
-            )
+        check_label_weights(weights[known])
 
         with limit_threads(self.n_jobs):
             scores, self.n_iter_ = adapt(

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.estimator import all_or_nothing
-from skgraph._base.labels import NodeClassifier, read_weights
+from skgraph._base.labels import NodeClassifier, check_label_weights, read_weights
 from skgraph._base.sklearn_private import Interval
 from skgraph._memory import require_memory
 from skgraph._storage import public
@@ -94,10 +94,7 @@ class LabelSpreading(NodeClassifier, NodeLookup):
         nodes = self._read_fitted_nodes(X)
         codes = self._read_labels(y, nodes, reset=True)
         strengths = read_weights(sample_weight, nodes)[codes >= 0]
-        if not strengths.any():
-            raise ValueError(
-                "sample_weight is zero for every labelled row. Give some a weight."
-            )
+        check_label_weights(strengths)
         shape = nodes.graph.n_nodes, len(self.classes_)
         require_memory(
             64 * shape[0] * max(shape[1], 8),

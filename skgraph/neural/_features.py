@@ -1,0 +1,80 @@
+"""The way from a graph's features to a network's input."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import validate_data
+
+from skgraph._base import preprocessing
+from skgraph._base.nodes import NodeEstimator
+from skgraph.graph import Graph
+from skgraph.graph._operators import gcn_operator
+from skgraph.graph._tables import Table, as_table
+from skgraph.neural._scaling import Matrix, as_numbers, learn_scaling, scaled
+
+
+class FeatureReader(NodeEstimator):
+    """A node estimator that runs its ``preprocessor``, and then scales the features."""
+
+    preprocessor: Any
+    scale_features: bool
+    preprocessor_: Any
+    _scaling: dict[str, Any]
+    """The arguments for `scaled`; empty until they are learned."""
+
+    def _training_features(self, graph: Graph) -> Matrix:
+        """Return the features before scaling, and fit whatever is not yet fitted."""
+        if self._scaling:
+            return self._features(graph)
+        self.preprocessor_, table = None, graph.features
+        self._learns_nodes = table is None
+        if self.preprocessor is not None:
+            self.preprocessor_, table = preprocessing.fit_preprocessor(
+                self.preprocessor, graph, getattr(self, "graph_", graph)
+            )
+        if table is None:
+            self._scaling = {"keep_sparse": True, "unit_rows": True}
+            return self._features(graph)
+        features = as_numbers(table)
+        self._scaling = learn_scaling(features, self.scale_features)
+        return features
+
+    def _features(self, graph: Graph) -> Matrix:
+        """Return the features before scaling."""
+        table = graph.features
+        if table is None:
+            # The first weights are then a vector for each node. A node starts from
+            # its neighbours' vectors too, or its own would just memorise its label.
+            return gcn_operator(graph, self._direction, True)
+        if self.preprocessor_ is not None:
+            table = preprocessing.apply_preprocessor(self.preprocessor_, graph)
+        return as_numbers(table)
+
+    def _check_table(self, X: Any, reset: bool) -> Table:
+        """Leave gaps and text to the preprocessor, if it runs before the linking."""
+        preprocessor = self.preprocessor if reset else self.preprocessor_
+        if preprocessor is None or preprocessing.needs_graph(preprocessor):
+            return super()._check_table(X, reset)
+        table = as_table(X, "X")
+        validate_data(self, table, reset=reset, skip_check_array=True)
+        return table
+
+    def _points(self, table: Table, *, reset: bool) -> Any:
+        """Link rows as the network sees them, so that no unit decides who is near."""
+        if preprocessing.needs_graph(
+            self.preprocessor if reset else self.preprocessor_
+        ):
+            return super()._points(table, reset=reset)
+        n_rows = table.shape[0]
+        graph = Graph(sparse.csr_array((n_rows, n_rows)))._replace(features=table)
+        features = self._training_features(graph) if reset else self._features(graph)
+        if self._neighbors is not None and self._neighbors.metric != "euclidean":
+            return features  # other metrics need the values as they are
+        return scaled(features, np.arange(n_rows), **self._scaling)
+
+    def _why_bound_to_graph(self) -> str | None:
+        if self._learns_nodes:
+            return "its graph has no features, so it learned a vector for each node"
+        reason = preprocessing.why_bound_to_graph(self.preprocessor_)
+        return reason or super()._why_bound_to_graph()
