@@ -81,7 +81,8 @@ def refuse_ids_in_a_column(table: Any, name: str) -> None:
             raise ValueError(
                 f"The column {examples([column])} of {name} looks like node ids, in "
                 f"another order than the rows. If it is, pass {name}.set_index("
-                f"{examples([column])}); if row i is node i, {name}.rename_axis('node')."
+                f"{examples([column])}). If row i is node i, pass "
+                f"{name}.rename_axis('node')."
             )
 
 

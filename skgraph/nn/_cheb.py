@@ -56,7 +56,7 @@ class ChebConv(Conv):
         return chebyshev_operator(graph, direction)
 
     def forward(self, x: Features, block: Block) -> Tensor:
-        if isinstance(x, Tensor) and self.n_inputs <= self.n_outputs:
+        if isinstance(x, Tensor) and self.n_inputs < self.n_outputs:
             return self.combine(self.spread(x, block))
 
         # Clenshaw's recurrence, from the highest degree down. Each step needs only
