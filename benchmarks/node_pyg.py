@@ -12,7 +12,9 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 import torch.nn.functional as F
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.model_selection import ParameterGrid, StratifiedKFold
+from sklearn.preprocessing import normalize
 from torch_geometric.nn import ChebConv, GCNConv, Linear, SimpleConv
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import (
@@ -218,8 +220,8 @@ def _decay(data, train, n_layers):
 
 def search(network, data, *, grid, cv, **settings):
     """Cross-validate, refit and predict, scaling and decaying as skgraph does."""
-    scale = np.sqrt(data.features.shape[0] / (data.features.data**2).sum())
-    data = replace(data, features=data.features * np.float32(scale))
+    rarity = np.sqrt(TfidfTransformer().fit(data.features).idf_, dtype=np.float32)
+    data = replace(data, features=normalize(data.features @ sp.diags_array(rarity)))
 
     def score(params, train, test):
         recipe = {

@@ -56,16 +56,20 @@ def _frame_values(frame: pd.DataFrame) -> Matrix:
 def learn_scaling(features: Matrix, enabled: bool) -> dict[str, Any]:
     """Return the arguments for `scaled` that give rows a mean squared norm of 1.
 
-    In a table of zeros and ones, such as a bag of words, each row is scaled by itself,
-    which loses nothing. In any other, each column is measured from its usual value:
-    the median, or 0 if it is mostly 0. Deviations of the usual size stay in proportion
-    and larger ones grow as their logarithm, so no outlier can flatten the rest.
+    In a table of zeros and ones, such as a bag of words, rare columns weigh more and
+    each row is scaled by itself, which loses nothing. In any other, each column is
+    measured from its usual value: the median, or 0 if it is mostly 0. Deviations of
+    the usual size stay in proportion and larger ones grow as their logarithm, so no
+    outlier can flatten the rest.
     """
     n_rows, n_columns = features.shape
     counts, n_ones = _count(features)
     keep_sparse = bool(counts.sum() <= _MAX_SPARSE_DENSITY * n_rows * n_columns)
-    if not enabled or n_ones == counts.sum():
-        return {"keep_sparse": keep_sparse, "unit_rows": bool(enabled)}
+    if not enabled:
+        return {"keep_sparse": keep_sparse}
+    if n_ones == counts.sum():
+        rarity = 1 + np.log((1 + n_rows) / (1 + counts))
+        return {"keep_sparse": keep_sparse, "gain": np.sqrt(rarity), "unit_rows": True}
 
     rows, offset = np.arange(n_rows), np.zeros(n_columns)
     for columns in np.array_split(np.flatnonzero(counts > n_rows / 2), 8):
@@ -102,12 +106,14 @@ def scaled(
     unit: Any = None,
     gain: Any = None,
 ) -> Matrix:
-    """Return rows in float32: ``gain * arcsinh((x - offset) / unit)``, if given."""
+    """Return rows of ``gain * arcsinh((x - offset) / unit)``, as far as given."""
 
     def finish(piece: Any) -> Any:
         values, columns = _entries(piece)
-        if offset is not None:
-            values[...] = _squash(values, unit[columns]) * gain[columns]
+        if unit is not None:
+            values[...] = _squash(values, unit[columns])
+        if gain is not None:
+            values *= gain[columns]
         if unit_rows:
             norms = np.sqrt((piece * piece).sum(axis=1))
             norms[norms == 0] = 1
