@@ -97,9 +97,10 @@ class Race:
         if contender.role == "peer":
             row["target"] = verdict(f"{self.speedup:g}x", speedup >= self.speedup)
             if self.memory is not None:
-                share = ours.peak / result.peak
-                row["skgraph's share of peak"] = f"{share:.2f}"
-                row["memory target"] = verdict(self.memory, share <= self.memory)
+                for kind in ("peak", "growth"):
+                    share = getattr(ours, kind) / getattr(result, kind)
+                    outcome = verdict(self.memory, share <= self.memory)
+                    row[f"share of {kind}"] = f"{share:.2f} (target {outcome})"
         return row
 
 

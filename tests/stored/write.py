@@ -1,0 +1,91 @@
+"""Store an object of each kind in the current format, unless its file exists.
+
+Each file holds the object, and a list of calls (method, input, output) that later
+releases must reproduce.
+"""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+import skgraph
+from skgraph import Graph, NeighborsGraph, kernels
+from skgraph._storage import FORMAT_VERSION
+from skgraph.datasets import make_block_model
+
+FOLDER = Path(__file__).parent
+
+
+def path_graph():
+    """A graph with every optional part."""
+    features = {"age": [31.0, 45, 27], "plan": pd.Categorical(["a", "b", "a"])}
+    return Graph(
+        [[0, 2, 0], [0, 0, 3], [0, 0, 0]],
+        features=pd.DataFrame(features, index=["ann", "bo", "cy"]),
+        edge_features=[[20], [30]],
+        coords=[[0, 0], [1, 0], [1, 1]],
+    )
+
+
+def frame_of(X):
+    """Rebuild the input of the frame form, which is stored as a plain array."""
+    return pd.DataFrame(X, columns=list("abcd")).rename_axis("node")
+
+
+def fitted_estimators():
+    """Yield a name, an estimator, an input and the methods to call on it."""
+    data = make_block_model(24, n_classes=3, n_features=4, random_state=0)
+    graph, y = data.graph, np.array(["x", "y", "z"])[data.target]
+    bare, ids, X = Graph(graph.adjacency), graph.ids(), np.array(graph.features)
+    words = Graph(graph.adjacency, features=sparse.csr_array(X > 1.2))
+
+    small = {"hidden_units": 4, "max_epochs": 5, "random_state": 0}
+    deep = {"n_layers": 3, "norm": "batch", "self_term": True, "early_stopping": True}
+    networks = {
+        "gcn": (skgraph.GCNClassifier(graph=words, **small), ids),
+        "gcn-no-features": (skgraph.GCNClassifier(graph=bare, **small), ids),
+        "gcn-frame": (skgraph.GCNClassifier(graph=bare, **small), frame_of(X)),
+        "chebnet": (skgraph.ChebNetClassifier(graph=graph, **small, **deep), ids),
+        "gnn-table": (skgraph.GNNClassifier(graph=NeighborsGraph(3), **small), X),
+    }
+    for name, (model, rows) in networks.items():
+        methods = ["predict", "predict_proba", "transform"]
+        yield name, model.fit(rows, y), np.array(rows)[:9], methods
+
+    spreading = skgraph.LabelSpreading(graph=bare).fit(ids[:9], y[:9])
+    yield "spreading", spreading, ids, ["predict", "predict_proba"]
+    yield (
+        "embedding",
+        skgraph.SpectralEmbedding(graph=bare).fit(ids),
+        ids,
+        ["transform"],
+    )
+    adapter = skgraph.WaveletDomainAdapter(
+        graph=bare, source_graph=bare, source_labels=y, pairs=np.hstack([ids, ids])[9:]
+    )
+    yield "adapter", adapter.fit(ids[:9], y[:9]), ids, ["predict"]
+    transformers = {
+        "fourier": skgraph.GraphFourierTransform(graph=bare),
+        "filter": skgraph.GraphFilter(graph=bare, kernel=kernels.Heat(2), order=8),
+        "wavelets": skgraph.GraphWaveletTransform(graph=bare),
+    }
+    for name, transformer in transformers.items():
+        yield name, transformer.fit(X.T), X.T, ["transform"]
+
+
+def records():
+    yield "graph", (path_graph(), [])
+    for name, model, rows, methods in fitted_estimators():
+        given = frame_of(rows) if name.endswith("frame") else rows
+        yield name, (model, [(m, rows, getattr(model, m)(given)) for m in methods])
+
+
+if __name__ == "__main__":
+    folder = FOLDER / f"format-{FORMAT_VERSION}"
+    folder.mkdir(exist_ok=True)
+    for name, record in records():
+        if not (path := folder / f"{name}.pkl").exists():
+            path.write_bytes(pickle.dumps(record, protocol=4))

@@ -1,0 +1,87 @@
+"""What users stored opens in every later release."""
+
+import io
+import pickle
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+
+import skgraph
+from skgraph import _storage
+from tests.stored.write import FOLDER, frame_of, path_graph, records
+
+FILES = sorted(FOLDER.glob("format-*/*.pkl"))
+
+
+class PublicNamesOnly(pickle.Unpickler):
+    def find_class(self, module, name):
+        if module.startswith("skgraph"):
+            assert module in ("skgraph", "skgraph.kernels")
+        else:
+            assert module.split(".")[0] == "numpy"
+        return super().find_class(module, name)
+
+
+def load(data):
+    return PublicNamesOnly(io.BytesIO(data)).load()
+
+
+def assert_reproduces(name, model, calls):
+    for method, rows, expected in calls:
+        found = getattr(model, method)(frame_of(rows) if "frame" in name else rows)
+        if expected.dtype.kind == "f":
+            assert_allclose(found, expected, atol=1e-5)
+        else:
+            assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda p: f"{p.parent.name}-{p.stem}")
+def test_stored_objects_open_and_answer_as_they_did(path):
+    model, calls = load(path.read_bytes())
+    assert_reproduces(path.stem, model, calls)
+    assert repr(clone(model)) == repr(model)
+
+
+def test_the_stored_graph_is_whole():
+    graph, _ = load((FOLDER / "format-1" / "graph.pkl").read_bytes())
+    assert graph.adjacency.toarray().tolist() == [[0, 2, 0], [0, 0, 3], [0, 0, 0]]
+    assert graph.edge_features.tolist() == [[20], [30]]
+    assert graph.coords.tolist() == [[0, 0], [1, 0], [1, 1]]
+    pd.testing.assert_frame_equal(graph.features, path_graph().features)
+
+
+def test_a_stored_network_keeps_its_history():
+    model, _ = load((FOLDER / "format-1" / "chebnet.pkl").read_bytes())
+    assert model.best_epoch_ == np.argmin(model.history_[:, "valid_loss"]) + 1
+
+
+def test_every_public_class_has_a_stored_file():
+    stored = b"".join(path.read_bytes() for path in FILES)
+    classes = [n for n in skgraph.__all__ if isinstance(getattr(skgraph, n), type)]
+    assert [name for name in classes if name.encode() not in stored] == []
+
+
+def test_new_pickles_name_only_public_classes_and_can_be_mapped(tmp_path):
+    for name, (model, calls) in records():
+        assert_reproduces(name, load(pickle.dumps(model)), calls)
+        joblib.dump(model, tmp_path / name)
+        assert_reproduces(name, joblib.load(tmp_path / name, mmap_mode="r"), calls)
+
+
+def test_a_model_from_a_device_that_is_not_here_moves_to_the_cpu():
+    model, calls = load((FOLDER / "format-1" / "gcn.pkl").read_bytes())
+    assert_reproduces(
+        "gcn", load(pickle.dumps(model.set_params(device="cuda:99"))), calls
+    )
+
+
+def test_a_later_format_is_refused(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(_storage, "FORMAT_VERSION", _storage.FORMAT_VERSION + 1)
+        data = pickle.dumps(path_graph())
+    with pytest.raises(ValueError, match="Upgrade skgraph"):
+        pickle.loads(data)
