@@ -21,13 +21,12 @@ from sklearn.model_selection import (
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
-from sklearn.utils import estimator_checks, estimator_html_repr, get_tags
+from sklearn.utils import estimator_html_repr
 
 from benchmarks.data import load
 from skgraph import (
     ChebNetClassifier,
     GCNClassifier,
-    GNNClassifier,
     Graph,
     NeighborsGraph,
     with_graph,
@@ -38,55 +37,6 @@ NUMBERED, CODES = communities()
 NAMES = pd.Index([f"n{i}" for i in range(150)])
 GRAPH = Graph(NUMBERED.adjacency, features=NUMBERED.features, nodes=NAMES)
 IDS, Y = GRAPH.ids(), np.array(["red", "green", "blue"])[CODES]
-
-TABULAR = [
-    GCNClassifier(graph=NeighborsGraph(), max_epochs=20),
-    ChebNetClassifier(graph=NeighborsGraph(), max_epochs=20),
-    GNNClassifier(graph=NeighborsGraph(), max_epochs=20, norm="batch", self_term=True),
-]
-
-
-def expected_failures(estimator):
-    reason = "repeating or removing a row changes the graph, and a weight does not"
-    return {
-        "check_sample_weight_equivalence_on_dense_data": reason,
-        "check_sample_weight_equivalence_on_sparse_data": reason,
-    }
-
-
-@estimator_checks.parametrize_with_checks(
-    TABULAR, expected_failed_checks=expected_failures, xfail_strict=True
-)
-def test_estimator_checks(estimator, check):
-    check(estimator)
-
-
-@pytest.mark.filterwarnings("ignore:X (does not have valid|has) feature names")
-@pytest.mark.parametrize("estimator", TABULAR, ids=lambda e: type(e).__name__)
-@pytest.mark.parametrize(
-    "check",
-    [
-        "check_param_validation",
-        "check_dataframe_column_names_consistency",
-        "check_get_feature_names_out_error",
-        "check_transformer_get_feature_names_out",
-        "check_transformer_get_feature_names_out_pandas",
-        "check_set_output_transform",
-        "check_set_output_transform_pandas",
-        "check_set_output_transform_polars",
-        "check_global_output_transform_pandas",
-    ],
-)
-def test_checks_that_the_standard_list_leaves_out(estimator, check):
-    getattr(estimator_checks, check)(type(estimator).__name__, estimator)
-
-
-@pytest.mark.parametrize("estimator", TABULAR, ids=lambda e: type(e).__name__)
-def test_no_tag_switches_checks_off(estimator):
-    tags = get_tags(estimator)
-    assert tags.input_tags.two_d_array
-    assert not any([tags._skip_test, tags.non_deterministic, tags.no_validation])
-    assert not tags.classifier_tags.poor_score
 
 
 def quick(kind=GCNClassifier, graph=GRAPH, **params):

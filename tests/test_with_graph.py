@@ -120,5 +120,7 @@ def test_a_preprocessor_that_cannot_follow_is_named():
     model = gcn(GRAPH, preprocessor=NeighbourSum(can_move=False)).fit(IDS, Y)
     with pytest.raises(ValueError, match="preprocessor holds NeighbourSum"):
         with_graph(model, OLD)
+    with pytest.raises(ValueError, match="before there is a graph"):
+        gcn(NeighborsGraph(), preprocessor=NeighbourSum()).fit(GRAPH.features, Y)
     with pytest.raises(ValueError, match="has another graph"):
         gcn(GRAPH, preprocessor=NeighbourSum(graph=OLD)).fit(IDS, Y)

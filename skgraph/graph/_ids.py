@@ -101,8 +101,9 @@ def _why_absent(absent: pd.Index, nodes: pd.Index) -> str:
         )
     return (
         f"The ids there look like {examples(nodes)}. Keep the known ones with "
-        "np.isin(ids, graph.nodes), or move a fitted model to a graph that has the "
-        "others with with_graph(model, new_graph)."
+        "np.isin(ids, graph.nodes); add nodes that have no edge with "
+        "Graph.from_edges(edges, nodes=all_ids); or move a fitted model to a graph "
+        "that has them with with_graph(model, new_graph)."
     )
 
 

@@ -52,20 +52,22 @@ class FeatureReader(NodeEstimator):
         return as_numbers(table)
 
     def _check_table(self, X: Any, reset: bool) -> Table:
-        """Leave gaps and text to the preprocessor, if it runs before the linking."""
+        """Leave gaps and text to the preprocessor, which runs before the linking."""
         preprocessor = self.preprocessor if reset else self.preprocessor_
-        if preprocessor is None or preprocessing.needs_graph(preprocessor):
+        if preprocessor is None:
             return super()._check_table(X, reset)
+        if preprocessing.needs_graph(preprocessor):
+            raise ValueError(
+                "Under graph=NeighborsGraph() the preprocessor runs before there is a "
+                "graph. Give its graph steps their own, as in GraphFilter("
+                "graph=NeighborsGraph(), samples='nodes')."
+            )
         table = as_table(X, "X")
         validate_data(self, table, reset=reset, skip_check_array=True)
         return table
 
     def _points(self, table: Table, *, reset: bool) -> Any:
         """Link rows as the network sees them, so that no unit decides who is near."""
-        if preprocessing.needs_graph(
-            self.preprocessor if reset else self.preprocessor_
-        ):
-            return super()._points(table, reset=reset)
         n_rows = table.shape[0]
         graph = Graph(sparse.csr_array((n_rows, n_rows)))._replace(features=table)
         features = self._training_features(graph) if reset else self._features(graph)

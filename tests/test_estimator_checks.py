@@ -1,0 +1,97 @@
+"""scikit-learn's own checks, for every estimator."""
+
+import pickle
+
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.base import clone, is_classifier
+from sklearn.datasets import make_blobs
+from sklearn.utils import estimator_checks as checks
+from sklearn.utils import get_tags
+
+import skgraph
+from skgraph import NeighborsGraph
+from tests.test_stored import load
+
+NETWORK = {"graph": NeighborsGraph(), "max_epochs": 20}
+ESTIMATORS = [
+    skgraph.GCNClassifier(**NETWORK),
+    skgraph.ChebNetClassifier(**NETWORK),
+    skgraph.GNNClassifier(**NETWORK, norm="batch", self_term=True),
+    skgraph.SpectralEmbedding(graph=NeighborsGraph(3)),
+    skgraph.GraphFourierTransform(graph=NeighborsGraph(3)),
+    skgraph.LabelSpreading(graph=NeighborsGraph(3)),
+    *(
+        kind(graph=NeighborsGraph(3), samples=samples)
+        for kind in (skgraph.GraphFilter, skgraph.GraphWaveletTransform)
+        for samples in ("signals", "nodes")
+    ),
+    # The checks bring classes of their own, so this source has none.
+    skgraph.WaveletDomainAdapter(
+        graph=NeighborsGraph(3),
+        source_graph=[[0, 1], [1, 0]],
+        source_labels=[None, None],
+        pairs=[(0, 0)],
+    ),
+]
+TRANSFORMERS = [e for e in ESTIMATORS if hasattr(e, "transform")]
+
+
+def name(estimator):
+    return type(estimator).__name__
+
+
+def expected_failures(estimator):
+    reason = "repeating or removing a row changes the graph, and a weight does not"
+    kinds = ["dense", "sparse"] if is_classifier(estimator) else []
+    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in kinds}
+
+
+@checks.parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+def test_common_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=name)
+@pytest.mark.parametrize(
+    "check",
+    [checks.check_param_validation, checks.check_dataframe_column_names_consistency],
+)
+def test_further_checks(estimator, check):
+    check(name(estimator), estimator)
+
+
+# These mix frames and arrays on purpose, which scikit-learn itself warns of.
+@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
+@pytest.mark.parametrize("estimator", TRANSFORMERS, ids=name)
+@pytest.mark.parametrize(
+    "check",
+    [
+        checks.check_get_feature_names_out_error,
+        checks.check_transformer_get_feature_names_out,
+        checks.check_transformer_get_feature_names_out_pandas,
+        checks.check_set_output_transform,
+        checks.check_set_output_transform_pandas,
+        checks.check_global_output_transform_pandas,
+        checks.check_set_output_transform_polars,
+    ],
+)
+def test_output_checks(estimator, check):
+    check(name(estimator), estimator)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=name)
+def test_no_tag_switches_checks_off(estimator):
+    tags = get_tags(estimator)
+    assert tags.input_tags.two_d_array
+    assert not any([tags._skip_test, tags.non_deterministic, tags.no_validation])
+    assert not (tags.classifier_tags and tags.classifier_tags.poor_score)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=name)
+def test_pickles_name_only_public_classes_and_numpy(estimator):
+    X, y = make_blobs(30, n_features=6, random_state=0)
+    fitted = clone(estimator).fit(X, y)
+    loaded = load(pickle.dumps(fitted))
+    method = "transform" if hasattr(fitted, "transform") else "predict_proba"
+    assert_array_equal(getattr(loaded, method)(X), getattr(fitted, method)(X))
