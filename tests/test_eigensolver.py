@@ -16,7 +16,7 @@ from skgraph._compiled.threads import limit_threads
 from skgraph.datasets import make_block_model, make_grid, make_sensor_network
 from skgraph.graph._laplacians import LAPLACIANS, eigenvalue_bound, laplacian
 from skgraph.spectral import _eigensolver
-from skgraph.spectral._amplifiers import Polynomial, top_of_spectrum
+from skgraph.spectral._amplifiers import Polynomial, diagonal_bound
 from skgraph.spectral._eigenpairs import Spectrum
 from skgraph.spectral._eigensolver import Eigensolver
 
@@ -135,7 +135,7 @@ def test_hubs_do_not_lengthen_the_polynomial():
     arcs = nx.to_scipy_sparse_array(nx.barabasi_albert_graph(3000, 1, seed=0))
     matrix = laplacian(Graph(arcs), "combinatorial")
     polynomial = Polynomial(matrix, np.ones(3000))
-    plain = np.arccosh(1 + 0.2 / top_of_spectrum(matrix))
+    plain = np.arccosh(1 + 0.2 / diagonal_bound(matrix))
     assert polynomial.growth(np.zeros(1), cut=0.1) > 4 * plain
 
 

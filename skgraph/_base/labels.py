@@ -8,6 +8,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import column_or_1d
 
+from skgraph._base.forms import read_rows
 from skgraph._base.nodes import NodeEstimator, Nodes
 from skgraph._base.sklearn_private import check_sample_weight
 from skgraph.graph._ids import examples
@@ -31,7 +32,12 @@ class NodeClassifier(ClassifierMixin, NodeEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy on the rows of ``X`` that have a label."""
         predicted = self.predict(X)
-        labels = as_labels(y, self._read_nodes(X, reset=False), "y")
+        # y is checked against the names of the rows alone, so link nothing again.
+        if self.form_ == "table":
+            nodes = Nodes(self.graph_, np.arange(len(predicted)), self._direction)
+        else:
+            nodes = self._name_rows(X, read_rows(X, self.graph_, "X")[2])
+        labels = as_labels(y, nodes, "y")
         labelled = _has_label(labels, self._marker)
         if not labelled.any():
             raise ValueError("No row of y has a label. Score on rows that have one.")
@@ -146,10 +152,9 @@ def _narrowed(labels: np.ndarray) -> np.ndarray:
 def _classes(labels: np.ndarray) -> np.ndarray:
     if labels.dtype == object and pd.api.types.infer_dtype(labels) != "string":
         raise ValueError(
-            f"Unknown label type: y mixes types or holds objects, as in "
-            f" {examples(pd.unique(labels), 5)}"
-            ". Use only numbers or only strings, as in y.astype(str)."
-            ""
+            "Unknown label type: y mixes types or holds objects, as in "
+            f"{examples(pd.unique(labels), 5)}. Use only numbers or only strings, as "
+            "in y.astype(str)."
         )
     if (
         labels.dtype.kind in "fc"

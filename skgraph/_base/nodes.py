@@ -1,7 +1,7 @@
 """The base of estimators whose samples are nodes, and the one reader of their X."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -76,21 +76,25 @@ class NodeEstimator(GraphEstimator):
                 f"{name} is {DESCRIPTIONS[form]}, but {type(self).__name__} was fitted "
                 f"on {DESCRIPTIONS[self.form_]}. Pass {name} in that form."
             )
-        graph, known_ids = self.graph_, self.graph_.nodes
-        ids = known_ids[rows]
+        nodes = self._name_rows(X, rows)
         if form == "ids":
             self.n_features_in_ = 1
             if reset:
                 self.__dict__.pop("feature_names_in_", None)
-        else:
-            validate_data(self, table, reset=reset, skip_check_array=True)
+            return nodes
+        validate_data(self, table, reset=reset, skip_check_array=True)
         if form == "matrix":
-            graph = graph._replace(features=table)
-        elif form == "frame":
-            graph = self._frame_graph(table, rows, reset)
-            rows = graph.positions(ids)
+            return replace(nodes, graph=self.graph_._replace(features=table))
+        graph = self._frame_graph(table, rows, reset)
+        return replace(nodes, graph=graph, rows=graph.positions(nodes.ids))
+
+    def _name_rows(self, X: Any, rows: np.ndarray) -> Nodes:
+        """Return the nodes at these positions of the given graph, with their ids."""
+        known_ids = self.graph_.nodes
         index = X.index if isinstance(X, pd.Series | pd.DataFrame) else None
-        return Nodes(graph, rows, self._direction, ids, known_ids, index)
+        return Nodes(
+            self.graph_, rows, self._direction, known_ids[rows], known_ids, index
+        )
 
     def _frame_graph(self, frame: Any, rows: np.ndarray, reset: bool) -> Graph:
         """Return the subgraph of the training rows and these, whose features win."""
@@ -153,17 +157,13 @@ class NodeEstimator(GraphEstimator):
         return None
 
     def _move_to(self, graph: Graph) -> None:
-        old, new = (
-            _describe_columns(self.graph_.features),
-            _describe_columns(graph.features),
-        )
-        if self.form_ == "ids" and not have_same_columns(
-            self.graph_.features, graph.features
-        ):
+        old, new = self.graph_.features, graph.features
+        if self.form_ == "ids" and not have_same_columns(old, new):
             raise ValueError(
-                f"{type(self).__name__} was fitted on a graph with {old}, and the new "
-                f"one has {new}. Give it the same columns in the same order: "
-                "Graph(adjacency, features=...)."
+                f"{type(self).__name__} was fitted on a graph with "
+                f"{_describe_columns(old)}, and the new one has "
+                f"{_describe_columns(new)}. Give it the same columns in the same "
+                "order: Graph(adjacency, features=...)."
             )
         if self.form_ != "ids" and graph.features is not None:
             raise ValueError(

@@ -65,12 +65,6 @@ class SignalEstimator(GraphEstimator):
         """Turn the last axis from the order of the nodes to that of fit's columns."""
         return signals if self._columns is None else signals[..., self._columns]
 
-    def _in_node_order(self, signals: np.ndarray) -> np.ndarray:
-        """Undo `_in_column_order`."""
-        if self._columns is None:
-            return signals
-        return signals[..., np.argsort(self._columns)]
-
     def _read_columns_as_nodes(self, X: Any, reset: bool) -> np.ndarray:
         values = dense(validate_data(self, X, reset=reset, **self._checks()))
         if reset:

@@ -21,13 +21,13 @@ def heard_weights(graph: Graph, direction: str) -> sparse.csr_array:
     if direction == "out":
         return adjacency
     transposed = adjacency.T.tocsr()
+    if direction == "in":
+        return transposed
     is_symmetric = all(
         np.array_equal(getattr(adjacency, name), getattr(transposed, name))
         for name in ("indptr", "indices", "data")
     )
-    if direction == "in" or is_symmetric:
-        return transposed
-    return adjacency.maximum(transposed)
+    return transposed if is_symmetric else adjacency.maximum(transposed)
 
 
 @per_graph

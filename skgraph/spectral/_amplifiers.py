@@ -119,7 +119,7 @@ class Inverse:
     first_degree = 2
 
     def __init__(self, matrix: sparse.csr_array, null: np.ndarray) -> None:
-        self._shift = ROUND_OFF * top_of_spectrum(matrix)
+        self._shift = ROUND_OFF * diagonal_bound(matrix)
         order = minimum_degree(*pattern(matrix), np.zeros(len(null), RECORD))
         parents, counts = cholesky.count_columns(*pattern(reordered(matrix, order)))
         by_subtree = np.empty_like(order)
@@ -167,6 +167,6 @@ class Inverse:
         return panel
 
 
-def top_of_spectrum(matrix: sparse.csr_array) -> float:
+def diagonal_bound(matrix: sparse.csr_array) -> float:
     """Bound the eigenvalues of a symmetric Laplacian of either kind."""
     return 2 * float(matrix.diagonal().max())

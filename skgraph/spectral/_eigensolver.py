@@ -16,7 +16,7 @@ from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._compiled.panels import PANEL
 from skgraph._compiled.rings import breadth_first
 from skgraph._memory import fits_in_memory, require_memory
-from skgraph.spectral._amplifiers import Inverse, Polynomial, top_of_spectrum
+from skgraph.spectral._amplifiers import Inverse, Polynomial, diagonal_bound
 from skgraph.spectral._layout import pattern, reordered
 from skgraph.spectral._subspace import Estimate, block_width, iterate
 
@@ -57,7 +57,7 @@ class Eigensolver:
         )
         order, ring_sizes = _rings(matrix)
         matrix, null = reordered(matrix, order), null[order]
-        top = top_of_spectrum(matrix)
+        top = diagonal_bound(matrix)
         matrix.data /= top  # extreme weights would overflow when squared
         # The threads are ours here, and those of BLAS would spin beside them.
         with _thread_pools().limit(limits=1, user_api="blas"):
@@ -111,7 +111,7 @@ def _solve_dense(
         f"A dense eigendecomposition for {len(null):,} nodes",
         "Ask for few eigenvectors, as in n_components=16 with solver='auto'.",
     )
-    lifted = lift_null(matrix.toarray(), null, top_of_spectrum(matrix))
+    lifted = lift_null(matrix.toarray(), null, diagonal_bound(matrix))
     options: dict[str, Any] = {"driver": "evd"}
     if 8 * n_wanted < len(null):
         options = {"driver": "evx", "subset_by_index": (0, n_wanted - 1)}

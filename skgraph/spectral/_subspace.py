@@ -15,7 +15,7 @@ from skgraph._compiled.jit import empty, frozen
 from skgraph._compiled.panels import PANEL
 from skgraph._compiled.product import COST, sparse_product
 from skgraph._compiled.threads import map_blocks
-from skgraph.spectral._amplifiers import ROUND_OFF, Amplifier, top_of_spectrum
+from skgraph.spectral._amplifiers import ROUND_OFF, Amplifier, diagonal_bound
 
 # How far one vector may outgrow another between two orthogonalisations.
 _LOG_RANGE = np.log(1e6)
@@ -48,7 +48,7 @@ def iterate(
 ) -> Estimate:
     """Refine random vectors until each residual is within ``tol`` of its eigenvalue."""
     matrix = amplifier.matrix
-    top = top_of_spectrum(matrix)
+    top = diagonal_bound(matrix)
     block = rng.random(out=empty((matrix.shape[0], block_width(n_wanted)), np.float64))
     block -= 0.5
     cut, degree, n_done = matrix.diagonal().mean(), amplifier.first_degree, 0
