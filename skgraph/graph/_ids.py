@@ -90,6 +90,27 @@ def locate(ids: pd.Index, nodes: pd.Index, origin: str, among: str) -> np.ndarra
     return positions
 
 
+def locate_some(ids: Any, nodes: pd.Index, origin: str, among: str) -> np.ndarray:
+    """`locate` a user's ids. One bare id, which may be a tuple, gives a 0-d array."""
+    is_bare = pd.api.types.is_scalar(ids) or (
+        isinstance(ids, tuple) and any(isinstance(node, tuple) for node in nodes)
+    )
+    if getattr(ids, "shape", (0,))[1:] not in ((), (1,)):
+        raise ValueError(
+            f"{origin} has shape {ids.shape}, but must be node ids: a list, or one "
+            "column as from graph.ids(mask). For the rows of a frame pass frame.index."
+        )
+    if isinstance(ids, list):  # the rows of graph.ids().tolist()
+        ids = [i[0] if isinstance(i, list) and len(i) == 1 else i for i in ids]
+    index = as_index([ids] if is_bare else ids)
+    if index.inferred_type == "boolean":
+        raise ValueError(
+            f"{origin} holds booleans, which are no node ids. Turn a mask into ids "
+            "with graph.ids(mask)."
+        )
+    return locate(index, nodes, origin, among).reshape(() if is_bare else -1)
+
+
 def _why_absent(absent: pd.Index, nodes: pd.Index) -> str:
     if absent.hasnans:
         return "Drop the rows that have no id, as in table.dropna()."

@@ -1,0 +1,152 @@
+"""Random walks: uniform, weighted and second-order.
+
+numba is imported by the first walk, since ``import skgraph`` must not wait for it.
+"""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_random_state, check_scalar
+
+from skgraph._memory import require_memory
+from skgraph.graph._graph import as_graph
+from skgraph.graph._ids import locate_some
+from skgraph.graph._operators import DIRECTIONS, heard_weights
+
+
+class Walker:
+    """Walks along the rows of a matrix of positive weights, prepared once."""
+
+    def __init__(self, weights: sparse.csr_array, p: float = 1, q: float = 1) -> None:
+        from skgraph._compiled.draws import alias_table
+        from skgraph._compiled.jit import frozen
+
+        self.n_nodes = weights.shape[0]
+        # Only their ratios count, and these cannot overflow.
+        self._biases = tuple(float(min(p, 1, q) / divisor) for divisor in (p, 1, q))
+        self._is_biased = p != 1 or q != 1
+        if not weights.has_sorted_indices:
+            weights = weights.sorted_indices()
+        shares = table_weights = np.empty(0)
+        bounds = None
+        if weights.nnz and weights.data.min() < weights.data.max():
+            table_weights, bounds = weights.data, weights.indptr
+            if self._is_biased:
+                shares = transitions(weights).data
+        self._arcs = (
+            frozen(weights.indptr, np.int64),
+            frozen(weights.indices, np.int32),
+            frozen(shares),
+            alias_table(table_weights, bounds),
+        )
+
+    def walk(self, starts: np.ndarray, length: int, seed: int) -> np.ndarray:
+        """Return the positions on a walk from each start: (len(starts), length).
+
+        Row i depends on ``seed``, i and its start alone. The seed is below 2**63.
+        """
+        from skgraph._compiled.threads import map_blocks
+        from skgraph._compiled.walks import COST, first_order, second_order
+
+        walks = np.empty((len(starts), length), dtype=np.int32)
+        walks[:, 0] = starts
+        if len(starts) and not 0 <= walks[:, 0].min() <= np.max(starts) < self.n_nodes:
+            raise IndexError(f"Walks start at positions 0 to {self.n_nodes - 1}.")
+
+        def advance(start: int, stop: int) -> None:
+            if self._is_biased:
+                second_order(self._arcs, self._biases, int(seed), walks, start, stop)
+            else:
+                first_order(self._arcs, int(seed), walks, start, stop)
+
+        map_blocks(advance, len(walks), COST * walks.size)
+        return walks
+
+
+def transitions(weights: sparse.csr_array) -> sparse.csr_array:
+    """Return ``D^-1 W``, the chance of each step of a first-order walk."""
+    counts = np.diff(weights.indptr)
+    starts, counts = weights.indptr[:-1][counts > 0], counts[counts > 0]
+    shares = weights.data.astype(np.float64)
+    for reduction in (np.maximum, np.add):  # in this order the sum cannot overflow
+        shares /= np.repeat(reduction.reduceat(shares, starts), counts)
+    return sparse.csr_array((shares, weights.indices, weights.indptr), weights.shape)
+
+
+def random_walks(
+    graph: Any,
+    starts: Any = None,
+    *,
+    length: int,
+    n_walks: int = 1,
+    p: float = 1,
+    q: float = 1,
+    direction: str = "both",
+    random_state: Any = None,
+    n_jobs: int | None = None,
+) -> np.ndarray:
+    """Walk the graph at random, taking each edge in proportion to its weight.
+
+    A walk that reaches a node with no way out stays there.
+
+    Parameters
+    ----------
+    graph : Graph, sparse matrix, array, NetworkX graph or PyG Data
+        The graph to walk on.
+    starts : array-like of node ids, optional
+        Where the walks begin; at every node by default.
+    length : int
+        Number of nodes on a walk, its start included.
+    n_walks : int, default=1
+        Number of walks from each start.
+    p, q : float, default=1
+        The biases of node2vec. The weight of the edge back to the previous node is
+        divided by ``p``, and that of an edge to a node which is no neighbour of the
+        previous one by ``q``.
+    direction : {"both", "out", "in"}, default="both"
+        Whether to take arcs either way, forwards or backwards.
+    random_state : int, RandomState instance or None, default=None
+        An integer gives the same walks for any number of threads.
+    n_jobs : int, optional
+        Number of threads; all cores by default.
+
+    Returns
+    -------
+    ndarray of shape (n_walks * n_starts, length)
+        Node ids: one walk from each start in order, then a second from each, and so on.
+
+    Examples
+    --------
+    >>> from skgraph import Graph
+    >>> from skgraph.graph import random_walks
+    >>> graph = Graph.from_edges([("a", "b"), ("b", "c")], directed=True)
+    >>> random_walks(graph, ["a"], length=4, direction="out").tolist()
+    [['a', 'b', 'c', 'c']]
+    """
+    from skgraph._compiled.threads import limit_threads
+
+    check_scalar(length, "length", Integral, min_val=1)
+    check_scalar(n_walks, "n_walks", Integral, min_val=1)
+    for name, bias in (("p", p), ("q", q)):
+        if not 0 < check_scalar(bias, name, Real) < np.inf:
+            raise ValueError(
+                f"{name}={bias} must be positive and finite; 1 is no bias."
+            )
+    if direction not in DIRECTIONS:
+        raise ValueError(f"direction={direction!r} must be 'both', 'out' or 'in'.")
+    graph = as_graph(graph)
+    rows = np.arange(graph.n_nodes)
+    if starts is not None:
+        rows = locate_some(starts, graph.nodes, "starts", "the graph").ravel()
+    require_memory(
+        12 * len(rows) * int(n_walks) * (int(length) + 1),
+        f"A table of {len(rows) * int(n_walks):,} walks of {length:,} nodes",
+        "Take them in parts, as in random_walks(graph, starts[:10_000], length=80).",
+    )
+    seed = check_random_state(random_state).randint(2**31 - 1)
+    walker = Walker(heard_weights(graph, direction), p, q)
+    with limit_threads(n_jobs):
+        walks = walker.walk(np.tile(rows, n_walks), length, seed)
+    return graph.nodes.to_numpy()[walks]
