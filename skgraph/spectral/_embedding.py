@@ -5,8 +5,6 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.estimator import GraphEstimator, all_or_nothing
 from skgraph._base.sklearn_private import Interval, StrOptions
@@ -15,7 +13,7 @@ from skgraph._storage import public
 from skgraph.graph._laplacians import LAPLACIANS
 from skgraph.spectral._eigenpairs import Spectrum, fix_signs
 from skgraph.spectral._eigensolver import SOLVER_CONSTRAINTS, Eigensolver
-from skgraph.spectral._extension import NodeLookup
+from skgraph.spectral._extension import NodeEmbedding
 
 # A component under this share of the largest is a stray, and no cluster.
 _MAJOR_SHARE = 0.02
@@ -23,7 +21,7 @@ _MAJOR_SHARE = 0.02
 
 @public
 @dataclass(kw_only=True, repr=False, eq=False)
-class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NodeLookup):
+class SpectralEmbedding(NodeEmbedding):
     """Place linked nodes close together, by the lowest eigenvectors of the Laplacian.
 
     On a connected graph the default equals `sklearn.manifold.SpectralEmbedding` up
@@ -119,15 +117,6 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NodeL
         vectors /= spectrum.scale[:, None]
         self.embedding_, self.n_iter_ = fix_signs(vectors), solver.n_iter
         return self
-
-    def transform(self, X: Any) -> np.ndarray:
-        """Return the coordinates of the rows of ``X``: (n_samples, n_components)."""
-        check_is_fitted(self)
-        return self._look_up(X, self.embedding_, default=0.0)
-
-    @property
-    def _n_features_out(self) -> int:
-        return self.embedding_.shape[1]
 
 
 def _embed(

@@ -3,9 +3,13 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.nodes import NodeEstimator, Nodes
+from skgraph._base.similar import MostSimilarMixin
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.rings import average_inner_ring, breadth_first
 from skgraph.graph._operators import heard_weights
@@ -36,6 +40,26 @@ class NodeLookup(NodeEstimator):
 
     def _why_bound_to_graph(self) -> str | None:
         return super()._why_bound_to_graph() or "it holds a row for each of its nodes"
+
+
+class NodeEmbedding(
+    MostSimilarMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, NodeLookup
+):
+    """A transformer whose ``fit`` leaves a vector per node in ``embedding_``."""
+
+    embedding_: np.ndarray
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return the vectors of the rows of ``X``: (n_samples, n_components)."""
+        check_is_fitted(self)
+        return self._look_up(X, self.embedding_, default=0.0)
+
+    def _node_vectors(self) -> tuple[pd.Index, np.ndarray]:
+        return self.nodes_, self.embedding_
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.embedding_.shape[1]
 
 
 def extend(weights: sparse.csr_array, values: np.ndarray, known: np.ndarray) -> None:
