@@ -7,7 +7,13 @@ from skgraph._base import with_graph
 from skgraph.graph import Graph, NeighborsGraph
 
 if TYPE_CHECKING:
-    from skgraph.neural import ChebNetClassifier, GCNClassifier, GNNClassifier
+    from skgraph.neural import (
+        ChebNetClassifier,
+        GCNClassifier,
+        GNNClassifier,
+        SAGEClassifier,
+        SAGEEmbedder,
+    )
     from skgraph.spectral import (
         GraphFilter,
         GraphFourierTransform,
@@ -29,6 +35,8 @@ __all__ = [
     "GraphWaveletTransform",
     "LabelSpreading",
     "NeighborsGraph",
+    "SAGEClassifier",
+    "SAGEEmbedder",
     "SpectralEmbedding",
     "WaveletDomainAdapter",
     "with_graph",
@@ -36,7 +44,13 @@ __all__ = [
 
 # These load on first use, since torch and numba take seconds to import.
 _LAZY_NAMES = {
-    "neural": ["ChebNetClassifier", "GCNClassifier", "GNNClassifier"],
+    "neural": [
+        "ChebNetClassifier",
+        "GCNClassifier",
+        "GNNClassifier",
+        "SAGEClassifier",
+        "SAGEEmbedder",
+    ],
     "spectral": [
         "GraphFilter",
         "GraphFourierTransform",

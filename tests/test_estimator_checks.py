@@ -18,6 +18,8 @@ ESTIMATORS = [
     skgraph.GCNClassifier(**NETWORK),
     skgraph.ChebNetClassifier(**NETWORK),
     skgraph.GNNClassifier(**NETWORK, norm="batch", self_term=True),
+    skgraph.SAGEClassifier(**NETWORK, batch_size=100, fanout=3),
+    skgraph.SAGEEmbedder(graph=NeighborsGraph(), n_components=8, max_epochs=3),
     skgraph.SpectralEmbedding(graph=NeighborsGraph(3)),
     skgraph.GraphFourierTransform(graph=NeighborsGraph(3)),
     skgraph.LabelSpreading(graph=NeighborsGraph(3)),

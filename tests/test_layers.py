@@ -124,7 +124,7 @@ def test_a_whole_training_run_equals_pygs():
     assert_close(torch.tensor(found), forward().softmax(dim=1))
 
 
-@pytest.mark.parametrize("conv", ["gcn", "chebyshev"])
+@pytest.mark.parametrize("conv", ["gcn", "chebyshev", "sage"])
 @pytest.mark.parametrize("density", [0.03, 0.15, 1.0])
 @pytest.mark.parametrize(
     "params", [{}, {"input_dropout": 0.3}, {"self_term": True, "norm": "layer"}]
@@ -132,11 +132,11 @@ def test_a_whole_training_run_equals_pygs():
 def test_shortcuts_change_no_result(conv, density, params, monkeypatch, request):
     _, quick = fit_on_a_sparse_graph(density, conv=conv, **params)
 
-    def whole_graph(*args, **options):
-        return _batch.exact_batch(*args, prune=False, is_constant=False)
+    def whole_graph(self, rows, exact=_batch.Batcher.exact, **options):
+        return exact(self, rows, prune=False, reused=False)
 
     with monkeypatch.context() as patch:
-        patch.setattr(_network, "exact_batch", whole_graph)
+        patch.setattr(_batch.Batcher, "exact", whole_graph)
         assert_close(fit_on_a_sparse_graph(density, conv=conv, **params)[1], quick)
         request.getfixturevalue("tiny_blocks")
         assert_close(fit_on_a_sparse_graph(density, conv=conv, **params)[1], quick)
@@ -156,7 +156,7 @@ def test_batch_normalisation_sees_every_node(norm, is_whole, monkeypatch):
     assert [size == 600 for size in sizes] == [is_whole] * 5
 
 
-@pytest.mark.parametrize("conv", ["gcn", "chebyshev"])
+@pytest.mark.parametrize("conv", ["gcn", "chebyshev", "sage"])
 @pytest.mark.parametrize("density", [0.03, 1.0])
 def test_the_torch_path_trains_the_same_model(conv, density, request):
     _, compiled = fit_on_a_sparse_graph(density, conv=conv, dropout=0.0)
@@ -166,7 +166,7 @@ def test_the_torch_path_trains_the_same_model(conv, density, request):
     assert_close(fit_on_a_sparse_graph(density, conv=conv, input_dropout=0.5)[1], noisy)
 
 
-@pytest.mark.parametrize("conv", ["gcn", "chebyshev"])
+@pytest.mark.parametrize("conv", ["gcn", "chebyshev", "sage"])
 def test_the_number_of_threads_changes_no_bit(conv, tiny_blocks):
     one, three = (
         fit_on_a_sparse_graph(conv=conv, norm="batch", n_jobs=n)[1] for n in (1, 3)

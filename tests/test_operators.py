@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from skgraph import Graph
 from skgraph.graph import _cache, clear_cache
-from skgraph.graph._hops import receptive_field
+from skgraph.graph._hops import ALL, NeighborSampler
 from skgraph.graph._operators import chebyshev_operator, gcn_operator, heard_weights
 from tests.graphs import AWKWARD, random_adjacency
 
@@ -79,7 +79,7 @@ def test_the_cache_is_bounded(monkeypatch):
 def test_the_receptive_field_gives_the_rows_of_the_whole_product(seed, hops, count):
     operator, rng = random_adjacency(40, seed, 0.04, True), np.random.default_rng(seed)
     targets, x = rng.choice(40, count, replace=False), rng.normal(size=40)
-    nodes, matrices = receptive_field(operator, targets, hops)
+    nodes, matrices = NeighborSampler(operator).field(targets, [ALL] * hops)
     part = x[nodes]
     for matrix in matrices:
         part = matrix @ part

@@ -14,8 +14,8 @@ from skgraph._base.sklearn_private import check_sample_weight
 from skgraph.graph._ids import examples
 
 
-class NodeClassifier(ClassifierMixin, NodeEstimator):
-    """A classifier of nodes. Subclasses provide ``fit`` and ``predict_proba``."""
+class LabelReader(NodeEstimator):
+    """A node estimator whose ``y`` holds classes."""
 
     unlabeled: Any = "auto"
     classes_: np.ndarray
@@ -23,34 +23,6 @@ class NodeClassifier(ClassifierMixin, NodeEstimator):
         **NodeEstimator._parameter_constraints,
         "unlabeled": [str, int, float, np.number, None],
     }
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the most probable class of each row of ``X``."""
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy on the rows of ``X`` that have a label."""
-        predicted = self.predict(X)
-        # y is checked against the names of the rows alone, so link nothing again.
-        if self.form_ == "table":
-            nodes = Nodes(self.graph_, np.arange(len(predicted)), self._direction)
-        else:
-            nodes = self._name_rows(X, read_rows(X, self.graph_, "X")[2])
-        labels = as_labels(y, nodes, "y")
-        labelled = _has_label(labels, self._marker)
-        if not labelled.any():
-            raise ValueError("No row of y has a label. Score on rows that have one.")
-        has_minus_one = not _has_label(labels[labelled], -1).all()
-        is_in_doubt = self.unlabeled == "auto" and _has_label(self.classes_, -1).all()
-        if has_minus_one and is_in_doubt:
-            raise ValueError(
-                "y holds -1, which is no class of this model. If it means no "
-                "label, use score(X[y != -1], y[y != -1]), or fit with unlabeled=-1."
-            )
-        weights = check_sample_weight(sample_weight, labels)[labelled]
-        truth = _narrowed(labels[labelled])
-        return accuracy_score(truth, predicted[labelled], sample_weight=weights)
 
     def _read_labels(
         self, y: Any, nodes: Nodes, *, reset: bool, name: str = "y"
@@ -94,6 +66,38 @@ class NodeClassifier(ClassifierMixin, NodeEstimator):
             "leave those rows out, fit(X[y != -1], y[y != -1]), or pass unlabeled=-1. "
             "If it is a class, pass unlabeled=None."
         )
+
+
+class NodeClassifier(ClassifierMixin, LabelReader):
+    """A classifier of nodes. Subclasses provide ``fit`` and ``predict_proba``."""
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the most probable class of each row of ``X``."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on the rows of ``X`` that have a label."""
+        predicted = self.predict(X)
+        # y is checked against the names of the rows alone, so link nothing again.
+        if self.form_ == "table":
+            nodes = Nodes(self.graph_, np.arange(len(predicted)), self._direction)
+        else:
+            nodes = self._name_rows(X, read_rows(X, self.graph_, "X")[2])
+        labels = as_labels(y, nodes, "y")
+        labelled = _has_label(labels, self._marker)
+        if not labelled.any():
+            raise ValueError("No row of y has a label. Score on rows that have one.")
+        has_minus_one = not _has_label(labels[labelled], -1).all()
+        is_in_doubt = self.unlabeled == "auto" and _has_label(self.classes_, -1).all()
+        if has_minus_one and is_in_doubt:
+            raise ValueError(
+                "y holds -1, which is no class of this model. If it means no "
+                "label, use score(X[y != -1], y[y != -1]), or fit with unlabeled=-1."
+            )
+        weights = check_sample_weight(sample_weight, labels)[labelled]
+        truth = _narrowed(labels[labelled])
+        return accuracy_score(truth, predicted[labelled], sample_weight=weights)
 
 
 def read_weights(sample_weight: Any, nodes: Nodes) -> np.ndarray:

@@ -320,7 +320,10 @@ class Graph:
 
     @cached_property
     def _is_symmetric(self) -> bool:
-        return not (self.adjacency != self.adjacency.T).nnz
+        from skgraph._compiled.arcs import is_symmetric  # numba is slow to import
+
+        adjacency = self.adjacency
+        return is_symmetric(adjacency.indptr, adjacency.indices, adjacency.data)
 
     @cached_property
     def _fingerprint(self) -> bytes:

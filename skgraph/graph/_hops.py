@@ -1,43 +1,95 @@
-"""The part of a graph that some nodes can hear within a number of hops."""
+"""The part of a graph that some nodes hear within some hops: all of it, or a sample."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
+from skgraph._compiled.jit import frozen
+from skgraph._compiled.sampling import mark_new, renumber, sample_rows, thin_rows
 
-def receptive_field(
+ALL = -1
+"""The fan-out that takes every neighbour."""
+
+_Rows = tuple[np.ndarray, np.ndarray, np.ndarray]  # values, columns, bounds
+
+
+class NeighborSampler:
+    """Cuts a float32 operator down to what some targets need. It serves one thread."""
+
+    def __init__(self, operator: sparse.csr_array) -> None:
+        self.n_nodes = operator.shape[0]
+        self._arrays = tuple(
+            map(frozen, (operator.indptr, operator.indices, operator.data))
+        )
+        self._is_even = np.zeros(self.n_nodes, dtype=bool)
+        # Each node's place in the current field, from 1. It is wiped after use, so
+        # that a call costs what its field does, not what the graph does.
+        self._numbers = np.zeros(self.n_nodes, dtype=np.int32)
+
+    def field(
+        self,
+        targets: np.ndarray,
+        fanouts: Sequence[int],
+        seed: int = 0,
+        *,
+        edge_dropout: float = 0.0,
+        from_all: bool = False,
+    ) -> tuple[np.ndarray, list[sparse.csr_array]]:
+        """Go outwards from the distinct ``targets``, one hop for each fan-out.
+
+        A node's neighbours are drawn once, when it is first reached. Under `ALL`,
+        entries keep their order within a row, so sums round as on the whole graph.
+        With ``from_all``, the first product reads a row for each node of the graph,
+        and the outermost ring is not listed: its features then need no gathering.
+
+        Returns
+        -------
+        nodes : ndarray
+            The ``targets`` as given, then the nodes one hop away, and so on.
+        hops : list of csr_array
+            The operators, first product first. Each maps a prefix of ``nodes`` to a
+            prefix that is no longer; the last one ends on the targets.
+        """
+        numbers, rings, parts = self._numbers, [targets], []
+        sizes = [len(targets)]
+        numbers[targets] = np.arange(1, len(targets) + 1)
+        for fanout in fanouts[:-1] if from_all else fanouts:
+            parts.append(self._sample(rings[-1], fanout, seed, edge_dropout))
+            rings.append(np.sort(mark_new(parts[-1][1], numbers)))
+            sizes.append(sizes[-1] + len(rings[-1]))
+            numbers[rings[-1]] = np.arange(sizes[-2] + 1, sizes[-1] + 1)
+        nodes, hops = np.concatenate(rings, dtype=np.int64), []
+        if from_all:
+            outermost = self._sample(rings[-1], fanouts[-1], seed, edge_dropout)
+            hops.append(_stack([*parts, outermost], self.n_nodes))
+        if parts:
+            rows = _stack(parts, len(nodes))
+            renumber(rows.indices, numbers)
+            shapes = list(pairwise(sizes))
+            by_shape = {shape: first_rows(rows, shape) for shape in set(shapes)}
+            hops += [by_shape[shape] for shape in reversed(shapes)]
+        numbers[nodes] = 0
+        return nodes, hops
+
+    def _sample(self, nodes: np.ndarray, fanout: int, seed: int, rate: float) -> _Rows:
+        fanout = self.n_nodes if fanout == ALL else min(int(fanout), self.n_nodes)
+        rows = frozen(nodes, np.int64)
+        part = sample_rows(*self._arrays, self._is_even, rows, fanout, seed)
+        end = thin_rows(*part, rows, float(rate), seed) if rate else None
+        return part[0][:end], part[1][:end], part[2]
+
+
+def within_reach(
     operator: sparse.csr_array, targets: np.ndarray, n_hops: int
-) -> tuple[np.ndarray, list[sparse.csr_array]]:
-    """Cut an operator down to what ``n_hops`` products need to reach ``targets``.
-
-    Returns
-    -------
-    nodes : ndarray
-        The distinct ``targets`` as given, then the nodes one hop away, and so on.
-    hops : list of csr_array
-        The operators, first product first. Each maps a prefix of ``nodes`` to a
-        prefix that is no longer; the last one ends on the targets.
-    """
-    place = np.full(operator.shape[0], -1, dtype=np.int32)
-    place[targets] = np.arange(len(targets))
-    rings, sizes = [targets], [len(targets)]
+) -> np.ndarray:
+    """Mark the nodes of the whole field of ``targets``, without building it."""
+    is_reached = np.zeros(operator.shape[0], dtype=bool)
+    is_reached[targets] = True
     for _ in range(n_hops):
-        is_heard = np.zeros(len(place), dtype=bool)
-        is_heard[operator[rings[-1]].indices] = True
-        ring = np.flatnonzero(is_heard & (place < 0))
-        place[ring] = sizes[-1] + np.arange(len(ring))
-        rings.append(ring)
-        sizes.append(sizes[-1] + len(ring))
-    nodes = np.concatenate(rings)
-
-    # Entries keep their order within a row, so sums round as on the whole graph.
-    rows = operator[nodes[: sizes[-2] if n_hops else 0]]
-    parts = rows.data, place[rows.indices], rows.indptr
-    rows = sparse.csr_array(parts, shape=(rows.shape[0], len(nodes)))
-    shapes = list(pairwise(sizes))
-    by_shape = {shape: first_rows(rows, shape) for shape in set(shapes)}
-    return nodes, [by_shape[shape] for shape in reversed(shapes)]
+        is_reached |= operator.T @ is_reached.astype(np.float32) != 0
+    return is_reached
 
 
 def first_rows(matrix: sparse.csr_array, shape: tuple[int, int]) -> sparse.csr_array:
@@ -45,3 +97,12 @@ def first_rows(matrix: sparse.csr_array, shape: tuple[int, int]) -> sparse.csr_a
     indptr = matrix.indptr[: shape[0] + 1]
     parts = matrix.data[: indptr[-1]], matrix.indices[: indptr[-1]], indptr
     return sparse.csr_array(parts, shape=shape)
+
+
+def _stack(parts: list[_Rows], width: int) -> sparse.csr_array:
+    values, columns, bounds = zip(*parts, strict=True)
+    counts = np.concatenate([[0], *map(np.diff, bounds)])
+    # SciPy would widen the columns to the type of the bounds.
+    indptr = np.cumsum(counts, dtype=sparse.get_index_dtype(maxval=counts.sum()))
+    arrays = np.concatenate(values), np.concatenate(columns), indptr
+    return sparse.csr_array(arrays, shape=(len(indptr) - 1, width))

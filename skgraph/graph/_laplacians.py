@@ -9,7 +9,7 @@ from scipy import sparse
 
 from skgraph.graph._cache import per_graph
 from skgraph.graph._graph import Graph
-from skgraph.graph._operators import loopless_weights, normalized
+from skgraph.graph._operators import loopless_weights, normalized, transitions
 
 LAPLACIANS = frozenset({"normalized", "combinatorial", "random_walk"})
 
@@ -27,12 +27,8 @@ def laplacian(graph: Graph, kind: str, direction: str = "both") -> sparse.csr_ar
     degree = weights.sum(axis=1)
     if kind == "combinatorial":
         return sparse.diags_array(degree, format="csr") - weights
-    if kind == "normalized":
-        weights = normalized(weights, np.float64)
-    else:
-        shares = weights.data / np.repeat(degree, np.diff(weights.indptr))
-        arcs = shares, weights.indices, weights.indptr
-        weights = sparse.csr_array(arcs, weights.shape)
+    scale = normalized if kind == "normalized" else transitions
+    weights = scale(weights, np.float64)
     return sparse.diags_array(np.sign(degree), format="csr") - weights
 
 

@@ -5,6 +5,8 @@ import warnings
 import numpy as np
 from scipy import sparse
 
+from skgraph._compiled import arcs
+from skgraph._compiled.jit import frozen
 from skgraph.graph._cache import per_graph
 from skgraph.graph._graph import Graph
 
@@ -18,27 +20,24 @@ def heard_weights(graph: Graph, direction: str) -> sparse.csr_array:
     it points to, and under ``"both"`` either, with the larger weight.
     """
     adjacency = graph.adjacency
-    if direction == "out":
+    if direction == "out" or not graph.directed:
         return adjacency
     transposed = adjacency.T.tocsr()
-    if direction == "in":
-        return transposed
-    is_symmetric = all(
-        np.array_equal(getattr(adjacency, name), getattr(transposed, name))
-        for name in ("indptr", "indices", "data")
-    )
-    return transposed if is_symmetric else adjacency.maximum(transposed)
+    return transposed if direction == "in" else adjacency.maximum(transposed)
 
 
 @per_graph
 def gcn_operator(graph: Graph, direction: str, self_loops: bool) -> sparse.csr_array:
     """Return ``D^-1/2 W D^-1/2``, optionally after giving each node a loop."""
     weights = heard_weights(graph, direction)
-    if self_loops:
-        _warn_if_loops_outweigh(weights)
-        lacks_loop = (weights.diagonal() == 0).astype(np.float64)
-        weights = weights + sparse.diags_array(lacks_loop, format="csr")
-    return normalized(weights, np.float32)
+    return normalized(_with_loops(weights) if self_loops else weights, np.float32)
+
+
+@per_graph
+def mean_operator(graph: Graph, direction: str, self_loops: bool) -> sparse.csr_array:
+    """Return ``D^-1 W``, optionally after giving each node a loop."""
+    weights = heard_weights(graph, direction)
+    return transitions(_with_loops(weights) if self_loops else weights, np.float32)
 
 
 @per_graph
@@ -57,24 +56,31 @@ def loopless_weights(graph: Graph, direction: str) -> sparse.csr_array:
 def normalized(weights: sparse.csr_array, dtype: type) -> sparse.csr_array:
     """Return ``D^-1/2 W D^-1/2``."""
     roots = np.sqrt(weights @ np.ones(weights.shape[1]))
-    listeners = np.repeat(roots, np.diff(weights.indptr))
-    speakers = roots[weights.indices]
-    # On a directed graph a node may hear nobody. It must still be heard, so the
-    # weight of each of its arcs stands in for its degree.
-    is_deaf = speakers == 0
-    speakers[is_deaf] = np.sqrt(weights.data[is_deaf])
-    # One division rounds both arcs of an edge alike, which keeps symmetry exact.
-    values = (weights.data / (listeners * speakers)).astype(dtype, copy=False)
+    values = np.empty(weights.nnz, dtype)
+    arcs.divide_by_roots(*_arrays(weights), roots, values)
     return sparse.csr_array((values, weights.indices, weights.indptr), weights.shape)
 
 
-def _warn_if_loops_outweigh(weights: sparse.csr_array) -> None:
+def transitions(weights: sparse.csr_array, dtype: type) -> sparse.csr_array:
+    """Return ``D^-1 W``: the chance of each step of a walk."""
+    (indptr, _, data), values = _arrays(weights), np.empty(weights.nnz, dtype)
+    arcs.divide_by_sums(indptr, data, values)
+    return sparse.csr_array((values, weights.indices, weights.indptr), weights.shape)
+
+
+def _arrays(weights: sparse.csr_array) -> tuple[np.ndarray, ...]:
+    return frozen(weights.indptr), frozen(weights.indices), frozen(weights.data, float)
+
+
+def _with_loops(weights: sparse.csr_array) -> sparse.csr_array:
     n_listeners = np.count_nonzero(np.diff(weights.indptr))
     if weights.data.sum() < 0.25 * n_listeners:
         warnings.warn(
             f"A node's edges weigh {weights.data.sum() / n_listeners:.2g} in all on "
-            "average, so GCN's loops of weight 1 drown them out. Rescale them, as in "
+            "average, so self-loops of weight 1 drown them out. Rescale them, as in "
             "adjacency / adjacency.data.mean(), or pass self_loops=False.",
             UserWarning,
             stacklevel=2,
         )
+    lacks_loop = (weights.diagonal() == 0).astype(np.float64)
+    return weights + sparse.diags_array(lacks_loop, format="csr")

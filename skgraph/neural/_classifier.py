@@ -11,24 +11,28 @@ from skgraph._base.estimator import all_or_nothing
 from skgraph._base.labels import NodeClassifier, check_label_weights, read_weights
 from skgraph._base.sklearn_private import StrOptions
 from skgraph._storage import public
-from skgraph.neural._estimator import NetworkEstimator, Targets
+from skgraph.neural._supervised import SupervisedNetwork, Targets
+from skgraph.nn._net import ClassifierNet
 
 
 @public
 @dataclass(kw_only=True, repr=False, eq=False)
-class GNNClassifier(NodeClassifier, NetworkEstimator):
+class GNNClassifier(NodeClassifier, SupervisedNetwork):
     """Classify the nodes of a graph with a graph neural network.
 
     Parameters
     ----------
     graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
         The graph. If it has no features and ``X`` holds ids, the network learns a
-        vector for each node.
-    conv : {"gcn", "chebyshev"}, default="gcn"
+        vector for each node; SAGE layers use features of the graph's structure.
+    conv : {"gcn", "chebyshev", "sage"}, default="gcn"
         The graph layer.
     order : int, default=2
         The degree of the Chebyshev polynomial, so the hops that one layer reaches.
         Other layers ignore it.
+    aggregator : {"mean", "max", "lstm", "gcn"}, default="mean"
+        How a SAGE layer sums up the neighbours; see `skgraph.nn.SAGEConv`. Other layers
+        ignore it.
     n_layers : int, default=2
         The number of graph layers. The last one gives the class scores.
     hidden_units : int, default=64
@@ -59,8 +63,16 @@ class GNNClassifier(NodeClassifier, NetworkEstimator):
         The L2 penalty on weight matrices. For n labelled nodes, ``"auto"`` is the
         least of ``0.5 / n``, ``5e-5 * n`` and ``0.03 / n_classes``; a tenth of that
         for a single layer, or for a graph without features.
-    max_epochs : int, default=200
-        The most steps that one ``fit`` takes, each on all labels.
+    max_epochs : int or "auto", default="auto"
+        The most passes over the labels in one ``fit``. ``"auto"`` is 200, or fewer if
+        mini-batches make that over 2,000 steps, but at least 3.
+    batch_size : int, None or "auto", default="auto"
+        The most labelled nodes in a step, which then sees a sample of their
+        neighbours. None takes all labels and all neighbours. ``"auto"`` does so too,
+        unless that needs over a quarter of the memory; then it is 512.
+    fanout : int or list of int, default=(25, 10)
+        How many neighbours a mini-batch draws for a node at each hop, from the labelled
+        nodes outwards. The last number serves all further hops, and -1 takes all.
     early_stopping : bool or "auto", default="auto"
         Whether to stop when the validation loss no longer falls, and go back to its
         best epoch. ``"auto"`` does so if ``fit`` gets ``X_val``.
@@ -78,7 +90,7 @@ class GNNClassifier(NodeClassifier, NetworkEstimator):
     n_jobs : int, optional
         The number of CPU threads; -1 is all cores. The default is torch's number.
     random_state : int or RandomState, optional
-        Fixes the first weights, dropout and the validation split.
+        Fixes the first weights, dropout, mini-batches and the validation split.
     verbose : int, default=0
         Whether to show a progress bar.
     class_weight : dict, "balanced" or None, default=None
@@ -101,6 +113,8 @@ class GNNClassifier(NodeClassifier, NetworkEstimator):
     history_ : skorch.history.History
         A dict for each epoch, with ``train_loss`` and, if there is a validation set,
         ``valid_loss`` and ``valid_acc``.
+    batch_size_ : int or None
+        The batch size in use; None for one exact batch.
     n_iter_ : int
         The number of epochs run.
     best_epoch_ : int or None
@@ -123,9 +137,10 @@ class GNNClassifier(NodeClassifier, NetworkEstimator):
     class_weight: dict[Any, float] | str | None = None
     unlabeled: Any = "auto"
 
+    _net_class = ClassifierNet
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **NodeClassifier._parameter_constraints,
-        **NetworkEstimator._parameter_constraints,
+        **SupervisedNetwork._parameter_constraints,
         "class_weight": [dict, StrOptions({"balanced"}), None],
     }
 
@@ -181,7 +196,7 @@ class GNNClassifier(NodeClassifier, NetworkEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each class, in float32, for each row of ``X``."""
-        return softmax(self._forward(X), axis=1)
+        return softmax(self._outputs(X), axis=1)
 
     def _class_weights(self, training: Targets) -> np.ndarray:
         if self.class_weight != "balanced":

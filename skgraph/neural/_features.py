@@ -10,6 +10,7 @@ from skgraph._base import preprocessing
 from skgraph._base.nodes import NodeEstimator
 from skgraph.graph import Graph
 from skgraph.graph._operators import gcn_operator
+from skgraph.graph._structure import structural_features
 from skgraph.graph._tables import Table, as_table
 from skgraph.neural._scaling import Matrix, as_numbers, learn_scaling, scaled
 
@@ -17,6 +18,7 @@ from skgraph.neural._scaling import Matrix, as_numbers, learn_scaling, scaled
 class FeatureReader(NodeEstimator):
     """A node estimator that runs its ``preprocessor``, and then scales the features."""
 
+    conv: Any
     preprocessor: Any
     scale_features: bool
     preprocessor_: Any
@@ -28,21 +30,23 @@ class FeatureReader(NodeEstimator):
         if self._scaling:
             return self._features(graph)
         self.preprocessor_, table = None, graph.features
-        self._learns_nodes = table is None
+        self._learns_nodes = table is None and self.conv != "sage"
         if self.preprocessor is not None:
             self.preprocessor_, table = preprocessing.fit_preprocessor(
                 self.preprocessor, graph, getattr(self, "graph_", graph)
             )
-        if table is None:
+        if self._learns_nodes:
             self._scaling = {"keep_sparse": True, "unit_rows": True}
             return self._features(graph)
-        features = as_numbers(table)
+        features = self._features(graph) if table is None else as_numbers(table)
         self._scaling = learn_scaling(features, self.scale_features)
         return features
 
     def _features(self, graph: Graph) -> Matrix:
         """Return the features before scaling."""
         table = graph.features
+        if table is None and not self._learns_nodes:
+            return structural_features(graph, self._direction)
         if table is None:
             # The first weights are then a vector for each node. A node starts from
             # its neighbours' vectors too, or its own would just memorise its label.

@@ -1,15 +1,10 @@
 """`GNNClassifier` with its layer chosen."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from skgraph._storage import public
 from skgraph.neural._classifier import GNNClassifier
-
-
-def _constraints_without(*fixed: str) -> dict[str, Any]:
-    constraints = GNNClassifier._parameter_constraints
-    return {name: rule for name, rule in constraints.items() if name not in fixed}
+from skgraph.neural._estimator import constraints_without
 
 
 @public
@@ -19,7 +14,7 @@ class GCNClassifier(GNNClassifier):
 
     Each layer averages over a node and its neighbours, which suits graphs whose
     neighbours tend to share a class. The parameters and attributes are those of
-    `GNNClassifier`, less ``conv`` and ``order``.
+    `GNNClassifier`, less those of other layers.
 
     Examples
     --------
@@ -34,7 +29,10 @@ class GCNClassifier(GNNClassifier):
 
     conv: str = field(default="gcn", init=False)
     order: int = field(default=1, init=False)
-    _parameter_constraints = _constraints_without("conv", "order")
+    aggregator: str = field(default="mean", init=False)
+    _parameter_constraints = constraints_without(
+        GNNClassifier, "conv", "order", "aggregator"
+    )
 
 
 @public
@@ -44,7 +42,7 @@ class ChebNetClassifier(GNNClassifier):
 
     Each layer learns a polynomial of degree ``order`` in the Laplacian, so it weighs
     a node and each ring of its neighbours apart. The parameters and attributes are
-    those of `GNNClassifier`, less ``conv`` and ``self_loops``.
+    those of `GNNClassifier`, less those of other layers.
 
     Examples
     --------
@@ -60,4 +58,37 @@ class ChebNetClassifier(GNNClassifier):
 
     conv: str = field(default="chebyshev", init=False)
     self_loops: bool = field(default=False, init=False)
-    _parameter_constraints = _constraints_without("conv", "self_loops")
+    aggregator: str = field(default="mean", init=False)
+    _parameter_constraints = constraints_without(
+        GNNClassifier, "conv", "self_loops", "aggregator"
+    )
+
+
+@public
+@dataclass(kw_only=True, repr=False, eq=False)
+class SAGEClassifier(GNNClassifier):
+    """Classify nodes with GraphSAGE (Hamilton et al., 2017).
+
+    Each layer weighs a node apart from a summary of its neighbours. On a graph without
+    features it reads the structure around each node, so it always carries over to new
+    nodes and graphs. The parameters and attributes are those of `GNNClassifier`, less
+    those of other layers.
+
+    Examples
+    --------
+    >>> from skgraph import SAGEClassifier
+    >>> from skgraph.datasets import load_digits_graph
+    >>> data = load_digits_graph()
+    >>> graph, y, train, test = data.graph, data.target, data.train_mask, data.test_mask
+    >>> model = SAGEClassifier(graph=graph, batch_size=64, max_epochs=20)
+    >>> model.fit(graph.ids(train), y[train]).score(graph.ids(test), y[test]) > 0.9
+    True
+    """
+
+    conv: str = field(default="sage", init=False)
+    order: int = field(default=1, init=False)
+    self_term: bool = field(default=False, init=False)
+    self_loops: bool = field(default=False, init=False)
+    _parameter_constraints = constraints_without(
+        GNNClassifier, "conv", "order", "self_term", "self_loops"
+    )

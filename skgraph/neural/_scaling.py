@@ -5,7 +5,7 @@ sparse, so that both give the same model.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,7 @@ from scipy import sparse
 
 from skgraph.graph._ids import examples
 from skgraph.graph._tables import Table
-
-Matrix: TypeAlias = np.ndarray | sparse.csr_array
+from skgraph.nn._batch import Matrix
 
 # Up to this share of non-zeros, the sparse product is the quicker one.
 _MAX_SPARSE_DENSITY = 0.2

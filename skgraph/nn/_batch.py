@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,12 @@ from scipy import sparse
 from torch import Tensor
 
 from skgraph._compiled.product import COST
-from skgraph.graph._hops import receptive_field
+from skgraph.graph._hops import ALL, NeighborSampler
 from skgraph.nn._block import Block
 from skgraph.nn._layer import Layer, Spread
 from skgraph.nn._sparse import SparseMatrix, on_device
+
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 
 @dataclass(eq=False)
@@ -35,46 +38,117 @@ class Batch:
         return self.blocks[-1].n_targets if self.rows is None else len(self.rows)
 
 
-def exact_batch(
-    layers: Sequence[Layer],
-    operator: sparse.csr_array,
-    rows: np.ndarray,
-    features_of: Callable[[np.ndarray], np.ndarray | sparse.csr_array],
-    *,
-    prune: bool,
-    is_constant: bool,
-) -> Batch:
-    """Return the batch that gives ``rows`` the outputs they have on the whole graph.
+@dataclass(eq=False)
+class Batcher:
+    """Makes batches for some layers on one graph."""
 
-    With ``prune``, only the nodes that those can hear take part. ``is_constant`` says
-    that the first layer will get the same features again and again.
-    """
-    device = layers[0].conv.bias.device
-    picks, targets = (
-        pd.factorize(rows) if prune else (rows, np.arange(operator.shape[0]))
-    )
-    n_hops = [layer.conv.n_hops for layer in layers]
-    nodes, matrices = receptive_field(operator, targets, sum(n_hops))
+    layers: Sequence[Layer]
+    operator: sparse.csr_array
+    features_of: Callable[[np.ndarray], Matrix]
+    """Returns the input for the nodes at some positions."""
+    drops_input: bool = False
+    """Whether the features get dropout, so that they cannot be propagated ahead."""
 
-    # Once the field has stopped growing, hops are equal and share one matrix.
-    distinct = {matrix.shape: matrix for matrix in matrices}
-    placed = {shape: on_device(matrix, device) for shape, matrix in distinct.items()}
-    remaining = (placed[matrix.shape] for matrix in matrices)
-    by_layer = [[next(remaining) for _ in range(count)] for count in n_hops]
-    blocks = [Block(h, h[-1].shape[0] if h else len(targets)) for h in by_layer]
+    @property
+    def device(self) -> torch.device:
+        return self.layers[0].conv.bias.device
 
-    values: Any = features_of(nodes)
-    if is_constant and sparse.issparse(values) and _is_cheaper_dense(values, blocks[0]):
-        values = values.toarray()
-    features: Tensor | SparseMatrix | Spread
-    if sparse.issparse(values):
-        features = on_device(values, device, None if is_constant else nodes)
-    else:
-        features = torch.from_numpy(values).to(device)
-        features = layers[0].spread(features, blocks[0]) if is_constant else features
-    is_all = np.array_equal(picks, np.arange(len(targets)))
-    wanted = None if is_all else torch.tensor(picks, device=device)
-    return Batch(features, blocks, nodes.astype(np.int64), wanted)
+    @property
+    def n_hops(self) -> int:
+        return sum(layer.conv.n_hops for layer in self.layers)
+
+    def exact(
+        self, rows: np.ndarray, *, prune: bool = True, reused: bool = False
+    ) -> Batch:
+        """Return the batch that gives ``rows`` their outputs on the whole graph.
+
+        With ``prune``, only the nodes that those can hear take part. A batch that is
+        ``reused`` at every step is worth more preparation.
+        """
+        n_nodes = self.operator.shape[0]
+        picks, targets = pd.factorize(rows)
+        if prune and 2 * len(targets) <= n_nodes:
+            sampler = NeighborSampler(self.operator)
+            nodes, hops = sampler.field(targets, [ALL] * self.n_hops)
+        else:  # no copy of the operator is needed
+            picks, targets = rows, np.arange(n_nodes)
+            nodes, hops = targets, [self.operator] * self.n_hops
+        blocks = self._blocks(hops, len(targets))
+
+        values: Any = self.features_of(nodes)
+        spreads = reused and self._spreads
+        if spreads and sparse.issparse(values) and _is_cheaper_dense(values, blocks[0]):
+            values = values.toarray()
+        features = self._place(values, nodes)
+        if spreads and isinstance(features, Tensor):
+            features = self.layers[0].spread(features, blocks[0])
+        return Batch(features, blocks, nodes, self._wanted(picks, len(targets)))
+
+    def sampled(
+        self,
+        rows: np.ndarray,
+        fanout: Sequence[int],
+        seed: int,
+        edge_dropout: float = 0.0,
+    ) -> Batch:
+        """Return a batch for ``rows`` on a sample of what they hear.
+
+        ``fanout`` has a count for each hop outwards; its last serves all further ones.
+        """
+        picks, targets = pd.factorize(rows)
+        fanouts = [fanout[min(hop, len(fanout) - 1)] for hop in range(self.n_hops)]
+        table, first = self._table, self.layers[0]
+        in_place = (
+            isinstance(table, Tensor) and self._spreads and first.conv.n_hops == 1
+        )
+        nodes, hops = self._sampler.field(
+            targets, fanouts, seed, edge_dropout=edge_dropout, from_all=in_place
+        )
+        blocks, features = self._blocks(hops, len(targets)), table
+        if not isinstance(table, Tensor):
+            features = self._place(table[nodes], nodes)
+        elif in_place:
+            blocks[0].targets = torch.tensor(nodes, device=self.device)
+            features = first.spread(table, blocks[0])
+        else:
+            features = table.index_select(0, torch.tensor(nodes, device=self.device))
+        return Batch(features, blocks, nodes, self._wanted(picks, len(targets)))
+
+    @property
+    def _spreads(self) -> bool:
+        return self.layers[0].conv.spreads and not self.drops_input
+
+    @cached_property
+    def _sampler(self) -> NeighborSampler:
+        return NeighborSampler(self.operator)
+
+    @cached_property
+    def _table(self) -> Any:
+        """The input for all nodes: dense on the device, or sparse."""
+        values = self.features_of(np.arange(self.operator.shape[0]))
+        return values if sparse.issparse(values) else self._place(values, None)
+
+    def _place(self, values: Matrix, nodes: np.ndarray | None) -> Any:
+        if sparse.issparse(values):
+            return on_device(values, self.device, nodes if self.drops_input else None)
+        return torch.from_numpy(values).to(self.device)
+
+    def _blocks(self, hops: list[sparse.csr_array], n_targets: int) -> list[Block]:
+        # Once the field has stopped growing, hops are one and the same matrix.
+        distinct = {id(hop): hop for hop in hops}
+        placed = {key: on_device(hop, self.device) for key, hop in distinct.items()}
+        remaining, blocks = [placed[id(hop)] for hop in hops], []
+        for layer in self.layers:
+            own, remaining = (
+                remaining[: layer.conv.n_hops],
+                remaining[layer.conv.n_hops :],
+            )
+            blocks.append(Block(own, remaining[0].shape[1] if remaining else n_targets))
+        return blocks
+
+    def _wanted(self, picks: np.ndarray, n_targets: int) -> Tensor | None:
+        is_all = np.array_equal(picks, np.arange(n_targets))
+        return None if is_all else torch.tensor(picks, device=self.device)
 
 
 def _is_cheaper_dense(features: sparse.csr_array, block: Block) -> bool:

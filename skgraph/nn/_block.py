@@ -1,19 +1,36 @@
 """The part of a graph that one layer works on."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from skgraph.nn._sparse import SparseMatrix
+import torch
+from torch import Tensor
+
+from skgraph.nn._sparse import SparseMatrix, head
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Block:
     """The sparse products that take a layer from its sources to its targets.
 
-    The targets are the first ``n_targets`` of the sources, so a node's own row is
-    found by slicing. `Conv.block` makes the block for a whole graph.
+    `Conv.block` makes the block for a whole graph.
     """
 
     hops: list[SparseMatrix]
     """The layer's operator for each hop, first hop first."""
     n_targets: int
     """The number of rows that the layer returns."""
+    targets: Tensor | None = None
+    """Which sources are the targets. In ``forward`` they are always the first ones."""
+    seed: int | None = None
+    """What a layer draws from in this step; if None, torch's global generator."""
+
+    def own(self, x: Any) -> Any:
+        """Return the targets' rows among the rows ``x`` of all sources."""
+        if self.targets is None:
+            return head(x, self.n_targets)
+        return x.index_select(0, self.targets)
+
+    def draw_seed(self) -> int:
+        """Return a 32-bit seed for a layer's random choices in this step."""
+        return int(torch.randint(2**32, ())) if self.seed is None else self.seed

@@ -4,13 +4,14 @@ A block is propagated and multiplied while it is in the cache. The activation, a
 later the gradient, overwrite the input. So training holds one array for each layer.
 """
 
+from functools import reduce
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from skgraph._compiled.dropout import COST, gate
+from skgraph._compiled.dropout import gate
 from skgraph._compiled.threads import map_blocks
 from skgraph.nn import _device
 from skgraph.nn._dropout import Activation
@@ -18,41 +19,44 @@ from skgraph.nn._sparse import SparseMatrix, check_operand
 
 
 def blockwise_linear(
-    x: Tensor | Activation,
+    x: Any,
     weight: Tensor,
-    bias: Tensor | None,
-    hop: SparseMatrix | None,
+    plus: Tensor | None,
+    hop: SparseMatrix | None = None,
+    own: Tensor | None = None,
 ) -> Tensor:
-    """Return ``hop @ x @ weight + bias``. An `Activation` is used up by it."""
+    """Return ``hop @ x @ weight + x[:n_targets] @ own + plus``.
+
+    ``plus`` is one row or all. An `Activation` as ``x`` is used up.
+    """
     activation, rows = (x, x.x) if isinstance(x, Activation) else (None, x)
+    if activation is not None and not rows.is_contiguous():
+        activation, rows = None, activation.result()
     if hop is not None:
         check_operand(hop, rows)
     csr = None if hop is None else hop.csr
-    return _Blockwise.apply(rows.contiguous(), weight, bias, csr, activation)
+    return _Blockwise.apply(rows.contiguous(), weight, own, plus, csr, activation)
 
 
 class _Blockwise(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, x: Tensor, weight: Tensor, bias: Any, hop: Any, activation: Any
+        ctx: Any, x: Tensor, weight: Tensor, own: Any, plus: Any, hop: Any, pending: Any
     ) -> Tensor:
-        ctx.save_for_backward(x, weight)
-        ctx.hop, ctx.rate = hop, None if activation is None else activation.rate
-        if activation is not None:
-            array = x.numpy(force=True)
-            map_blocks(
-                lambda start, stop: activation.apply_to(array[start:stop], start),
-                len(array),
-                array.size * COST,
-            )
+        ctx.save_for_backward(x, weight, own)
+        ctx.hop, ctx.rate = hop, None if pending is None else pending.rate
+        ctx.has_bias = plus is not None and plus.ndim == 1
+        if pending is not None:
+            pending.in_place()
         n_rows = (x if hop is None else hop).shape[0]
         out = _device.new_rows(x, n_rows, weight.shape[1])
 
         def multiply(start: int, stop: int) -> None:
-            rows = _rows(hop, x, start, stop)
-            rows = torch.mm(rows, weight, out=out[start:stop])
-            if bias is not None:
-                rows += bias
+            rows = torch.mm(_rows(hop, x, start, stop), weight, out=out[start:stop])
+            if own is not None:
+                rows.addmm_(x[start:stop], own)
+            if plus is not None:
+                rows += plus if ctx.has_bias else plus[start:stop]
 
         _over_blocks(multiply, n_rows, weight)
         return out
@@ -60,33 +64,38 @@ class _Blockwise(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        x, weight = ctx.saved_tensors
-        needs_x, _, needs_bias, *_ = ctx.needs_input_grad
+        x, weight, own = ctx.saved_tensors
+        needs_x, _, _, needs_plus, *_ = ctx.needs_input_grad
         grad, back = grad.contiguous(), ctx.hop and ctx.hop.transposed
-        grad_x = None
-        if needs_x and ctx.rate is not None:
+        grad_x, overwrites = None, needs_x and ctx.rate is not None
+        if overwrites:
             grad_x = x.detach()
             torch.autograd.graph.increment_version(x)  # makes a second pass an error
         elif needs_x:
             grad_x = _device.new_rows(x, *x.shape)
 
-        def multiply(start: int, stop: int) -> Tensor:
-            rows = _rows(back, grad, start, stop)
-            grad_weight = x[start:stop].T @ rows
-            if grad_x is not None and ctx.rate is not None:
-                slopes = _device.new_rows(x, stop - start, x.shape[1])
-                torch.mm(rows, weight.T, out=slopes)
-                gate(grad_x[start:stop].numpy(), slopes.numpy(), ctx.rate)
-            elif grad_x is not None:
-                torch.mm(rows, weight.T, out=grad_x[start:stop])
-            return grad_weight
+        def multiply(start: int, stop: int) -> tuple[Any, ...]:
+            inputs, direct = x[start:stop], grad[start:stop]  # the targets end sooner
+            heard = _rows(back, grad, start, stop)
+            parts = (
+                inputs.T @ heard,
+                None if own is None else inputs[: len(direct)].T @ direct,
+                direct.sum(0) if needs_plus and ctx.has_bias else None,
+            )
+            if grad_x is not None:
+                out = grad_x[start:stop]
+                slopes = _device.new_rows(x, *out.shape) if overwrites else out
+                torch.mm(heard, weight.T, out=slopes)
+                if own is not None:
+                    slopes[: len(direct)].addmm_(direct, own.T)
+                if overwrites:
+                    gate(out.numpy(), slopes.numpy(), ctx.rate)
+            return parts
 
-        grad_weight = _total(_over_blocks(multiply, len(x), weight))
-        grad_bias = None
-        if needs_bias:
-            sums = _over_blocks(lambda a, b: grad[a:b].sum(0), len(grad), weight)
-            grad_bias = _total(sums)
-        return grad_x, grad_weight, grad_bias, None, None
+        by_block = _over_blocks(multiply, len(x), weight)
+        grad_weight, grad_own, grad_bias = map(_total, zip(*by_block, strict=True))
+        grad_plus = grad if needs_plus and not ctx.has_bias else grad_bias
+        return grad_x, grad_weight, grad_own, grad_plus, None, None
 
 
 def _rows(hop: Any, x: Tensor, start: int, stop: int) -> Tensor:
@@ -104,7 +113,5 @@ def _over_blocks(task: Any, n_rows: int, weight: Tensor) -> list[Any]:
     return map_blocks(in_any_thread, n_rows, n_rows * weight.numel(), min_rows)
 
 
-def _total(parts: list[Tensor]) -> Tensor:
-    for part in parts[1:]:
-        parts[0] += part
-    return parts[0]
+def _total(parts: tuple[Any, ...]) -> Tensor | None:
+    return None if parts[0] is None else reduce(Tensor.add_, parts)

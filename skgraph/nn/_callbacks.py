@@ -3,8 +3,11 @@
 import math
 from typing import Any
 
+from skorch import NeuralNetClassifier
 from skorch.callbacks import Callback
 from tqdm import tqdm
+
+_SIGNS = {"train_loss": 1, "valid_loss": 1, "valid_acc": -1}  # 1 if less is better
 
 
 class EpochLog(Callback):
@@ -16,7 +19,7 @@ class EpochLog(Callback):
 
     def on_train_begin(self, net: Any, **kwargs: Any) -> None:
         for epoch in net.history:
-            for name in ("train_loss", "valid_loss", "valid_acc"):
+            for name in _SIGNS:
                 if epoch.get(f"{name}_best"):
                     self.best_[name] = epoch[name]
 
@@ -31,31 +34,35 @@ class EpochLog(Callback):
                 f"Training diverged: {name} is {loss} in epoch {epoch['epoch']}. Lower "
                 "lr, and keep scale_features=True if the features are large."
             )
-        self._record(epoch, name, loss, sign=1)
-        if not training:
+        # Validation is one batch. Training comes first, and keeps a running mean.
+        mean = epoch.get(name, 0.0)
+        epoch[name] = mean + (loss - mean) / (len(epoch["batches"]) if training else 1)
+        if not training and isinstance(net, NeuralNetClassifier):
             hits = step["y_pred"].argmax(dim=1) == batch[1]
-            self._record(epoch, "valid_acc", hits.sum().item() / len(hits), sign=-1)
-
-    def _record(
-        self, epoch: dict[str, Any], name: str, value: float, sign: int
-    ) -> None:
-        is_best = name not in self.best_ or sign * value < sign * self.best_[name]
-        epoch[name], epoch[f"{name}_best"] = value, is_best
-        if is_best:
-            self.best_[name] = value
-
-
-class EpochBar(Callback):
-    """One progress bar for the whole fit, with the time left and the latest losses."""
-
-    def on_train_begin(self, net: Any, **kwargs: Any) -> None:
-        self.bar_ = tqdm(total=net.max_epochs, unit="epoch")
+            epoch["valid_acc"] = hits.sum().item() / len(hits)
 
     def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
-        epoch = net.history[-1]
-        names = ("train_loss", "valid_loss", "valid_acc")
-        self.bar_.set_postfix({n: epoch[n] for n in names if n in epoch}, refresh=False)
-        self.bar_.update()
+        epoch, best = net.history[-1], self.best_
+        for name, sign in _SIGNS.items():
+            if name in epoch:
+                is_best = name not in best or sign * epoch[name] < sign * best[name]
+                epoch[f"{name}_best"] = is_best
+                if is_best:
+                    best[name] = epoch[name]
+
+
+class StepBar(Callback):
+    """One progress bar for the whole fit, with the time left and the latest losses."""
+
+    def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:
+        unit = "epoch" if X.n_steps == 1 else "batch"
+        self.bar_ = tqdm(total=net.max_epochs * X.n_steps, unit=unit)
+
+    def on_batch_end(self, net: Any, training: bool = False, **kwargs: Any) -> None:
+        self.shown_ = getattr(self, "shown_", {})
+        self.shown_ |= {n: v for n, v in net.history[-1].items() if n in _SIGNS}
+        self.bar_.set_postfix(self.shown_, refresh=False)
+        self.bar_.update(int(training))
 
     def close(self) -> None:
         """End the bar, however the fit ended."""

@@ -8,8 +8,8 @@ from skgraph.graph import Graph
 from skgraph.graph._operators import chebyshev_operator
 from skgraph.nn._block import Block
 from skgraph.nn._conv import Conv
-from skgraph.nn._linear import Features, head, linear, new_weight
-from skgraph.nn._sparse import propagate
+from skgraph.nn._linear import Features, linear, new_weight
+from skgraph.nn._sparse import head, propagate
 
 
 class ChebConv(Conv):
@@ -38,6 +38,8 @@ class ChebConv(Conv):
     torch.Size([3, 2])
     """
 
+    spreads = True
+
     def __init__(
         self,
         n_inputs: int,
@@ -48,6 +50,7 @@ class ChebConv(Conv):
     ) -> None:
         super().__init__(n_inputs, n_outputs)
         self.n_hops = order
+        self.floats_per_node += (order + 1) * min(n_inputs, n_outputs)
         self.weights = torch.nn.ParameterList(
             new_weight(n_inputs, n_outputs, generator) for _ in range(order + 1)
         )
@@ -77,7 +80,8 @@ class ChebConv(Conv):
         for hop in block.hops[1:]:
             older = head(terms[-2], hop.shape[0])
             terms.append(propagate(hop, terms[-1], factor=2, plus=-older))
-        return torch.cat([head(term, block.n_targets) for term in terms], dim=1)
+        heard = [head(term, block.n_targets) for term in terms[1:]]
+        return torch.cat([block.own(x), *heard], dim=1)
 
     def combine(self, spread: Tensor) -> Tensor:
         return linear(spread, torch.cat(list(self.weights.parameters())), self.bias)

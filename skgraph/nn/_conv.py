@@ -17,10 +17,15 @@ class Conv(torch.nn.Module):
     """How many products with the operator the layer takes."""
     reads_once: bool = False
     """Whether the input goes to a single call of `linear`, which may use it up."""
+    spreads: bool = False
+    """Whether the layer has `spread` and `combine`."""
+    floats_per_arc: int = 0
+    """About how many numbers training holds for each arc; see ``floats_per_node``."""
 
     def __init__(self, n_inputs: int, n_outputs: int) -> None:
         super().__init__()
         self.n_inputs, self.n_outputs = n_inputs, n_outputs
+        self.floats_per_node = 3 * n_outputs
         self.bias = torch.nn.Parameter(torch.zeros(n_outputs))
 
     def operator(self, graph: Graph, direction: str) -> sparse.csr_array:

@@ -30,14 +30,29 @@ class Activation:
     def result(self) -> Tensor:
         """Return the activated rows as an ordinary tensor."""
         if _device.uses_numba(self.x.device):
+            if self.relu and not torch.is_grad_enabled() and self.x.is_contiguous():
+                return self.in_place()  # a hidden layer; features are the caller's
             return _Activate.apply(self.x, self)
         x = self.x.relu() if self.relu else self.x
         return x * random_scales(x, self.rate, self.seed) if self.rate else x
+
+    def in_place(self) -> Tensor:
+        """Activate a contiguous ``x`` on the CPU, outside autograd."""
+        rows = self.x.numpy(force=True)
+        map_blocks(
+            lambda a, b: self.apply_to(rows[a:b], a), len(rows), rows.size * COST
+        )
+        return self.x
 
     def apply_to(self, rows: np.ndarray, start: int) -> None:
         """Activate, in place, the rows of ``x`` or of a copy from ``start`` on."""
         floor = 0.0 if self.relu else -math.inf
         drop_dense(rows, floor, self.rate, self.nodes[start:], self.seed)
+
+
+def activated(x: Any) -> Any:
+    """Return features with no activation left to apply."""
+    return x.result() if isinstance(x, Activation) else x
 
 
 def random_scales(like: Tensor, rate: float, seed: int) -> Tensor:

@@ -35,7 +35,7 @@ class GCNConv(Conv):
     torch.Size([3, 2])
     """
 
-    reads_once = True
+    reads_once = spreads = True
 
     def __init__(
         self,

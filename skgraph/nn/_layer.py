@@ -12,12 +12,14 @@ from skgraph.nn._cheb import ChebConv
 from skgraph.nn._conv import Conv
 from skgraph.nn._dropout import Activation
 from skgraph.nn._gcn import GCNConv
-from skgraph.nn._linear import Features, head, linear, new_weight
+from skgraph.nn._linear import Features, linear, new_weight
+from skgraph.nn._sage import SAGEConv
 
 # Each convolution, with the parameters of the estimator that it takes.
 CONVS: dict[str, tuple[Callable[..., Conv], tuple[str, ...]]] = {
     "gcn": (GCNConv, ("self_loops",)),
     "chebyshev": (ChebConv, ("order",)),
+    "sage": (SAGEConv, ("aggregator",)),
 }
 NORMS = {"batch": torch.nn.BatchNorm1d, "layer": torch.nn.LayerNorm}
 
@@ -47,7 +49,7 @@ class Layer(torch.nn.Module):
 
     def spread(self, x: Tensor, block: Block) -> Spread:
         """Do once what would be the same at every step for this input."""
-        own = None if self.own_weight is None else head(x, block.n_targets)
+        own = None if self.own_weight is None else block.own(x)
         return Spread(self.conv.spread(x, block), own)
 
     def forward(self, x: Features | Spread, block: Block) -> Tensor:
@@ -56,6 +58,8 @@ class Layer(torch.nn.Module):
             x = x.result()
         out = conv.combine(x.terms) if isinstance(x, Spread) else conv(x, block)
         if own_weight is not None:
-            own = x.own if isinstance(x, Spread) else head(x, block.n_targets)
+            own = x.own if isinstance(x, Spread) else block.own(x)
             out = out + linear(own, own_weight)
+        if isinstance(self.norm, torch.nn.BatchNorm1d):
+            self.norm.training = self.training and len(out) > 1  # or it has no variance
         return out if self.norm is None else self.norm(out)

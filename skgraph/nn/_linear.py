@@ -1,15 +1,16 @@
 """The linear map of node features, in whichever form they come."""
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import torch
 from torch import Tensor
 
 from skgraph._compiled import threads
+from skgraph._compiled.product import COST
 from skgraph.nn import _device
 from skgraph.nn._blockwise import blockwise_linear
-from skgraph.nn._dropout import Activation
-from skgraph.nn._sparse import SparseMatrix, propagate
+from skgraph.nn._dropout import Activation, activated
+from skgraph.nn._sparse import SparseMatrix, head, propagate
 
 Features: TypeAlias = Tensor | SparseMatrix | Activation
 
@@ -23,32 +24,49 @@ def new_weight(
     return torch.nn.Parameter(weight)
 
 
-def head(x: Any, n_rows: int) -> Any:
-    """Return the first rows; unlike a slice, it is free if those are all."""
-    if x.shape[0] == n_rows:
-        return x
-    return x.head(n_rows) if isinstance(x, SparseMatrix) else x[:n_rows]
-
-
 def linear(
     x: Features,
     weight: Tensor,
     bias: Tensor | None = None,
     hop: SparseMatrix | None = None,
+    own: Tensor | None = None,
 ) -> Tensor:
-    """Return ``x @ weight + bias``, or ``hop @ x @ weight + bias``."""
-    n_inputs, n_outputs = weight.shape
-    if hop is not None and (isinstance(x, SparseMatrix) or n_inputs > n_outputs):
-        return propagate(hop, linear(x, weight), plus=bias)  # on the narrower side
+    """Return ``hop @ x @ weight + x[:n_targets] @ own + bias``, as far as given."""
+    if hop is None:
+        return _multiply(x, weight, bias)
+    projects_first = isinstance(x, SparseMatrix) or _is_cheaper_projected(hop, weight)
+    n_targets, n_sources = hop.shape
+    if not projects_first and 2 * n_targets > n_sources and _is_large(x, weight):
+        return blockwise_linear(x, weight, bias, hop, own)
+    if own is not None:
+        x = activated(x)
+        bias = _multiply(head(x, n_targets), own, bias)
+    if projects_first:
+        return propagate(hop, _multiply(x, weight), plus=bias)
+    return _multiply(propagate(hop, activated(x)), weight, bias)
+
+
+def _multiply(x: Features, weight: Tensor, plus: Tensor | None = None) -> Tensor:
     if isinstance(x, SparseMatrix):
-        return propagate(x, weight, plus=bias)
+        return propagate(x, weight, plus=plus)
+    if _is_large(x, weight):
+        return blockwise_linear(x, weight, plus)
+    rows = activated(x)
+    return torch.mm(rows, weight) if plus is None else torch.addmm(plus, rows, weight)
+
+
+def _is_cheaper_projected(hop: SparseMatrix, weight: Tensor) -> bool:
+    """Weigh the narrower sparse product against the dense one on all sources."""
+    (n_targets, n_sources), (n_inputs, n_outputs) = hop.shape, weight.shape
+    saved = COST * hop.csr.matrix.nnz * (n_inputs - n_outputs)
+    return saved > (n_sources - n_targets) * n_inputs * n_outputs
+
+
+def _is_large(x: Features, weight: Tensor) -> bool:
+    """Tell whether our threads should share out the product."""
     rows = x.x if isinstance(x, Activation) else x
-    if (
-        rows.shape[0] * n_inputs * n_outputs >= 2 * threads.BLOCK_WORK
-        and _device.uses_numba(rows.device)
-        and torch.get_num_threads() == 1  # or else torch shares out the work itself
-    ):
-        return blockwise_linear(x, weight, bias, hop)
-    rows = x.result() if isinstance(x, Activation) else x
-    rows = rows if hop is None else propagate(hop, rows)
-    return torch.mm(rows, weight) if bias is None else torch.addmm(bias, rows, weight)
+    return (
+        rows.shape[0] * weight.numel() >= 2 * threads.BLOCK_WORK
+        and _device.uses_numba(weight.device)
+        and torch.get_num_threads() == 1  # or else torch shares it out itself
+    )

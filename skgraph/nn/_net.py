@@ -1,54 +1,43 @@
 """The skorch net that trains a network on prepared batches."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
-from skorch import NeuralNetClassifier
+from skorch import NeuralNet, NeuralNetClassifier
 from skorch.callbacks import EarlyStopping, EpochTimer
-from skorch.dataset import Dataset
 from skorch.utils import TeeGenerator
 from torch import Tensor
 
 from skgraph.nn._adam import Adam
 from skgraph.nn._batch import Batch
-from skgraph.nn._callbacks import EpochBar, EpochLog
+from skgraph.nn._callbacks import EpochLog, StepBar
+from skgraph.nn._data import Batches
 from skgraph.nn._network import Network
+from skgraph.nn._objectives import EmbeddingLoss
 
 
 @dataclass(eq=False)
-class FullBatch(Dataset):
-    """A data set that is one batch; skorch's own would be fetched row by row."""
+class _Epochs:
+    """skorch builds its iterator once, and goes through it in every epoch."""
 
-    X: Batch
-    y: Tensor | None = None
+    net: NeuralNet
+    dataset: Batches
+    training: bool
 
-    @classmethod
-    def with_targets(
-        cls, batch: Batch, y: np.ndarray, weights: np.ndarray, device: torch.device
-    ) -> "FullBatch":
-        """Attach the known outputs, and weights that make the loss a mean."""
-        shares = weights / weights.sum()
-        batch.weights = torch.tensor(shares, dtype=torch.float32, device=device)
-        return cls(batch, torch.tensor(y, device=device))
-
-    def __len__(self) -> int:
-        return len(self.X)
+    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        return self.dataset.epoch(len(self.net.history), self.training)
 
 
-def _in_one_piece(dataset: FullBatch, **kwargs: Any) -> list[tuple[Any, Any]]:
-    return [(dataset.X, dataset.y)]
-
-
-def _split_off(validation: FullBatch | None, training: FullBatch) -> tuple[Any, Any]:
+def _split_off(validation: Batches | None, training: Batches) -> tuple[Any, Any]:
     return training, validation
 
 
-class GraphNet(NeuralNetClassifier):
-    """A skorch classifier whose inputs are `Batch` objects on its device."""
+class GraphNet(NeuralNet):
+    """A skorch net whose inputs are `Batch` objects on its device."""
 
     @classmethod
     def around(
@@ -57,23 +46,22 @@ class GraphNet(NeuralNetClassifier):
         device: torch.device,
         weight_decay: Sequence[float] | None = None,
         **settings: Any,
-    ) -> "GraphNet":
+    ) -> Self:
         """Return an initialised net. ``weight_decay`` has a value for each layer."""
         return cls(
             network,
-            criterion=torch.nn.CrossEntropyLoss,
-            criterion__reduction="none",
             optimizer=Adam,
             optimizer__weight_decay=weight_decay or [0.0] * len(network.layers),
-            classes=np.arange(network.n_outputs),
-            dataset=FullBatch,
-            iterator_train=_in_one_piece,
-            iterator_valid=_in_one_piece,
+            dataset=Batches,
             train_split=None,
-            batch_size=-1,
             device=device,
-            **{"verbose": 0} | settings,
+            **{"verbose": 0} | cls._task(network) | settings,
         ).initialize()
+
+    @staticmethod
+    def _task(network: Network) -> dict[str, Any]:
+        """Return the criterion, and the other settings of this kind of net."""
+        raise NotImplementedError
 
     def weights(self) -> dict[str, np.ndarray]:
         """Return the state of the network as plain arrays."""
@@ -88,13 +76,16 @@ class GraphNet(NeuralNetClassifier):
     def resume(self, other: "GraphNet") -> None:
         """Take over another net's weights, optimizer state and history."""
         self.load(other.weights(), other.history)
-        for mine, theirs in zip(
-            self.module_.parameters(), other.module_.parameters(), strict=True
-        ):
-            for name, value in other.optimizer_.state[theirs].items():
-                self.optimizer_.state[mine][name].copy_(value)
+        for mine, theirs in zip(self._learned(), other._learned(), strict=True):
+            if mine.shape == theirs.shape:  # a criterion's weights may be gone
+                mine.detach().copy_(theirs.detach())
+                for name, value in other.optimizer_.state[theirs].items():
+                    self.optimizer_.state[mine][name].copy_(value)
 
-    def train_on(self, training: FullBatch, validation: FullBatch | None) -> None:
+    def _learned(self) -> list[Tensor]:
+        return [*self.module_.parameters(), *self.criterion_.parameters()]
+
+    def train_on(self, training: Batches, validation: Batches | None) -> None:
         """Run ``max_epochs`` epochs. Unlike skorch's ``fit``, let Ctrl-C through."""
         callbacks = [callback for _, callback in self.callbacks_]
         self.train_split: Any = partial(_split_off, validation)
@@ -112,11 +103,11 @@ class GraphNet(NeuralNetClassifier):
             self.train_split = None
             self.optimizer_.zero_grad()
             for callback in callbacks:
-                if isinstance(callback, EpochBar):
+                if isinstance(callback, StepBar):
                     callback.close()
 
     def get_default_callbacks(self) -> list[tuple[str, Any]]:
-        bar = [("epoch_bar", EpochBar())] if self.verbose else []
+        bar = [("step_bar", StepBar())] if self.verbose else []
         return [("epoch_timer", EpochTimer()), ("epoch_log", EpochLog()), *bar]
 
     def initialize_optimizer(self, triggered_directly: None = None) -> "GraphNet":
@@ -126,9 +117,13 @@ class GraphNet(NeuralNetClassifier):
         for layer, decay in layers:
             for p in layer.parameters():
                 by_decay.setdefault(decay if p.ndim > 1 else 0.0, []).append(p)
+        by_decay.setdefault(0.0, []).extend(self.criterion_.parameters())
         groups = [{"params": p, "weight_decay": d} for d, p in by_decay.items()]
         self.optimizer_ = self.optimizer(groups, lr=self.lr)
         return self
+
+    def get_iterator(self, dataset: Batches, training: bool = False) -> _Epochs:
+        return _Epochs(self, dataset, training)
 
     def check_data(self, X: Any, y: Any) -> None:
         """The estimator has checked everything."""
@@ -155,3 +150,32 @@ class GraphNet(NeuralNetClassifier):
     def _set_training(self, training: bool = True) -> None:
         if self.module_.training != training:  # the switch visits every submodule
             self.module_.train(training)
+
+
+class ClassifierNet(GraphNet, NeuralNetClassifier):
+    """The net for one class a row."""
+
+    @staticmethod
+    def _task(network: Network) -> dict[str, Any]:
+        return {
+            "criterion": torch.nn.CrossEntropyLoss,
+            "criterion__reduction": "none",
+            "classes": np.arange(network.n_outputs),
+        }
+
+
+class EmbedderNet(GraphNet):
+    """The net for embeddings. A training step has a batch for each view."""
+
+    @staticmethod
+    def _task(network: Network) -> dict[str, Any]:
+        return {"criterion": EmbeddingLoss}
+
+    def infer(self, x: Any, **fit_params: Any) -> Tensor:
+        outputs = [self.module_(view) for view in (x if isinstance(x, list) else [x])]
+        return torch.cat(outputs) if len(outputs) > 1 else outputs[0]
+
+    def get_loss(
+        self, y_pred: Tensor, y_true: Any, X: Any = None, training: bool = False
+    ) -> Tensor:
+        return self.criterion_(y_pred, y_true)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from skgraph.graph import Graph
-from skgraph.nn._batch import Batch, exact_batch
+from skgraph.nn._batch import Batch, Batcher
 from skgraph.nn._dropout import Activation
 from skgraph.nn._layer import CONVS, Layer
 from skgraph.nn._sparse import SparseMatrix
@@ -42,34 +42,29 @@ class Network(torch.nn.Module):
             convolution = CONVS[conv][0](*shape, **options, generator=generator)
             self.layers.append(Layer(convolution, self_term, own_norm, generator))
         self.float()  # whatever torch's default type is
-        if len(self.layers) == 1:  # a convex problem, where a random start only delays
-            for parameter in self.parameters():
-                torch.nn.init.zeros_(parameter)
         self.dropout, self.input_dropout = float(dropout), float(input_dropout)
         self.mixes_rows = "batch" in norms
         self.n_outputs, self.seed, self.step = widths[-1], seed, step
 
-    def batch(
+    @property
+    def is_linear(self) -> bool:
+        """Whether the output is linear in the weights."""
+        return len(self.layers) == 1 and self.layers[0].conv.spreads
+
+    def batcher(
         self,
         graph: Graph,
         direction: str,
-        rows: np.ndarray,
         features_of: Callable[[np.ndarray], Any],
         *,
         training: bool = False,
-        reused: bool = False,
         n_layers: int | None = None,
-    ) -> Batch:
-        """Prepare some rows of output of the first ``n_layers`` layers, or of all."""
+    ) -> Batcher:
+        """Return the maker of batches for the first ``n_layers`` layers, or for all."""
         layers = list(self.layers)[:n_layers]
-        return exact_batch(
-            layers,
-            layers[0].conv.operator(graph, direction),
-            rows,
-            features_of,
-            # Batch normalisation takes its statistics from all nodes.
-            prune=not (training and self.mixes_rows),
-            is_constant=reused and not (training and self.input_dropout),
+        operator = layers[0].conv.operator(graph, direction)
+        return Batcher(
+            layers, operator, features_of, training and self.input_dropout > 0
         )
 
     def forward(self, batch: Batch) -> Tensor:
@@ -80,11 +75,12 @@ class Network(torch.nn.Module):
             x = self._drop_input(x, batch.nodes) if self.input_dropout else x
         layers, rate = self.layers, self.dropout if self.training else 0.0
         for depth, (layer, block) in enumerate(zip(layers, batch.blocks, strict=False)):
+            block.seed = self._seed(-2 - depth)
             x = layer(x, block)
             if depth + 1 < len(layers):
                 x = Activation(x, rate, batch.nodes, self._seed(depth + 1))
         x = x.result() if isinstance(x, Activation) else x
-        return x if batch.rows is None else x[batch.rows]
+        return x if batch.rows is None else x.index_select(0, batch.rows)
 
     def _drop_input(self, x: Any, nodes: np.ndarray) -> Tensor | SparseMatrix:
         rate, seed = self.input_dropout, self._seed(0)

@@ -54,6 +54,13 @@ def on_device(
     return SparseMatrix(to_device(matrix, device, nodes))
 
 
+def head(x: Any, n_rows: int) -> Any:
+    """Return the first rows; unlike a slice, it is free if those are all."""
+    if x.shape[0] == n_rows:
+        return x
+    return x.head(n_rows) if isinstance(x, SparseMatrix) else x[:n_rows]
+
+
 def propagate(
     matrix: SparseMatrix, x: Tensor, *, factor: float = 1.0, plus: Tensor | None = None
 ) -> Tensor:

@@ -1,0 +1,75 @@
+"""Passes over all arcs that need no array of their size beside the result."""
+
+import numpy as np
+
+from skgraph._compiled.jit import kernel
+
+
+@kernel
+def is_symmetric(indptr: np.ndarray, indices: np.ndarray, values: np.ndarray) -> bool:
+    """Tell whether a square matrix with sorted rows equals its transpose."""
+    # Going down the rows meets the mirror images within each row in their order.
+    cursor = np.empty((len(indptr) - 1, 2), dtype=indptr.dtype)
+    for row in range(len(cursor)):
+        cursor[row, 0], cursor[row, 1] = indptr[row], indptr[row + 1]
+    for row in range(len(cursor)):
+        for entry in range(cursor[row, 0], cursor[row, 1]):
+            column = indices[entry]
+            mirror = cursor[column, 0]
+            if mirror == cursor[column, 1]:
+                return False
+            if indices[mirror] != row or values[mirror] != values[entry]:
+                return False
+            cursor[column, 0] += 1
+    return True
+
+
+@kernel
+def divide_by_roots(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    weights: np.ndarray,
+    roots: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Divide each weight by the roots of the degrees at both ends."""
+    for row in range(len(indptr) - 1):
+        for entry in range(indptr[row], indptr[row + 1]):
+            # On a directed graph a node may hear nobody. It must still be heard, so
+            # the weight of each of its arcs stands in for its degree.
+            speaker = roots[indices[entry]] or np.sqrt(weights[entry])
+            # One division rounds both arcs of an edge alike: symmetry stays exact.
+            out[entry] = weights[entry] / (roots[row] * speaker)
+
+
+@kernel
+def divide_by_sums(indptr: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    """Divide each weight by the sum of its row."""
+    for row in range(len(indptr) - 1):
+        largest = total = 0.0
+        for entry in range(indptr[row], indptr[row + 1]):
+            largest = max(largest, weights[entry])
+        for entry in range(indptr[row], indptr[row + 1]):
+            total += weights[entry] / largest  # so that the sum cannot overflow
+        for entry in range(indptr[row], indptr[row + 1]):
+            out[entry] = weights[entry] / largest / total
+
+
+@kernel
+def count_triangles(indptr: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """Count each node's triangles, given each edge once, with no cycle of arcs."""
+    n_nodes = len(indptr) - 1
+    counts, marks = np.zeros(n_nodes), np.zeros(n_nodes, dtype=np.bool_)
+    for first in range(n_nodes):
+        ahead = indices[indptr[first] : indptr[first + 1]]
+        for second in ahead:
+            marks[second] = True
+        for second in ahead:
+            for entry in range(indptr[second], indptr[second + 1]):
+                if marks[indices[entry]]:
+                    counts[first] += 1
+                    counts[second] += 1
+                    counts[indices[entry]] += 1
+        for second in ahead:
+            marks[second] = False
+    return counts

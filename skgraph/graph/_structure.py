@@ -1,0 +1,56 @@
+"""Features that describe a node's place in any graph, whatever the ids."""
+
+import numpy as np
+from scipy import sparse
+
+from skgraph._compiled.arcs import count_triangles
+from skgraph._compiled.jit import frozen
+from skgraph.graph._cache import per_graph
+from skgraph.graph._graph import Graph
+from skgraph.graph._operators import loopless_weights, transitions
+
+
+@per_graph
+def structural_features(graph: Graph, direction: str) -> sparse.csr_array:
+    """Return nine columns for each node. Stored models rely on their definition.
+
+    They are the logarithms of its numbers of neighbours, of listeners and of
+    triangles; its clustering coefficient; the mean, spread, least and greatest of its
+    neighbours' first column; and how much of a step from every node would land on it.
+    """
+    steps = transitions(loopless_weights(graph, direction), np.float32)
+    counts = np.diff(steps.indptr)
+    size = np.log1p(counts, dtype=np.float32)
+    mean = steps @ size
+    heard = size[steps.indices]
+    extremes = np.zeros((2, len(size)))
+    for row, extreme in zip(extremes, (np.minimum, np.maximum), strict=True):
+        row[counts > 0] = extreme.reduceat(heard, steps.indptr[:-1][counts > 0])
+    heard -= np.repeat(mean, counts)
+    deviations = steps.data * np.abs(heard), steps.indices, steps.indptr
+    spread = sparse.csr_array(deviations, steps.shape).sum(axis=1, dtype=np.float64)
+    listeners = np.bincount(steps.indices, minlength=len(size))
+    triangles, pairs = _triangles(loopless_weights(graph, "both"))
+    columns = (
+        size,
+        np.log1p(listeners),
+        np.log1p(triangles),
+        triangles / np.maximum(pairs, 1),
+        mean,
+        spread,
+        *extremes,
+        np.log1p(steps.sum(axis=0)),
+    )
+    # Rounding keeps a column that is constant but for round-off from being scaled up.
+    return sparse.csr_array(np.column_stack(columns).round(3).astype(np.float32))
+
+
+def _triangles(weights: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """Return the numbers of triangles at each node, and of pairs of its neighbours."""
+    counts = np.diff(weights.indptr)
+    # Pointing each edge to its busier end keeps hubs from costing their degree squared.
+    rank = np.argsort(np.argsort(counts)).astype(weights.indices.dtype)
+    is_upward = rank[weights.indices] > np.repeat(rank, counts)
+    bounds = np.flatnonzero(is_upward).searchsorted(weights.indptr)
+    found = count_triangles(frozen(bounds), frozen(weights.indices[is_upward]))
+    return found, counts * (counts - 1.0) / 2

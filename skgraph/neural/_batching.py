@@ -1,0 +1,58 @@
+"""Choosing between one batch and many, and how long to train."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from skgraph._memory import total_memory
+from skgraph.graph._hops import ALL, within_reach
+from skgraph.nn._batch import Batcher, Matrix
+
+AUTO_BATCH_SIZE = 512
+# The rest is for the graph itself, and for the other fits of a parallel search.
+_MEMORY_SHARE = 0.25
+
+
+def read_fanout(fanout: Any) -> list[int]:
+    """Return a count for each hop, as far as given."""
+    counts = list(fanout) if isinstance(fanout, Sequence | np.ndarray) else [fanout]
+    counts = [ALL if count is None else count for count in counts]
+    if not counts or not all(
+        isinstance(count, Integral) and (count >= 1 or count == ALL) for count in counts
+    ):
+        raise ValueError(
+            "fanout must be a number of neighbours of at least 1, or -1 for all, or a "
+            f"list with one for each hop, such as (25, 10); got {fanout!r}."
+        )
+    return [int(count) for count in counts]
+
+
+def fits_in_one_batch(
+    batcher: Batcher, features: Matrix, rows: np.ndarray | None, n_views: int = 1
+) -> bool:
+    """Tell whether exact training on these rows, or on all, has memory to spare."""
+    convs, operator = [layer.conv for layer in batcher.layers], batcher.operator
+    n_nodes, width = features.shape
+    stored = 4 * features.nnz / n_nodes if sparse.issparse(features) else 3 * width
+    per_node = 4 * n_views * (stored + sum(conv.floats_per_node for conv in convs))
+    per_arc = 4 * n_views * (6 + sum(conv.floats_per_arc for conv in convs))
+    limit = _MEMORY_SHARE * _memory_of(batcher.device)
+    if (
+        n_bytes := n_nodes * per_node + operator.nnz * per_arc
+    ) <= limit or rows is None:
+        return n_bytes <= limit
+    is_heard = within_reach(operator, rows, batcher.n_hops)
+    n_arcs = np.diff(operator.indptr)[is_heard].sum()
+    return bool(is_heard.sum() * per_node + n_arcs * per_arc <= limit)
+
+
+def _memory_of(device: torch.device) -> int:
+    if device.type == "cuda":
+        return min(
+            torch.cuda.get_device_properties(device).total_memory, total_memory()
+        )
+    return total_memory()

@@ -1,0 +1,255 @@
+"""Node embeddings from a network that learns without labels."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.preprocessing import normalize
+from sklearn.utils.validation import check_is_fitted
+
+from skgraph._base.estimator import all_or_nothing
+from skgraph._base.labels import LabelReader
+from skgraph._base.nodes import Nodes
+from skgraph._base.similar import MostSimilarMixin
+from skgraph._base.sklearn_private import StrOptions
+from skgraph._storage import public
+from skgraph.graph import Graph
+from skgraph.graph._operators import heard_weights
+from skgraph.neural._estimator import (
+    COUNT,
+    NOT_NEGATIVE,
+    POSITIVE,
+    RATE,
+    NetworkEstimator,
+    constraints_without,
+)
+from skgraph.nn._batch import Batcher
+from skgraph.nn._net import EmbedderNet
+from skgraph.nn._objectives import DecorrelationObjective, EmbeddingSteps, WalkObjective
+from skgraph.nn._sage import AGGREGATORS
+
+_FULL_BATCH_EPOCHS = 30
+_SAMPLED_STEPS = 60
+_CENTRING_NODES = 4096
+
+
+@public
+@dataclass(kw_only=True, repr=False, eq=False)
+class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
+    """Embed nodes with GraphSAGE (Hamilton et al., 2017), also nodes that come later.
+
+    The network learns a function of a node's surroundings, not a vector for each node.
+    On a graph without features it reads degrees, triangles and the like.
+
+    Parameters
+    ----------
+    graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
+        The graph. All its nodes are trained on, whichever ids ``X`` holds.
+    n_components : int, default=256
+        The length of the vectors.
+    objective : {"walk", "decorrelation"}, default="walk"
+        Whether nodes that meet on short random walks get similar vectors, or two
+        thinned copies of the graph get the same ones, with uncorrelated columns
+        (CCA-SSG; Zhang et al., 2021).
+    aggregator : {"auto", "mean", "max", "lstm", "gcn"}, default="auto"
+        How a layer sums up the neighbours; see `skgraph.nn.SAGEConv`. ``"auto"`` is
+        ``"mean"`` for walks and ``"gcn"`` for decorrelation.
+    walk_length : int, default=5
+        The most steps between a node and its partner. For walks only.
+    n_negatives : int, default=100
+        The nodes that a step's nodes must differ from, drawn by degree to the power
+        0.75. For walks only.
+    temperature : float, default=1.0
+        What cosines are divided by in the loss. Lower values pull out finer
+        communities. For walks only.
+    decorrelation : float, default=0.5
+        The weight of the mean squared correlation. For decorrelation only.
+    edge_dropout : float, default=0.4
+        The share of arcs that each copy lacks. For decorrelation only.
+    supervised_weight : float, default=0.0
+        The weight of a linear classifier's loss on the vectors of the rows that have a
+        class in ``y``. At 0, ``y`` is ignored.
+    hidden_units : int, default=256
+        The width between layers.
+    dropout, input_dropout : float, default=0.0 and 0.2
+        The shares of hidden units and of features dropped in training.
+    lr : float, default=0.002
+        The learning rate of Adam.
+    weight_decay : float or list of one float per layer, default=0.0
+        The L2 penalty on weight matrices.
+    max_epochs : int or "auto", default="auto"
+        The passes over all nodes. ``"auto"`` is 30, or fewer if mini-batches make
+        that over 60 steps, but at least 1.
+    n_layers, norm, direction, preprocessor, scale_features, batch_size, fanout
+        As for `GNNClassifier`.
+    warm_start, callbacks, device, n_jobs, random_state, verbose, unlabeled
+        As for `GNNClassifier`.
+
+    Attributes
+    ----------
+    graph_, form_, net_, history_, batch_size_, n_iter_, preprocessor_, n_features_in_
+        As for `GNNClassifier`.
+
+    Examples
+    --------
+    >>> from skgraph import SAGEEmbedder, with_graph
+    >>> from skgraph.datasets import load_digits_graph
+    >>> graph = load_digits_graph().graph
+    >>> old = graph.subgraph(range(1000))
+    >>> model = SAGEEmbedder(graph=old, n_components=32, random_state=0).fit(old.ids())
+    >>> with_graph(model, graph).transform([1500, 1501]).shape
+    (2, 32)
+    """
+
+    n_components: int = 256
+    objective: str = "walk"
+    aggregator: str = "auto"
+    walk_length: int = 5
+    n_negatives: int = 100
+    temperature: float = 1.0
+    decorrelation: float = 0.5
+    edge_dropout: float = 0.4
+    supervised_weight: float = 0.0
+    unlabeled: Any = "auto"
+    hidden_units: int = 256
+    dropout: float = 0.0
+    input_dropout: float = 0.2
+    lr: float = 0.002
+    weight_decay: Any = 0.0
+    conv: str = field(default="sage", init=False)
+    order: int = field(default=1, init=False)
+    self_term: bool = field(default=False, init=False)
+    self_loops: bool = field(default=False, init=False)
+
+    _net_class = EmbedderNet
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **LabelReader._parameter_constraints,
+        **constraints_without(
+            NetworkEstimator, "conv", "order", "self_term", "self_loops"
+        ),
+        "n_components": [COUNT],
+        "objective": [StrOptions({"walk", "decorrelation"})],
+        "aggregator": [StrOptions({"auto", *AGGREGATORS})],
+        "walk_length": [COUNT],
+        "n_negatives": [COUNT],
+        "temperature": [POSITIVE],
+        "decorrelation": [NOT_NEGATIVE],
+        "edge_dropout": [RATE],
+        "supervised_weight": [NOT_NEGATIVE],
+        "weight_decay": [NOT_NEGATIVE, list, tuple],
+    }
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Train on the graph that ``X`` refers to.
+
+        Parameters
+        ----------
+        X : node ids, DataFrame indexed by node, or matrix
+            Ids as from ``graph.ids()``; or, if the graph has no features, those.
+        y : array-like of shape (n_rows,), optional
+            Classes, with NaN or None for none. Used only with ``supervised_weight``.
+        """
+        nodes = self._start_fit(X)
+        self.__dict__.pop("_vectors", None)
+        if self.form_ == "matrix":  # most_similar has no X to take them from
+            self._training_rows = nodes.graph.features.copy()  # type: ignore[union-attr]
+        codes = np.full(len(nodes.rows), -1)
+        if self.supervised_weight and y is not None:
+            codes = self._read_labels(y, nodes, reset=True)
+        features = self._training_features(nodes.graph)
+        objective = self._objective(nodes)
+        with self._training():
+            self._build_net(
+                self._describe(features.shape[1], self.n_components),
+                auto_decay=0.0,
+                criterion__width=self.n_components,
+                criterion__n_classes=int(codes.max()) + 1,
+                criterion__weight=self.supervised_weight,
+            )
+            # Standardising cancels the bias, which Adam would then move by round-off.
+            bias = self.net_.module_.layers[-1].conv.bias
+            bias.requires_grad_(self.objective == "walk")
+            batcher = self._batcher(nodes, features, training=True)
+            sampling = self._choose_sampling(batcher, features, None, 3)
+            known = nodes.rows[codes >= 0], codes[codes >= 0]
+            steps = EmbeddingSteps(batcher, objective, sampling, self._seed, *known)
+            data = steps.dataset()
+            epochs = np.clip(_SAMPLED_STEPS // data.n_steps, 1, _FULL_BATCH_EPOCHS)
+            self._run(data, None, int(epochs))
+            if self.objective == "decorrelation":
+                bias -= self._mean_output(batcher)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return a float32 vector of length 1 for each row of ``X``.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_components)
+        """
+        check_is_fitted(self)
+        return self._embed(self._read_nodes(X, reset=False))
+
+    @property
+    def _n_features_out(self) -> int:
+        return self._architecture["widths"][-1]
+
+    def _embed(self, nodes: Nodes) -> np.ndarray:
+        return normalize(self._forward(nodes), copy=False)
+
+    def _describe(self, n_inputs: int, n_outputs: int) -> dict[str, Any]:
+        architecture = super()._describe(n_inputs, n_outputs)
+        if self.aggregator == "auto":
+            choice = "mean" if self.objective == "walk" else "gcn"
+            architecture["options"]["aggregator"] = choice
+        return architecture
+
+    def _objective(self, nodes: Nodes) -> WalkObjective | DecorrelationObjective:
+        if self.objective == "decorrelation":
+            return DecorrelationObjective(self.decorrelation, self.edge_dropout)
+        weights = heard_weights(nodes.graph, nodes.direction)
+        settings = self.walk_length, self.n_negatives, self.temperature
+        return WalkObjective(weights, *settings)
+
+    def _mean_output(self, batcher: Batcher) -> torch.Tensor:
+        """Estimate the mean, which that loss leaves free and cosines would measure."""
+        rng = np.random.default_rng(self._seed)
+        rows = rng.permutation(batcher.operator.shape[0])[:_CENTRING_NODES]
+        batch = batcher.sampled(rows, (25, 10), self._seed)
+        return self.net_.evaluation_step((batch, None)).mean(dim=0)
+
+    def _node_vectors(self) -> tuple[pd.Index, np.ndarray]:
+        if "_vectors" not in vars(self):
+            graph = self._known_graph()
+            nodes = Nodes(graph, np.arange(graph.n_nodes), self._direction)
+            self._vectors = graph.nodes, self._embed(nodes)
+        return self._vectors
+
+    def _known_graph(self) -> Graph:
+        """Return the nodes whose features the model holds."""
+        rows = self._training_rows
+        if self.form_ == "ids":
+            return self.graph_
+        if self.form_ == "table" or (self.form_ == "matrix" and rows is not None):
+            return self.graph_._replace(features=rows)
+        if rows is not None and rows.index.isin(self.graph_.nodes).all():
+            return self._read_nodes(rows, reset=False).graph
+        raise ValueError(
+            "most_similar has no features for this graph, since they came in X. Use "
+            "NearestNeighbors(metric='cosine') from sklearn.neighbors on transform(X), "
+            "or put the features on the graph and fit on ids."
+        )
+
+    def _move_to(self, graph: Graph) -> None:
+        super()._move_to(graph)
+        self.__dict__.pop("_vectors", None)
+        if self.form_ == "matrix":
+            self._training_rows = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        stored = super().__getstate__()
+        stored["state"].pop("_vectors", None)  # a cache
+        return stored

@@ -1,0 +1,115 @@
+"""The data sets that a net trains on: one batch, or a fresh sample at every step."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from skorch.dataset import Dataset
+from torch import Tensor
+
+from skgraph._compiled.threads import limit_threads, n_threads
+from skgraph.nn._batch import Batch, Batcher
+from skgraph.nn._device import keep_torch_serial
+
+Step: TypeAlias = Callable[[], tuple[Any, Any]]
+"""Prepares the input and the target of one step."""
+
+
+@dataclass(eq=False)
+class Batches(Dataset):
+    """What skorch iterates over; its own data set would be fetched row by row."""
+
+    X: Any
+    """The exact `Batch`, or a function that makes it if it is too large to keep."""
+    y: Tensor | None = None
+    n_rows: int | None = None
+    plan: Callable[[int], Sequence[Step]] | None = None
+    """Returns the steps of an epoch, if training does not use the exact batch."""
+    n_steps: int = 1
+
+    def __len__(self) -> int:
+        return self.n_rows or len(self.X)
+
+    def epoch(self, number: int, training: bool) -> Iterator[tuple[Any, Any]]:
+        """Yield the input and the target of each step."""
+        if training and self.plan is not None:
+            yield from _prepared_ahead(self.plan(number))
+        else:
+            yield self.X() if callable(self.X) else self.X, self.y
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How an epoch is cut into steps."""
+
+    batch_size: int
+    fanout: Sequence[int]
+    seed: int
+
+    def n_steps(self, n_rows: int) -> int:
+        return -(-n_rows // self.batch_size)
+
+    def shuffle(self, n_rows: int, epoch: int) -> list[tuple[np.ndarray, int]]:
+        """Return the rows and a seed for each step; steps are of about equal size."""
+        rng = np.random.default_rng([self.seed, epoch])
+        parts = np.array_split(rng.permutation(n_rows), self.n_steps(n_rows))
+        return [(part, int(rng.integers(2**63))) for part in parts]
+
+
+def labelled(
+    batcher: Batcher,
+    rows: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    sampling: Sampling | None,
+    *,
+    prune: bool = True,
+) -> Batches:
+    """Return the data set of some nodes with known outputs and weights."""
+    device, shares = batcher.device, weights / weights.sum()
+
+    def weighted(batch: Batch, shares: np.ndarray) -> Batch:
+        batch.weights = torch.tensor(shares, dtype=torch.float32, device=device)
+        return batch
+
+    known = torch.tensor(y, device=device)
+    if sampling is None:
+        batch = batcher.exact(rows, prune=prune, reused=True)
+        return Batches(weighted(batch, shares), known)
+    n_steps = sampling.n_steps(len(rows))
+
+    def step(part: np.ndarray, seed: int) -> tuple[Batch, Tensor]:
+        batch = batcher.sampled(rows[part], sampling.fanout, seed)
+        # The mean of the steps' losses is then the weighted mean over all rows.
+        batch = weighted(batch, shares[part] * n_steps)
+        return batch, torch.tensor(y[part], device=device)
+
+    def plan(epoch: int) -> list[Step]:
+        return [partial(step, *part) for part in sampling.shuffle(len(rows), epoch)]
+
+    exact = lambda: weighted(batcher.exact(rows), shares)  # noqa: E731
+    return Batches(exact, known, len(rows), plan, n_steps)
+
+
+def _prepared_ahead(steps: Sequence[Step]) -> Iterator[tuple[Any, Any]]:
+    """Prepare each step in a second thread, while the one before it trains."""
+    if len(steps) == 1 or n_threads() == 1:
+        yield from (step() for step in steps)
+        return
+
+    def prepare(step: Step) -> tuple[Any, Any]:
+        keep_torch_serial()
+        with limit_threads(spare):
+            return step()
+
+    spare = n_threads() // 2
+    with ThreadPoolExecutor(1, thread_name_prefix="skgraph") as pool:
+        coming = pool.submit(prepare, steps[0])
+        for step in steps[1:]:
+            ready, coming = coming.result(), pool.submit(prepare, step)
+            yield ready
+        yield coming.result()
