@@ -7,6 +7,8 @@ from benchmarks import (
     first_call,
     node_accuracy,
     node_speed,
+    sage_scale,
+    sage_speed,
     spreading_speed,
     wavelet_speed,
 )
@@ -16,6 +18,8 @@ CASES = [
     *node_speed.CASES,
     *first_call.CASES,
     *node_accuracy.CASES,
+    *sage_speed.CASES,
+    *sage_scale.CASES,
     *eigen_speed.CASES,
     *spreading_speed.CASES,
     *wavelet_speed.CASES,

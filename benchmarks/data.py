@@ -20,6 +20,13 @@ class NodeData:
     val: np.ndarray
     test: np.ndarray
 
+    def first(self, n_nodes):
+        """Return the subgraph of the first nodes."""
+        if n_nodes == len(self.y):
+            return self
+        adjacency, *others = (part[:n_nodes] for part in vars(self).values())
+        return NodeData(adjacency[:, :n_nodes], *others)
+
 
 def load(name, *, unit_rows=False):
     """Load a data set; ``unit_rows`` scales each row of features to sum 1."""
@@ -31,12 +38,12 @@ def load(name, *, unit_rows=False):
     return replace(data, features=normalize(data.features, "l1")) if unit_rows else data
 
 
-def dense_block_model():
+def dense_block_model(n_nodes=170_000):
     """A graph with the size, density and share of labels of ogbn-arxiv."""
     from skgraph.datasets import make_block_model
 
     bunch = make_block_model(
-        170_000,
+        n_nodes,
         n_classes=40,
         n_features=128,
         mean_degree=14,

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import eigsh
 
-from benchmarks.harness import Contender, Skip, _peak_rss, table, timed, verdict
+from benchmarks.harness import Contender, Skip, peak_rss, table, timed, verdict
 
 # A set-up is correct if no eigenvalue is further off than this, relative to itself.
 MAX_ERROR = 1e-4
@@ -125,7 +125,7 @@ def _warm_up(contender):
 
 
 def _measure(contender, adjacency, settings):
-    return *timed(contender, adjacency, settings), _peak_rss()
+    return *timed(contender, adjacency, settings), peak_rss()
 
 
 CASES = [

@@ -8,8 +8,10 @@ contender's process holds only what that contender imports.
 import gc
 import multiprocessing
 import os
+import pickle
 import platform
 import re
+import subprocess
 import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -42,8 +44,12 @@ class Contender:
     name: str
     entry: str
     role: Literal["skgraph", "peer", "tutorial"] = "peer"
+    python: str | None = None  # a variable that names its interpreter, if another
 
     def is_wanted(self, options):
+        if self.python and self.python not in os.environ:
+            print(f"Left out: {self.name}, since {self.python} is not set.\n")
+            return False
         if self.role == "tutorial" and not options.tutorial:
             return False
         return any(word.lower() in self.name.lower() for word in options.only or [""])
@@ -75,7 +81,7 @@ class Race:
         data = self.load()
         settings = {**self.settings, "device": options.device}
         results = {
-            contender: isolated(_measure, contender, data, settings, self.warm_up)
+            contender: _measure_apart(contender, data, settings, self.warm_up)
             for contender in self.contenders
             if contender.is_wanted(options)
         }
@@ -121,18 +127,28 @@ def timed(contender, data, settings):
     return perf_counter() - start, score
 
 
+def _measure_apart(contender, *args):
+    if contender.python is None:
+        return isolated(_measure, contender, *args)
+    code = "import pickle, sys; from benchmarks.harness import _measure; "
+    code += "print(*vars(_measure(*pickle.load(sys.stdin.buffer))).values())"
+    command = os.environ[contender.python], "-c", code
+    output = subprocess.check_output(command, input=pickle.dumps((contender, *args)))
+    return Result(*map(float, output.split()[-4:]))
+
+
 def _measure(contender, data, settings, warm_up):
     resolve_name(contender.entry)  # imports belong to the baseline
     baseline = psutil.Process().memory_info().rss
     timed(contender, data, settings | warm_up)
     best = timed(contender, data, settings)
-    peak = _peak_rss()
+    peak = peak_rss()
     if best[0] < SHORT_RUN:
         best = min(best, *(timed(contender, data, settings) for _ in range(2)))
     return Result(*best, peak, peak - baseline)
 
 
-def _peak_rss():
+def peak_rss():
     if sys.platform == "linux":
         # There getrusage would also count the peak of the parent process.
         status = Path("/proc/self/status").read_text()

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.adaptation import Adaptation
 from benchmarks.eigen_speed import load_adjacency
-from benchmarks.harness import Contender, _peak_rss, isolated, table, timed, verdict
+from benchmarks.harness import Contender, isolated, peak_rss, table, timed, verdict
 
 SPEEDUP = 3
 # Runs are repeated for this many seconds, and the best counts.
@@ -73,7 +73,7 @@ class Wavelets:
             seconds, first = run(signals, order=30)
             times.append(seconds)
         error = np.linalg.norm(first - exact) / np.linalg.norm(exact)
-        return min(times), error, _peak_rss()
+        return min(times), error, peak_rss()
 
 
 CASES = [

@@ -60,7 +60,7 @@ def sample_rows(
         if is_even[row]:
             _draw_distinct(key, count, picks, is_taken)
             for pick in picks:
-                entry = start + pick + (start + pick >= loop)
+                entry = int(start + pick + (start + pick >= loop))
                 kept[end], columns[end], end = total / fanout, indices[entry], end + 1
         else:
             # Lay the entries end to end, and cut at evenly spaced points.

@@ -1,7 +1,7 @@
 """A degree-corrected stochastic block model, in time and memory linear in its size."""
 
 import numpy as np
-from sklearn.utils import Bunch, check_random_state
+from sklearn.utils import Bunch, check_random_state, gen_batches
 
 from skgraph.datasets._common import (
     TEST,
@@ -104,17 +104,20 @@ def make_block_model(
     split = np.select([rank < ends[0], rank < ends[1]], [TRAIN, VAL], TEST)
 
     n_edges = round(n_nodes * mean_degree / 2)
-    sources, targets = _draw_edges(target, n_edges, homophily, degree_skew, rng)
+    edges = _draw_edges(target, n_edges, homophily, degree_skew, rng)
+    adjacency = undirected(*edges, n_nodes)
+    del edges
 
     features = None
     if n_features:
         centres = rng.standard_normal((n_classes, n_features), dtype=np.float32)
         centres *= class_sep / np.linalg.norm(centres, axis=1, keepdims=True)
         features = rng.standard_normal((n_nodes, n_features), dtype=np.float32)
-        features += centres[target]
+        for rows in gen_batches(n_nodes, 2**14):
+            features[rows] += centres[target[rows]]
 
     return node_bunch(
-        adjacency=undirected(sources, targets, n_nodes),
+        adjacency=adjacency,
         features=features,
         target=target,
         target_names=None,

@@ -36,10 +36,10 @@ def node_bunch(
 
 
 def undirected(sources: np.ndarray, targets: np.ndarray, n_nodes: int) -> sp.csr_array:
-    """Return the symmetric 0/1 adjacency in which repeated pairs are one edge."""
+    """Return the symmetric boolean adjacency in which repeated pairs are one edge."""
     present = np.ones(len(sources), dtype=bool)
     arcs = sp.csr_array((present, (sources, targets)), shape=(n_nodes, n_nodes))
-    return (arcs + arcs.T).astype(np.float32)
+    return arcs + arcs.T
 
 
 def check_number(

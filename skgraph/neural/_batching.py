@@ -1,7 +1,6 @@
 """Choosing between one batch and many, and how long to train."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from scipy import sparse
 
 from skgraph._memory import total_memory
 from skgraph.graph._hops import ALL, within_reach
-from skgraph.nn._batch import Batcher, Matrix
+from skgraph.nn._batch import Batcher
 
 AUTO_BATCH_SIZE = 512
 # The rest is for the graph itself, and for the other fits of a parallel search.
@@ -22,7 +21,8 @@ def read_fanout(fanout: Any) -> list[int]:
     counts = list(fanout) if isinstance(fanout, Sequence | np.ndarray) else [fanout]
     counts = [ALL if count is None else count for count in counts]
     if not counts or not all(
-        isinstance(count, Integral) and (count >= 1 or count == ALL) for count in counts
+        isinstance(count, int | np.integer) and (count >= 1 or count == ALL)
+        for count in counts
     ):
         raise ValueError(
             "fanout must be a number of neighbours of at least 1, or -1 for all, or a "
@@ -32,7 +32,7 @@ def read_fanout(fanout: Any) -> list[int]:
 
 
 def fits_in_one_batch(
-    batcher: Batcher, features: Matrix, rows: np.ndarray | None, n_views: int = 1
+    batcher: Batcher, features: Any, rows: np.ndarray | None, n_views: int = 1
 ) -> bool:
     """Tell whether exact training on these rows, or on all, has memory to spare."""
     convs, operator = [layer.conv for layer in batcher.layers], batcher.operator

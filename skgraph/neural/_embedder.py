@@ -169,6 +169,7 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
                 criterion__n_classes=int(codes.max()) + 1,
                 criterion__weight=self.supervised_weight,
             )
+            self.net_.module_.step *= objective.n_views  # it counts forward passes
             # Standardising cancels the bias, which Adam would then move by round-off.
             bias = self.net_.module_.layers[-1].conv.bias
             bias.requires_grad_(self.objective == "walk")

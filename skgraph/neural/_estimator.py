@@ -220,6 +220,7 @@ class NetworkEstimator(
                     hook = layer.register_forward_hook(lambda *_: bar.update() and None)
                     stack.callback(hook.remove)
             batch = batcher.exact(nodes.rows)
+            batch.is_disposable = True
             return self.net_.evaluation_step((batch, None)).numpy(force=True)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -18,6 +18,8 @@ from skgraph.nn._batch import Matrix
 # Up to this share of non-zeros, the sparse product is the quicker one.
 _MAX_SPARSE_DENSITY = 0.2
 _CHUNK_SIZE = 2**17
+# So many rows of a longer table place its medians within half a percentile.
+_MEDIAN_ROWS = 2**16
 
 
 def as_numbers(table: Table) -> Matrix:
@@ -71,8 +73,11 @@ def learn_scaling(features: Matrix, enabled: bool) -> dict[str, Any]:
         return {"keep_sparse": keep_sparse, "gain": np.sqrt(rarity), "unit_rows": True}
 
     rows, offset = np.arange(n_rows), np.zeros(n_columns)
+    some = features
+    if n_rows > 2 * _MEDIAN_ROWS:
+        some = features[np.random.default_rng(0).integers(n_rows, size=_MEDIAN_ROWS)]
     for columns in np.array_split(np.flatnonzero(counts > n_rows / 2), 8):
-        offset[columns] = _medians(features[:, columns])
+        offset[columns] = _medians(some[:, columns])
 
     def column_sums(*functions: Callable[[Any, Any], np.ndarray]) -> np.ndarray:
         totals = np.zeros((len(functions), n_columns))

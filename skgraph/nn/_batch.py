@@ -33,6 +33,14 @@ class Batch:
     """Which of the last layer's rows are wanted, unless it is all in their order."""
     weights: Tensor | None = None
     """Each wanted row's share of the loss."""
+    is_disposable: bool = False
+    """Whether the network may free the features once it has read them."""
+
+    def take_features(self) -> Any:
+        features = self.features
+        if self.is_disposable:
+            del self.features
+        return features
 
     def __len__(self) -> int:
         return self.blocks[-1].n_targets if self.rows is None else len(self.rows)

@@ -31,7 +31,7 @@ def blockwise_linear(
     """
     activation, rows = (x, x.x) if isinstance(x, Activation) else (None, x)
     if activation is not None and not rows.is_contiguous():
-        activation, rows = None, activation.result()
+        activation, rows = None, x.result()
     if hop is not None:
         check_operand(hop, rows)
     csr = None if hop is None else hop.csr

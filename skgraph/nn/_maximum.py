@@ -28,7 +28,7 @@ def pool_max(hop: SparseMatrix, x: Tensor) -> Tensor:
         torch.tensor(ends, dtype=torch.long, device=x.device)
         for ends in matrix.tocoo().coords
     )
-    heard = x[sources] * x.new_tensor(shares)[:, None]
+    heard = x[sources].relu() * x.new_tensor(shares)[:, None]
     out = x.new_zeros(matrix.shape[0], x.shape[1])
     return out.scatter_reduce(0, targets[:, None].expand_as(heard), heard, "amax")
 

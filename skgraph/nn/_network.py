@@ -69,7 +69,7 @@ class Network(torch.nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """Return the output, or hidden units if the batch stops short of it."""
-        x: Any = batch.features
+        x = batch.take_features()
         if self.training:
             self.step += 1
             x = self._drop_input(x, batch.nodes) if self.input_dropout else x
