@@ -21,14 +21,24 @@ class NodeData:
     test: np.ndarray
 
 
+@dataclass(frozen=True)
+class EdgeData:
+    adjacency: sp.csr_array  # symmetric, unweighted
+    y: np.ndarray | None  # a class per node, or a 0/1 column per label
+
+
 def load(name, *, unit_rows=False):
     """Load a data set; ``unit_rows`` scales each row of features to sum 1."""
-    folder = os.environ.get("SKGRAPH_TEST_DATA")
-    if folder and (path := Path(folder, f"{name}.npz")).exists():
-        data = _from_npz(path)
-    else:
-        data = _fetch(name)
+    data = _from_npz(path) if (path := _path(name)) else _fetch(name)
     return replace(data, features=normalize(data.features, "l1")) if unit_rows else data
+
+
+def load_edges(name):
+    """Load the graph of a data set and its labels, if any, without features."""
+    if not (path := _path(name)):
+        raise Skip(f"set SKGRAPH_TEST_DATA to a folder that holds {name}.npz.")
+    with np.load(path) as file:
+        return EdgeData(_adjacency(file), file.get("y"))
 
 
 def dense_block_model():
@@ -44,6 +54,11 @@ def dense_block_model():
         random_state=0,
     )
     return _from_bunch(bunch)
+
+
+def _path(name):
+    folder = os.environ.get("SKGRAPH_TEST_DATA")
+    return path if folder and (path := Path(folder, f"{name}.npz")).exists() else None
 
 
 def _fetch(name):
@@ -68,9 +83,13 @@ def _from_bunch(bunch):
 
 def _from_npz(path):
     with np.load(path) as file:
-        edges, shape = file["edges"], (int(file["n_nodes"]),) * 2
-        arcs = sp.csr_array((np.ones(len(edges), np.float32), tuple(edges.T)), shape)
         parts = file["X_data"], file["X_indices"], file["X_indptr"]
         features = sp.csr_array(parts, shape=tuple(file["X_shape"]))
         masks = file["train"], file["val"], file["test"]
-        return NodeData(arcs.maximum(arcs.T), features, file["y"], *masks)
+        return NodeData(_adjacency(file), features, file["y"], *masks)
+
+
+def _adjacency(file):
+    edges, shape = file["edges"], (int(file["n_nodes"]),) * 2
+    arcs = sp.csr_array((np.ones(len(edges), np.float32), tuple(edges.T)), shape)
+    return arcs.maximum(arcs.T)

@@ -8,6 +8,7 @@ from skgraph.graph import Graph, NeighborsGraph
 
 if TYPE_CHECKING:
     from skgraph.neural import ChebNetClassifier, GCNClassifier, GNNClassifier
+    from skgraph.shallow import FactorizationEmbedding, Node2Vec
     from skgraph.spectral import (
         GraphFilter,
         GraphFourierTransform,
@@ -21,6 +22,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "ChebNetClassifier",
+    "FactorizationEmbedding",
     "GCNClassifier",
     "GNNClassifier",
     "Graph",
@@ -29,6 +31,7 @@ __all__ = [
     "GraphWaveletTransform",
     "LabelSpreading",
     "NeighborsGraph",
+    "Node2Vec",
     "SpectralEmbedding",
     "WaveletDomainAdapter",
     "with_graph",
@@ -36,6 +39,7 @@ __all__ = [
 
 # These load on first use, since torch and numba take seconds to import.
 _LAZY_NAMES = {
+    "shallow": ["FactorizationEmbedding", "Node2Vec"],
     "neural": ["ChebNetClassifier", "GCNClassifier", "GNNClassifier"],
     "spectral": [
         "GraphFilter",

@@ -34,7 +34,7 @@ def analyze(
     The bands take in a whole ring of terms at a time, which spares most of their
     trips to memory.
     """
-    n_nodes, width, zero = len(matrix[0]) - 1, len(blank), _as_lanes(blank)
+    n_nodes, width, zero = len(matrix[0]) - 1, len(blank), lanes.from_blank(blank)
     n_slots, order = len(terms) // n_nodes, coefficients.shape[1] - 1
     for k in range(first, last):
         slot = k % n_slots
@@ -69,7 +69,7 @@ def synthesize(
 
     This is Clenshaw's recurrence, which costs one product a step for all bands.
     """
-    n_nodes, width, zero = len(matrix[0]) - 1, len(blank), _as_lanes(blank)
+    n_nodes, width, zero = len(matrix[0]) - 1, len(blank), lanes.from_blank(blank)
     for step in range(first, last):
         k = coefficients.shape[1] - 1 - step
         new, old = k % 2 * n_nodes, (k + 1) % 2 * n_nodes
@@ -124,7 +124,7 @@ def _shifted(
 ) -> Any:
     """Return a row of ``S`` times the block that starts at ``offset``."""
     (indptr, indices, values), (scale, shift) = matrix, scale_and_shift
-    width, zero, last = len(blank), _as_lanes(blank), np.uint64(len(indices) - 1)
+    width, zero, last = len(blank), lanes.from_blank(blank), np.uint64(len(indices) - 1)
     total, at = zero, np.uint64(row)
     for entry in range(np.uint64(indptr[at]), np.uint64(indptr[at + np.uint64(1)])):
         if width > 4:
@@ -139,13 +139,3 @@ def _shifted(
 @inline
 def _negative(values: Any, zero: Any) -> Any:
     return lanes.multiply_add(-1, values, zero)
-
-
-@lanes.intrinsic
-def _as_lanes(typing: Any, blank: Any) -> Any:
-    kind = lanes.Lanes(blank.dtype, blank.count)
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return context.get_value_type(kind)(None)
-
-    return kind(blank), generate

@@ -45,6 +45,17 @@ def zeros(typing: Any, like: Any, width: Any) -> Any:
 
 
 @intrinsic
+def from_blank(typing: Any, blank: Any) -> Any:
+    """Return a zero for each item of a tuple, whose length is part of its type."""
+    lanes = Lanes(blank.dtype, blank.count)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.get_value_type(lanes)(None)
+
+    return lanes(blank), generate
+
+
+@intrinsic
 def load(typing: Any, array: Any, row: Any, column: Any, count: Any, rest: Any) -> Any:
     """Return ``array[row, column : column + count]``, filled up from ``rest``."""
 
@@ -78,6 +89,28 @@ def multiply_add(typing: Any, factor: Any, lanes: Any, total: Any) -> Any:
         return _call(builder, f"llvm.fmuladd.{lanes.suffix}", args[1].type, operands)
 
     return lanes(lanes.dtype, lanes, total), generate
+
+
+@intrinsic
+def dot(typing: Any, left: Any, right: Any) -> Any:
+    """Return the sum of the products of two sets of lanes, added in a fixed order."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def part(vector: Any, start: int, width: int) -> Any:
+            picks = ir.VectorType(_INT32, width)(list(range(start, start + width)))
+            return builder.shuffle_vector(vector, vector, picks)
+
+        piece = Lanes(left.dtype, min(left.width, 16))
+        width, name = piece.width, f"llvm.fmuladd.{piece.suffix}"
+        total = builder.fmul(*(part(vector, 0, width) for vector in args))
+        for start in range(width, left.width, width):
+            factors = [part(vector, start, width) for vector in args]
+            total = _call(builder, name, total.type, [*factors, total])
+        while width := width // 2:
+            total = builder.fadd(part(total, 0, width), part(total, width, width))
+        return builder.extract_element(total, _INT32(0))
+
+    return left.dtype(left, right), generate
 
 
 @intrinsic

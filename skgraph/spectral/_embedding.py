@@ -16,7 +16,7 @@ from skgraph.spectral._eigensolver import SOLVER_CONSTRAINTS, Eigensolver
 from skgraph.spectral._extension import NodeEmbedding
 
 # A component under this share of the largest is a stray, and no cluster.
-_MAJOR_SHARE = 0.02
+MAJOR_SHARE = 0.02
 
 
 @public
@@ -125,7 +125,7 @@ def _embed(
     sizes = spectrum.sizes
     if len(sizes) == 1:
         return spectrum.lowest(n_columns, solver)
-    n_major = np.count_nonzero(sizes >= max(_MAJOR_SHARE * sizes[0], 2))
+    n_major = np.count_nonzero(sizes >= max(MAJOR_SHARE * sizes[0], 2))
     # Strays count too once the eigenvectors above 0 run out.
     n_apart = max(n_major, n_columns - (sizes - 1).sum() + 1)
     n_contrasts = min(int(n_apart) - 1, n_columns)

@@ -1,0 +1,63 @@
+"""What the shallow embedders share: parameters, checks and the frame of ``fit``."""
+
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import Tags, check_random_state
+
+from skgraph._base.estimator import all_or_nothing
+from skgraph._base.sklearn_private import Interval
+from skgraph._compiled.threads import limit_threads
+from skgraph._memory import require_memory
+from skgraph.graph._operators import heard_weights
+from skgraph.spectral._extension import NodeEmbedding
+
+COUNT = Interval(Integral, 1, None, closed="left")
+
+
+class ShallowEmbedding(NodeEmbedding):
+    """An embedder that learns from edges alone. Subclasses define `_embed`."""
+
+    n_components: int
+    n_jobs: int | None
+    random_state: Any
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **NodeEmbedding._parameter_constraints,
+        "n_components": [COUNT],
+        "n_jobs": [COUNT, Interval(Integral, None, -1, closed="right"), None],
+        "random_state": ["random_state"],
+        "verbose": ["verbose"],
+    }
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Embed the graph. With ids as ``X``, that is all its nodes, listed or not."""
+        graph = self._read_fitted_nodes(X).graph
+        require_memory(
+            graph.n_nodes * (12 * int(self.n_components) + 600)
+            + 40 * graph.adjacency.nnz,
+            f"An embedding of {graph.n_nodes:,} x {self.n_components:,}",
+            "Ask for fewer columns, as in n_components=32.",
+        )
+        weights = heard_weights(graph, self.direction)
+        if weights.nnz == np.count_nonzero(weights.diagonal()):
+            raise ValueError(
+                f"No edge joins two of the nodes (n_samples={graph.n_nodes}), so there "
+                "is nothing to embed them by. Pass a graph with edges, or "
+                "graph=NeighborsGraph() to link rows of X."
+            )
+        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        with limit_threads(self.n_jobs):
+            self.embedding_ = self._embed(weights, np.random.default_rng(seed))
+        return self
+
+    def _embed(self, weights: sparse.csr_array, rng: np.random.Generator) -> np.ndarray:
+        """Return a float32 vector for each node."""
+        raise NotImplementedError
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags

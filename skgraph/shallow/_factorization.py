@@ -1,0 +1,112 @@
+"""Vectors for nodes from a low-rank factorisation of their similarities."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from skgraph._base.sklearn_private import Interval, StrOptions
+from skgraph._storage import public
+from skgraph.shallow._base import COUNT, ShallowEmbedding
+from skgraph.shallow._similarities import (
+    SIMILARITIES,
+    factorize,
+    similarity_series,
+    unit_rows,
+)
+
+
+@public
+@dataclass(kw_only=True, repr=False, eq=False)
+class FactorizationEmbedding(ShallowEmbedding):
+    """Embed nodes by a truncated SVD of a similarity matrix, which is never formed.
+
+    With ``S ≈ U Σ Vᵀ``, a node's vector is its row of ``U Σ^1/2``. Time and memory are
+    linear in nodes and edges. Features are ignored, and a node that hears no other
+    gets zeros. A row that ``fit`` did not see gets the weighted mean of its neighbours.
+
+    Components with under 2% of the nodes of the largest take up no column: their nodes
+    get a random projection of their rows of ``S``.
+
+    Parameters
+    ----------
+    graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
+        The graph whose nodes the rows of ``X`` are.
+    n_components : int, default=128
+        Length of the vectors. Columns beyond the rank of ``S`` are zero.
+    similarity : {"cooccurrence", "transition", "katz", "adjacency"}, \
+default="cooccurrence"
+        With ``W`` the weights over the largest one, ``D`` their row sums, and ``r``
+        from 1 to ``order``:
+
+        - ``"cooccurrence"``: the mean of ``(D^-1/2 W D^-1/2)^r``. That is how often
+          two nodes meet on a walk, over the roots of how often each is visited.
+        - ``"transition"``: the mean of ``(D^-1 W)^r``.
+        - ``"katz"``: the sum of ``decay^(r-1) (W / ‖W‖₂)^r``.
+        - ``"adjacency"``: ``W``.
+    order : int, default=10
+        The most hops between similar nodes. Ignored for ``"adjacency"``.
+    decay : float, default=0.5
+        In (0, 1]: how much less each further hop counts. For ``"katz"`` only.
+    normalize : bool, default=True
+        Whether to scale each vector to length 1, which takes out the node's degree.
+    n_iter : int, default=3
+        Rounds of the randomised SVD. More bring it closer to the exact one.
+    direction : {"both", "out", "in"}, default="both"
+        On a directed graph, ``"out"`` describes a node by where it leads, and
+        ``"in"`` by what leads to it.
+    n_jobs : int, optional
+        Number of threads; all cores by default. It has no bearing on the result.
+    random_state : int, RandomState instance or None, default=0
+        Seeds the start of the SVD.
+    verbose : int, default=0
+        1 shows a progress bar.
+
+    Attributes
+    ----------
+    embedding_ : float32 ndarray of shape (n_nodes, n_components)
+        The vectors of all nodes that ``fit`` saw.
+    nodes_ : pandas.Index of shape (n_nodes,)
+        Their ids.
+    singular_values_ : ndarray of shape (n_components,)
+        The singular value of each column, in falling order.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> from skgraph import FactorizationEmbedding, Graph
+    >>> graph = Graph.from_networkx(nx.barbell_graph(4, 0))
+    >>> model = FactorizationEmbedding(graph=graph, n_components=2).fit(graph.ids())
+    >>> sorted(model.most_similar(0, k=3)[0].tolist())
+    [1, 2, 3]
+    """
+
+    graph: Any = None
+    n_components: int = 128
+    similarity: str = "cooccurrence"
+    order: int = 10
+    decay: float = 0.5
+    normalize: bool = True
+    n_iter: int = 3
+    direction: str = "both"
+    n_jobs: int | None = None
+    random_state: Any = 0
+    verbose: int = 0
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **ShallowEmbedding._parameter_constraints,
+        "similarity": [StrOptions(set(SIMILARITIES))],
+        "order": [COUNT],
+        "decay": [Interval(Real, 0, 1, closed="right")],
+        "normalize": ["boolean"],
+        "n_iter": [COUNT],
+    }
+
+    def _embed(self, weights: sparse.csr_array, rng: np.random.Generator) -> np.ndarray:
+        series = similarity_series(weights, self.similarity, self.order, self.decay)
+        self.singular_values_, vectors = factorize(
+            series, int(self.n_components), self.n_iter, rng, self.verbose
+        )
+        return unit_rows(vectors) if self.normalize else vectors
