@@ -24,7 +24,7 @@ class FactorizationEmbedding(ShallowEmbedding):
     """Embed nodes by a truncated SVD of a similarity matrix, which is never formed.
 
     With ``S ≈ U Σ Vᵀ``, a node's vector is its row of ``U Σ^1/2``. Time and memory are
-    linear in nodes and edges. Features are ignored, and a node that hears no other
+    linear in nodes and edges. Features are ignored, and a node that hears none
     gets zeros. A row that ``fit`` did not see gets the weighted mean of its neighbours.
 
     Components with under 2% of the nodes of the largest take up no column: their nodes

@@ -21,6 +21,8 @@ from skgraph.spectral._eigensolver import _thread_pools
 from skgraph.spectral._layout import pattern
 
 _PANEL = 32
+# Up to this work per product each thread has its own panel. Beyond, they share rows.
+_PRIVATE_PANEL_WORK = 100_000_000
 _CHUNK_ROWS = 2048
 # Singular values under this share of the largest are round-off in single precision.
 _NEGLIGIBLE = 1e-6
@@ -42,18 +44,24 @@ class PowerSeries:
         n_rows, work = len(block), COST * _PANEL * (self.matrix.nnz + len(block))
         # Horner's rule, with each coefficient as a multiple of the one before.
         factors = self.coefficients / np.r_[1, self.coefficients[:-1]]
-        panels = empty((3, n_rows, _PANEL), np.float32)
-        for columns in gen_batches(block.shape[1], _PANEL):
-            given, *sums = panels
-            count = columns.stop - columns.start
-            given[:, :count], given[:, count:] = block[:, columns], 0
-            total = given
-            for k in reversed(range(len(factors))):
-                plus, out = frozen(given if k else given[:0]), sums[k % 2]
-                terms = frozen(total), factors[k], plus, out
-                map_blocks(partial(sparse_product, *matrix, *terms), n_rows, work)
-                total = out
-            block[:, columns] = total[:, :count]
+        panels = list(gen_batches(block.shape[1], _PANEL))
+        shares_rows = work > _PRIVATE_PANEL_WORK
+
+        def do_panels(first: int, last: int) -> None:
+            given, *sums = empty((3, n_rows, _PANEL), np.float32)
+            for columns in panels[first:last]:
+                count, total = columns.stop - columns.start, given
+                given[:, :count], given[:, count:] = block[:, columns], 0
+                for k in reversed(range(len(factors))):
+                    plus, out = frozen(given if k else given[:0]), sums[k % 2]
+                    terms = *matrix, frozen(total), factors[k], plus, out
+                    step = partial(sparse_product, *terms)
+                    map_blocks(step, n_rows, work if shares_rows else 0)
+                    total = out
+                block[:, columns] = total[:, :count]
+
+        all_work = work * len(factors) * len(panels)
+        map_blocks(do_panels, len(panels), 0 if shares_rows else all_work)
 
 
 def truncated_svd(
