@@ -72,6 +72,15 @@ CASES = [
         )
         for name, q in [("lastfm_asia", 0.5), ("blogcatalog", 1)]
     ),
+    race(
+        "node2vec",
+        "road_ny",
+        {"skgraph": "node2vec"},
+        title="node2vec on road_ny: 2 walks of 80, 128 columns",
+        settings={"n_walks": 2},
+        warm_up={"n_walks": 1, "walk_length": 2},
+        speedup=3,
+    ),
     *(
         race(
             "factorization",
