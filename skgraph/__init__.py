@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         SAGEClassifier,
         SAGEEmbedder,
     )
+    from skgraph.shallow import FactorizationEmbedding, Node2Vec
     from skgraph.spectral import (
         GraphFilter,
         GraphFourierTransform,
@@ -27,6 +28,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "ChebNetClassifier",
+    "FactorizationEmbedding",
     "GCNClassifier",
     "GNNClassifier",
     "Graph",
@@ -35,6 +37,7 @@ __all__ = [
     "GraphWaveletTransform",
     "LabelSpreading",
     "NeighborsGraph",
+    "Node2Vec",
     "SAGEClassifier",
     "SAGEEmbedder",
     "SpectralEmbedding",
@@ -51,6 +54,7 @@ _LAZY_NAMES = {
         "SAGEClassifier",
         "SAGEEmbedder",
     ],
+    "shallow": ["FactorizationEmbedding", "Node2Vec"],
     "spectral": [
         "GraphFilter",
         "GraphFourierTransform",
