@@ -92,7 +92,7 @@ def _from_npz(path):
     with np.load(path) as file:
         parts = file["X_data"], file["X_indices"], file["X_indptr"]
         features = sp.csr_array(parts, shape=tuple(file["X_shape"]))
-        masks = file["train"], file["val"], file["test"]
+        masks = (file.get(name) for name in ("train", "val", "test"))
         return NodeData(_adjacency(file), features, file["y"], *masks)
 
 

@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 from sklearn.model_selection import GridSearchCV
 
-from skgraph import ChebNetClassifier, GCNClassifier, Graph
+from skgraph import ChebNetClassifier, GCNClassifier, Graph, SAGEClassifier
 
-CLASSIFIERS = {"gcn": GCNClassifier, "cheb": ChebNetClassifier}
+CLASSIFIERS = {"gcn": GCNClassifier, "cheb": ChebNetClassifier, "sage": SAGEClassifier}
 
 
 def fit_predict(data, *, conv, validate=False, random_state=0, **params):

@@ -20,6 +20,10 @@ ESTIMATORS = [
     skgraph.GNNClassifier(**NETWORK, norm="batch", self_term=True),
     skgraph.SAGEClassifier(**NETWORK, batch_size=100, fanout=3),
     skgraph.SAGEEmbedder(graph=NeighborsGraph(), n_components=8, max_epochs=3),
+    skgraph.Node2Vec(
+        graph=NeighborsGraph(3), n_components=8, n_walks=2, walk_length=10
+    ),
+    skgraph.FactorizationEmbedding(graph=NeighborsGraph(3), n_components=8),
     skgraph.SpectralEmbedding(graph=NeighborsGraph(3)),
     skgraph.GraphFourierTransform(graph=NeighborsGraph(3)),
     skgraph.LabelSpreading(graph=NeighborsGraph(3)),

@@ -1,7 +1,4 @@
-"""Random walks: uniform, weighted and second-order.
-
-numba is imported by the first walk, since ``import skgraph`` must not wait for it.
-"""
+"""Random walks: uniform, weighted and second-order."""
 
 from numbers import Integral, Real
 from typing import Any
@@ -10,19 +7,20 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_random_state, check_scalar
 
+from skgraph._compiled.draws import alias_table
+from skgraph._compiled.jit import frozen
+from skgraph._compiled.threads import limit_threads, map_blocks
+from skgraph._compiled.walks import COST, first_order, second_order
 from skgraph._memory import require_memory
 from skgraph.graph._graph import as_graph
 from skgraph.graph._ids import locate_some
-from skgraph.graph._operators import DIRECTIONS, heard_weights
+from skgraph.graph._operators import DIRECTIONS, heard_weights, transitions
 
 
 class Walker:
     """Walks along the rows of a matrix of positive weights, prepared once."""
 
     def __init__(self, weights: sparse.csr_array, p: float = 1, q: float = 1) -> None:
-        from skgraph._compiled.draws import alias_table
-        from skgraph._compiled.jit import frozen
-
         self.n_nodes = weights.shape[0]
         # Only their ratios count, and these cannot overflow.
         self._biases = tuple(float(min(p, 1, q) / divisor) for divisor in (p, 1, q))
@@ -34,7 +32,7 @@ class Walker:
         if weights.nnz and weights.data.min() < weights.data.max():
             table_weights, bounds = weights.data, weights.indptr
             if self._is_biased:
-                shares = transitions(weights).data
+                shares = transitions(weights, np.float64).data
         self._arcs = (
             frozen(weights.indptr, np.int64),
             frozen(weights.indices, np.int32),
@@ -47,9 +45,6 @@ class Walker:
 
         Row i depends on ``seed``, i and its start alone. The seed is below 2**63.
         """
-        from skgraph._compiled.threads import map_blocks
-        from skgraph._compiled.walks import COST, first_order, second_order
-
         walks = np.empty((len(starts), length), dtype=np.int32)
         walks[:, 0] = starts
         if len(starts) and not 0 <= walks[:, 0].min() <= np.max(starts) < self.n_nodes:
@@ -63,16 +58,6 @@ class Walker:
 
         map_blocks(advance, len(walks), COST * walks.size)
         return walks
-
-
-def transitions(weights: sparse.csr_array) -> sparse.csr_array:
-    """Return ``D^-1 W``, the chance of each step of a first-order walk."""
-    counts = np.diff(weights.indptr)
-    starts, counts = weights.indptr[:-1][counts > 0], counts[counts > 0]
-    shares = weights.data.astype(np.float64)
-    for reduction in (np.maximum, np.add):  # in this order the sum cannot overflow
-        shares /= np.repeat(reduction.reduceat(shares, starts), counts)
-    return sparse.csr_array((shares, weights.indices, weights.indptr), weights.shape)
 
 
 def random_walks(
@@ -125,8 +110,6 @@ def random_walks(
     >>> random_walks(graph, ["a"], length=4, direction="out").tolist()
     [['a', 'b', 'c', 'c']]
     """
-    from skgraph._compiled.threads import limit_threads
-
     check_scalar(length, "length", Integral, min_val=1)
     check_scalar(n_walks, "n_walks", Integral, min_val=1)
     for name, bias in (("p", p), ("q", q)):

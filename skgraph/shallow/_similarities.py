@@ -4,8 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from skgraph.graph._operators import normalized
-from skgraph.graph._walks import transitions
+from skgraph.graph._operators import normalized, transitions
 from skgraph.shallow._svd import PowerSeries, truncated_svd
 from skgraph.spectral._eigenpairs import fix_signs
 from skgraph.spectral._embedding import MAJOR_SHARE
@@ -18,7 +17,7 @@ def similarity_series(
 ) -> PowerSeries:
     """Return one of the `SIMILARITIES`. None depends on the unit of the weights."""
     if similarity == "transition":
-        return PowerSeries(_single(transitions(weights)), np.full(order, 1 / order))
+        return PowerSeries(transitions(weights, np.float32), np.full(order, 1 / order))
     # The floor keeps the roots of all degrees within single precision.
     shares = np.maximum(weights.data / weights.data.max(), 1e-60)
     weights = sparse.csr_array((shares, weights.indices, weights.indptr), weights.shape)

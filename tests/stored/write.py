@@ -50,10 +50,27 @@ def fitted_estimators():
         "gcn-frame": (skgraph.GCNClassifier(graph=bare, **small), frame_of(X)),
         "chebnet": (skgraph.ChebNetClassifier(graph=graph, **small, **deep), ids),
         "gnn-table": (skgraph.GNNClassifier(graph=NeighborsGraph(3), **small), X),
+        "sage": (skgraph.SAGEClassifier(graph=graph, batch_size=8, **small), ids),
+        "sage-structure": (
+            skgraph.SAGEClassifier(graph=bare, aggregator="max", **small),
+            ids,
+        ),
     }
     for name, (model, rows) in networks.items():
         methods = ["predict", "predict_proba", "transform"]
         yield name, model.fit(rows, y), np.array(rows)[:9], methods
+
+    few = {"n_components": 3, "random_state": 0}
+    embedders = {
+        "sage-walk": skgraph.SAGEEmbedder(graph=graph, **few | small),
+        "sage-decorrelation": skgraph.SAGEEmbedder(
+            graph=words, objective="decorrelation", **few | small
+        ),
+        "node2vec": skgraph.Node2Vec(graph=bare, **few),
+        "factorization": skgraph.FactorizationEmbedding(graph=bare, **few),
+    }
+    for name, embedder in embedders.items():
+        yield name, embedder.fit(ids), ids, ["transform"]
 
     spreading = skgraph.LabelSpreading(graph=bare).fit(ids[:9], y[:9])
     yield "spreading", spreading, ids, ["predict", "predict_proba"]
