@@ -9,10 +9,12 @@ from skgraph.graph import Graph, NeighborsGraph
 if TYPE_CHECKING:
     from skgraph.neural import (
         ChebNetClassifier,
+        GATClassifier,
         GCNClassifier,
         GNNClassifier,
         SAGEClassifier,
         SAGEEmbedder,
+        SGCClassifier,
     )
     from skgraph.spectral import (
         GraphFilter,
@@ -27,6 +29,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "ChebNetClassifier",
+    "GATClassifier",
     "GCNClassifier",
     "GNNClassifier",
     "Graph",
@@ -37,6 +40,7 @@ __all__ = [
     "NeighborsGraph",
     "SAGEClassifier",
     "SAGEEmbedder",
+    "SGCClassifier",
     "SpectralEmbedding",
     "WaveletDomainAdapter",
     "with_graph",
@@ -46,10 +50,12 @@ __all__ = [
 _LAZY_NAMES = {
     "neural": [
         "ChebNetClassifier",
+        "GATClassifier",
         "GCNClassifier",
         "GNNClassifier",
         "SAGEClassifier",
         "SAGEEmbedder",
+        "SGCClassifier",
     ],
     "spectral": [
         "GraphFilter",

@@ -9,6 +9,7 @@ from torch.testing import assert_close
 from skgraph import GNNClassifier, Graph
 from skgraph.nn import ChebConv, GCNConv, SparseMatrix, _batch, _network
 from skgraph.nn._device import own_threads
+from skgraph.nn._layer import CONVS
 from tests.graphs import AWKWARD, dense, random_adjacency
 
 GRAPHS = {n: a for n, a in AWKWARD.items() if n != "one arc"} | {
@@ -124,10 +125,15 @@ def test_a_whole_training_run_equals_pygs():
     assert_close(torch.tensor(found), forward().softmax(dim=1))
 
 
-@pytest.mark.parametrize("conv", ["gcn", "chebyshev", "sage"])
+@pytest.mark.parametrize("conv", CONVS)
 @pytest.mark.parametrize("density", [0.03, 0.15, 1.0])
 @pytest.mark.parametrize(
-    "params", [{}, {"input_dropout": 0.3}, {"self_term": True, "norm": "layer"}]
+    "params",
+    [
+        {},
+        {"input_dropout": 0.3, "attention_dropout": 0.3},
+        {"self_term": True, "norm": "layer"},
+    ],
 )
 def test_shortcuts_change_no_result(conv, density, params, monkeypatch, request):
     _, quick = fit_on_a_sparse_graph(density, conv=conv, **params)
@@ -156,7 +162,7 @@ def test_batch_normalisation_sees_every_node(norm, is_whole, monkeypatch):
     assert [size == 600 for size in sizes] == [is_whole] * 5
 
 
-@pytest.mark.parametrize("conv", ["gcn", "chebyshev", "sage"])
+@pytest.mark.parametrize("conv", CONVS)
 @pytest.mark.parametrize("density", [0.03, 1.0])
 def test_the_torch_path_trains_the_same_model(conv, density, request):
     _, compiled = fit_on_a_sparse_graph(density, conv=conv, dropout=0.0)
@@ -166,7 +172,7 @@ def test_the_torch_path_trains_the_same_model(conv, density, request):
     assert_close(fit_on_a_sparse_graph(density, conv=conv, input_dropout=0.5)[1], noisy)
 
 
-@pytest.mark.parametrize("conv", ["gcn", "chebyshev", "sage"])
+@pytest.mark.parametrize("conv", CONVS)
 def test_the_number_of_threads_changes_no_bit(conv, tiny_blocks):
     one, three = (
         fit_on_a_sparse_graph(conv=conv, norm="batch", n_jobs=n)[1] for n in (1, 3)

@@ -41,6 +41,15 @@ def mean_operator(graph: Graph, direction: str, self_loops: bool) -> sparse.csr_
 
 
 @per_graph
+def sum_operator(graph: Graph, direction: str, plus_own: bool) -> sparse.csr_array:
+    """Return W, or ``W + I``."""
+    weights = heard_weights(graph, direction)
+    if plus_own:
+        weights = weights + sparse.eye_array(graph.n_nodes, format="csr")
+    return weights.astype(np.float32)
+
+
+@per_graph
 def chebyshev_operator(graph: Graph, direction: str) -> sparse.csr_array:
     """Return ``L - I``: the normalised Laplacian without loops, moved onto [-1, 1]."""
     return -normalized(loopless_weights(graph, direction), np.float32)

@@ -2,12 +2,20 @@
 
 from skgraph.neural._classifier import GNNClassifier
 from skgraph.neural._embedder import SAGEEmbedder
-from skgraph.neural._named import ChebNetClassifier, GCNClassifier, SAGEClassifier
+from skgraph.neural._named import (
+    ChebNetClassifier,
+    GATClassifier,
+    GCNClassifier,
+    SAGEClassifier,
+    SGCClassifier,
+)
 
 __all__ = [
     "ChebNetClassifier",
+    "GATClassifier",
     "GCNClassifier",
     "GNNClassifier",
     "SAGEClassifier",
     "SAGEEmbedder",
+    "SGCClassifier",
 ]

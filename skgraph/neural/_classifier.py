@@ -25,16 +25,28 @@ class GNNClassifier(NodeClassifier, SupervisedNetwork):
     graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
         The graph. If it has no features and ``X`` holds ids, the network learns a
         vector for each node; SAGE layers use features of the graph's structure.
-    conv : {"gcn", "chebyshev", "sage"}, default="gcn"
-        The graph layer.
+    conv : str, class or callable, default="gcn"
+        The graph layer: ``"gcn"``, ``"chebyshev"``, ``"sage"``, ``"gat"``, ``"sgc"``,
+        ``"appnp"``, ``"gcnii"``, ``"gin"``, ``"graphconv"``, ``"arma"``, ``"agnn"``, or
+        ``"linear"`` for no graph. Or what makes a layer, yours or PyG's, from the
+        widths of its input and its output.
     order : int, default=2
-        The degree of the Chebyshev polynomial, so the hops that one layer reaches.
-        Other layers ignore it.
+        The hops that one Chebyshev, SGC, APPNP or ARMA layer reaches; APPNP's paper
+        has 10. Other layers ignore it.
     aggregator : {"mean", "max", "lstm", "gcn"}, default="mean"
         How a SAGE layer sums up the neighbours; see `skgraph.nn.SAGEConv`. Other layers
         ignore it.
+    n_heads : int, default=8
+        The heads that share the units of a hidden GAT layer; if they cannot do so
+        equally, the next lower number that can. Other layers ignore it.
+    attention_dropout : float, default=0.0
+        The share of GAT's attention weights dropped in training.
+    alpha : float, default=0.1
+        The share of its starting point that each hop of APPNP or GCNII puts back.
+        Other layers ignore it.
     n_layers : int, default=2
-        The number of graph layers. The last one gives the class scores.
+        The number of graph layers. The last one gives the class scores. GCNII and AGNN
+        get a linear layer at either end besides. APPNP propagates only in its last.
     hidden_units : int, default=64
         The width between layers.
     norm : {"batch", "layer"} or None, default=None
@@ -43,8 +55,8 @@ class GNNClassifier(NodeClassifier, SupervisedNetwork):
         Whether each layer adds a learned linear map of the node itself. It helps
         deep networks, and graphs whose neighbours tend to differ.
     self_loops : bool, default=True
-        Whether GCN layers give a loop of weight 1 to nodes without one. Other layers
-        ignore it.
+        Whether GCN, GAT, SGC, APPNP, GCNII and AGNN layers give a loop of weight 1 to
+        nodes without one. Other layers ignore it.
     direction : {"both", "in", "out"}, default="both"
         Whom a node hears: any neighbour, those that point to it, or those it points
         to.

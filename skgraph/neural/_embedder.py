@@ -1,6 +1,6 @@
 """Node embeddings from a network that learns without labels."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -23,7 +23,7 @@ from skgraph.neural._estimator import (
     POSITIVE,
     RATE,
     NetworkEstimator,
-    constraints_without,
+    with_layer,
 )
 from skgraph.nn._batch import Batcher
 from skgraph.nn._net import EmbedderNet
@@ -37,6 +37,7 @@ _CENTRING_NODES = 4096
 
 @public
 @dataclass(kw_only=True, repr=False, eq=False)
+@with_layer("sage", self_term=False)
 class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
     """Embed nodes with GraphSAGE (Hamilton et al., 2017), also nodes that come later.
 
@@ -118,17 +119,11 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
     input_dropout: float = 0.2
     lr: float = 0.002
     weight_decay: Any = 0.0
-    conv: str = field(default="sage", init=False)
-    order: int = field(default=1, init=False)
-    self_term: bool = field(default=False, init=False)
-    self_loops: bool = field(default=False, init=False)
 
     _net_class = EmbedderNet
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **LabelReader._parameter_constraints,
-        **constraints_without(
-            NetworkEstimator, "conv", "order", "self_term", "self_loops"
-        ),
+        **NetworkEstimator._parameter_constraints,
         "n_components": [COUNT],
         "objective": [StrOptions({"walk", "decorrelation"})],
         "aggregator": [StrOptions({"auto", *AGGREGATORS})],

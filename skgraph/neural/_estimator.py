@@ -1,12 +1,12 @@
 """What neural node estimators share: their inputs, their net, and storing both."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import torch
@@ -19,6 +19,7 @@ from tqdm import tqdm
 from skgraph._base.nodes import NodeEstimator, Nodes, have_same_columns
 from skgraph._base.sklearn_private import HasMethods, Interval, StrOptions
 from skgraph._storage import restore, store
+from skgraph.neural._attention import AttentionMixin
 from skgraph.neural._batching import AUTO_BATCH_SIZE, fits_in_one_batch, read_fanout
 from skgraph.neural._features import FeatureReader
 from skgraph.neural._scaling import Matrix, scaled
@@ -36,10 +37,12 @@ POSITIVE = Interval(Real, 0, None, closed="neither")
 NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
 AUTO = StrOptions({"auto"})
 
+_Kind = TypeVar("_Kind", bound=type["NetworkEstimator"])
+
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class NetworkEstimator(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, FeatureReader
+    AttentionMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, FeatureReader
 ):
     """A node estimator that holds a skorch net. `GNNClassifier` has the docs."""
 
@@ -47,6 +50,9 @@ class NetworkEstimator(
     conv: str = "gcn"
     order: int = 2
     aggregator: str = "mean"
+    n_heads: int = 8
+    attention_dropout: float = 0.0
+    alpha: float = 0.1
     n_layers: int = 2
     hidden_units: int = 64
     norm: str | None = None
@@ -75,6 +81,9 @@ class NetworkEstimator(
         "conv": [StrOptions(set(CONVS))],
         "order": [Interval(Integral, 0, None, closed="left")],
         "aggregator": [StrOptions(set(AGGREGATORS))],
+        "n_heads": [COUNT],
+        "attention_dropout": [RATE],
+        "alpha": [Interval(Real, 0, 1, closed="both")],
         "n_layers": [COUNT],
         "hidden_units": [COUNT],
         "norm": [StrOptions(set(NORMS)), None],
@@ -157,7 +166,7 @@ class NetworkEstimator(
         net = self._net_class.around(
             network,
             choose_device(self.device),
-            self._decays(auto_decay),
+            self._decays(auto_decay, len(network.layers)),
             lr=self.lr,
             callbacks=[*(self.callbacks or ()), *callbacks],
             verbose=self.verbose,
@@ -170,23 +179,24 @@ class NetworkEstimator(
 
     def _describe(self, n_inputs: int, n_outputs: int) -> dict[str, Any]:
         """Return the arguments that fix the shape of the network, as plain values."""
-        hidden = [int(self.hidden_units)] * (self.n_layers - 1)
+        kind, names = CONVS[self.conv]
+        hidden = [int(self.hidden_units)] * (self.n_layers + kind.n_maps - 1)
         return {
             "widths": [n_inputs, *hidden, int(n_outputs)],
             "conv": self.conv,
-            "options": {name: getattr(self, name) for name in CONVS[self.conv][1]},
+            "options": {name: getattr(self, name) for name in names},
             "norm": self.norm,
             "self_term": self.self_term,
         }
 
-    def _decays(self, auto: float) -> list[float]:
+    def _decays(self, auto: float, n_layers: int) -> list[float]:
         decay: Any = auto if isinstance(self.weight_decay, str) else self.weight_decay
-        decays = [decay] * self.n_layers if isinstance(decay, Real) else list(decay)
+        decays = [decay] * n_layers if isinstance(decay, Real) else list(decay)
         is_valid = all(isinstance(d, Real) and 0 <= float(d) < np.inf for d in decays)
-        if len(decays) != self.n_layers or not is_valid:
+        if len(decays) != n_layers or not is_valid:
             raise ValueError(
                 f"weight_decay must be one number of at least 0, or one for each of "
-                f"the {self.n_layers} layers; got {self.weight_decay!r}."
+                f"the {n_layers} layers; got {self.weight_decay!r}."
             )
         return [float(decay) for decay in decays]
 
@@ -251,10 +261,24 @@ class NetworkEstimator(
         return tags
 
 
-def constraints_without(kind: type[NetworkEstimator], *fixed: str) -> dict[str, Any]:
-    """Return the constraints for a subclass that fixes some parameters."""
-    rules = kind._parameter_constraints
-    return {name: rule for name, rule in rules.items() if name not in fixed}
+def with_layer(conv: str, **fixed: Any) -> Callable[[_Kind], _Kind]:
+    """Take ``conv``, the parameters of other layers and ``fixed`` out of a subclass.
+
+    They stay as class attributes. This goes below ``@dataclass``.
+    """
+    unused = {name for _, names in CONVS.values() for name in names}
+    unused -= set(CONVS[conv][1])
+
+    def decorate(kind: _Kind) -> _Kind:
+        values = {name: getattr(kind, name) for name in unused} | fixed | {"conv": conv}
+        for name, value in values.items():
+            kind.__annotations__[name] = Any
+            setattr(kind, name, field(default=value, init=False))
+        rules = kind._parameter_constraints.items()
+        kind._parameter_constraints = {n: rule for n, rule in rules if n not in values}
+        return kind
+
+    return decorate
 
 
 def _without_state(callback: Any) -> Any:

@@ -1,14 +1,15 @@
 """`GNNClassifier` with its layer chosen."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from skgraph._storage import public
 from skgraph.neural._classifier import GNNClassifier
-from skgraph.neural._estimator import constraints_without
+from skgraph.neural._estimator import with_layer
 
 
 @public
 @dataclass(kw_only=True, repr=False, eq=False)
+@with_layer("gcn")
 class GCNClassifier(GNNClassifier):
     """Classify nodes with a graph convolutional network (Kipf and Welling, 2017).
 
@@ -27,16 +28,10 @@ class GCNClassifier(GNNClassifier):
     True
     """
 
-    conv: str = field(default="gcn", init=False)
-    order: int = field(default=1, init=False)
-    aggregator: str = field(default="mean", init=False)
-    _parameter_constraints = constraints_without(
-        GNNClassifier, "conv", "order", "aggregator"
-    )
-
 
 @public
 @dataclass(kw_only=True, repr=False, eq=False)
+@with_layer("chebyshev")
 class ChebNetClassifier(GNNClassifier):
     """Classify nodes with Chebyshev filters (Defferrard et al., 2016).
 
@@ -56,16 +51,10 @@ class ChebNetClassifier(GNNClassifier):
     True
     """
 
-    conv: str = field(default="chebyshev", init=False)
-    self_loops: bool = field(default=False, init=False)
-    aggregator: str = field(default="mean", init=False)
-    _parameter_constraints = constraints_without(
-        GNNClassifier, "conv", "self_loops", "aggregator"
-    )
-
 
 @public
 @dataclass(kw_only=True, repr=False, eq=False)
+@with_layer("sage", self_term=False)
 class SAGEClassifier(GNNClassifier):
     """Classify nodes with GraphSAGE (Hamilton et al., 2017).
 
@@ -85,10 +74,49 @@ class SAGEClassifier(GNNClassifier):
     True
     """
 
-    conv: str = field(default="sage", init=False)
-    order: int = field(default=1, init=False)
-    self_term: bool = field(default=False, init=False)
-    self_loops: bool = field(default=False, init=False)
-    _parameter_constraints = constraints_without(
-        GNNClassifier, "conv", "order", "self_term", "self_loops"
-    )
+
+@public
+@dataclass(kw_only=True, repr=False, eq=False)
+@with_layer("gat")
+class GATClassifier(GNNClassifier):
+    """Classify nodes with graph attention (Veličković et al., 2018).
+
+    Each head of a layer learns how much a node should listen to each neighbour, and
+    ``attention`` shows it. The parameters and attributes are those of `GNNClassifier`,
+    less those of other layers, with ``attention_dropout=0.3``.
+
+    Examples
+    --------
+    >>> from skgraph import GATClassifier
+    >>> from skgraph.datasets import load_karate_club
+    >>> model = GATClassifier(graph=load_karate_club().graph, random_state=0)
+    >>> weights = model.fit([0, 33], ["teacher", "officer"]).attention([9])
+    >>> sorted(weights.index), weights.shape
+    ([(9, 2), (9, 9), (9, 33)], (3, 8))
+    """
+
+    attention_dropout: float = 0.3
+
+
+@public
+@dataclass(kw_only=True, repr=False, eq=False)
+@with_layer("sgc", n_layers=1, hidden_units=64, norm=None, dropout=0.0)
+class SGCClassifier(GNNClassifier):
+    """Classify nodes by logistic regression on smoothed features (Wu et al., 2019).
+
+    The features are averaged over ``order`` hops, and there is no hidden layer: it is
+    the quickest of the networks. The parameters and attributes are those of
+    `GNNClassifier`, less those of other and of hidden layers, with ``lr=0.2``.
+
+    Examples
+    --------
+    >>> from skgraph import SGCClassifier
+    >>> from skgraph.datasets import load_digits_graph
+    >>> data = load_digits_graph()
+    >>> graph, y, train, test = data.graph, data.target, data.train_mask, data.test_mask
+    >>> model = SGCClassifier(graph=graph, order=3)
+    >>> model.fit(graph.ids(train), y[train]).score(graph.ids(test), y[test]) > 0.9
+    True
+    """
+
+    lr: float = 0.2

@@ -51,7 +51,7 @@ class Batcher:
 
     @property
     def device(self) -> torch.device:
-        return self.layers[0].conv.bias.device
+        return self.layers[0].conv.device
 
     @property
     def n_hops(self) -> int:
@@ -67,7 +67,7 @@ class Batcher:
         """
         n_nodes = self.operator.shape[0]
         picks, targets = pd.factorize(rows)
-        if prune and 2 * len(targets) <= n_nodes:
+        if prune and (2 * len(targets) <= n_nodes or not self.n_hops):
             sampler = NeighborSampler(self.operator)
             nodes, hops = sampler.field(targets, [ALL] * self.n_hops)
         else:  # no copy of the operator is needed

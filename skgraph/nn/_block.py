@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -24,6 +25,15 @@ class Block:
     """Which sources are the targets. In ``forward`` they are always the first ones."""
     seed: int | None = None
     """What a layer draws from in this step; if None, torch's global generator."""
+    nodes: np.ndarray | None = None
+    """The graph's position for each source, and perhaps more; if None, 0, 1, ..."""
+    attention: list[Tensor] | None = None
+    """Set this to a list, and attention layers append their weights for each arc."""
+
+    def source_nodes(self) -> np.ndarray:
+        """Return the graph's position for each row of the layer's input."""
+        n_sources = self.hops[0].shape[1] if self.hops else self.n_targets
+        return np.arange(n_sources) if self.nodes is None else self.nodes[:n_sources]
 
     def own(self, x: Any) -> Any:
         """Return the targets' rows among the rows ``x`` of all sources."""

@@ -7,12 +7,12 @@ from torch import Tensor
 from skgraph.graph import Graph
 from skgraph.graph._operators import chebyshev_operator
 from skgraph.nn._block import Block
-from skgraph.nn._conv import Conv
+from skgraph.nn._conv import BuiltInConv
 from skgraph.nn._linear import Features, linear, new_weight
 from skgraph.nn._sparse import head, propagate
 
 
-class ChebConv(Conv):
+class ChebConv(BuiltInConv):
     """``Σ_k T_k(L - I) X W_k + b`` for k = 0..order (Defferrard et al., 2016).
 
     L is the normalised Laplacian of the graph without its loops, and T_k is the
@@ -38,7 +38,7 @@ class ChebConv(Conv):
     torch.Size([3, 2])
     """
 
-    spreads = True
+    spreads = is_linear = True
 
     def __init__(
         self,

@@ -1,5 +1,9 @@
 """What every graph layer provides."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
 import torch
 from scipy import sparse
 from torch import Tensor
@@ -15,6 +19,18 @@ class Conv(torch.nn.Module):
 
     n_hops: int = 1
     """How many products with the operator the layer takes."""
+    n_maps: int = 0
+    """How many layers `stack` adds to the graph layers, to change the width."""
+    reads_sparse: bool = False
+    """Whether the input may be a `SparseMatrix`; if not, it is made dense."""
+    reads_initial: bool = False
+    """Whether ``forward`` also takes the output of the network's first layer."""
+    adds_own: bool = False
+    """Whether ``forward`` also takes the weights of a self term, and adds that."""
+    attends: bool = False
+    """Whether the layer fills `Block.attention`."""
+    is_linear: bool = False
+    """Whether the output is linear in the weights."""
     reads_once: bool = False
     """Whether the input goes to a single call of `linear`, which may use it up."""
     spreads: bool = False
@@ -22,11 +38,26 @@ class Conv(torch.nn.Module):
     floats_per_arc: int = 0
     """About how many numbers training holds for each arc; see ``floats_per_node``."""
 
-    def __init__(self, n_inputs: int, n_outputs: int) -> None:
+    def __init__(self, n_inputs: int, n_outputs: int, *, bias: bool = True) -> None:
         super().__init__()
         self.n_inputs, self.n_outputs = n_inputs, n_outputs
         self.floats_per_node = 3 * n_outputs
-        self.bias = torch.nn.Parameter(torch.zeros(n_outputs))
+        self.bias: Any = torch.nn.Parameter(torch.zeros(n_outputs)) if bias else None
+        self._anchor: Tensor
+        self.register_buffer("_anchor", torch.empty(0), persistent=False)
+
+    @property
+    def device(self) -> torch.device:
+        """Where the layer computes."""
+        return self._anchor.device
+
+    @classmethod
+    def stack(cls, widths: Sequence[int], **options: Any) -> list["Conv"]:
+        """Return the layers of a network whose rows have these widths in turn."""
+        return [cls(*shape, **options) for shape in pairwise(widths)]
+
+    def calibrate(self, operator: sparse.csr_array) -> None:
+        """Look at the training graph's operator, once, before the first step."""
 
     def operator(self, graph: Graph, direction: str) -> sparse.csr_array:
         """Return the matrix by which the layer propagates on the whole graph."""
@@ -38,7 +69,7 @@ class Conv(torch.nn.Module):
             raise ValueError(
                 f"direction must be one of {sorted(DIRECTIONS)}; got {direction!r}."
             )
-        hop = on_device(self.operator(as_graph(graph), direction), self.bias.device)
+        hop = on_device(self.operator(as_graph(graph), direction), self.device)
         return Block([hop] * self.n_hops, n_targets=hop.shape[0])
 
     def spread(self, x: Tensor, block: Block) -> Tensor:
@@ -51,3 +82,9 @@ class Conv(torch.nn.Module):
 
     def extra_repr(self) -> str:
         return f"{self.n_inputs}, {self.n_outputs}"
+
+
+class BuiltInConv(Conv):
+    """A layer that takes sparse features, and whose reader may use up its output."""
+
+    reads_sparse = True

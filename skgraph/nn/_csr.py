@@ -15,6 +15,7 @@ from skgraph._compiled.product import COST, sparse_product
 from skgraph._compiled.threads import map_blocks
 from skgraph.graph._hops import first_rows
 from skgraph.nn import _device
+from skgraph.nn._arcs import Arcs
 from skgraph.nn._dropout import random_scales
 
 
@@ -40,6 +41,13 @@ class DeviceCSR(ABC):
         moved = sparse.csr_array(entries, shape=self.shape).T.tocsr()
         order, moved.data = moved.data, matrix.data[moved.data]
         return self._derive(moved, self.keys[order])
+
+    @cached_property
+    def entries(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The rows, columns and values on the device, in their stored order."""
+        arcs, place = self.matrix.tocoo(), partial(torch.tensor, device=self.device)
+        rows, columns = (place(ends, dtype=torch.long) for ends in arcs.coords)
+        return rows, columns, place(arcs.data, dtype=torch.float32)
 
     def head(self, n_rows: int) -> "DeviceCSR":
         if n_rows == self.shape[0]:
@@ -68,6 +76,10 @@ class CompiledCSR(DeviceCSR):
             frozen(self.matrix.indices, np.int32),
             frozen(self.matrix.data, np.float32),
         )
+
+    @cached_property
+    def arcs(self) -> Arcs:
+        return Arcs(self.matrix)
 
     def multiply(
         self, x: Tensor, factor: float, plus: Tensor | None, rate: float, seed: int

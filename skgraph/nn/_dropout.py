@@ -50,6 +50,11 @@ class Activation:
         drop_dense(rows, floor, self.rate, self.nodes[start:], self.seed)
 
 
+def relu(x: Tensor) -> Activation:
+    """Return a ReLU that the reader of ``x`` applies."""
+    return Activation(x, 0.0, np.zeros(len(x), np.int64), 0)
+
+
 def activated(x: Any) -> Any:
     """Return features with no activation left to apply."""
     return x.result() if isinstance(x, Activation) else x

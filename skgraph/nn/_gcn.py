@@ -7,12 +7,12 @@ from torch import Tensor
 from skgraph.graph import Graph
 from skgraph.graph._operators import gcn_operator
 from skgraph.nn._block import Block
-from skgraph.nn._conv import Conv
+from skgraph.nn._conv import BuiltInConv
 from skgraph.nn._linear import Features, linear, new_weight
 from skgraph.nn._sparse import propagate
 
 
-class GCNConv(Conv):
+class GCNConv(BuiltInConv):
     """``Â X W + b`` with ``Â = D^-1/2 (A + I) D^-1/2`` (Kipf and Welling, 2017).
 
     Parameters
@@ -35,7 +35,7 @@ class GCNConv(Conv):
     torch.Size([3, 2])
     """
 
-    reads_once = spreads = True
+    reads_once = spreads = is_linear = adds_own = True
 
     def __init__(
         self,
@@ -52,8 +52,8 @@ class GCNConv(Conv):
     def operator(self, graph: Graph, direction: str) -> sparse.csr_array:
         return gcn_operator(graph, direction, self.self_loops)
 
-    def forward(self, x: Features, block: Block) -> Tensor:
-        return linear(x, self.weight, self.bias, hop=block.hops[0])
+    def forward(self, x: Features, block: Block, own: Tensor | None = None) -> Tensor:
+        return linear(x, self.weight, self.bias, block.hops[0], own)
 
     def spread(self, x: Tensor, block: Block) -> Tensor:
         return propagate(block.hops[0], x)

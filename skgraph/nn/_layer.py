@@ -1,27 +1,49 @@
 """One layer of the network: a convolution and what surrounds it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from skgraph.nn._agnn import AGNNConv
+from skgraph.nn._appnp import APPNPConv
+from skgraph.nn._arma import ARMAConv
 from skgraph.nn._block import Block
 from skgraph.nn._cheb import ChebConv
 from skgraph.nn._conv import Conv
-from skgraph.nn._dropout import Activation
+from skgraph.nn._dense import LinearConv
+from skgraph.nn._dropout import activated
+from skgraph.nn._gat import GATConv
 from skgraph.nn._gcn import GCNConv
+from skgraph.nn._gcnii import GCNIIConv
+from skgraph.nn._gin import GINConv
+from skgraph.nn._graphconv import GraphConv
 from skgraph.nn._linear import Features, linear, new_weight
 from skgraph.nn._sage import SAGEConv
+from skgraph.nn._sgc import SGCConv
 
 # Each convolution, with the parameters of the estimator that it takes.
-CONVS: dict[str, tuple[Callable[..., Conv], tuple[str, ...]]] = {
+CONVS: dict[str, tuple[type[Conv], tuple[str, ...]]] = {
     "gcn": (GCNConv, ("self_loops",)),
     "chebyshev": (ChebConv, ("order",)),
     "sage": (SAGEConv, ("aggregator",)),
+    "gat": (GATConv, ("n_heads", "attention_dropout", "self_loops")),
+    "sgc": (SGCConv, ("order", "self_loops")),
+    "appnp": (APPNPConv, ("order", "alpha", "self_loops")),
+    "gcnii": (GCNIIConv, ("alpha", "self_loops")),
+    "gin": (GINConv, ()),
+    "graphconv": (GraphConv, ()),
+    "arma": (ARMAConv, ("order",)),
+    "agnn": (AGNNConv, ("self_loops",)),
+    "linear": (LinearConv, ()),
 }
 NORMS = {"batch": torch.nn.BatchNorm1d, "layer": torch.nn.LayerNorm}
+
+
+def conv_kind(conv: Any) -> type[Conv]:
+    """Return the class of the layers that ``conv=`` asks for."""
+    return CONVS[conv][0] if conv in CONVS else Conv
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,24 +64,34 @@ class Layer(torch.nn.Module):
         super().__init__()
         self.conv = conv
         shape = conv.n_inputs, conv.n_outputs
-        self.own_weight = new_weight(*shape, generator) if self_term else None
+        has_own = self_term and not isinstance(conv, LinearConv)  # that is one already
+        self.own_weight = new_weight(*shape, generator) if has_own else None
         self.norm = None if norm is None else NORMS[norm](conv.n_outputs)
         # Batch normalisation cancels the bias, which Adam would then move by round-off.
-        conv.bias.requires_grad_(norm != "batch")
+        if conv.bias is not None:
+            conv.bias.requires_grad_(norm != "batch")
 
     def spread(self, x: Tensor, block: Block) -> Spread:
         """Do once what would be the same at every step for this input."""
         own = None if self.own_weight is None else block.own(x)
         return Spread(self.conv.spread(x, block), own)
 
-    def forward(self, x: Features | Spread, block: Block) -> Tensor:
-        conv, own_weight = self.conv, self.own_weight
-        if isinstance(x, Activation) and not (conv.reads_once and own_weight is None):
-            x = x.result()
-        out = conv.combine(x.terms) if isinstance(x, Spread) else conv(x, block)
-        if own_weight is not None:
-            own = x.own if isinstance(x, Spread) else block.own(x)
-            out = out + linear(own, own_weight)
+    def forward(
+        self, x: Features | Spread, block: Block, initial: Tensor | None = None
+    ) -> Tensor:
+        out = self._convolve(x, block, initial)
         if isinstance(self.norm, torch.nn.BatchNorm1d):
             self.norm.training = self.training and len(out) > 1  # or it has no variance
         return out if self.norm is None else self.norm(out)
+
+    def _convolve(self, x: Any, block: Block, initial: Tensor | None) -> Tensor:
+        conv, own_weight = self.conv, self.own_weight
+        if isinstance(x, Spread):
+            out = conv.combine(x.terms)
+            return out if own_weight is None else linear(x.own, own_weight, out)
+        if conv.adds_own:
+            return conv(x, block, own_weight)
+        if not (conv.reads_once and own_weight is None):
+            x = activated(x)
+        out = conv(x, block, initial) if conv.reads_initial else conv(x, block)
+        return out if own_weight is None else linear(block.own(x), own_weight, out)

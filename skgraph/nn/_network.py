@@ -1,7 +1,6 @@
 """A stack of graph layers."""
 
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -38,18 +37,19 @@ class Network(torch.nn.Module):
         generator = torch.Generator().manual_seed(seed)
         norms = [norm] * (len(widths) - 2) + [None]
         self.layers: Any = torch.nn.ModuleList()
-        for shape, own_norm in zip(pairwise(widths), norms, strict=True):
-            convolution = CONVS[conv][0](*shape, **options, generator=generator)
+        convolutions = CONVS[conv][0].stack(widths, **options, generator=generator)
+        for convolution, own_norm in zip(convolutions, norms, strict=True):
             self.layers.append(Layer(convolution, self_term, own_norm, generator))
         self.float()  # whatever torch's default type is
         self.dropout, self.input_dropout = float(dropout), float(input_dropout)
+        self.keeps_initial = any(layer.conv.reads_initial for layer in self.layers)
         self.mixes_rows = "batch" in norms
         self.n_outputs, self.seed, self.step = widths[-1], seed, step
 
     @property
     def is_linear(self) -> bool:
         """Whether the output is linear in the weights."""
-        return len(self.layers) == 1 and self.layers[0].conv.spreads
+        return len(self.layers) == 1 and self.layers[0].conv.is_linear
 
     def batcher(
         self,
@@ -62,7 +62,12 @@ class Network(torch.nn.Module):
     ) -> Batcher:
         """Return the maker of batches for the first ``n_layers`` layers, or for all."""
         layers = list(self.layers)[:n_layers]
-        operator = layers[0].conv.operator(graph, direction)
+        # Layers have either no hops, or one and the same operator.
+        convs = [layer.conv for layer in layers]
+        operator = max(convs, key=lambda conv: conv.n_hops).operator(graph, direction)
+        if training and not self.step:
+            for conv in convs:
+                conv.calibrate(operator)
         return Batcher(
             layers, operator, features_of, training and self.input_dropout > 0
         )
@@ -74,9 +79,12 @@ class Network(torch.nn.Module):
             self.step += 1
             x = self._drop_input(x, batch.nodes) if self.input_dropout else x
         layers, rate = self.layers, self.dropout if self.training else 0.0
+        initial = None
         for depth, (layer, block) in enumerate(zip(layers, batch.blocks, strict=False)):
-            block.seed = self._seed(-2 - depth)
-            x = layer(x, block)
+            block.seed, block.nodes = self._seed(-2 - depth), batch.nodes
+            x = layer(x, block, initial)
+            if self.keeps_initial and not depth:
+                initial = x.relu()
             if depth + 1 < len(layers):
                 x = Activation(x, rate, batch.nodes, self._seed(depth + 1))
         x = x.result() if isinstance(x, Activation) else x

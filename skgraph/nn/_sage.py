@@ -7,7 +7,7 @@ from torch import Tensor
 from skgraph.graph import Graph
 from skgraph.graph._operators import mean_operator
 from skgraph.nn._block import Block
-from skgraph.nn._conv import Conv
+from skgraph.nn._conv import BuiltInConv
 from skgraph.nn._linear import Features, linear, new_weight
 from skgraph.nn._lstm import NeighborLSTM
 from skgraph.nn._maximum import pool_max
@@ -16,7 +16,7 @@ from skgraph.nn._sparse import propagate
 AGGREGATORS = ("mean", "max", "lstm", "gcn")
 
 
-class SAGEConv(Conv):
+class SAGEConv(BuiltInConv):
     """``x_i W_own + AGG(x_j for each neighbour j) W + b`` (Hamilton et al., 2017).
 
     Parameters
@@ -56,7 +56,7 @@ class SAGEConv(Conv):
             raise ValueError(f"aggregator={aggregator!r} must be one of {AGGREGATORS}.")
         super().__init__(n_inputs, n_outputs)
         self.aggregator = aggregator
-        self.reads_once = self.spreads = aggregator in ("mean", "gcn")
+        self.reads_once = self.spreads = self.is_linear = aggregator in ("mean", "gcn")
         width = n_inputs if self.spreads else n_units or max(n_outputs, 64)
         self.weight = new_weight(width, n_outputs, generator)
         self.own_weight = None

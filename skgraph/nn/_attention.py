@@ -1,0 +1,137 @@
+"""A softmax over each node's arcs and the sum that it weighs, as one operation.
+
+On the CPU, training holds a few numbers for each arc and head, and never a row of
+features for each arc. Inference holds them for one block of rows at a time.
+"""
+
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from skgraph._compiled import attention as loops
+from skgraph._compiled.jit import frozen
+from skgraph.nn import _device
+from skgraph.nn._arcs import Arcs, Rows
+from skgraph.nn._block import Block
+from skgraph.nn._dropout import random_scales
+from skgraph.nn._sparse import check_operand
+
+# Other devices gather features for this many numbers at a time.
+_CHUNK_SIZE = 2**24
+
+
+class Scorer(Protocol):
+    """A way to score arcs from two tensors, its keys."""
+
+    n_heads: int
+
+    def on_device(self, targets: Tensor, sources: Tensor, *keys: Any) -> Tensor:
+        """Return the scores of these arcs, by torch's own operations."""
+
+    def fill(self, part: Rows, out: np.ndarray, *keys: Any) -> None:
+        """Write the scores for some rows."""
+
+    def gradients(self, arcs: Arcs, slopes: np.ndarray, *keys: Any) -> Any:
+        """Return an array for each key, given the slopes of all scores."""
+
+
+def attend(
+    x: Tensor,
+    block: Block,
+    scorer: Scorer,
+    keys: tuple[Tensor, Tensor],
+    rate: float = 0.0,
+) -> Tensor:
+    """Return ``Σ_j a_ij x_j`` for each head, where ``a_ij ∝ w_ij exp(score_ij)``."""
+    check_operand(block.hops[0], x)
+    seed = block.draw_seed() if rate else 0
+    if not _device.uses_numba(x.device):
+        return _attend_by_torch(x, block, scorer, keys, rate, seed)
+    keeps = torch.is_grad_enabled() or block.attention is not None
+    tensors = (tensor.contiguous() for tensor in (x, *keys))
+    return _Attend.apply((block, scorer, rate, seed, keeps), *tensors)
+
+
+class _Attend(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, job: tuple[Any, ...], *tensors: Tensor) -> Tensor:
+        block, scorer, rate, seed, keeps = job
+        arcs, nodes = block.hops[0].csr.arcs, frozen(block.source_nodes(), np.int64)
+        x, *keys = (tensor.numpy(force=True) for tensor in tensors)
+        values = frozen(arcs.matrix.data, x.dtype)
+        out = _device.new_rows(tensors[0], block.n_targets, x.shape[1])
+        weights = np.empty((len(values) * keeps, scorer.n_heads), x.dtype)
+        kept = np.empty_like(weights) if rate else weights
+
+        def task(part: Rows) -> None:
+            if keeps:
+                own, used = weights[part.entries], kept[part.entries]
+            else:
+                own = used = np.empty((len(part.columns), scorer.n_heads), x.dtype)
+            scorer.fill(part, own, *keys)
+            loops.subtract_maxima(part.bounds, own)
+            np.exp(own, out=own)  # numba's is not vectorised
+            loops.normalize(part.bounds, values[part.entries], own)
+            if rate:
+                ends = part.bounds, part.columns, nodes[part.rows], nodes
+                loops.drop_weights(*ends, own, rate, seed, used)
+            part.multiply(used, x, out.numpy())
+
+        arcs.map(task, 2 * x.shape[1] + 16 * scorer.n_heads)
+        if block.attention is not None:
+            block.attention.append(torch.from_numpy(weights))
+        ctx.save_for_backward(*tensors)
+        ctx.job = arcs, scorer, weights, kept
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        arcs, scorer, weights, kept = ctx.job
+        x, *keys = (tensor.numpy(force=True) for tensor in ctx.saved_tensors)
+        rows, slopes = grad.contiguous().numpy(force=True), np.empty_like(weights)
+
+        def task(part: Rows) -> None:
+            at = part.entries
+            loops.dot_scores(part.bounds, part.columns, rows[part.rows], x, slopes[at])
+            loops.softmax_gradient(part.bounds, weights[at], kept[at], slopes[at])
+
+        arcs.map(task, x.shape[1] + 16 * scorer.n_heads)
+        grad_x = arcs.multiply(kept, rows, transposed=True)
+        grad_keys = scorer.gradients(arcs, slopes, *keys)
+        return None, *map(torch.from_numpy, (grad_x, *grad_keys))
+
+
+def _attend_by_torch(
+    x: Tensor,
+    block: Block,
+    scorer: Scorer,
+    keys: tuple[Tensor, Tensor],
+    rate: float,
+    seed: int,
+) -> Tensor:
+    csr: Any = block.hops[0].csr
+    targets, sources, values = csr.entries
+    step = max(_CHUNK_SIZE // x.shape[1], 1)
+    ends = list(zip(targets.split(step), sources.split(step), strict=True))
+    scores = torch.cat([scorer.on_device(*pair, *keys) for pair in ends])
+    zeros = scores.new_zeros(block.n_targets, scorer.n_heads)
+    owners = targets[:, None].expand_as(scores)
+    highest = zeros.scatter_reduce(
+        0, owners, scores.detach(), "amax", include_self=False
+    )
+    weights = (scores - highest[targets]).exp() * values.clamp_min(1e-37)[:, None]
+    weights = weights / zeros.index_add(0, targets, weights)[targets]
+    if block.attention is not None:
+        block.attention.append(weights.detach())
+    if rate:
+        weights = weights * random_scales(weights, rate, seed)
+
+    heads = x.unflatten(1, (scorer.n_heads, -1))
+    out = heads.new_zeros(block.n_targets, *heads.shape[1:])
+    for (rows, columns), part in zip(ends, weights.split(step), strict=True):
+        out.index_add_(0, rows, heads[columns] * part[:, :, None])
+    return out.flatten(1)

@@ -1,0 +1,36 @@
+"""What layers share that add up their neighbours, and do not average them."""
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from skgraph.nn._conv import BuiltInConv
+from skgraph.nn._linear import new_weight
+
+
+class SumConv(BuiltInConv):
+    """A layer that multiplies sums by ``scale * weight``.
+
+    An estimator sets ``scale`` once, to undo the usual size of a sum. The layer can
+    learn the same functions, and one learning rate suits all degrees and edge weights.
+    """
+
+    reads_once = spreads = True
+    scale: Tensor
+
+    def __init__(
+        self,
+        n_inputs: int,
+        n_units: int,
+        n_outputs: int,
+        generator: torch.Generator | None,
+    ) -> None:
+        super().__init__(n_inputs, n_outputs)
+        self.weight = new_weight(n_inputs, n_units, generator)
+        self.register_buffer("scale", torch.ones(()))
+
+    def calibrate(self, operator: sparse.csr_array) -> None:
+        degrees = operator.sum(axis=1, dtype=np.float64)
+        if degrees.any():
+            self.scale.fill_(1 / np.sqrt(np.mean(degrees[degrees > 0] ** 2)))
