@@ -9,10 +9,12 @@ from skgraph.graph import Graph, NeighborsGraph
 if TYPE_CHECKING:
     from skgraph.neural import (
         ChebNetClassifier,
+        GATClassifier,
         GCNClassifier,
         GNNClassifier,
         SAGEClassifier,
         SAGEEmbedder,
+        SGCClassifier,
     )
     from skgraph.shallow import FactorizationEmbedding, Node2Vec
     from skgraph.spectral import (
@@ -29,6 +31,7 @@ __version__ = "0.2.0"
 __all__ = [
     "ChebNetClassifier",
     "FactorizationEmbedding",
+    "GATClassifier",
     "GCNClassifier",
     "GNNClassifier",
     "Graph",
@@ -40,6 +43,7 @@ __all__ = [
     "Node2Vec",
     "SAGEClassifier",
     "SAGEEmbedder",
+    "SGCClassifier",
     "SpectralEmbedding",
     "WaveletDomainAdapter",
     "with_graph",
@@ -49,10 +53,12 @@ __all__ = [
 _LAZY_NAMES = {
     "neural": [
         "ChebNetClassifier",
+        "GATClassifier",
         "GCNClassifier",
         "GNNClassifier",
         "SAGEClassifier",
         "SAGEEmbedder",
+        "SGCClassifier",
     ],
     "shallow": ["FactorizationEmbedding", "Node2Vec"],
     "spectral": [
