@@ -19,6 +19,11 @@ def supervised(data, *, n_seeds, **params):
 def unsupervised(data, *, n_nodes, **params):
     data = data.first(n_nodes)
     graph = Graph(data.adjacency, features=data.features)
-    params |= {"n_components": params["hidden_units"], "input_dropout": 0}
+    params |= {
+        "n_components": params["hidden_units"],
+        "input_dropout": 0,
+        "lr": 0.002,
+        "smoothing": 0,
+    }
     model = SAGEEmbedder(graph=graph, n_negatives=20, **ONE_EPOCH, **params)
     return probe(model.fit(graph.ids()).transform(np.arange(N_CHECKED)), data.y)

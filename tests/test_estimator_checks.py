@@ -4,10 +4,11 @@ import pickle
 
 import pytest
 from numpy.testing import assert_array_equal
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 from sklearn.datasets import make_blobs
 from sklearn.utils import estimator_checks as checks
 from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
 
 import skgraph
 from skgraph import NeighborsGraph
@@ -19,6 +20,9 @@ ESTIMATORS = [
     skgraph.ChebNetClassifier(**NETWORK),
     skgraph.GNNClassifier(**NETWORK, norm="batch", self_term=True),
     skgraph.SAGEClassifier(**NETWORK, batch_size=100, fanout=3),
+    skgraph.GATClassifier(**NETWORK, consistency=1),
+    skgraph.SGCClassifier(**NETWORK),
+    skgraph.GNNRegressor(**NETWORK, correct_and_smooth=True),
     skgraph.SAGEEmbedder(graph=NeighborsGraph(), n_components=8, max_epochs=3),
     skgraph.Node2Vec(
         graph=NeighborsGraph(3), n_components=8, n_walks=2, walk_length=10
@@ -49,7 +53,7 @@ def name(estimator):
 
 def expected_failures(estimator):
     reason = "repeating or removing a row changes the graph, and a weight does not"
-    kinds = ["dense", "sparse"] if is_classifier(estimator) else []
+    kinds = ["dense", "sparse"] if has_fit_parameter(estimator, "sample_weight") else []
     return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in kinds}
 
 

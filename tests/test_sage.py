@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, normalize
 from torch.testing import assert_close
 
 from skgraph import Graph, NeighborsGraph, SAGEClassifier, SAGEEmbedder, with_graph
@@ -93,7 +93,7 @@ def test_the_layer_equals_pygs(aggregator, shape, path, request, monkeypatch):
     assert_close(layer(as_sparse, block), outputs[0])
 
 
-@pytest.mark.parametrize("aggregator", ["mean", "max", "lstm"])
+@pytest.mark.parametrize("aggregator", ["mean", "max", "lstm", "gcn"])
 def test_weights_count_and_their_unit_does_not(aggregator):
     layer, x = SAGEConv(3, 2, aggregator=aggregator).eval(), torch.eye(3)
     path = AWKWARD["weighted path"]
@@ -133,6 +133,35 @@ def test_without_features_roles_carry_over_to_another_graph():
     model = SAGEClassifier(graph=first, max_epochs=50, random_state=0)
     moved = with_graph(model.fit(first.ids(), y), second)
     assert moved.score(second.ids(), expected) > 0.95
+    with pytest.raises(ValueError, match="no features, and the new one has 9"):
+        with_graph(model, Graph(second.adjacency, features=np.eye(300, 9)))
+
+
+@pytest.mark.parametrize("aggregator", ["max", "lstm"])
+def test_layers_that_take_no_sum_get_sampled_weights_as_they_are(aggregator):
+    graph = Graph(random_adjacency(150, 0), features=GRAPH.features)
+    model = SAGEClassifier(graph=graph, aggregator=aggregator, max_epochs=1).fit(IDS, Y)
+    batcher = model.net_.module_.batcher(
+        graph, "both", lambda rows: graph.features[rows]
+    )
+    batch = batcher.sampled(np.arange(150), [3], seed=0, edge_dropout=0.2)
+    drawn, weights = (
+        batch.blocks[1].hops[0].csr.matrix.tocoo(),
+        graph.adjacency.toarray(),
+    )
+    assert_allclose(drawn.data, (weights.T / weights.max(axis=1)).T[drawn.coords], 1e-6)
+
+
+def test_smoothing_averages_over_neighbours():
+    raw = embedder(smoothing=0).fit(IDS)
+    raw = raw.net_.module_.eval()(
+        raw._batcher(raw._held_nodes(), GRAPH.features).exact(IDS[:, 0])
+    )
+    step = GRAPH.adjacency.toarray() + np.eye(150)
+    step /= step.sum(axis=1, keepdims=True)
+    expected = normalize(step @ step @ raw.detach().numpy())
+    found = embedder(smoothing=2).fit(IDS).transform([7, 3, 7])
+    assert_allclose(found, expected[[7, 3, 7]], atol=1e-5)
 
 
 def test_the_losses_equal_their_formulas():
@@ -185,6 +214,8 @@ def test_labels_count_only_when_asked(objective, batch_size):
     plain = model.set_params(lr=0.01, n_components=2, max_epochs=60).fit_transform(IDS)
     assert_array_equal(model.fit_transform(IDS, y), plain)
     guided = model.set_params(supervised_weight=5).fit_transform(IDS, y)
+    with pytest.raises(ValueError, match="requires y"):
+        model.fit(IDS)
     before, after = (
         LogisticRegression().fit(z[:100], sign[:100]).score(z[100:], sign[100:])
         for z in (plain, guided)

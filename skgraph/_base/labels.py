@@ -8,7 +8,6 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import column_or_1d
 
-from skgraph._base.forms import read_rows
 from skgraph._base.nodes import NodeEstimator, Nodes
 from skgraph._base.sklearn_private import check_sample_weight
 from skgraph.graph._ids import examples
@@ -79,11 +78,7 @@ class NodeClassifier(ClassifierMixin, LabelReader):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy on the rows of ``X`` that have a label."""
         predicted = self.predict(X)
-        # y is checked against the names of the rows alone, so link nothing again.
-        if self.form_ == "table":
-            nodes = Nodes(self.graph_, np.arange(len(predicted)), self._direction)
-        else:
-            nodes = self._name_rows(X, read_rows(X, self.graph_, "X")[2])
+        nodes = self._scored_nodes(X, len(predicted))
         labels = as_labels(y, nodes, "y")
         labelled = _has_label(labels, self._marker)
         if not labelled.any():
@@ -117,11 +112,7 @@ def check_label_weights(weights: np.ndarray) -> None:
 
 def as_labels(y: Any, nodes: Nodes, name: str) -> np.ndarray:
     """Return one label for each row of ``X``, with its gaps as they came."""
-    if y is None:
-        raise ValueError(
-            f"This estimator requires y to be passed, but the target {name} is None."
-        )
-    nodes.check_order(y, name)
+    nodes.check_y(y, name)
     # NumPy would turn the NaN or -1 in a list of strings into one more string.
     if isinstance(y, list | tuple):
         y = np.array(y, dtype=object)
@@ -130,12 +121,7 @@ def as_labels(y: Any, nodes: Nodes, name: str) -> np.ndarray:
     elif isinstance(y, pd.Series) and not isinstance(y.dtype, np.dtype):
         y = y.astype(object)
     labels = column_or_1d(np.asarray(y), warn=True)
-    if len(labels) != len(nodes.rows):
-        raise ValueError(
-            f"Found inconsistent numbers of samples: {name} has {len(labels)} labels "
-            f"for {len(nodes.rows)} rows. Give one for each row, as in "
-            "fit(graph.ids(mask), y[mask])."
-        )
+    nodes.check_length(labels, name)
     return labels
 
 

@@ -44,6 +44,24 @@ class Nodes:
         ):
             refuse_other_order(values, self.ids, name, "ids", self.known_ids)
 
+    def check_y(self, y: Any, name: str) -> None:
+        """Refuse a ``y`` that is absent, or meant for other nodes."""
+        if y is None:
+            raise ValueError(
+                f"This estimator requires y to be passed, but the target {name} is "
+                "None."
+            )
+        self.check_order(y, name)
+
+    def check_length(self, values: np.ndarray, name: str) -> None:
+        """Refuse other than one value for each row of ``X``."""
+        if len(values) != len(self.rows):
+            raise ValueError(
+                f"Found inconsistent numbers of samples: {name} has {len(values)} "
+                f"labels for {len(self.rows)} rows. Give one for each row, as in "
+                "fit(graph.ids(mask), y[mask])."
+            )
+
 
 class NodeEstimator(GraphEstimator):
     """An estimator for which a row of ``X`` is a node."""
@@ -87,6 +105,26 @@ class NodeEstimator(GraphEstimator):
             return replace(nodes, graph=self.graph_._replace(features=table))
         graph = self._frame_graph(table, rows, reset)
         return replace(nodes, graph=graph, rows=graph.positions(nodes.ids))
+
+    def _scored_nodes(self, X: Any, n_rows: int) -> Nodes:
+        """Return enough to check ``y`` against the rows' names, linking nothing."""
+        if self.form_ == "table":
+            return Nodes(self.graph_, np.arange(n_rows), self._direction)
+        return self._name_rows(X, read_rows(X, self.graph_, "X")[2])
+
+    def _held_nodes(self) -> Nodes:
+        """Return all nodes whose features the fitted estimator holds."""
+        graph, rows = self.graph_, self._training_rows
+        if self.form_ == "frame" and rows.index.isin(graph.nodes).all():
+            return self._read_nodes(rows, reset=False)
+        if self.form_ == "frame" or (self.form_ == "matrix" and rows is None):
+            raise ValueError(
+                f"{type(self).__name__} holds no features for this graph, since they "
+                "come in X. Pass X to explain; for similar nodes use NearestNeighbors("
+                "metric='cosine') on transform(X). Or put the features on the graph."
+            )
+        graph = graph if self.form_ == "ids" else graph._replace(features=rows)
+        return Nodes(graph, np.arange(graph.n_nodes), self._direction)
 
     def _name_rows(self, X: Any, rows: np.ndarray) -> Nodes:
         """Return the nodes at these positions of the given graph, with their ids."""
@@ -171,6 +209,8 @@ class NodeEstimator(GraphEstimator):
                 "must have none. Pass Graph(graph.adjacency, nodes=graph.nodes)."
             )
         super()._move_to(graph)
+        if self.form_ == "matrix":
+            self._training_rows = None  # those were the old graph's nodes
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -181,7 +221,7 @@ class NodeEstimator(GraphEstimator):
 def have_same_columns(old: Any, new: Any) -> bool:
     """Tell whether a model of the ``old`` features, if any, can read the ``new``."""
     if old is None or new is None:
-        return old is None
+        return old is None and new is None
     if isinstance(old, pd.DataFrame) and isinstance(new, pd.DataFrame):
         return old.columns.equals(new.columns)
     return old.shape[1] == new.shape[1]

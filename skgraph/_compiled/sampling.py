@@ -15,13 +15,14 @@ def sample_rows(
     rows: np.ndarray,
     fanout: int,
     seed: int,
+    keeps_sums: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return CSR values, columns and bounds for ``fanout`` entries of sorted rows.
 
     The diagonal is kept besides. The others, which have one sign, are drawn in
-    proportion to their size and share their row's sum: each keeps its expected value.
-    A row's sample depends on the seed and the row alone. ``is_even`` remembers the
-    rows found to have equal entries, which then take no time for their length.
+    proportion to their size. With ``keeps_sums`` they share their row's sum, so each
+    keeps its expected value. A row's sample depends on the seed and the row alone.
+    ``is_even`` remembers the rows of equal entries, whose length then costs no time.
     """
     size = longest = 0
     for row in rows:
@@ -59,9 +60,10 @@ def sample_rows(
             kept[end], columns[end], end = values[loop], row, end + 1
         if is_even[row]:
             _draw_distinct(key, count, picks, is_taken)
+            value = total / fanout if keeps_sums else first
             for pick in picks:
                 entry = int(start + pick + (start + pick >= loop))
-                kept[end], columns[end], end = total / fanout, indices[entry], end + 1
+                kept[end], columns[end], end = value, indices[entry], end + 1
         else:
             # Lay the entries end to end, and cut at evenly spaced points.
             reach, n_drawn = uniform(key), 0
@@ -70,7 +72,8 @@ def sample_rows(
                     reach += values[entry] / total * fanout
                     hits = min(int(reach), fanout) - n_drawn
                     if hits:
-                        kept[end], columns[end] = hits * total / fanout, indices[entry]
+                        value = hits * total / fanout if keeps_sums else values[entry]
+                        kept[end], columns[end] = value, indices[entry]
                         end, n_drawn = end + 1, n_drawn + hits
         bounds[i + 1] = end
     return kept[:end], columns[:end], bounds
@@ -98,10 +101,11 @@ def thin_rows(
     rows: np.ndarray,
     rate: float,
     seed: int,
+    keeps_sums: bool,
 ) -> int:
     """Drop a share of the entries off the diagonal, in place; return how many stay.
 
-    Those that stay in a row make up its sum.
+    With ``keeps_sums``, those that stay in a row make up its sum.
     """
     start = end = 0
     for i, row in enumerate(rows):
@@ -113,7 +117,7 @@ def thin_rows(
                 values[end], columns[end], end = value, column, end + 1
                 after += value
         for entry in range(bounds[i], end):
-            values[entry] *= before / after if after else 1.0
+            values[entry] *= before / after if after and keeps_sums else 1.0
         start, bounds[i + 1] = bounds[i + 1], end
     return end
 

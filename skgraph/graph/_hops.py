@@ -16,10 +16,13 @@ _Rows = tuple[np.ndarray, np.ndarray, np.ndarray]  # values, columns, bounds
 
 
 class NeighborSampler:
-    """Cuts a float32 operator down to what some targets need. It serves one thread."""
+    """Cuts a float32 operator down to what some targets need. It serves one thread.
 
-    def __init__(self, operator: sparse.csr_array) -> None:
-        self.n_nodes = operator.shape[0]
+    With ``keeps_sums``, a row's sample is scaled to the sum of the whole row.
+    """
+
+    def __init__(self, operator: sparse.csr_array, keeps_sums: bool = True) -> None:
+        self.n_nodes, self._keeps_sums = operator.shape[0], keeps_sums
         self._arrays = tuple(
             map(frozen, (operator.indptr, operator.indices, operator.data))
         )
@@ -75,9 +78,9 @@ class NeighborSampler:
 
     def _sample(self, nodes: np.ndarray, fanout: int, seed: int, rate: float) -> _Rows:
         fanout = self.n_nodes if fanout == ALL else min(int(fanout), self.n_nodes)
-        rows = frozen(nodes, np.int64)
-        part = sample_rows(*self._arrays, self._is_even, rows, fanout, seed)
-        end = thin_rows(*part, rows, float(rate), seed) if rate else None
+        rows, sums = frozen(nodes, np.int64), self._keeps_sums
+        part = sample_rows(*self._arrays, self._is_even, rows, fanout, seed, sums)
+        end = thin_rows(*part, rows, float(rate), seed, sums) if rate else None
         return part[0][:end], part[1][:end], part[2]
 
 

@@ -35,9 +35,27 @@ def gcn_operator(graph: Graph, direction: str, self_loops: bool) -> sparse.csr_a
 
 @per_graph
 def mean_operator(graph: Graph, direction: str, self_loops: bool) -> sparse.csr_array:
-    """Return ``D^-1 W``, optionally after giving each node a loop."""
+    """Return ``D^-1 W``, optionally after giving each node a loop.
+
+    A new loop has the mean weight of its node's arcs, so their unit does not matter.
+    """
     weights = heard_weights(graph, direction)
-    return transitions(_with_loops(weights) if self_loops else weights, np.float32)
+    if self_loops:
+        counts = np.diff(weights.indptr)
+        means = np.where(counts, weights.sum(axis=1) / counts.clip(1), 1)
+        loops = means * (weights.diagonal() == 0)
+        weights = weights + sparse.diags_array(loops, format="csr")
+    return transitions(weights, np.float32)
+
+
+@per_graph
+def relative_weights(graph: Graph, direction: str) -> sparse.csr_array:
+    """Return each weight over the largest that its node hears."""
+    weights = heard_weights(graph, direction)
+    counts = np.diff(weights.indptr)
+    largest = np.maximum.reduceat(weights.data, weights.indptr[:-1][counts > 0])
+    shares = (weights.data / np.repeat(largest, counts[counts > 0])).astype(np.float32)
+    return sparse.csr_array((shares, weights.indices, weights.indptr), weights.shape)
 
 
 @per_graph

@@ -9,6 +9,15 @@ from skgraph.graph._cache import per_graph
 from skgraph.graph._graph import Graph
 from skgraph.graph._operators import loopless_weights, transitions
 
+STRUCTURAL_NAMES = (
+    "degree",
+    "listeners",
+    "triangles",
+    "clustering",
+    *(f"neighbor degree, {name}" for name in ("mean", "spread", "least", "greatest")),
+    "inflow",
+)
+
 
 @per_graph
 def structural_features(graph: Graph, direction: str) -> sparse.csr_array:

@@ -9,12 +9,14 @@ from skgraph.neural._named import (
     SAGEClassifier,
     SGCClassifier,
 )
+from skgraph.neural._regressor import GNNRegressor
 
 __all__ = [
     "ChebNetClassifier",
     "GATClassifier",
     "GCNClassifier",
     "GNNClassifier",
+    "GNNRegressor",
     "SAGEClassifier",
     "SAGEEmbedder",
     "SGCClassifier",

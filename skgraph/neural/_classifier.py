@@ -1,18 +1,22 @@
 """The graph neural network classifier."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import softmax
+import pandas as pd
+from scipy.special import expit, softmax
+from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_class_weight
 
-from skgraph._base.estimator import all_or_nothing
-from skgraph._base.labels import NodeClassifier, check_label_weights, read_weights
+from skgraph._base.labels import NodeClassifier, read_weights
+from skgraph._base.nodes import Nodes
+from skgraph._base.outputs import check_columns, has_several_columns, read_indicators
 from skgraph._base.sklearn_private import StrOptions
 from skgraph._storage import public
-from skgraph.neural._supervised import SupervisedNetwork, Targets
-from skgraph.nn._net import ClassifierNet
+from skgraph.neural._supervised import SupervisedNetwork
+from skgraph.neural._targets import Targets
+from skgraph.nn._net import ClassifierNet, GraphNet, MultilabelNet
 
 
 @public
@@ -93,6 +97,13 @@ class GNNClassifier(NodeClassifier, SupervisedNetwork):
         no ``X_val``.
     patience : int, default=50
         The epochs without a new best loss after which early stopping ends the fit.
+    consistency : float, default=0.0
+        The weight of a loss on all nodes, labelled or not, which asks that two passes
+        with dropout agree and are confident. It helps where labels are few; try 1.
+    correct_and_smooth : bool or float, default=False
+        Whether predictions are corrected by the errors at nearby training nodes, and
+        then averaged with their neighbours' and with the known labels. A number up to
+        0.99 is the share that each hop passes on; True is 0.8.
     warm_start : bool, default=False
         Whether ``fit`` goes on from the fitted weights, preprocessor and scaling.
     callbacks : list of skorch callbacks, optional
@@ -106,7 +117,8 @@ class GNNClassifier(NodeClassifier, SupervisedNetwork):
     verbose : int, default=0
         Whether to show a progress bar.
     class_weight : dict, "balanced" or None, default=None
-        A weight for each class in the loss.
+        A weight for each class in the loss. With several labels for each row,
+        ``"balanced"`` makes each label's ones weigh as much as its zeros.
     unlabeled : "auto", None or a label, default="auto"
         The value in ``y`` that means no label, as NaN and None always do. Under
         ``"auto"``, -1 beside two or more other classes means no label if ``X`` is a
@@ -115,7 +127,8 @@ class GNNClassifier(NodeClassifier, SupervisedNetwork):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The labels, in the order of the columns of ``predict_proba``.
+        The labels, in the order of the columns of ``predict_proba``; the numbers of
+        the columns if ``y`` had several.
     graph_ : Graph
         The graph in use.
     form_ : {"ids", "frame", "matrix", "table"}
@@ -149,68 +162,85 @@ class GNNClassifier(NodeClassifier, SupervisedNetwork):
     class_weight: dict[Any, float] | str | None = None
     unlabeled: Any = "auto"
 
-    _net_class = ClassifierNet
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **NodeClassifier._parameter_constraints,
         **SupervisedNetwork._parameter_constraints,
         "class_weight": [dict, StrOptions({"balanced"}), None],
     }
-
-    @all_or_nothing
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        X_val: Any = None,
-        y_val: Any = None,
-    ) -> Self:
-        """Train on the rows of ``X`` that have a label.
-
-        Parameters
-        ----------
-        X : node ids, DataFrame indexed by node, or matrix
-            Ids as from ``graph.ids(mask)``; or, if the graph has no features, those.
-        y : array-like of shape (n_rows,)
-            A label for each row, with NaN or None for no label.
-        sample_weight : array-like of shape (n_rows,), optional
-            How much each row counts in the loss.
-        X_val, y_val : optional
-            A validation set, in the form of ``X`` and ``y``. It is not trained on.
-        """
-        if (X_val is None) != (y_val is None):
-            raise ValueError("X_val and y_val go together. Pass both, or neither.")
-        known_classes = self.classes_ if self._is_resuming() else None
-        nodes = self._start_fit(X)
-        codes = self._read_labels(y, nodes, reset=True)
-        if known_classes is not None and not np.array_equal(
-            known_classes, self.classes_
-        ):
-            raise ValueError(
-                f"warm_start continues a network for the classes {known_classes}, but "
-                f"y has {self.classes_}. Pass warm_start=False to start anew."
-            )
-        training = Targets(nodes, codes, read_weights(sample_weight, nodes))[codes >= 0]
-        class_weights = self._class_weights(training)
-        training = _weighted(training, class_weights)
-
-        validation = None
-        if X_val is not None:
-            nodes = self._read_nodes(X_val, reset=False, name="X_val")
-            codes = self._read_labels(y_val, nodes, reset=False, name="y_val")
-            validation = Targets(nodes, codes, np.ones(len(codes)))[codes >= 0]
-            validation = _weighted(validation, class_weights)
-        elif self.early_stopping and self.early_stopping != "auto":
-            is_held_out = self._hold_out(training)
-            training, validation = training[~is_held_out], training[is_held_out]
-        self._train(training, validation, n_outputs=len(self.classes_))
-        return self
+    _is_multilabel = False
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return the probability of each class, in float32, for each row of ``X``."""
-        return softmax(self._outputs(X), axis=1)
+        """Return the probability of each class or label, in float32, for each row."""
+        chances = self._predictions(X)
+        if self._smoothing and not self._is_multilabel:
+            chances /= chances.sum(axis=1, keepdims=True)
+        return chances
 
-    def _class_weights(self, training: Targets) -> np.ndarray:
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the most probable class of each row, or 0 or 1 for each label."""
+        if self._is_multilabel:
+            return (self.predict_proba(X) > 0.5).astype(np.int64)
+        return super().predict(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the labelled rows that are right, in all their labels."""
+        if not self._is_multilabel:
+            return super().score(X, y, sample_weight)
+        predicted = self.predict(X)
+        nodes = self._scored_nodes(X, len(predicted))
+        truth = self._read_indicators(y, nodes, "y")
+        rows, weights = ~np.isnan(truth).all(axis=1), read_weights(sample_weight, nodes)
+        is_right = ((truth == predicted) | np.isnan(truth)).all(axis=1)
+        return float(np.average(is_right[rows], weights=weights[rows]))
+
+    @property
+    def _net_class(self) -> type[GraphNet]:  # type: ignore[override]
+        return MultilabelNet if self._is_multilabel else ClassifierNet
+
+    def _link(self, outputs: np.ndarray) -> np.ndarray:
+        return expit(outputs) if self._is_multilabel else softmax(outputs, axis=1)
+
+    def _output_names(self) -> list[Any]:
+        return (self._is_multilabel and self._y_names) or self.classes_.tolist()
+
+    def _explained(self, output: Any, column: int) -> Any:
+        if self._is_multilabel:
+            return output[column]
+        others = [other for other in range(len(output)) if other != column]
+        return output[column] - output[others].logsumexp(dim=0)
+
+    def _read_targets(
+        self, y: Any, nodes: Nodes, weights: np.ndarray, name: str
+    ) -> Targets:
+        is_training = name == "y"
+        before = self._is_resuming() and (self._is_multilabel, self._output_names())
+        if is_training:
+            self._is_multilabel = has_several_columns(y)
+        if self._is_multilabel:
+            if is_training:
+                self._y_names = list(y.columns) if isinstance(y, pd.DataFrame) else None
+                self.classes_ = np.arange(np.shape(y)[1])
+            values = self._read_indicators(y, nodes, name).astype(np.float32)
+        else:
+            values = self._read_labels(y, nodes, reset=is_training, name=name)
+        if before and before != (self._is_multilabel, self._output_names()):
+            raise ValueError(
+                f"warm_start continues a network for the classes {before[1]}, but y "
+                f"has {self._output_names()}. Pass warm_start=False to start anew."
+            )
+        targets = Targets(nodes, values, weights).known()
+        if self._is_multilabel:
+            return targets.weighted()
+        if is_training:
+            self._class_weights = self._weigh_classes(targets)
+        return targets.weighted(self._class_weights[targets.values])
+
+    def _read_indicators(self, y: Any, nodes: Nodes, name: str) -> np.ndarray:
+        values = read_indicators(y, nodes, name, self.unlabeled)
+        check_columns(y, values, self._y_names, len(self.classes_), name)
+        return values
+
+    def _weigh_classes(self, training: Targets) -> np.ndarray:
         if self.class_weight != "balanced":
             labels = self.classes_[training.values]
             return compute_class_weight(
@@ -219,27 +249,19 @@ class GNNClassifier(NodeClassifier, SupervisedNetwork):
         totals = np.bincount(training.values, training.weights)
         return 1 / np.where(totals > 0, totals, np.inf)
 
-    def _hold_out(self, training: Targets) -> np.ndarray:
-        """Mark a share of each class's nodes, leaving each class at least one."""
-        rows = training.nodes.rows
-        nodes, first = np.unique(rows, return_index=True)
-        generator = np.random.default_rng(self._seed)
-        chosen = []
-        for code in range(len(self.classes_)):
-            members = generator.permutation(nodes[training.values[first] == code])
-            count = max(round(self.validation_fraction * len(members)), 1)
-            chosen.append(members[: min(count, len(members) - 1)])
-        is_held_out = np.isin(rows, np.concatenate(chosen))
-        if not is_held_out.any():
+    def _net_settings(self, training: Targets) -> dict[str, Any]:
+        if not self._is_multilabel or self.class_weight is None:
+            return {}
+        if self.class_weight != "balanced":
             raise ValueError(
-                "Early stopping needs labels to hold out, but no class has two. Pass "
-                "early_stopping=False, or X_val and y_val."
+                "With several labels for each row, class_weight is None or 'balanced'. "
+                "Weigh rows by sample_weight instead."
             )
-        return is_held_out
+        zeros, ones = (training.weights @ (training.values == v) for v in (0, 1))
+        odds = np.divide(zeros, ones, out=np.ones_like(ones), where=zeros * ones > 0)
+        return {"criterion__positive_weights": odds.tolist()}
 
-
-def _weighted(targets: Targets, class_weights: np.ndarray) -> Targets:
-    """Apply the class weights, and leave out the rows that then count for nothing."""
-    weights = targets.weights * class_weights[targets.values]
-    check_label_weights(weights)
-    return Targets(targets.nodes, targets.values, weights)[weights > 0]
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags

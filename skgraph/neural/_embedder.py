@@ -1,6 +1,8 @@
 """Node embeddings from a network that learns without labels."""
 
-from dataclasses import dataclass
+import copy
+from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,11 +15,14 @@ from skgraph._base.estimator import all_or_nothing
 from skgraph._base.labels import LabelReader
 from skgraph._base.nodes import Nodes
 from skgraph._base.similar import MostSimilarMixin
-from skgraph._base.sklearn_private import StrOptions
+from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._storage import public
 from skgraph.graph import Graph
-from skgraph.graph._operators import heard_weights
+from skgraph.graph._hops import ALL, NeighborSampler
+from skgraph.graph._operators import heard_weights, mean_operator
+from skgraph.neural._batching import fits_in_one_batch, read_fanout
 from skgraph.neural._estimator import (
+    AUTO,
     COUNT,
     NOT_NEGATIVE,
     POSITIVE,
@@ -26,10 +31,18 @@ from skgraph.neural._estimator import (
     with_layer,
 )
 from skgraph.nn._batch import Batcher
+from skgraph.nn._device import own_threads
 from skgraph.nn._net import EmbedderNet
 from skgraph.nn._objectives import DecorrelationObjective, EmbeddingSteps, WalkObjective
 from skgraph.nn._sage import AGGREGATORS
+from skgraph.nn._sparse import on_device, propagate
 
+_AUTO: dict[str, dict[str, Any]] = {
+    "walk": {"aggregator": "mean", "n_layers": 2, "smoothing": 0},
+    "decorrelation": {"aggregator": "gcn", "n_layers": 1, "smoothing": 1},
+}
+# Training takes few steps, so beyond this size steps on all nodes only cost time.
+_FULL_BATCH_NODES = 8192
 _FULL_BATCH_EPOCHS = 30
 _SAMPLED_STEPS = 60
 _CENTRING_NODES = 4096
@@ -57,11 +70,16 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
     aggregator : {"auto", "mean", "max", "lstm", "gcn"}, default="auto"
         How a layer sums up the neighbours; see `skgraph.nn.SAGEConv`. ``"auto"`` is
         ``"mean"`` for walks and ``"gcn"`` for decorrelation.
+    n_layers : int or "auto", default="auto"
+        The number of trained layers: ``"auto"`` is 2 for walks and 1 for decorrelation.
+    smoothing : int or "auto", default="auto"
+        How often the network's output is averaged over each node and its neighbours:
+        ``"auto"`` is never for walks and once for decorrelation.
     walk_length : int, default=5
-        The most steps between a node and its partner. For walks only.
+        The most steps between a node and its partner, up to 1,000. For walks only.
     n_negatives : int, default=100
         The nodes that a step's nodes must differ from, drawn by degree to the power
-        0.75. For walks only.
+        0.75; up to 10,000. For walks only.
     temperature : float, default=1.0
         What cosines are divided by in the loss. Lower values pull out finer
         communities. For walks only.
@@ -81,9 +99,12 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
     weight_decay : float or list of one float per layer, default=0.0
         The L2 penalty on weight matrices.
     max_epochs : int or "auto", default="auto"
-        The passes over all nodes. ``"auto"`` is 30, or fewer if mini-batches make
-        that over 60 steps, but at least 1.
-    n_layers, norm, direction, preprocessor, scale_features, batch_size, fanout
+        The passes over all nodes. ``"auto"`` is 30, or with mini-batches as few as
+        make 60 steps.
+    batch_size : int, None or "auto", default="auto"
+        The most anchors in a step. None takes all nodes and all neighbours. ``"auto"``
+        does so for up to 8,192 nodes, if memory allows, and is 512 otherwise.
+    norm, direction, preprocessor, scale_features, fanout
         As for `GNNClassifier`.
     warm_start, callbacks, device, n_jobs, random_state, verbose, unlabeled
         As for `GNNClassifier`.
@@ -107,6 +128,8 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
     n_components: int = 256
     objective: str = "walk"
     aggregator: str = "auto"
+    n_layers: Any = "auto"
+    smoothing: int | str = "auto"
     walk_length: int = 5
     n_negatives: int = 100
     temperature: float = 1.0
@@ -127,8 +150,10 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
         "n_components": [COUNT],
         "objective": [StrOptions({"walk", "decorrelation"})],
         "aggregator": [StrOptions({"auto", *AGGREGATORS})],
-        "walk_length": [COUNT],
-        "n_negatives": [COUNT],
+        "n_layers": [COUNT, AUTO],
+        "smoothing": [Interval(Integral, 0, None, closed="left"), AUTO],
+        "walk_length": [Interval(Integral, 1, 1000, closed="both")],
+        "n_negatives": [Interval(Integral, 1, 10_000, closed="both")],
         "temperature": [POSITIVE],
         "decorrelation": [NOT_NEGATIVE],
         "edge_dropout": [RATE],
@@ -148,12 +173,13 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
             Classes, with NaN or None for none. Used only with ``supervised_weight``.
         """
         nodes = self._start_fit(X)
+        self._smoothing = self._resolved("smoothing")
         self.__dict__.pop("_vectors", None)
         if self.form_ == "matrix":  # most_similar has no X to take them from
             self._training_rows = nodes.graph.features.copy()  # type: ignore[union-attr]
         codes = np.full(len(nodes.rows), -1)
-        if self.supervised_weight and y is not None:
-            codes = self._read_labels(y, nodes, reset=True)
+        if self.supervised_weight:  # a copy reads y, since no class needs keeping
+            codes = copy.copy(self)._read_labels(y, nodes, reset=True)
         features = self._training_features(nodes.graph)
         objective = self._objective(nodes)
         with self._training():
@@ -164,23 +190,29 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
                 criterion__n_classes=int(codes.max()) + 1,
                 criterion__weight=self.supervised_weight,
             )
-            self.net_.module_.step *= objective.n_views  # it counts forward passes
             # Standardising cancels the bias, which Adam would then move by round-off.
             bias = self.net_.module_.layers[-1].conv.bias
             bias.requires_grad_(self.objective == "walk")
             batcher = self._batcher(nodes, features, training=True)
-            sampling = self._choose_sampling(batcher, features, None, 3)
+            sampling = self._choose_sampling(
+                lambda: (
+                    nodes.graph.n_nodes <= _FULL_BATCH_NODES
+                    and fits_in_one_batch(batcher, features, None, n_views=3)
+                )
+            )
             known = nodes.rows[codes >= 0], codes[codes >= 0]
             steps = EmbeddingSteps(batcher, objective, sampling, self._seed, *known)
             data = steps.dataset()
-            epochs = np.clip(_SAMPLED_STEPS // data.n_steps, 1, _FULL_BATCH_EPOCHS)
-            self._run(data, None, int(epochs))
+            epochs = min(-(-_SAMPLED_STEPS // data.n_steps), _FULL_BATCH_EPOCHS)
+            self._run(data, None, epochs)
             if self.objective == "decorrelation":
                 bias -= self._mean_output(batcher)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         """Return a float32 vector of length 1 for each row of ``X``.
+
+        It is 0 for a node about which the network has nothing to go by.
 
         Returns
         -------
@@ -194,14 +226,27 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
         return self._architecture["widths"][-1]
 
     def _embed(self, nodes: Nodes) -> np.ndarray:
-        return normalize(self._forward(nodes), copy=False)
+        if not self._smoothing:
+            return normalize(self._forward(nodes), copy=False)
+        picks, targets = pd.factorize(nodes.rows)
+        operator = mean_operator(nodes.graph, nodes.direction, True)
+        heard, hops = NeighborSampler(operator).field(targets, [ALL] * self._smoothing)
+        vectors = torch.from_numpy(self._forward(replace(nodes, rows=heard)))
+        with own_threads(self.n_jobs):
+            for hop in hops:
+                vectors = propagate(on_device(hop, vectors.device), vectors)
+        unit = normalize(vectors.numpy(), copy=False)
+        return unit if len(targets) == len(picks) else unit[picks]
 
     def _describe(self, n_inputs: int, n_outputs: int) -> dict[str, Any]:
-        architecture = super()._describe(n_inputs, n_outputs)
-        if self.aggregator == "auto":
-            choice = "mean" if self.objective == "walk" else "gcn"
-            architecture["options"]["aggregator"] = choice
-        return architecture
+        resolved = copy.copy(self)
+        for name in "n_layers", "aggregator":
+            setattr(resolved, name, self._resolved(name))
+        return NetworkEstimator._describe(resolved, n_inputs, n_outputs)
+
+    def _resolved(self, name: str) -> Any:
+        value = getattr(self, name)
+        return _AUTO[self.objective][name] if value == "auto" else value
 
     def _objective(self, nodes: Nodes) -> WalkObjective | DecorrelationObjective:
         if self.objective == "decorrelation":
@@ -214,36 +259,18 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
         """Estimate the mean, which that loss leaves free and cosines would measure."""
         rng = np.random.default_rng(self._seed)
         rows = rng.permutation(batcher.operator.shape[0])[:_CENTRING_NODES]
-        batch = batcher.sampled(rows, (25, 10), self._seed)
+        batch = batcher.sampled(rows, read_fanout(self.fanout), self._seed)
         return self.net_.evaluation_step((batch, None)).mean(dim=0)
 
     def _node_vectors(self) -> tuple[pd.Index, np.ndarray]:
         if "_vectors" not in vars(self):
-            graph = self._known_graph()
-            nodes = Nodes(graph, np.arange(graph.n_nodes), self._direction)
-            self._vectors = graph.nodes, self._embed(nodes)
+            nodes = self._held_nodes()
+            self._vectors = nodes.graph.nodes[nodes.rows], self._embed(nodes)
         return self._vectors
-
-    def _known_graph(self) -> Graph:
-        """Return the nodes whose features the model holds."""
-        rows = self._training_rows
-        if self.form_ == "ids":
-            return self.graph_
-        if self.form_ == "table" or (self.form_ == "matrix" and rows is not None):
-            return self.graph_._replace(features=rows)
-        if rows is not None and rows.index.isin(self.graph_.nodes).all():
-            return self._read_nodes(rows, reset=False).graph
-        raise ValueError(
-            "most_similar has no features for this graph, since they came in X. Use "
-            "NearestNeighbors(metric='cosine') from sklearn.neighbors on transform(X), "
-            "or put the features on the graph and fit on ids."
-        )
 
     def _move_to(self, graph: Graph) -> None:
         super()._move_to(graph)
         self.__dict__.pop("_vectors", None)
-        if self.form_ == "matrix":
-            self._training_rows = None
 
     def __getstate__(self) -> dict[str, Any]:
         stored = super().__getstate__()

@@ -20,7 +20,7 @@ from skgraph._base.nodes import NodeEstimator, Nodes, have_same_columns
 from skgraph._base.sklearn_private import HasMethods, Interval, StrOptions
 from skgraph._storage import restore, store
 from skgraph.neural._attention import AttentionMixin
-from skgraph.neural._batching import AUTO_BATCH_SIZE, fits_in_one_batch, read_fanout
+from skgraph.neural._batching import AUTO_BATCH_SIZE, read_fanout
 from skgraph.neural._features import FeatureReader
 from skgraph.neural._scaling import Matrix, scaled
 from skgraph.nn._batch import Batcher
@@ -205,11 +205,11 @@ class NetworkEstimator(
         network = self.net_.module_
         return network.batcher(nodes.graph, nodes.direction, inputs, **options)
 
-    def _choose_sampling(self, *job: Any) -> Sampling | None:
-        """Set ``batch_size_``. ``job`` is the arguments of `fits_in_one_batch`."""
+    def _choose_sampling(self, suits_one_batch: Callable[[], bool]) -> Sampling | None:
+        """Set ``batch_size_``, and return how to sample, if at all."""
         size: Any = self.batch_size
         if size == "auto":
-            size = None if fits_in_one_batch(*job) else AUTO_BATCH_SIZE
+            size = None if suits_one_batch() else AUTO_BATCH_SIZE
         self.batch_size_ = size
         return size and Sampling(int(size), read_fanout(self.fanout), self._seed)
 

@@ -1,8 +1,10 @@
 """The way from a graph's features to a network's input."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
@@ -10,7 +12,7 @@ from skgraph._base import preprocessing
 from skgraph._base.nodes import NodeEstimator
 from skgraph.graph import Graph
 from skgraph.graph._operators import gcn_operator
-from skgraph.graph._structure import structural_features
+from skgraph.graph._structure import STRUCTURAL_NAMES, structural_features
 from skgraph.graph._tables import Table, as_table
 from skgraph.neural._scaling import Matrix, as_numbers, learn_scaling, scaled
 
@@ -54,6 +56,19 @@ class FeatureReader(NodeEstimator):
         if self.preprocessor_ is not None:
             table = preprocessing.apply_preprocessor(self.preprocessor_, graph)
         return as_numbers(table)
+
+    def _feature_names(self, graph: Graph) -> pd.Index:
+        """Name the columns of `_features`, or else number them."""
+        table, names = graph.features, None
+        if table is None:
+            names = graph.nodes if self._learns_nodes else STRUCTURAL_NAMES
+        elif self.preprocessor_ is not None:
+            with suppress(AttributeError):  # not every transformer names its output
+                names = self.preprocessor_.get_feature_names_out()
+        elif isinstance(table, pd.DataFrame):
+            names = table.columns
+        names = range(self._architecture["widths"][0]) if names is None else names
+        return pd.Index(names).to_flat_index().rename("feature")
 
     def _check_table(self, X: Any, reset: bool) -> Table:
         """Leave gaps and text to the preprocessor, which runs before the linking."""

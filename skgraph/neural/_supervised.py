@@ -1,39 +1,32 @@
 """Training a network on nodes with known outputs."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 import torch
+from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 from skorch.callbacks import EarlyStopping
 
+from skgraph._base.estimator import all_or_nothing
+from skgraph._base.labels import read_weights
 from skgraph._base.nodes import Nodes
 from skgraph._base.sklearn_private import Interval
-from skgraph.neural._estimator import AUTO, COUNT, NetworkEstimator
+from skgraph.graph._ids import examples, locate_some
+from skgraph.neural._batching import fits_in_one_batch
+from skgraph.neural._estimator import AUTO, COUNT, NOT_NEGATIVE, NetworkEstimator
+from skgraph.neural._explanation import Explanation, attribute, ranked
+from skgraph.neural._smoothing import correct_and_smooth
+from skgraph.neural._targets import Targets
 from skgraph.nn._data import labelled
+from skgraph.nn._device import own_threads
 
 _FULL_BATCH_EPOCHS = 200
 _SAMPLED_STEPS = 2000
-
-
-@dataclass(frozen=True)
-class Targets:
-    """Nodes with their known outputs, and how much each counts in the loss."""
-
-    nodes: Nodes
-    values: np.ndarray
-    weights: np.ndarray
-
-    def __getitem__(self, keep: np.ndarray) -> "Targets":
-        nodes = Nodes(self.nodes.graph, self.nodes.rows[keep], self.nodes.direction)
-        return Targets(nodes, self.values[keep], self.weights[keep])
-
-    @property
-    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return self.nodes.rows, self.values, self.weights
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -43,13 +36,63 @@ class SupervisedNetwork(NetworkEstimator):
     early_stopping: bool | str = "auto"
     validation_fraction: float = 0.1
     patience: int = 50
+    consistency: float = 0.0
+    correct_and_smooth: bool | float = False
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **NetworkEstimator._parameter_constraints,
         "early_stopping": ["boolean", AUTO],
         "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
         "patience": [COUNT],
+        "consistency": [NOT_NEGATIVE],
+        "correct_and_smooth": ["boolean", Interval(Real, 0, 0.99, closed="both")],
     }
+    _smoothing = 0.0  # the strength of correct-and-smooth at fit
+
+    @all_or_nothing
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+    ) -> Self:
+        """Train on the rows of ``X`` for which ``y`` has something.
+
+        Parameters
+        ----------
+        X : node ids, DataFrame indexed by node, or matrix
+            Ids as from ``graph.ids(mask)``; or, if the graph has no features, those.
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+            What to predict for each row, with NaN or None where that is not known.
+            For a classifier, several columns are labels of 0 or 1.
+        sample_weight : array-like of shape (n_rows,), optional
+            How much each row counts in the loss.
+        X_val, y_val : optional
+            A validation set, in the form of ``X`` and ``y``. It is not trained on.
+        """
+        if (X_val is None) != (y_val is None):
+            raise ValueError("X_val and y_val go together. Pass both, or neither.")
+        nodes = self._start_fit(X)
+        weights = read_weights(sample_weight, nodes)
+        given = training = self._read_targets(y, nodes, weights, "y")
+        validation = None
+        if X_val is not None:
+            nodes = self._read_nodes(X_val, reset=False, name="X_val")
+            weights = np.ones(len(nodes.rows))
+            validation = self._read_targets(y_val, nodes, weights, "y_val")
+        elif self.early_stopping and self.early_stopping != "auto":
+            is_held_out = given.hold_out(self.validation_fraction, self._seed)
+            if not is_held_out.any():
+                raise ValueError(
+                    "Early stopping needs labels to hold out, but no class has two. "
+                    "Pass early_stopping=False, or X_val and y_val."
+                )
+            training, validation = given[~is_held_out], given[is_held_out]
+        self._train(training, validation)
+        self._keep_for_smoothing(given)
+        return self
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the last hidden layer for each row of ``X``.
@@ -64,20 +107,123 @@ class SupervisedNetwork(NetworkEstimator):
         n_layers = len(self._architecture["widths"]) - 1
         return self._forward(self._read_nodes(X, reset=False), max(n_layers - 1, 1))
 
+    def explain(self, node: Any, X: Any = None, *, target: Any = None) -> Explanation:
+        """Return the neighbours and features that moved the network's output.
+
+        The effects add up to the change from what the network would say if every
+        scaled feature of every node were 0, which is its usual value.
+
+        Parameters
+        ----------
+        node : node id
+            Under `NeighborsGraph`, the number of a row of ``X``.
+        X : DataFrame or matrix, optional
+            The features as for ``predict``, if the graph has none. The default is the
+            training rows.
+        target : class, label or column of ``y``, optional
+            What to explain. The default is the most probable class or label, or a
+            regressor's first output.
+
+        Returns
+        -------
+        Explanation
+            With the Series ``neighbors`` and ``features``, the largest effects first.
+        """
+        check_is_fitted(self)
+        nodes = self._held_nodes() if X is None else self._read_nodes(X, reset=False)
+        graph, names = nodes.graph, self._output_names()
+        if self.form_ == "table":
+            row = nodes.rows[
+                locate_some(node, pd.RangeIndex(len(nodes.rows)), "node", "X")
+            ]
+        else:
+            row = locate_some(node, graph.nodes, "node", "the nodes with features")
+        if row.size != 1:
+            raise ValueError(
+                f"explain takes one node; got {row.size}. Call it for each."
+            )
+        nodes = replace(nodes, rows=row.reshape(1))
+        if target is not None and target not in names:
+            raise ValueError(f"target={target!r} is none of {examples(names, 8)}.")
+        if target is not None:
+            column = names.index(target)
+        else:
+            column = int(self._forward(nodes).argmax()) if is_classifier(self) else 0
+        batcher = self._batcher(nodes, self._features(graph))
+        with self._training():
+            heard, effects = attribute(
+                self.net_.module_,
+                batcher,
+                row.item(),
+                lambda out: self._explained(out, column),
+            )
+        by_node, is_own = effects.sum(axis=1), heard == row.item()
+        return Explanation(
+            node=node if self.form_ == "table" else graph.nodes[nodes.rows].tolist()[0],
+            target=names[column],
+            own=float(by_node[is_own].sum()),
+            neighbors=ranked(by_node[~is_own], graph.nodes[heard[~is_own]]),
+            features=ranked(effects.sum(axis=0), self._feature_names(graph)),
+        )
+
     @property
     def _n_features_out(self) -> int:
         return self._architecture["widths"][1]
 
-    def _outputs(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        return self._forward(self._read_nodes(X, reset=False))
+    def _read_targets(
+        self, y: Any, nodes: Nodes, weights: np.ndarray, name: str
+    ) -> Targets:
+        """Return the rows that count. ``name`` is "y" for those trained on."""
+        raise NotImplementedError
 
-    def _train(
-        self, training: Targets, validation: Targets | None, n_outputs: int
-    ) -> None:
+    def _output_names(self) -> list[Hashable]:
+        raise NotImplementedError
+
+    def _explained(self, output: Any, column: int) -> Any:
+        """Return the number that an explanation shares out, from a node's output."""
+        raise NotImplementedError
+
+    def _link(self, outputs: np.ndarray) -> np.ndarray:
+        """Turn the network's outputs into predictions."""
+        return outputs
+
+    def _net_settings(self, training: Targets) -> dict[str, Any]:
+        return {}
+
+    def _predictions(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        nodes = self._read_nodes(X, reset=False)
+        if not self._smoothing:
+            return self._link(self._forward(nodes))
+        everyone = replace(nodes, rows=np.arange(nodes.graph.n_nodes))
+        predicted = self._link(self._forward(everyone))
+        known = nodes.graph.nodes.get_indexer(self._known_nodes), self._known_outputs
+        with own_threads(self.n_jobs):
+            return correct_and_smooth(
+                nodes, predicted, *known, self._smoothing, smooth=is_classifier(self)
+            )[nodes.rows]
+
+    def _keep_for_smoothing(self, targets: Targets) -> None:
+        strength = self.correct_and_smooth
+        self._smoothing = 0.8 if strength == 1 else float(strength)
+        targets = targets[np.full(len(targets.values), bool(strength))]
+        values = targets.values
+        if values.ndim == 1:
+            values = values[:, None] == np.arange(len(self._output_names()))
+        means = pd.DataFrame(values).groupby(targets.nodes.rows).mean()  # of repeats
+        self._known_nodes = targets.nodes.graph.nodes[means.index]
+        self._known_outputs = means.to_numpy(np.float32)
+
+    def _why_bound_to_graph(self) -> str | None:
+        if self._smoothing:
+            return "correct_and_smooth spreads what it knows of its own graph's nodes"
+        return super()._why_bound_to_graph()
+
+    def _train(self, training: Targets, validation: Targets | None) -> None:
         """Build the net and train it."""
         nodes, is_fresh = training.nodes, not self._is_resuming()
         features = self._training_features(nodes.graph)
+        n_outputs = len(self._output_names())
         stopper = EarlyStopping(
             patience=self.patience, threshold=0, load_best=True, sink=_say_nothing
         )
@@ -87,24 +233,33 @@ class SupervisedNetwork(NetworkEstimator):
                 self._describe(features.shape[1], n_outputs),
                 self._auto_decay(len(pd.unique(nodes.rows)), n_outputs),
                 [("patience", stopper)] * stops,
+                **self._net_settings(training),
             )
-            network = self.net_.module_
+            self.net_.consistency, network = self.consistency, self.net_.module_
             if is_fresh and network.is_linear:  # convex: a random start only delays
                 for parameter in network.parameters():
                     torch.nn.init.zeros_(parameter)
 
             # Batch normalisation takes its statistics from all nodes.
-            prune = not network.mixes_rows
+            prune, with_others = not network.mixes_rows, bool(self.consistency)
             batcher = self._batcher(nodes, features, training=True)
-            rows = nodes.rows if prune else None
-            sampling = self._choose_sampling(batcher, features, rows)
+            rows = nodes.rows if prune and not with_others else None
+            sampling = self._choose_sampling(
+                lambda: fits_in_one_batch(batcher, features, rows, 1 + with_others)
+            )
             held_out = None
             if validation is not None:
                 other = validation.nodes.graph
                 seen = features if other is nodes.graph else self._features(other)
                 checker = self._batcher(validation.nodes, seen)
                 held_out = labelled(checker, *validation.arrays, sampling)
-            data = labelled(batcher, *training.arrays, sampling, prune=prune)
+            data = labelled(
+                batcher,
+                *training.arrays,
+                sampling,
+                prune=prune,
+                with_others=with_others,
+            )
             epochs = np.clip(_SAMPLED_STEPS // data.n_steps, 3, _FULL_BATCH_EPOCHS)
             self._run(data, held_out, int(epochs))
         self.best_epoch_ = stopper.best_epoch_ if stops else None

@@ -128,7 +128,8 @@ class Batcher:
 
     @cached_property
     def _sampler(self) -> NeighborSampler:
-        return NeighborSampler(self.operator)
+        sums = all(layer.conv.sums_neighbors for layer in self.layers)
+        return NeighborSampler(self.operator, keeps_sums=sums)
 
     @cached_property
     def _table(self) -> Any:

@@ -68,8 +68,14 @@ def labelled(
     sampling: Sampling | None,
     *,
     prune: bool = True,
+    with_others: bool = False,
 ) -> Batches:
-    """Return the data set of some nodes with known outputs and weights."""
+    """Return the data set of some nodes with known outputs and weights.
+
+    With ``with_others``, a training batch has further rows after those: all nodes of
+    the graph, or as many random ones.
+    """
+    n_nodes = batcher.operator.shape[0]
     device, shares = batcher.device, weights / weights.sum()
 
     def weighted(batch: Batch, shares: np.ndarray) -> Batch:
@@ -77,13 +83,21 @@ def labelled(
         return batch
 
     known = torch.tensor(y, device=device)
+    exact = lambda: weighted(batcher.exact(rows), shares)  # noqa: E731
     if sampling is None:
-        batch = batcher.exact(rows, prune=prune, reused=True)
-        return Batches(weighted(batch, shares), known)
+        wanted = np.concatenate([rows, np.arange(n_nodes)]) if with_others else rows
+        batch = weighted(batcher.exact(wanted, prune=prune, reused=True), shares)
+        if with_others:
+            return Batches(exact, known, len(rows), lambda _: [lambda: (batch, known)])
+        return Batches(batch, known)
     n_steps = sampling.n_steps(len(rows))
 
     def step(part: np.ndarray, seed: int) -> tuple[Batch, Tensor]:
-        batch = batcher.sampled(rows[part], sampling.fanout, seed)
+        others = np.random.default_rng(seed).integers(
+            n_nodes, size=len(part) * with_others
+        )
+        wanted = np.concatenate([rows[part], others])
+        batch = batcher.sampled(wanted, sampling.fanout, seed)
         # The mean of the steps' losses is then the weighted mean over all rows.
         batch = weighted(batch, shares[part] * n_steps)
         return batch, torch.tensor(y[part], device=device)
@@ -91,7 +105,6 @@ def labelled(
     def plan(epoch: int) -> list[Step]:
         return [partial(step, *part) for part in sampling.shuffle(len(rows), epoch)]
 
-    exact = lambda: weighted(batcher.exact(rows), shares)  # noqa: E731
     return Batches(exact, known, len(rows), plan, n_steps)
 
 

@@ -7,7 +7,6 @@ from torch import Tensor
 
 from skgraph.nn._block import Block
 from skgraph.nn._linear import Features, linear, new_weight
-from skgraph.nn._maximum import relative_weights
 
 # Nodes are read in groups with about this many neighbours, which bounds inference.
 _GROUP_ARCS = 2**16
@@ -47,7 +46,7 @@ class NeighborLSTM(torch.nn.Module):
         if rng is not None:
             entries = np.argsort(owners + rng.random(hop.nnz))[entries]
         sources = torch.tensor(hop.indices[entries], device=gates.device)
-        scales = gates.new_tensor(relative_weights(hop)[entries])[:, None]
+        scales = gates.new_tensor(hop.data[entries])[:, None]
         inputs = torch.addcmul(self.bias, gates.index_select(0, sources), scales)
 
         state = memory = gates.new_zeros(hop.shape[0], len(self.state_weight))

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
@@ -17,27 +16,21 @@ from skgraph.nn._sparse import SparseMatrix, check_operand
 
 
 def pool_max(hop: SparseMatrix, x: Tensor) -> Tensor:
-    """Return ``max_j ReLU(s_ij x_j)``, where s is `relative_weights`."""
+    """Return ``max_j ReLU(hop_ij x_j)``."""
     check_operand(hop, x)
     matrix = hop.csr.matrix
-    shares = relative_weights(matrix)
     if _device.uses_numba(x.device):
         pattern = frozen(matrix.indptr, np.int64), frozen(matrix.indices, np.int32)
-        return _PoolMax.apply(x.contiguous(), (*pattern, frozen(shares)))
+        return _PoolMax.apply(
+            x.contiguous(), (*pattern, frozen(matrix.data, np.float32))
+        )
     targets, sources = (
         torch.tensor(ends, dtype=torch.long, device=x.device)
         for ends in matrix.tocoo().coords
     )
-    heard = x[sources].relu() * x.new_tensor(shares)[:, None]
+    heard = x[sources].relu() * x.new_tensor(matrix.data)[:, None]
     out = x.new_zeros(matrix.shape[0], x.shape[1])
     return out.scatter_reduce(0, targets[:, None].expand_as(heard), heard, "amax")
-
-
-def relative_weights(matrix: sparse.csr_array) -> np.ndarray:
-    """Return each entry over the largest of its row: 1 on an unweighted graph."""
-    counts = np.diff(matrix.indptr)
-    largest = np.maximum.reduceat(matrix.data, matrix.indptr[:-1][counts > 0])
-    return (matrix.data / np.repeat(largest, counts[counts > 0])).astype(np.float32)
 
 
 class _PoolMax(torch.autograd.Function):

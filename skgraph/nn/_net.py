@@ -16,8 +16,11 @@ from skgraph.nn._adam import Adam
 from skgraph.nn._batch import Batch
 from skgraph.nn._callbacks import EpochLog, StepBar
 from skgraph.nn._data import Batches
+from skgraph.nn._losses import ClassLoss, LabelLoss, SquaredLoss
 from skgraph.nn._network import Network
 from skgraph.nn._objectives import EmbeddingLoss
+
+_CONSISTENCY_RAMP = 50  # steps
 
 
 @dataclass(eq=False)
@@ -32,12 +35,19 @@ class _Epochs:
         return self.dataset.epoch(len(self.net.history), self.training)
 
 
+def _softmax(output: Tensor) -> Tensor:
+    return output.softmax(dim=1)
+
+
 def _split_off(validation: Batches | None, training: Batches) -> tuple[Any, Any]:
     return training, validation
 
 
 class GraphNet(NeuralNet):
     """A skorch net whose inputs are `Batch` objects on its device."""
+
+    consistency = 0.0
+    """The weight of the disagreement between two passes, on a batch's further rows."""
 
     @classmethod
     def around(
@@ -139,8 +149,22 @@ class GraphNet(NeuralNet):
         self.optimizer_.step()
         return step
 
-    def infer(self, x: Batch, **fit_params: Any) -> Tensor:
-        return self.module_(x)
+    def train_step_single(self, batch: Any, **fit_params: Any) -> dict[str, Tensor]:
+        if not self.consistency:
+            return super().train_step_single(batch)
+        self._set_training(True)
+        (X, y), first_step = batch, self.module_.step
+        views = torch.stack([self.infer(X, view=view) for view in range(2)])
+        known, others = views.split([len(y), len(X) - len(y)], dim=1)
+        # Early on, confidence would only entrench the guesses of random weights.
+        weight = self.consistency * min(first_step / _CONSISTENCY_RAMP, 1)
+        loss = sum(self.get_loss(view, y, X, training=True) for view in known) / 2
+        loss = loss + weight * self.criterion_.disagreement(others)
+        loss.backward()
+        return {"loss": loss, "y_pred": known[0]}
+
+    def infer(self, x: Batch, view: int = 0, **fit_params: Any) -> Tensor:
+        return self.module_(x, view)
 
     def get_loss(
         self, y_pred: Tensor, y_true: Tensor, X: Any = None, training: bool = False
@@ -158,10 +182,26 @@ class ClassifierNet(GraphNet, NeuralNetClassifier):
     @staticmethod
     def _task(network: Network) -> dict[str, Any]:
         return {
-            "criterion": torch.nn.CrossEntropyLoss,
-            "criterion__reduction": "none",
+            "criterion": ClassLoss,
+            "predict_nonlinearity": _softmax,
             "classes": np.arange(network.n_outputs),
         }
+
+
+class MultilabelNet(GraphNet):
+    """The net for several labels a row."""
+
+    @staticmethod
+    def _task(network: Network) -> dict[str, Any]:
+        return {"criterion": LabelLoss, "predict_nonlinearity": torch.sigmoid}
+
+
+class RegressorNet(GraphNet):
+    """The net for standardised numbers."""
+
+    @staticmethod
+    def _task(network: Network) -> dict[str, Any]:
+        return {"criterion": SquaredLoss}
 
 
 class EmbedderNet(GraphNet):
@@ -171,8 +211,9 @@ class EmbedderNet(GraphNet):
     def _task(network: Network) -> dict[str, Any]:
         return {"criterion": EmbeddingLoss}
 
-    def infer(self, x: Any, **fit_params: Any) -> Tensor:
-        outputs = [self.module_(view) for view in (x if isinstance(x, list) else [x])]
+    def infer(self, x: Any, view: int = 0, **fit_params: Any) -> Tensor:
+        batches = x if isinstance(x, list) else [x]
+        outputs = [self.module_(batch, view) for view, batch in enumerate(batches)]
         return torch.cat(outputs) if len(outputs) > 1 else outputs[0]
 
     def get_loss(

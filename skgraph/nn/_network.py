@@ -45,6 +45,7 @@ class Network(torch.nn.Module):
         self.keeps_initial = any(layer.conv.reads_initial for layer in self.layers)
         self.mixes_rows = "batch" in norms
         self.n_outputs, self.seed, self.step = widths[-1], seed, step
+        self._view = 0
 
     @property
     def is_linear(self) -> bool:
@@ -72,11 +73,14 @@ class Network(torch.nn.Module):
             layers, operator, features_of, training and self.input_dropout > 0
         )
 
-    def forward(self, batch: Batch) -> Tensor:
-        """Return the output, or hidden units if the batch stops short of it."""
+    def forward(self, batch: Batch, view: int = 0) -> Tensor:
+        """Return the output, or hidden units if the batch stops short of it.
+
+        A ``view`` above 0 is one more pass in the same step, with other noise.
+        """
         x = batch.take_features()
         if self.training:
-            self.step += 1
+            self.step, self._view = self.step + (not view), view
             x = self._drop_input(x, batch.nodes) if self.input_dropout else x
         layers, rate = self.layers, self.dropout if self.training else 0.0
         initial = None
@@ -97,4 +101,4 @@ class Network(torch.nn.Module):
         return Activation(x, rate, nodes, seed, relu=False).result()
 
     def _seed(self, depth: int) -> int:
-        return hash((self.seed, self.step, depth)) % 2**32
+        return hash((self.seed + (self._view << 32), self.step, depth)) % 2**32

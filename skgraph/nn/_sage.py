@@ -5,7 +5,7 @@ from scipy import sparse
 from torch import Tensor
 
 from skgraph.graph import Graph
-from skgraph.graph._operators import mean_operator
+from skgraph.graph._operators import mean_operator, relative_weights
 from skgraph.nn._block import Block
 from skgraph.nn._conv import BuiltInConv
 from skgraph.nn._linear import Features, linear, new_weight
@@ -57,6 +57,7 @@ class SAGEConv(BuiltInConv):
         super().__init__(n_inputs, n_outputs)
         self.aggregator = aggregator
         self.reads_once = self.spreads = self.is_linear = aggregator in ("mean", "gcn")
+        self.sums_neighbors = self.spreads
         width = n_inputs if self.spreads else n_units or max(n_outputs, 64)
         self.weight = new_weight(width, n_outputs, generator)
         self.own_weight = None
@@ -72,6 +73,8 @@ class SAGEConv(BuiltInConv):
             self.floats_per_arc = 24 * width
 
     def operator(self, graph: Graph, direction: str) -> sparse.csr_array:
+        if not self.sums_neighbors:
+            return relative_weights(graph, direction)
         return mean_operator(graph, direction, self.aggregator == "gcn")
 
     def forward(self, x: Features, block: Block) -> Tensor:

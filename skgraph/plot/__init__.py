@@ -10,10 +10,12 @@ if find_spec("matplotlib") is None:
     raise ImportError("skgraph.plot needs matplotlib: pip install 'skgraph[plot]'.")
 
 from skgraph.plot._curves import response, training_curves
+from skgraph.plot._effects import explanation
 from skgraph.plot._nodes import embedding, fourier_modes, labels, signal
 
 __all__ = [
     "embedding",
+    "explanation",
     "fourier_modes",
     "labels",
     "response",

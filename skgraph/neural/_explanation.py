@@ -1,0 +1,76 @@
+"""Which neighbours and features moved one prediction, by integrated gradients."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from skgraph._memory import require_memory
+from skgraph.nn._batch import Batcher
+from skgraph.nn._network import Network
+
+_N_STEPS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """The effects on one output for one node; `skgraph.plot.explanation` draws them.
+
+    An effect is positive if it speaks for ``target``. For classifiers it is in
+    log-odds, and for regressors in the unit of ``y``.
+    """
+
+    node: Hashable
+    target: Hashable
+    """The class, label or column of ``y`` that is explained."""
+    own: float
+    """The effect of the node's own features."""
+    neighbors: pd.Series
+    """The effect of each other node within reach, by id, the largest in size first."""
+    features: pd.Series
+    """The effect of each feature, over all those nodes and this one, likewise."""
+
+    def __repr__(self) -> str:
+        lines = [f"Node {self.node!r}, target {self.target!r}", f"own: {self.own:+.3g}"]
+        for name in "neighbors", "features":
+            effects = getattr(self, name).head(5).items()
+            lines.append(f"{name}: " + ", ".join(f"{i!r} {e:+.3g}" for i, e in effects))
+        return "\n".join(lines)
+
+
+def attribute(
+    network: Network, batcher: Batcher, row: int, read: Callable[[Tensor], Tensor]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Share out how far ``read(output)`` is from its value under all-zero input.
+
+    Return the nodes that the one at ``row`` hears, and a share for each input.
+    """
+
+    def dense_features(nodes: np.ndarray) -> np.ndarray:
+        values: Any = batcher.features_of(nodes)
+        require_memory(
+            20 * len(nodes) * values.shape[1],
+            f"Explaining by {values.shape[1]:,} features of {len(nodes):,} nodes",
+            "Explain a model with fewer layers or features, or on graph.subgraph(ids).",
+        )
+        return values.toarray() if sparse.issparse(values) else values
+
+    batch = replace(batcher, features_of=dense_features).exact(np.array([row]))
+    inputs = batch.take_features()
+    slopes = torch.zeros_like(inputs)
+    network.eval()
+    for step in range(_N_STEPS):
+        batch.features = point = (inputs * ((step + 0.5) / _N_STEPS)).requires_grad_()
+        slopes += torch.autograd.grad(read(network(batch)[0]), point)[0]
+    return batch.nodes, (slopes * inputs / _N_STEPS).numpy(force=True)
+
+
+def ranked(effects: np.ndarray, index: pd.Index) -> pd.Series:
+    """Return the effects that are not zero, the largest in size first."""
+    order = np.argsort(-abs(effects), kind="stable")[: np.count_nonzero(effects)]
+    return pd.Series(effects[order], index[order], name="effect")

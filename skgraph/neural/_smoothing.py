@@ -1,0 +1,51 @@
+"""Correct and smooth (Huang et al., 2021): spreading errors, and then labels."""
+
+from functools import partial
+
+import numpy as np
+import torch
+
+from skgraph._base.nodes import Nodes
+from skgraph.graph._operators import mean_operator
+from skgraph.nn._sparse import SparseMatrix, on_device, propagate
+
+_TOLERANCE = 1e-3
+# An error counts half at a node whose walks end on a label this often, over 1 - alpha.
+_DOUBT = 0.1
+
+
+def correct_and_smooth(
+    nodes: Nodes,
+    predicted: np.ndarray,
+    rows: np.ndarray,
+    truth: np.ndarray,
+    alpha: float,
+    *,
+    smooth: bool,
+) -> np.ndarray:
+    """Improve what is ``predicted`` for all nodes by the ``truth`` at some ``rows``.
+
+    The truth has NaN where it is unknown. Without ``smooth`` it only corrects.
+    """
+    operator = mean_operator(nodes.graph, nodes.direction, True)
+    spread = partial(_spread, on_device(operator, torch.device("cpu")), alpha)
+    is_known = np.zeros(predicted.shape, dtype=bool)
+    is_known[rows] = ~np.isnan(truth)
+    known = np.zeros_like(predicted)
+    known[rows] = np.nan_to_num(truth)
+
+    # Each node takes the mean error of the labels it hears, damped if those are far.
+    errors = spread(np.where(is_known, known - predicted, 0))
+    nearness = spread(is_known)
+    doubt = (1 - alpha) * _DOUBT
+    corrected = np.where(is_known, known, predicted + errors / (nearness + doubt))
+    return spread(corrected.clip(0, 1)) if smooth else corrected
+
+
+def _spread(operator: SparseMatrix, alpha: float, values: np.ndarray) -> np.ndarray:
+    """Average over walks that go on with probability ``alpha`` at each step."""
+    x = torch.tensor(values, dtype=torch.float32)
+    restart = (1 - alpha) * x
+    for _ in range(int(np.log(_TOLERANCE) / np.log(alpha)) + 1):
+        x = propagate(operator, x, factor=alpha, plus=restart)
+    return x.numpy()

@@ -1,0 +1,49 @@
+"""The nodes whose outputs are known."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skgraph._base.labels import check_label_weights
+from skgraph._base.nodes import Nodes
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Nodes with their known outputs, and how much each counts in the loss."""
+
+    nodes: Nodes
+    values: np.ndarray
+    """A class code for each row, or a row of floats with NaN for the gaps."""
+    weights: np.ndarray
+
+    def __getitem__(self, keep: np.ndarray) -> "Targets":
+        nodes = Nodes(self.nodes.graph, self.nodes.rows[keep], self.nodes.direction)
+        return Targets(nodes, self.values[keep], self.weights[keep])
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.nodes.rows, self.values, self.weights
+
+    def known(self) -> "Targets":
+        """Leave out the rows that have no output."""
+        values = self.values
+        return self[values >= 0 if values.ndim == 1 else ~np.isnan(values).all(axis=1)]
+
+    def weighted(self, factors: np.ndarray | float = 1.0) -> "Targets":
+        """Multiply the weights, and leave out the rows that then count for nothing."""
+        weights = self.weights * factors
+        check_label_weights(weights)
+        return Targets(self.nodes, self.values, weights)[weights > 0]
+
+    def hold_out(self, fraction: float, seed: int) -> np.ndarray:
+        """Mark a share of each class's nodes, if any, leaving each at least one."""
+        rows, values = self.nodes.rows, self.values
+        nodes, first = np.unique(rows, return_index=True)
+        classes = values[first] if values.ndim == 1 else np.zeros(len(nodes))
+        generator, chosen = np.random.default_rng(seed), []
+        for code in np.unique(classes):
+            members = generator.permutation(nodes[classes == code])
+            count = max(round(fraction * len(members)), 1)
+            chosen.append(members[: min(count, len(members) - 1)])
+        return np.isin(rows, np.concatenate(chosen))
