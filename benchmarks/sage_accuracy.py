@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.data import load
@@ -32,14 +31,14 @@ def probe(name, params, seed, device):
 class Embeddings:
     name: str
     title: str
-    grid: dict  # if it leaves a choice, one seed decides on the nodes outside the test
+    candidates: list[dict]  # a further seed chooses, on the nodes outside the test
     targets: dict[str, float]
 
     def report(self, options):
         return table([isolated(self.row, n, options.device) for n in self.targets])
 
     def row(self, name, device):
-        best, *others = candidates = list(ParameterGrid(self.grid))
+        best, *others = candidates = self.candidates
         if others:
             best = max(candidates, key=lambda c: probe(name, c, N_SEEDS, device)[0])
         scores = [probe(name, best, seed, device)[1] for seed in range(N_SEEDS)]
@@ -95,6 +94,18 @@ class Transfer:
 
 
 DECORRELATION = {"cora": 83.5, "citeseer": 72.5, "pubmed": 80.5}
+NOISES = [
+    {},
+    {
+        "input_dropout": 0,
+        "edge_dropout": 0.5,
+        "lr": 0.005,
+        "max_epochs": 20,
+        "smoothing": 2,
+    },
+    {"input_dropout": 0.5, "edge_dropout": 0.7, "max_epochs": 12, "n_components": 512},
+]
+RECIPES = [{"objective": "decorrelation", **noise} for noise in NOISES]
 CASES = [
     Accuracy(
         name="accuracy-sage",
@@ -105,13 +116,19 @@ CASES = [
     Embeddings(
         name="accuracy-walk",
         title="SAGEEmbedder with its defaults, and logistic regression",
-        grid={"objective": ["walk"]},
+        candidates=[{"objective": "walk"}],
         targets={"cora": 78.2, "citeseer": 65.8, "pubmed": 78.2},
     ),
     Embeddings(
         name="accuracy-decorrelation",
         title="The decorrelation loss with its defaults, and logistic regression",
-        grid={"objective": ["decorrelation"]},
+        candidates=RECIPES[:1],
+        targets=DECORRELATION,
+    ),
+    Embeddings(
+        name="accuracy-decorrelation-tuned",
+        title="The decorrelation loss, with one of three recipes chosen for each graph",
+        candidates=RECIPES,
         targets=DECORRELATION,
     ),
     Transfer(),

@@ -21,7 +21,7 @@ ESTIMATORS = [
     skgraph.GNNClassifier(**NETWORK, norm="batch", self_term=True),
     skgraph.SAGEClassifier(**NETWORK, batch_size=100, fanout=3),
     skgraph.GATClassifier(**NETWORK, consistency=1),
-    skgraph.SGCClassifier(**NETWORK),
+    skgraph.SGCClassifier(**NETWORK, correct_and_smooth=True),
     skgraph.GNNRegressor(**NETWORK, correct_and_smooth=True),
     skgraph.SAGEEmbedder(graph=NeighborsGraph(), n_components=8, max_epochs=3),
     skgraph.Node2Vec(

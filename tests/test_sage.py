@@ -198,7 +198,9 @@ def test_training_beats_an_untrained_network(objective, batch_size):
     data = make_block_model(400, n_features=64, class_sep=1.5, random_state=0)
     graph, y, scores = data.graph, data.target, []
     for lr in 1e-9, 0.005:
-        model = embedder(graph, objective=objective, batch_size=batch_size, lr=lr)
+        model = embedder(
+            graph, objective=objective, batch_size=batch_size, lr=lr, smoothing=0
+        )
         pipeline = make_pipeline(model, LogisticRegression(C=10))
         pipeline.fit(graph.ids()[:100], y[:100])
         scores.append(pipeline.score(graph.ids()[100:], y[100:]))
@@ -210,7 +212,9 @@ def test_training_beats_an_untrained_network(objective, batch_size):
 def test_labels_count_only_when_asked(objective, batch_size):
     sign = np.where(GRAPH.features[:, 0] > 0, "up", "down").astype(object)
     y = np.where(IDS[:, 0] < 100, sign, None)
-    model = embedder(objective=objective, batch_size=batch_size, aggregator="mean")
+    model = embedder(
+        objective=objective, batch_size=batch_size, aggregator="mean", smoothing=0
+    )
     plain = model.set_params(lr=0.01, n_components=2, max_epochs=60).fit_transform(IDS)
     assert_array_equal(model.fit_transform(IDS, y), plain)
     guided = model.set_params(supervised_weight=5).fit_transform(IDS, y)

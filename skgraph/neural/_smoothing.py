@@ -19,13 +19,15 @@ def correct_and_smooth(
     predicted: np.ndarray,
     rows: np.ndarray,
     truth: np.ndarray,
+    weights: np.ndarray,
     alpha: float,
     *,
     smooth: bool,
 ) -> np.ndarray:
     """Improve what is ``predicted`` for all nodes by the ``truth`` at some ``rows``.
 
-    The truth has NaN where it is unknown. Without ``smooth`` it only corrects.
+    The truth has NaN where it is unknown. Without ``smooth`` it only corrects. The
+    rows count by their ``weights``, where other nodes count 1.
     """
     operator = mean_operator(nodes.graph, nodes.direction, True)
     spread = partial(_spread, on_device(operator, torch.device("cpu")), alpha)
@@ -34,12 +36,16 @@ def correct_and_smooth(
     known = np.zeros_like(predicted)
     known[rows] = np.nan_to_num(truth)
 
+    counts = np.ones_like(predicted)
+    counts[rows] = weights[:, None]
+
     # Each node takes the mean error of the labels it hears, damped if those are far.
-    errors = spread(np.where(is_known, known - predicted, 0))
-    nearness = spread(is_known)
-    doubt = (1 - alpha) * _DOUBT
-    corrected = np.where(is_known, known, predicted + errors / (nearness + doubt))
-    return spread(corrected.clip(0, 1)) if smooth else corrected
+    errors = spread(counts * np.where(is_known, known - predicted, 0))
+    nearness = spread(counts * is_known) + (1 - alpha) * _DOUBT
+    corrected = np.where(is_known, known, predicted + errors / nearness)
+    if not smooth:
+        return corrected
+    return spread(counts * corrected.clip(0, 1)) / spread(counts)
 
 
 def _spread(operator: SparseMatrix, alpha: float, values: np.ndarray) -> np.ndarray:

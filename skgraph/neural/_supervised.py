@@ -197,7 +197,8 @@ class SupervisedNetwork(NetworkEstimator):
             return self._link(self._forward(nodes))
         everyone = replace(nodes, rows=np.arange(nodes.graph.n_nodes))
         predicted = self._link(self._forward(everyone))
-        known = nodes.graph.nodes.get_indexer(self._known_nodes), self._known_outputs
+        rows = nodes.graph.nodes.get_indexer(self._known_nodes)
+        known = rows, self._known_outputs, self._known_weights
         with own_threads(self.n_jobs):
             return correct_and_smooth(
                 nodes, predicted, *known, self._smoothing, smooth=is_classifier(self)
@@ -206,13 +207,9 @@ class SupervisedNetwork(NetworkEstimator):
     def _keep_for_smoothing(self, targets: Targets) -> None:
         strength = self.correct_and_smooth
         self._smoothing = 0.8 if strength == 1 else float(strength)
-        targets = targets[np.full(len(targets.values), bool(strength))]
-        values = targets.values
-        if values.ndim == 1:
-            values = values[:, None] == np.arange(len(self._output_names()))
-        means = pd.DataFrame(values).groupby(targets.nodes.rows).mean()  # of repeats
-        self._known_nodes = targets.nodes.graph.nodes[means.index]
-        self._known_outputs = means.to_numpy(np.float32)
+        self._known_nodes, self._known_outputs, self._known_weights = (
+            targets.by_node(len(self._output_names())) if strength else [None] * 3
+        )
 
     def _why_bound_to_graph(self) -> str | None:
         if self._smoothing:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from skgraph._base.labels import check_label_weights
 from skgraph._base.nodes import Nodes
@@ -35,6 +36,16 @@ class Targets:
         weights = self.weights * factors
         check_label_weights(weights)
         return Targets(self.nodes, self.values, weights)[weights > 0]
+
+    def by_node(self, n_outputs: int) -> tuple[pd.Index, np.ndarray, np.ndarray]:
+        """Merge repeats: return ids, a row of outputs for each, and weights around 1."""
+        values, rows = self.values, self.nodes.rows
+        if values.ndim == 1:
+            values = values[:, None] == np.arange(n_outputs)
+        means = pd.DataFrame(values).groupby(rows).mean()
+        weights = np.bincount(rows, self.weights)[means.index]
+        ids = self.nodes.graph.nodes[means.index]
+        return ids, means.to_numpy(np.float32), (weights / weights.mean()).clip(1e-12)
 
     def hold_out(self, fraction: float, seed: int) -> np.ndarray:
         """Mark a share of each class's nodes, if any, leaving each at least one."""
