@@ -34,6 +34,8 @@ class SignalEstimator(GraphEstimator):
         ``reset`` fixes the graph, at fit. The result may share memory with ``X``.
         NaN passes if the estimator's tags allow it.
         """
+        if isinstance(X, pd.DataFrame) and (X.dtypes == np.dtype(object)).any():
+            X = X.mask(X.isna(), np.nan)  # pd.NA among objects is no float to NumPy
         if reset:
             self._links_columns = isinstance(self.graph, NeighborsGraph)
             self._columns = None
@@ -69,7 +71,8 @@ class SignalEstimator(GraphEstimator):
         values = dense(validate_data(self, X, reset=reset, **self._checks()))
         if reset:
             nodes = getattr(self, "feature_names_in_", None)
-            self.graph_ = Graph(self.graph.build(values.T).adjacency, nodes=nodes)
+            links = self.graph.build(_roughly_filled(values).T)
+            self.graph_ = Graph(links.adjacency, nodes=nodes)
         return values
 
     def _checks(self) -> dict[str, Any]:
@@ -173,6 +176,16 @@ def _column_names(X: Any, nodes: pd.Index) -> pd.Index | None:
         return None
     names = as_index(X.columns)
     return None if is_default(names, nodes) else names
+
+
+def _roughly_filled(signals: np.ndarray) -> np.ndarray:
+    """Put a column's mean plus a row's shift in each gap, so that columns compare."""
+    if not np.isnan(signals).any():
+        return signals
+    known = np.ma.masked_invalid(signals)
+    means = known.mean(axis=0).filled(known.mean() if known.count() else 0)
+    shifts = (known - means).mean(axis=1).filled(0)
+    return np.where(known.mask, means + shifts[:, None], signals)
 
 
 def _is_ready(X: Any) -> bool:
