@@ -7,6 +7,7 @@ from skgraph._base import with_graph
 from skgraph.graph import Graph, NeighborsGraph
 
 if TYPE_CHECKING:
+    from skgraph.dictionary import GraphDictionaryLearner, GraphImputer
     from skgraph.neural import ChebNetClassifier, GCNClassifier, GNNClassifier
     from skgraph.spectral import (
         GraphFilter,
@@ -24,8 +25,10 @@ __all__ = [
     "GCNClassifier",
     "GNNClassifier",
     "Graph",
+    "GraphDictionaryLearner",
     "GraphFilter",
     "GraphFourierTransform",
+    "GraphImputer",
     "GraphWaveletTransform",
     "LabelSpreading",
     "NeighborsGraph",
@@ -36,6 +39,7 @@ __all__ = [
 
 # These load on first use, since torch and numba take seconds to import.
 _LAZY_NAMES = {
+    "dictionary": ["GraphDictionaryLearner", "GraphImputer"],
     "neural": ["ChebNetClassifier", "GCNClassifier", "GNNClassifier"],
     "spectral": [
         "GraphFilter",

@@ -12,6 +12,7 @@ PACKAGE = Path(skgraph.__file__).parent
 LAYERS = [
     ["plot", "datasets"],
     ["neural"],
+    ["dictionary"],
     ["nn"],
     ["spectral"],
     ["kernels"],

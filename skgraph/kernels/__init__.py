@@ -13,6 +13,7 @@ from skgraph.kernels._banks import (
     Spline,
 )
 from skgraph.kernels._base import Bank, Kernel
+from skgraph.kernels._learned import Band, Chebyshev, Tabulated
 from skgraph.kernels._single import (
     BandPass,
     Gaussian,
@@ -24,8 +25,10 @@ from skgraph.kernels._single import (
 )
 
 __all__ = [
+    "Band",
     "BandPass",
     "Bank",
+    "Chebyshev",
     "Gaussian",
     "HalfCosine",
     "Heat",
@@ -38,5 +41,6 @@ __all__ = [
     "Polynomial",
     "SpectrumAdapted",
     "Spline",
+    "Tabulated",
     "Tikhonov",
 ]

@@ -117,3 +117,16 @@ def _coefficients(gains: np.ndarray) -> np.ndarray:
     series = dct(gains, type=1) / (gains.shape[1] - 1)
     series[:, [0, -1]] /= 2
     return series
+
+
+def bands_between(edges: np.ndarray, order: int) -> np.ndarray:
+    """Return series that are never negative and sum to 1, one between each two edges.
+
+    The edges rise from 0 to 1, in shares of the spectrum. Each series is a band's
+    indicator blurred by Jackson's kernel, the sharpest one that is not negative.
+    """
+    angles, k = np.arccos(2 * edges - 1)[:, None], np.arange(order + 1)
+    integrals = angles * np.sinc(angles * k / np.pi) * np.where(k, 2, 1) / np.pi
+    window = np.sin(np.pi * (k + 1) / (order + 2))
+    damping = np.correlate(window, window, "full")[order:] / (window @ window)
+    return -np.diff(integrals, axis=0) * damping

@@ -1,0 +1,103 @@
+"""The lasso by feature-sign search (Lee et al., 2007), for small dense dictionaries.
+
+Neighbouring atoms of a graph are nearly parallel, which makes coordinate descent
+crawl. An active-set method ends at the exact solution whatever their angles.
+"""
+
+import numpy as np
+
+from skgraph._compiled.jit import inline, kernel
+from skgraph._compiled.omp import back_substitute, extend, strongest
+
+# An atom enters if it matches the residual by this much more than alpha.
+_SLACK = 1 + 1e-7
+
+
+@kernel
+def lasso(
+    atoms: np.ndarray,
+    by_node: np.ndarray,
+    signals: np.ndarray,
+    alpha: float,
+    out: np.ndarray,
+) -> None:
+    """Minimise ``|signal - code @ atoms|² / 2 + alpha |code|₁`` on entries not NaN.
+
+    ``by_node`` is the transpose of ``atoms``. ``out`` comes as zeros.
+    """
+    n_atoms, n_nodes = atoms.shape
+    size = n_nodes + 1
+    factor, rows = np.empty((size, size)), np.empty((size, n_nodes))
+    active, signs = np.empty(size, np.int64), np.empty(size)
+    weights, along, target = np.empty(size), np.empty(size), np.empty(size)
+    matches = np.empty(n_atoms)
+    for signal in range(len(signals)):
+        seen = np.flatnonzero(~np.isnan(signals[signal]))
+        readings, width, count = signals[signal][seen], len(seen), 0
+        residual = readings.copy()
+        for _ in range(20 * size):
+            matches[:] = 0
+            for i in range(width):
+                node, value = seen[i], residual[i]
+                for atom in range(n_atoms):
+                    matches[atom] += value * by_node[node, atom]
+            for k in range(count):
+                matches[active[k]] = 0
+            best = strongest(matches)
+            if abs(matches[best]) <= _SLACK * alpha or count == size:
+                break
+            active[count], signs[count] = best, np.sign(matches[best])
+            weights[count] = 0
+            for i in range(width):
+                rows[count, i] = atoms[best, seen[i]]
+            stale, count = count, count + 1
+            while count:
+                for k in range(stale, count):
+                    for before in range(k):
+                        factor[k, before] = _dot(rows[k], rows[before], width)
+                    # A dependent atom gets a tiny pivot, and so pushes another out.
+                    extend(factor, k, _dot(rows[k], rows[k], width))
+                    total = _dot(rows[k], readings, width) - alpha * signs[k]
+                    along[k] = (total - _dot(factor[k], along, k)) / factor[k, k]
+                back_substitute(factor, along, count, target)
+                stale = _advance(weights, target, signs, count)
+                if stale < 0:
+                    break
+                count -= 1
+                for k in range(stale, count):
+                    active[k], signs[k] = active[k + 1], signs[k + 1]
+                    weights[k] = weights[k + 1]
+                    for i in range(width):
+                        rows[k, i] = rows[k + 1, i]
+            for i in range(width):
+                residual[i] = readings[i]
+            for k in range(count):
+                weight = weights[k]
+                for i in range(width):
+                    residual[i] -= weight * rows[k, i]
+        for k in range(count):
+            out[signal, active[k]] = weights[k]
+
+
+@inline
+def _advance(
+    weights: np.ndarray, target: np.ndarray, signs: np.ndarray, count: int
+) -> int:
+    """Move towards the target until a weight reaches 0. Return which, or -1."""
+    share, blocked = 1.0, -1
+    for k in range(count):
+        if target[k] * signs[k] < 0:
+            reach = weights[k] / (weights[k] - target[k])
+            if reach <= share:
+                share, blocked = reach, k
+    for k in range(count):
+        weights[k] += share * (target[k] - weights[k])
+    return blocked
+
+
+@inline
+def _dot(first: np.ndarray, second: np.ndarray, size: int) -> float:
+    total = 0.0
+    for i in range(size):
+        total += first[i] * second[i]
+    return total

@@ -1,0 +1,249 @@
+"""What a fitted dictionary does: code, rebuild, fill in and score signals."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import ThreadpoolController
+from tqdm import tqdm
+
+from skgraph._base.signals import FLOATS, SignalEstimator, _column_names, allocate
+from skgraph._compiled.threads import limit_threads, map_blocks
+from skgraph._memory import require_memory
+from skgraph.dictionary._atoms import Atoms
+from skgraph.dictionary._family import Kernels, responses
+from skgraph.dictionary._lasso import Lasso
+from skgraph.dictionary._omp import Pursuit
+from skgraph.dictionary._spaces import Eigenbasis, Series, Space
+from skgraph.graph._laplacians import degrees, laplacian
+
+_MAX_DEFAULT_NONZERO = 32
+_HELD_OUT = 0.2
+
+
+class SparseCoding(TransformerMixin, SignalEstimator):
+    """A transformer from signals to codes. Its subclass finds the kernels."""
+
+    algorithm: str
+    n_nonzero_coefs: int | None
+    alpha: float
+    sparse_output: bool
+    n_jobs: int | None
+    verbose: int
+    max_eigenvalue_: float
+    scale_: float
+    _kind: str
+    _family: str
+    _caution: float
+    _offsets: np.ndarray
+    """In the order of the nodes."""
+
+    @property
+    def components_(self) -> np.ndarray:
+        """The atoms as rows, whose columns are those of ``X``."""
+        check_is_fitted(self)
+        with self._threads():
+            return self._in_column_order(self._atoms().matrix / self._roots())
+
+    @property
+    def offset_(self) -> np.ndarray:
+        """The level of each column of ``X``."""
+        check_is_fitted(self)
+        return self._in_column_order(self._offsets)
+
+    def transform(self, X: Any) -> Any:
+        """Return the codes, of shape (n_signals, n_kernels * n_nodes).
+
+        Column ``kernel * n_nodes + i`` belongs to the atom on ``graph.nodes[i]``.
+        """
+        signals = self._signals(X)
+        shape = len(signals), self._scales.size
+        if not self.sparse_output:
+            require_memory(
+                shape[0] * shape[1] * signals.itemsize,
+                f"A dense array of codes, of shape {shape},",
+                "Set sparse_output=True.",
+            )
+        with self._threads():
+            codes = self._code(self._atoms(), signals).astype(signals.dtype, copy=False)
+            return codes if self.sparse_output else _dense(codes)
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """Return the signals that have the codes ``X``, dense or sparse."""
+        check_is_fitted(self)
+        codes = check_array(X, "csr", dtype=FLOATS, input_name="X", estimator=self)
+        if codes.shape[1] != self._scales.size:
+            raise ValueError(
+                f"X has {codes.shape[1]} columns, but there are {self._scales.size} "
+                "atoms. Pass codes as transform gives them; impute takes signals."
+            )
+        with self._threads():
+            signals = self._rebuild(self._atoms(), sparse.csr_array(codes))
+        return self._in_column_order(signals).astype(codes.dtype, copy=False)
+
+    def impute(self, X: Any) -> Any:
+        """Return a copy of ``X`` in which each NaN is estimated from its row's code.
+
+        A DataFrame keeps its index and its columns.
+        """
+        signals = self._signals(X).copy()
+        rows = np.flatnonzero(np.isnan(signals).any(axis=1))
+        if len(rows):
+            given = signals[rows]
+            signals[rows] = np.where(np.isnan(given), self._estimate(given), given)
+        names = None if self._links_columns else _column_names(X, self.graph_.nodes)
+        columns = self._columns if names is None else self._match(names, "X")
+        signals = signals if columns is None else signals[:, columns]
+        if isinstance(X, pd.DataFrame):
+            return pd.DataFrame(signals, X.index, X.columns)
+        return signals
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Return minus the mean squared error on readings that the coder did not see.
+
+        A fifth of the readings are hidden, the same for every model, and estimated
+        from the rest of their rows. So more atoms do not always score higher.
+        """
+        signals = self._signals(X)
+        seen = np.flatnonzero(~np.isnan(signals))
+        if not len(seen):
+            raise ValueError("X holds nothing but NaN, so there is nothing to score.")
+        count = max(round(_HELD_OUT * len(seen)), 1)
+        hidden = np.random.default_rng(0).choice(seen, count, replace=False)
+        given = signals.copy()
+        given.flat[hidden] = np.nan
+        errors = self._estimate(given).flat[hidden] - signals.flat[hidden]
+        return -float(np.mean(errors**2))
+
+    def atoms(self, nodes: Any) -> np.ndarray:
+        """Return the atoms that are centred on some nodes.
+
+        Parameters
+        ----------
+        nodes : node id or list of node ids
+
+        Returns
+        -------
+        ndarray of shape (n_centres, n_kernels, n_nodes)
+            The last axis follows ``graph.nodes``.
+        """
+        check_is_fitted(self)
+        is_one = np.isscalar(nodes) or isinstance(nodes, tuple)
+        centres = self.graph_.positions([nodes] if is_one else nodes)
+        n_kernels, n_nodes = self._scales.shape
+        out = allocate((len(centres), n_kernels, n_nodes), np.dtype(np.float64))
+        with self._threads():
+            atoms = self._atoms()
+            for kernel in range(n_kernels):
+                out[:, kernel] = atoms.pick(kernel * n_nodes + centres) / self._roots()
+        return out
+
+    def response(self, eigenvalues: ArrayLike) -> np.ndarray:
+        """Return the kernels' gains, of shape (n_kernels, n_eigenvalues)."""
+        check_is_fitted(self)
+        return responses(self.kernels_, np.asarray(eigenvalues, np.float64).ravel())
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return ``"<node>_kernel<k>"`` for each kernel and node."""
+        check_is_fitted(self)
+        names = self.graph_.nodes
+        if input_features is not None or self._links_columns:
+            names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+            names = names if self._columns is None else names[np.argsort(self._columns)]
+        kernels = range(len(self.kernels_))
+        return np.array([f"{n}_kernel{k}" for k in kernels for n in names], object)
+
+    def _signals(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        self._validate_params()  # those of the coder may be set after fit
+        return self._read_signals(X, reset=False)
+
+    def _coder(self) -> Pursuit | Lasso:
+        suits_lasso = self._family == "gaussian" and self.n_nonzero_coefs is None
+        if self.algorithm == "lasso" or (self.algorithm == "auto" and suits_lasso):
+            return Lasso(self.alpha * self.scale_)
+        default = min(max(self.graph_.n_nodes // 10, 1), _MAX_DEFAULT_NONZERO)
+        return Pursuit(self.n_nonzero_coefs or default, self._caution)
+
+    def _code(self, atoms: Atoms, signals: np.ndarray) -> sparse.csr_array:
+        centred = np.subtract(signals, self._offsets, order="C")
+        if self._kind == "random_walk":
+            centred *= self._roots()
+        with self._bar(len(signals)) as bar:
+            return self._coder().code(atoms, centred, bar.update)
+
+    def _rebuild(self, atoms: Atoms, codes: sparse.csr_array) -> np.ndarray:
+        return atoms.combine(codes) / self._roots() + self._offsets
+
+    def _estimate(self, signals: np.ndarray) -> np.ndarray:
+        with self._threads():
+            atoms = self._atoms()
+            return self._rebuild(atoms, self._code(atoms, signals))
+
+    def _keep(self, kernels: Kernels, atoms: Atoms) -> None:
+        """Store a dictionary as the plain arrays that `_atoms` takes."""
+        self.kernels_, space = kernels, atoms.space
+        self._functions, self._scales = atoms.functions, atoms.scales
+        is_exact = isinstance(space, Eigenbasis)
+        self._eigenpairs = (space.eigenvalues, space.eigenvectors) if is_exact else None
+
+    def _atoms(self) -> Atoms:
+        space: Space
+        if self._eigenpairs is None:
+            matrix = laplacian(self.graph_, self._symmetric_kind, "both")
+            space = Series(matrix, self.max_eigenvalue_)
+        else:
+            space = Eigenbasis(*self._eigenpairs, self.max_eigenvalue_)
+        return Atoms(space, self._functions, self._scales)
+
+    @property
+    def _symmetric_kind(self) -> str:
+        return "normalized" if self._kind == "random_walk" else self._kind
+
+    def _roots(self) -> np.ndarray | float:
+        """Return the factors that turn the random walk into the normalised kind."""
+        if self._kind != "random_walk" or not (degree := degrees(self.graph_)).any():
+            return 1.0
+        return np.sqrt(np.where(degree > 0, degree / degree[degree > 0].mean(), 1))
+
+    @contextmanager
+    def _threads(self) -> Iterator[None]:
+        # Idle BLAS threads spin, and would take the cores from our own.
+        with (
+            limit_threads(self.n_jobs),
+            _thread_pools().limit(limits=1, user_api="blas"),
+        ):
+            yield
+
+    def _bar(self, n_signals: int) -> tqdm:
+        return tqdm(total=n_signals, unit="signal", disable=not self.verbose)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _dense(codes: sparse.csr_array) -> np.ndarray:
+    """Do what ``toarray`` does in threads: most of the time goes on fresh pages."""
+    out = np.zeros(codes.shape, codes.dtype)
+    rows = np.repeat(np.arange(len(out)), np.diff(codes.indptr))
+
+    def fill(start: int, stop: int) -> None:
+        entries = slice(codes.indptr[start], codes.indptr[stop])
+        out[rows[entries], codes.indices[entries]] = codes.data[entries]
+
+    map_blocks(fill, len(out), 8 * out.size)
+    return out
+
+
+_thread_pools = cache(ThreadpoolController)

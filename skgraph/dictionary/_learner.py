@@ -1,0 +1,292 @@
+"""Learning a dictionary of localised kernels, and coding signals over it."""
+
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from skgraph._base.estimator import GraphEstimator, all_or_nothing
+from skgraph._base.sklearn_private import Interval, StrOptions
+from skgraph._memory import require_memory
+from skgraph._storage import public
+from skgraph.dictionary._alternation import Alternation
+from skgraph.dictionary._coding import SparseCoding
+from skgraph.dictionary._family import Family, Fixed, Kernels, atoms_of, stretched
+from skgraph.dictionary._gaussian import Gaussians
+from skgraph.dictionary._nonparametric import Tables
+from skgraph.dictionary._offsets import moved_levels, node_levels, spread
+from skgraph.dictionary._polynomial import Polynomials
+from skgraph.dictionary._spaces import Eigenbasis, Series, Space
+from skgraph.graph import Graph
+from skgraph.graph._laplacians import LAPLACIANS, laplacian
+from skgraph.kernels import Band, Bank, SpectrumAdapted
+from skgraph.spectral._design import own_copy
+from skgraph.spectral._estimates import eigenvalue_distribution, top_of_spectrum
+from skgraph.spectral._exact import diagonalize
+from skgraph.spectral._wavelets import BANKS
+
+_FAMILIES = {"polynomial", "nonparametric", "gaussian"}
+# Up to these sizes eigenvectors are the faster way to apply the kernels.
+_EXACT_NODES = {"polynomial": 500, "gaussian": 1500, "fixed": 1500}
+
+
+def _at_least(kind: type, low: float) -> list[Any]:
+    return [Interval(kind, low, None, closed="left")]
+
+
+@public
+@dataclass(kw_only=True, repr=False, eq=False)
+class GraphDictionaryLearner(SparseCoding):
+    """Learn a few patterns that recur all over a graph, and code signals with them.
+
+    A signal is modelled as ``offset_`` plus a few atoms. An atom is a kernel
+    ``g(L)`` centred on one node and scaled to unit length, so there are
+    ``n_kernels * n_nodes`` atoms and only the kernels are learned. NaN in ``X`` is a
+    missing reading.
+
+    Parameters
+    ----------
+    graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
+        Arcs count in both directions.
+    kernel : str, Bank or list of callables, default="polynomial"
+        The family to learn: ``"polynomial"``, ``"gaussian"`` or ``"nonparametric"``.
+        Or kernels to keep fixed: anything that `GraphWaveletTransform` takes, such
+        as ``"spline"``, or the ``kernels_`` of another model.
+    n_kernels : int, default=4
+        For a bank, its bands with the low-pass one. A list of kernels ignores it.
+    order : int, default=5
+        The degree of polynomial kernels, so the hops that an atom reaches.
+    epsilon : float, default=0.01
+        Polynomial kernels lie in [0, 1], and their sum within this of 1.
+    regularization : float, default=1e-5
+        The weight of the penalty on the kernels, beside a squared error that is
+        relative to the signals' own.
+    algorithm : {"auto", "omp", "lasso"}, default="auto"
+        Orthogonal matching pursuit, or an L1 penalty. ``"auto"`` is the lasso for
+        Gaussian kernels, unless ``n_nonzero_coefs`` is given, and otherwise OMP.
+    n_nonzero_coefs : int, optional
+        The most atoms in a code, for OMP. The default is a tenth of the nodes, from
+        1 up to 32.
+    alpha : float, default=0.2
+        The lasso's penalty, in units of ``scale_``.
+    center : bool, default=True
+        Whether to learn ``offset_``. If not, it is 0.
+    laplacian : {"normalized", "combinatorial", "random_walk"}, default="normalized"
+        Under the random walk, lengths and errors count each node by its degree.
+    method : {"auto", "chebyshev", "exact"}, default="auto"
+        Polynomials of the Laplacian, or its eigenvectors. ``"auto"`` is exact on up
+        to 500 nodes for polynomial kernels, 1,500 for others, and always for
+        non-parametric ones.
+    validation_fraction : float or "auto", default="auto"
+        The share of the readings that `fit` hides from the coder. The objective is
+        then the error on those, so the kernels learn to fill gaps. ``"auto"`` is 0.25
+        if a twentieth of ``X`` or more is missing, and otherwise 0.
+    max_iter : int, default=50
+        The most rounds of coding and updating in a run.
+    tol : float, default=1e-3
+        A run ends when three rounds lower the objective by less than this share.
+    n_init : int, default=1
+        The number of runs, of which the best counts. The first starts from regular
+        bands, and the others from random ones.
+    sparse_output : bool, default=False
+        Whether `transform` returns a CSR array.
+    n_jobs : int, optional
+        Threads. The default is all cores, or a worker's share.
+    random_state : int, RandomState instance or None, default=None
+        For the runs after the first.
+    verbose : int, default=0
+        1 shows a progress bar.
+
+    Attributes
+    ----------
+    graph_ : Graph
+    kernels_ : list of kernels
+        Each can be drawn by `skgraph.plot.response`, or given to `GraphFilter`.
+    components_ : ndarray of shape (n_kernels * n_nodes, n_nodes)
+        The atoms, kernel by kernel. They are computed on each access.
+    offset_ : ndarray of shape (n_nodes,)
+        The level of each column of ``X``.
+    scale_ : float
+        The root mean square of the readings around the first offsets.
+    objective_history_ : ndarray of shape (n_iter_,)
+        For the best run. The kernels are those of its lowest entry.
+    n_iter_ : int
+    max_eigenvalue_ : float
+        An upper bound on the spectrum: 2, unless the Laplacian is combinatorial.
+
+    Examples
+    --------
+    >>> from skgraph import GraphDictionaryLearner
+    >>> from skgraph.datasets import make_sparse_signals
+    >>> data = make_sparse_signals(200, random_state=0)
+    >>> model = GraphDictionaryLearner(graph=data.graph, n_nonzero_coefs=4)
+    >>> codes = model.fit_transform(data.signals)
+    >>> codes.shape, int((codes != 0).sum(axis=1).max())
+    ((200, 400), 4)
+    >>> errors = model.inverse_transform(codes) - data.signals
+    >>> bool((errors**2).sum() < 0.05 * (data.signals**2).sum())
+    True
+    """
+
+    graph: Any = None
+    kernel: Any = "polynomial"
+    n_kernels: int = 4
+    order: int = 5
+    epsilon: float = 0.01
+    regularization: float = 1e-5
+    algorithm: str = "auto"
+    n_nonzero_coefs: int | None = None
+    alpha: float = 0.2
+    center: bool = True
+    laplacian: str = "normalized"
+    method: str = "auto"
+    validation_fraction: float | str = "auto"
+    max_iter: int = 50
+    tol: float = 1e-3
+    n_init: int = 1
+    sparse_output: bool = False
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: int = 0
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **GraphEstimator._parameter_constraints,
+        "kernel": [StrOptions({*_FAMILIES, *BANKS}), Bank, list, tuple],
+        "n_kernels": [Interval(Integral, 1, 64, closed="both")],
+        "order": [Interval(Integral, 1, 64, closed="both")],
+        "epsilon": [Interval(Real, 0, 1, closed="right")],
+        "regularization": _at_least(Real, 0),
+        "algorithm": [StrOptions({"auto", "omp", "lasso"})],
+        "n_nonzero_coefs": [*_at_least(Integral, 1), None],
+        "alpha": [Interval(Real, 0, None, closed="neither")],
+        "center": ["boolean"],
+        "laplacian": [StrOptions(set(LAPLACIANS))],
+        "method": [StrOptions({"auto", "chebyshev", "exact"})],
+        "validation_fraction": [
+            StrOptions({"auto"}),
+            Interval(Real, 0, 1, closed="left"),
+        ],
+        "max_iter": _at_least(Integral, 1),
+        "tol": _at_least(Real, 0),
+        "n_init": _at_least(Integral, 1),
+        "sparse_output": ["boolean"],
+        "n_jobs": [Integral, None],
+        "random_state": ["random_state"],
+        "verbose": ["verbose"],
+    }
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the kernels from signals, one in each row. ``y`` is ignored."""
+        signals = self._read_signals(X, reset=True).astype(np.float64, order="C")
+        if np.isnan(signals).all():
+            raise ValueError("X holds nothing but NaN. Pass at least one reading.")
+        self._kind, self._caution = self.laplacian, 1.0
+        self._family = self.kernel if self.kernel in [*_FAMILIES] else "fixed"
+        with self._threads():
+            family, roots = self._make_family(self._make_space()), self._roots()
+            signals *= roots
+            levels = partial(self._levels, roots=roots)
+            offsets = levels(signals)
+            self.scale_ = spread(signals, offsets)
+            loop = Alternation(
+                signals=signals,
+                held_out=self._hold_out(signals),
+                family=family,
+                coder=self._coder(),
+                levels=levels,
+                scale=self.scale_,
+                max_iter=self.max_iter,
+                tol=self.tol,
+            )
+            starts = self._starts(family)
+            with self._bar(len(starts) * self.max_iter * len(signals)) as bar:
+                runs = (loop.run(choices, offsets, bar) for choices in starts)
+                best = min(runs, key=lambda run: min(run.history))
+            coder = loop.coder.tuned(best.atoms, signals, best.offsets)
+        self._caution = getattr(coder, "caution", 1.0)
+        self._keep(best.kernels, best.atoms)
+        self._offsets = best.offsets / roots
+        self.objective_history_ = np.array(best.history)
+        self.n_iter_ = len(best.history)
+        return self
+
+    def _levels(self, values: np.ndarray, roots: np.ndarray | float) -> np.ndarray:
+        if not self.center:
+            return np.zeros(values.shape[1])
+        plain = values / roots if np.ndim(roots) else values
+        return roots * node_levels(plain, self.graph_)
+
+    def _hold_out(self, signals: np.ndarray) -> np.ndarray | None:
+        is_seen, share = ~np.isnan(signals), self.validation_fraction
+        if isinstance(share, str):
+            share = 0.25 if is_seen.mean() <= 0.95 else 0.0
+        if not share:
+            return None
+        draws = np.random.default_rng(0).random(signals.shape, np.float32)
+        held_out = is_seen & (draws < share)
+        return held_out if held_out.any() else None
+
+    def _starts(self, family: Family) -> list[list[Kernels]]:
+        """Return for each run the kernels that it may start from."""
+        starts = [family.openings(self.n_kernels)]
+        if self.n_init > 1 and self._family != "fixed":
+            seed = self.random_state
+            rng = np.random.RandomState() if seed is None else check_random_state(seed)
+            widths = rng.dirichlet([2] * self.n_kernels, self.n_init - 1)
+            starts += [[family.start(np.r_[0, row.cumsum()[:-1], 1])] for row in widths]
+        return starts
+
+    def _make_space(self) -> Space:
+        graph, kind = self.graph_, self._symmetric_kind
+        self.max_eigenvalue_ = top = top_of_spectrum(graph, kind)
+        is_table = self._family == "nonparametric"
+        if is_table and self.method == "chebyshev":
+            raise ValueError(
+                "Non-parametric kernels have a gain for each eigenvalue, so they need "
+                "the eigenvectors. Use method='auto', or kernel='polynomial'."
+            )
+        limit = _EXACT_NODES.get(self._family, 0) if self.method == "auto" else 0
+        if not (is_table or self.method == "exact" or graph.n_nodes <= limit):
+            return Series(laplacian(graph, kind, "both"), top)
+        require_memory(
+            5 * 8 * graph.n_nodes**2,
+            f"A dictionary in the eigenbasis of {graph.n_nodes:,} nodes",
+            "Use kernel='polynomial' and method='auto', which need no eigenvectors.",
+        )
+        return Eigenbasis(*diagonalize(graph, kind)[:2], top)
+
+    def _make_family(self, space: Space) -> Family:
+        if self._family == "fixed":
+            return Fixed(space, 0.0, self._given_kernels())
+        shared: Any = space, self.regularization, self.n_kernels
+        if self._family == "polynomial":
+            return Polynomials(*shared, self.order, self.epsilon)
+        return Gaussians(*shared) if self._family == "gaussian" else Tables(*shared)
+
+    def _given_kernels(self) -> Kernels:
+        given, top = own_copy(self.kernel, BANKS), self.max_eigenvalue_
+        if not isinstance(given, Bank):
+            if not given:
+                raise ValueError("kernel is an empty list. Give at least one kernel.")
+            return given
+        if self.n_kernels < 2:
+            raise ValueError("A bank has two bands or more. Set n_kernels >= 2.")
+        if isinstance(given, SpectrumAdapted) and given.distribution is None:
+            given.distribution = eigenvalue_distribution(self.graph_, self._kind, top)
+        return [Band(given, i, self.n_kernels - 1, top) for i in range(self.n_kernels)]
+
+    def _why_bound_to_graph(self) -> str | None:
+        if self._family == "nonparametric":
+            return "its gains belong to its graph's eigenvalues"
+        return None
+
+    def _move_to(self, graph: Graph) -> None:
+        old, top = self.graph_, self.max_eigenvalue_
+        super()._move_to(graph)
+        self._offsets = moved_levels(self._offsets, old, graph)
+        space = self._make_space()
+        kernels = [stretched(kernel, space.top / top) for kernel in self.kernels_]
+        self._keep(kernels, atoms_of(kernels, space))

@@ -1,0 +1,201 @@
+"""Orthogonal matching pursuit: three routes to the same codes, by size and gaps."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from skgraph._compiled import local, omp
+from skgraph._compiled.jit import frozen
+from skgraph._compiled.threads import map_blocks
+from skgraph._memory import require_memory
+from skgraph.dictionary._atoms import Atoms
+from skgraph.dictionary._spaces import Eigenbasis, Series
+
+# A gap counts as a reading of 0 with this weight. Otherwise atoms that the readings
+# hardly see would get huge coefficients, and fill the gaps with huge values.
+_GAP_TRUST = 0.01
+_CAUTIONS = 1.0, 0.1, _GAP_TRUST
+_TUNING_SHARE = 0.2
+_FEW_SIGNALS, _FEW_READINGS = 256, 10**6
+
+_MAX_GRAM_ATOMS = 8192
+_MAX_LOCAL_REACH = 0.25
+_CACHED_BYTES = 2**19
+
+Progress = Callable[[int], object]
+
+
+@dataclass(frozen=True)
+class Pursuit:
+    """Codes of at most ``n_nonzero`` atoms.
+
+    Atoms compete by their match with the readings, divided by a length in which the
+    gaps weigh ``caution``. Near 0, an atom is found even if its peak is in a gap, which
+    suits signals that are truly sparse. On others that invents peaks.
+    """
+
+    n_nonzero: int
+    caution: float = 1.0
+
+    def code(
+        self,
+        atoms: Atoms,
+        signals: np.ndarray,
+        progress: Progress,
+        start: sparse.csr_array | None = None,
+    ) -> sparse.csr_array:
+        """Return a row of codes for each signal, in which NaN is a gap."""
+        n_signals, n_nodes = signals.shape
+        shape = n_signals, min(self.n_nonzero, n_nodes)
+        chosen, weights = np.zeros(shape, np.int64), np.zeros(shape)
+        route, depth = _route(atoms, signals, shape[1], self.caution)
+        for rows in atoms.blocks(n_signals, depth):
+            route(signals[rows], chosen[rows], weights[rows])
+            progress(rows.stop - rows.start)
+        indptr = np.arange(0, chosen.size + 1, shape[1])
+        parts = weights.ravel(), chosen.ravel(), indptr
+        codes = sparse.csr_array(parts, shape=(n_signals, len(atoms)))
+        codes.eliminate_zeros()
+        return codes
+
+    def tuned(self, atoms: Atoms, signals: np.ndarray, offsets: np.ndarray) -> Self:
+        """Return the coder whose caution best fills in readings of some signals."""
+        sample = signals[few_rows(signals)] - offsets
+        is_hidden = np.random.default_rng(0).random(sample.shape) < _TUNING_SHARE
+        shown = np.where(is_hidden, np.nan, sample)
+
+        def error(coder: Self) -> float:
+            filled = atoms.combine(coder.code(atoms, shown, int))
+            return np.nansum((filled - sample)[is_hidden] ** 2)
+
+        return min((replace(self, caution=value) for value in _CAUTIONS), key=error)
+
+    def price(self, codes: sparse.csr_array) -> float:
+        """Return what the codes add to the objective."""
+        return 0.0
+
+
+def few_rows(signals: np.ndarray) -> slice:
+    """Return evenly spaced rows that are enough to choose among a few settings."""
+    count = min(max(_FEW_READINGS // signals.shape[1], 8), _FEW_SIGNALS)
+    return slice(None, None, -(-len(signals) // count))
+
+
+def _route(
+    atoms: Atoms, signals: np.ndarray, n_steps: int, caution: float
+) -> tuple[Callable[..., None], int]:
+    """Return a function that codes a block, and the signals it keeps for each row."""
+    space = atoms.space
+    if isinstance(space, Series):
+        if space.reach(2 * atoms.functions.shape[1] - 2) <= _MAX_LOCAL_REACH:
+            return partial(_locally, atoms, space, caution), 0
+    pays_off = len(atoms) <= min(len(signals) * n_steps, _MAX_GRAM_ATOMS)
+    if isinstance(space, Eigenbasis) and pays_off and not np.isnan(signals.min()):
+        return partial(_by_gram, atoms.matrix, atoms.matrix @ atoms.matrix.T), 0
+    require_memory(
+        8 * 8 * n_steps * (space.n_nodes + n_steps),
+        f"A pursuit of {n_steps:,} atoms on {space.n_nodes:,} nodes",
+        "Lower n_nonzero_coefs, or use algorithm='lasso'.",
+    )
+    return partial(_by_residuals, atoms, caution), 2 * n_steps
+
+
+def _by_gram(
+    matrix: np.ndarray,
+    gram: np.ndarray,
+    signals: np.ndarray,
+    chosen: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    """Serve many whole signals on a small graph."""
+    size = max(_CACHED_BYTES // (8 * len(matrix)), 128)
+
+    def task(start: int, stop: int) -> None:
+        for first in range(start, stop, size):
+            rows = slice(first, min(first + size, stop))
+            matches = signals[rows] @ matrix.T
+            omp.pursue_by_gram(gram, matches, chosen[rows], weights[rows])
+
+    work = len(signals) * len(matrix) * (matrix.shape[1] + 4 * chosen.shape[1] ** 2)
+    map_blocks(task, len(signals), work // 2, size)
+
+
+def _locally(
+    atoms: Atoms,
+    space: Series,
+    caution: float,
+    signals: np.ndarray,
+    chosen: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    """Serve atoms that each cover a small part of a large graph."""
+    filled, trust, boosts = _read_gaps(atoms, signals, caution)
+    matches = atoms.correlate(filled)
+    fixed = space.operator, frozen(atoms.functions), frozen(atoms.scales)
+
+    def task(start: int, stop: int) -> None:
+        arrays = (
+            array[start:stop] for array in (matches, trust, boosts, chosen, weights)
+        )
+        local.pursue_locally(*fixed, *arrays)
+
+    map_blocks(task, len(signals), 16 * chosen.size * len(atoms))
+
+
+def _by_residuals(
+    atoms: Atoms,
+    caution: float,
+    signals: np.ndarray,
+    chosen: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    """Serve any case, by filtering all residuals together at each step."""
+    (n_signals, n_steps), rows = chosen.shape, np.arange(len(chosen))
+    residuals, trust, boosts = _read_gaps(atoms, signals, caution)
+    roots = np.sqrt(trust)
+    basis = np.empty((n_signals, n_steps, signals.shape[1]))
+    factor = np.tile(np.eye(n_steps), (n_signals, 1, 1))
+    along, is_open = np.zeros(chosen.shape), np.ones(n_signals, bool)
+    for step in range(n_steps):
+        matches = atoms.correlate(roots * residuals)
+        if boosts.size:
+            matches *= boosts
+        chosen[:, step] = best = omp.strongest_of_rows(matches)
+        match = matches[rows, best]
+        if not step:
+            floor = omp.NEGLIGIBLE * np.abs(match)
+        atom, earlier = roots * atoms.pick(best), basis[:, :step]
+        shared = earlier @ atom[..., None]
+        atom -= (shared.mT @ earlier)[:, 0]
+        square = np.vecdot(atom, atom)
+        is_open &= (np.abs(match) > floor) & (square > omp.DEPENDENT)
+        if not is_open.any():
+            break
+        length = np.sqrt(np.where(is_open, square, 1))
+        factor[:, :step, step], factor[:, step, step] = shared[..., 0], length
+        basis[:, step] = atom * (is_open / length)[:, None]
+        along[:, step] = np.vecdot(basis[:, step], residuals)
+        residuals -= along[:, step, None] * basis[:, step]
+    weights[:] = np.linalg.solve(factor, along[..., None])[..., 0]
+
+
+def _read_gaps(
+    atoms: Atoms, signals: np.ndarray, caution: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the signals with 0 in their gaps, each entry's weight, and boosts.
+
+    A boost multiplies an atom's match. There are no columns of them if all are 1.
+    """
+    is_gap, lengths = np.isnan(signals), None
+    if caution < 1 and is_gap.any():
+        lengths = atoms.weighted_lengths(np.where(is_gap, caution, 1.0))
+    boosts = np.empty((len(signals), 0))
+    if lengths is not None:
+        boosts = np.divide(1, lengths, out=np.ones(lengths.shape), where=lengths > 0)
+        boosts[~is_gap.any(axis=1)] = 1
+    trust = np.where(is_gap, _GAP_TRUST, 1.0)
+    return np.where(is_gap, 0, signals), trust, boosts

@@ -1,0 +1,117 @@
+"""Polynomial kernels that cover the spectrum (Thanou, Shuman and Frossard, 2014)."""
+
+from dataclasses import dataclass
+
+import clarabel
+import numpy as np
+from numpy.polynomial.chebyshev import chebvander
+from scipy import sparse
+from scipy.linalg import block_diag
+
+from skgraph.dictionary._family import Family, Kernels
+from skgraph.dictionary._problem import Problem
+from skgraph.kernels import Chebyshev
+from skgraph.spectral._series import bands_between, on_grid
+
+# The solver sees the constraints at this many points for each degree.
+_POINTS_PER_DEGREE = 6
+_FINE_POINTS = 8192
+# What it costs to change a kernel's height, as a share of what the kernels explain.
+_INERTIA = 1e-3
+
+
+@dataclass(frozen=True)
+class Polynomials(Family):
+    """Each kernel lies in [0, 1], and their sum within ``epsilon`` of 1.
+
+    The penalty is the squared coefficients of each kernel, and of ``(sum - 1) /
+    epsilon``. Atoms say nothing of the kernels' heights; the second term settles them.
+    """
+
+    n_kernels: int
+    order: int
+    epsilon: float
+
+    def start(self, edges: np.ndarray) -> Kernels:
+        return self._kernels(bands_between(edges, self.order))
+
+    def nearest(self, points: np.ndarray, gains: np.ndarray) -> Kernels:
+        terms = self._terms(points)
+        hessian = np.kron(np.eye(self.n_kernels), terms @ terms.T)
+        series = self._solve(
+            hessian / len(points), (gains @ terms.T).ravel() / len(points)
+        )
+        return self._kernels(series)
+
+    def improve(self, kernels: Kernels, problem: Problem) -> Kernels:
+        terms = self.space.functions(self._terms, self.order)
+        hessian, linear = problem.quadratic(np.stack([terms] * self.n_kernels))
+        # The next codes will absorb any change in a kernel's height, so the loss must
+        # not resist one: it is taken at g - t * last, with a free t for each kernel.
+        last = block_diag(*(kernel.coefficients for kernel in kernels))
+        explained = abs(last.sum(axis=0) @ linear) + self.regularization
+        mix = np.vstack([np.eye(len(hessian)), -last])
+        inertia = np.r_[
+            np.zeros(len(hessian)), np.full(len(last), _INERTIA * explained)
+        ]
+        return self._kernels(
+            self._solve(mix @ hessian @ mix.T + np.diag(inertia), mix @ linear)
+        )
+
+    def penalty(self, kernels: Kernels) -> float:
+        rows, targets = self._penalty_terms()
+        flat = np.concatenate([kernel.coefficients for kernel in kernels])
+        return np.sum((rows @ flat - targets) ** 2)
+
+    def _penalty_terms(self) -> tuple[np.ndarray, np.ndarray]:
+        size = self.n_kernels * (self.order + 1)
+        sums = np.tile(np.eye(self.order + 1), self.n_kernels) / self.epsilon
+        return np.vstack([np.eye(size), sums]), np.r_[np.zeros(size), sums[:, 0]]
+
+    def _solve(self, hessian: np.ndarray, linear: np.ndarray) -> np.ndarray:
+        """Minimise ``w'Hw - 2b'w`` plus the penalty; w starts with the coefficients."""
+        count, (rows, targets) = self.n_kernels, self._penalty_terms()
+        size = rows.shape[1]
+        hessian[:size, :size] += self.regularization * rows.T @ rows
+        linear[:size] += self.regularization * rows.T @ targets
+        terms = on_grid(np.eye(self.order + 1), _POINTS_PER_DEGREE * self.order).T
+        # Each row is an upper bound: on -g, on g, on -sum(g) and on sum(g).
+        each, ones = np.eye(count), np.ones(count)
+        signs = np.vstack([-each, each, -ones, ones])
+        bounds = np.r_[0 * ones, ones, self.epsilon - 1, 1 + self.epsilon]
+        limits = np.pad(np.kron(signs, terms), [(0, 0), (0, len(hessian) - size)])
+        settings = clarabel.DefaultSettings()
+        settings.verbose, settings.max_threads = False, 1
+        unit = np.abs(hessian).max() or 1.0
+        solution = clarabel.DefaultSolver(
+            sparse.csc_matrix(np.triu(hessian) / unit),
+            -linear / unit,
+            sparse.csc_matrix(limits),
+            np.repeat(bounds, len(terms)),
+            [clarabel.NonnegativeConeT(len(limits))],
+            settings,
+        ).solve()
+        # If it stopped early, its last point will do: only the best iterate is kept.
+        return self._within(np.reshape(solution.x[:size], (count, -1)))
+
+    def _within(self, series: np.ndarray) -> np.ndarray:
+        """Move towards equal constants until the constraints hold between the points."""
+        epsilon, gains = self.epsilon, on_grid(series, _FINE_POINTS)
+        level = 1 / max(self.n_kernels, 1 + epsilon / 2)
+        total, sums = self.n_kernels * level, gains.sum(axis=0)
+        excess = max(
+            1,
+            (level - gains.min()) / level,
+            (gains.max() - level) / (1 - level),
+            (total - sums.min()) / (total - 1 + epsilon),
+            (sums.max() - total) / (1 + epsilon - total),
+        )
+        series = series / excess
+        series[:, 0] += level * (1 - 1 / excess)
+        return series
+
+    def _terms(self, eigenvalues: np.ndarray) -> np.ndarray:
+        return chebvander(2 * eigenvalues / self.space.top - 1, self.order).T
+
+    def _kernels(self, series: np.ndarray) -> Kernels:
+        return [Chebyshev(row.copy(), self.space.top) for row in series]
