@@ -1,0 +1,109 @@
+"""What the imputer's models share: held-out readings, moments, and one solver."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+_HELD_SHARE, _MOST_HELD = 0.1, 50_000
+
+# A node's variance is drawn to the usual one as if by this many readings.
+PRIOR_READINGS = 12
+# That usual variance counts as no further off than this factor.
+_SPREAD = 3
+# Where no node is seen to vary, as in one signal, most is left to the means.
+_UNSEEN_VARIANCE = 0.03
+
+
+class Holdout:
+    """Some readings, hidden from ``rest`` so that they can judge a model."""
+
+    def __init__(self, signals: np.ndarray, rng: np.random.Generator) -> None:
+        known = np.flatnonzero(~np.isnan(signals))
+        size = min(int(_HELD_SHARE * len(known)), _MOST_HELD)
+        self.places = np.sort(rng.choice(known, size, replace=False))
+        self.values, self.rest = signals.flat[self.places], signals.copy()
+        self.rest.flat[self.places] = np.nan
+        self.rows, self.nodes = np.divmod(self.places, signals.shape[1])
+        # Errors count relative to each node's spread, or the largest unit would decide.
+        self.units = np.sqrt(moments(signals)[1])[self.nodes]
+
+    def errors(self, filled: np.ndarray) -> np.ndarray:
+        """Return the error on each hidden reading."""
+        return (filled[self.rows, self.nodes] - self.values) / self.units
+
+
+def is_better(errors: np.ndarray, than: np.ndarray) -> bool:
+    """Tell whether squared errors fell by more than a standard error."""
+    gains = than**2 - errors**2
+    return len(gains) > 1 and bool(gains.sum() > gains.std() * len(gains) ** 0.5)
+
+
+def best_blend(errors: np.ndarray, others: np.ndarray) -> float:
+    """Return how far, from 0 to 1, to move from one estimate to another."""
+    step = others - errors
+    return float(np.clip(-(errors @ step) / (step @ step), 0, 1)) if step.any() else 0.0
+
+
+def moments(signals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each node's mean, its variance, and the variance that it is drawn to.
+
+    The signals are standardised as a whole, so a node with no reading has mean 0.
+    """
+    known = ~np.isnan(signals)
+    counts = known.sum(axis=0)
+    means = signals.sum(axis=0, where=known) / counts.clip(1)
+    squares = np.square(signals - means).sum(axis=0, where=known)
+    variances = squares / (counts - 1).clip(1)
+    varies = np.fmax.reduce(signals) - np.fmin.reduce(signals) > 1e-12
+    usual = np.median(variances[varies]) if varies.any() else _UNSEEN_VARIANCE
+    # A node far from the others has units of its own, and must keep them.
+    near = np.clip(usual, variances / _SPREAD, variances * _SPREAD)
+    anchors = np.where(varies & (counts > 3), near, usual)
+    return means, drawn_to(anchors, variances, (counts - 1).clip(0)), anchors
+
+
+def drawn_to(
+    anchors: Any, values: np.ndarray, counts: np.ndarray, pull: int = PRIOR_READINGS
+) -> np.ndarray:
+    """Average estimates from ``counts`` readings with what was expected of them."""
+    return (counts * values + pull * anchors) / (counts + pull)
+
+
+def solve_gaps(
+    precision: Callable[[np.ndarray], np.ndarray],
+    x: np.ndarray,
+    steps: np.ndarray,
+    *,
+    max_steps: int,
+    tol: float = 1e-4,
+    target: np.ndarray | float = 0.0,
+    jointly: bool = True,
+) -> bool:
+    """Change the gaps of ``x`` until ``precision(x)`` equals ``target`` on them.
+
+    These are conjugate gradients. ``steps`` is the preconditioner: about the inverse
+    of the precision's diagonal at the gaps, and 0 elsewhere. Unless ``jointly``, each
+    column is a problem of its own. Return whether all have converged.
+    """
+
+    def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        sums = np.einsum("ij,ij->j", a, b)
+        return sums.sum(keepdims=True) if jointly else sums
+
+    residual = target - precision(x)
+    direction = steps * residual
+    size, spare = dot(residual, direction), np.empty_like(x)
+    goal = tol**2 * size
+    for _ in range(max_steps):
+        active = size > goal
+        if not active.any():
+            break
+        image = precision(direction)
+        length = active * size / np.where(active, dot(direction, image), 1)
+        x += np.multiply(direction, length, out=spare)
+        residual -= np.multiply(image, length, out=spare)
+        old, size = size, dot(residual, np.multiply(steps, residual, out=spare))
+        direction *= active * size / np.where(active, old, 1)
+        direction += spare
+    return bool((size <= goal).all())

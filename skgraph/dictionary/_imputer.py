@@ -1,0 +1,173 @@
+"""Filling the gaps in signals on a graph."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+from tqdm import tqdm
+
+from skgraph._base.estimator import all_or_nothing
+from skgraph._base.signals import SignalEstimator
+from skgraph._base.sklearn_private import StrOptions
+from skgraph._memory import require_memory
+from skgraph._storage import public
+from skgraph.dictionary._gaps import Holdout
+from skgraph.dictionary._imputer_dense import DenseModel
+from skgraph.dictionary._imputer_sparse import SparseModel
+from skgraph.spectral._eigensolver import _thread_pools
+
+_MODELS: dict[str, Any] = {"dense": DenseModel, "sparse": SparseModel}
+_MOST_DENSE_NODES = 500
+_CONSTANT_READINGS = 3
+
+
+@public
+@dataclass(kw_only=True, repr=False, eq=False)
+class GraphImputer(TransformerMixin, SignalEstimator):
+    """Fill the gaps in signals on a graph, such as readings of a sensor network.
+
+    A row of ``X`` is a signal, with a column for each node and NaN for each gap. The
+    imputer learns how nodes vary together, and leans on the graph where readings are
+    few. It tunes itself on readings that it holds out. Readings come back unchanged.
+
+    Parameters
+    ----------
+    graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
+        The graph whose nodes the columns of ``X`` are. Arcs count both ways.
+    time_ordered : bool, default=False
+        Whether rows are consecutive, evenly spaced times, in ``fit`` and in each call
+        of ``transform``. Earlier and later rows then help to fill a gap.
+    method : {"auto", "dense", "sparse"}, default="auto"
+        ``"dense"`` learns the covariance of all pairs of nodes. ``"sparse"`` takes time
+        and memory linear in the graph's size. ``"auto"`` is dense on up to 500 nodes.
+    random_state : int, RandomState instance or None, default=0
+        Chooses the readings that are held out.
+    verbose : int, default=0
+        Show a progress bar during ``fit``.
+
+    Attributes
+    ----------
+    graph_ : Graph
+    method_ : str
+        ``"dense"`` or ``"sparse"``.
+    validation_error_ : float
+        The root mean squared error on the held-out readings, in the units of ``X``.
+        NaN if there were too few readings to hold any out.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skgraph import Graph, GraphImputer
+    >>> path = Graph.from_edges([(0, 1), (1, 2)])
+    >>> X = [[10, np.nan, 12], [20, np.nan, 22], [15, np.nan, 17]]
+    >>> GraphImputer(graph=path).fit_transform(X).round().tolist()
+    [[10.0, 11.0, 12.0], [20.0, 21.0, 22.0], [15.0, 16.0, 17.0]]
+    """
+
+    graph: Any = None
+    time_ordered: bool = False
+    method: str = "auto"
+    random_state: Any = 0
+    verbose: int = 0
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **SignalEstimator._parameter_constraints,
+        "time_ordered": ["boolean"],
+        "method": [StrOptions({"auto", *_MODELS})],
+        "random_state": ["random_state"],
+        "verbose": ["verbose"],
+    }
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn how the nodes vary together."""
+        signals = self._read_signals(X, reset=True)
+        self._choose_method(*signals.shape)
+        self._set_units(signals)
+        signals = self._standardised(signals)
+        # RandomState(None) seeds itself, and leaves the global stream alone.
+        seeds = self.random_state
+        seeds = np.random.RandomState() if seeds is None else check_random_state(seeds)
+        rng = np.random.default_rng(seeds.randint(2**31 - 1))
+        held, kind = Holdout(signals, rng), _MODELS[self.method_]
+        bar = tqdm(total=kind.MOST_ROUNDS, unit="round", disable=not self.verbose)
+        # On matrices this small, the threads of BLAS only fight with ours.
+        with bar, _thread_pools().limit(limits=1, user_api="blas"):
+            model, errors = kind.learn(
+                self.graph_, signals, held, self.time_ordered, rng, bar.update
+            )
+            bar.total = bar.n
+        self._model = vars(model)
+        squares = (self._unit * held.units * errors) ** 2
+        self.validation_error_ = float(squares.mean() ** 0.5) if len(errors) else np.nan
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return the signals with their gaps filled, and the columns seen at fit."""
+        check_is_fitted(self)
+        signals = self._read_signals(X, reset=False)
+        filled, gaps = signals.copy(), np.isnan(signals)
+        if gaps.any():
+            model = _MODELS[self.method_](**self._model)
+            with _thread_pools().limit(limits=1, user_api="blas"):
+                guesses = model.fill(self.graph_, self._standardised(signals))
+            guesses *= self._unit
+            guesses += self._offset
+            np.copyto(guesses, self._constants, where=~np.isnan(self._constants))
+            np.copyto(filled, guesses, where=gaps)
+        return self._in_column_order(filled)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the names of the columns, which filling leaves as they are."""
+        check_is_fitted(self)
+        has_names = input_features is not None or hasattr(self, "feature_names_in_")
+        if has_names or self._links_columns:
+            return OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        names = np.array([str(node) for node in self.graph_.nodes], dtype=object)
+        return self._in_column_order(names)
+
+    def _choose_method(self, n_signals: int, n_nodes: int) -> None:
+        automatic = "dense" if n_nodes <= _MOST_DENSE_NODES else "sparse"
+        self.method_ = automatic if self.method == "auto" else self.method
+        n_bytes, remedy = 80 * n_signals * n_nodes, "Fit on fewer signals."
+        if self.method_ == "dense":
+            n_bytes += 300 * n_nodes**2
+            remedy = "Pass method='sparse', or fit on fewer signals."
+        job = f"Learning from {n_signals:,} signals on {n_nodes:,} nodes"
+        require_memory(n_bytes, job, remedy)
+
+    def _set_units(self, signals: np.ndarray) -> None:
+        counts = (~np.isnan(signals)).sum(axis=0)
+        if not counts.any():
+            raise ValueError(
+                "Every value of X is missing, so there is nothing to fill the gaps "
+                "from. Fit on signals that hold some readings."
+            )
+        lows = np.fmin.reduce(signals).astype(np.float64)
+        highs = np.fmax.reduce(signals).astype(np.float64)
+        is_constant = (lows == highs) & (counts >= _CONSTANT_READINGS)
+        self._constants = np.where(is_constant, lows, np.nan)
+        # A stuck sensor says nothing of the others, so the model does without it.
+        usable = (counts > 0) & ~is_constant
+        self._ignored = is_constant & usable.any()
+        usable = (counts > 0) & ~self._ignored
+        means = np.nanmean(signals[:, usable], axis=0, dtype=np.float64)
+        self._offset = float(means.mean())
+        self._unit = float(highs[usable].max() - lows[usable].min()) / 4 or 1.0
+
+    def _standardised(self, signals: np.ndarray) -> np.ndarray:
+        standard = np.subtract(signals, self._offset, dtype=np.float64, order="C")
+        standard /= self._unit
+        standard[:, self._ignored] = np.nan
+        return standard
+
+    def _why_bound_to_graph(self) -> str:
+        return "its means and covariances belong to the nodes of its graph"
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

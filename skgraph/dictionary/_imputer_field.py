@@ -1,0 +1,115 @@
+"""A Gaussian field on a graph, whose precision is sparse but for a part of low rank."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from skgraph._compiled.jit import frozen
+from skgraph._compiled.product import COST, sparse_product
+from skgraph._compiled.threads import map_blocks
+from skgraph.dictionary._gaps import solve_gaps
+from skgraph.graph import Graph
+from skgraph.graph._cache import per_graph
+from skgraph.graph._laplacians import laplacian
+from skgraph.spectral._layout import pattern, reordered
+
+_BLOCK_ENTRIES, _NARROWEST_BLOCK = 400_000, 16
+
+
+@dataclass(kw_only=True)
+class Field:
+    """Signals are columns here. L is the normalised Laplacian.
+
+    The precision over the nodes is ``leak + L + stiffness L^2``, less each pattern's
+    share of it along that pattern. Over the signals it is ``1 + inertia L_time``.
+    """
+
+    patterns: np.ndarray
+    shares: np.ndarray
+    stiffness: float = 0.0
+    leak: float = 0.01
+    inertia: float = 0.0
+
+    def smoothness(
+        self, matrix: sparse.csr_array, dtype: Any
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """Return the product with the sparse part of the precision, given L."""
+        # An isolated node has a row of zeros, and would be all but free.
+        leaks = (self.leak + (matrix.diagonal() == 0)).astype(dtype)
+        matrix = matrix.astype(dtype)
+        if not self.stiffness:
+            return partial(_product, matrix + sparse.diags_array(leaks, format="csr"))
+        return lambda x: _product(
+            matrix, _product(matrix, x, self.stiffness, x), 1.0, leaks[:, None] * x
+        )
+
+    def solve(
+        self, graph: Graph, x: np.ndarray, gaps: np.ndarray, **options: Any
+    ) -> bool:
+        """Move the gaps of ``x`` to their expected values; tell if they got there."""
+        order, matrix = _permutation(graph).indices, _local_laplacian(graph)
+        precision = self._precision(matrix, self.patterns[order], x.dtype)
+        n_signals, jointly = x.shape[1], bool(self.inertia)
+        width = _NARROWEST_BLOCK * max(_BLOCK_ENTRIES // len(x) // _NARROWEST_BLOCK, 1)
+        width = n_signals if jointly else width
+
+        def solve_block(block: int) -> bool:
+            part = np.s_[order, block * width : (block + 1) * width]
+            values, steps = x[part], gaps[part].astype(x.dtype)
+            converged = solve_gaps(precision, values, steps, jointly=jointly, **options)
+            x[part] = values
+            return converged
+
+        def task(start: int, stop: int) -> list[bool]:
+            return [solve_block(block) for block in range(start, stop)]
+
+        work = COST * matrix.nnz * n_signals * options["max_steps"]
+        return all(map(all, map_blocks(task, -(-n_signals // width), work)))
+
+    def _precision(
+        self, matrix: sparse.csr_array, patterns: np.ndarray, dtype: Any
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        smoothness, pulls = self.smoothness(matrix, dtype), patterns
+        if self.shares.size:
+            pulls = self.smoothness(matrix, np.float64)(patterns.astype(np.float64))
+            whitener = np.linalg.inv(np.linalg.cholesky(patterns.T @ pulls)).T
+            pulls = (pulls @ (whitener * np.sqrt(self.shares))).astype(dtype)
+
+        def precision(x: np.ndarray) -> np.ndarray:
+            image = smoothness(x)
+            if self.shares.size:
+                image -= pulls @ (pulls.T @ x)
+            if self.inertia:
+                changes = self.inertia * np.diff(image, axis=1)
+                image[:, 1:] += changes
+                image[:, :-1] -= changes
+            return image
+
+        return precision
+
+
+@per_graph
+def _permutation(graph: Graph) -> sparse.csr_array:
+    """Put neighbours near each other in memory, so that products hit the cache."""
+    order = reverse_cuthill_mckee(laplacian(graph, "normalized").copy(), True)
+    return sparse.eye_array(len(order), format="csr")[order]
+
+
+@per_graph
+def _local_laplacian(graph: Graph) -> sparse.csr_array:
+    return reordered(laplacian(graph, "normalized"), _permutation(graph).indices)
+
+
+def _product(
+    matrix: sparse.csr_array, x: np.ndarray, factor: float = 1.0, plus: Any = None
+) -> np.ndarray:
+    """Return ``factor * matrix @ x + plus``."""
+    out, plus = np.empty(x.shape, x.dtype), frozen(x[:0] if plus is None else plus)
+    operands = frozen(matrix.data), frozen(x), x.dtype.type(factor), plus, out
+    sparse_product(*pattern(matrix), *operands, 0, len(x))
+    return out

@@ -1,0 +1,172 @@
+"""Filling gaps on large graphs: smoothness, and a few patterns that signals share."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from skgraph.dictionary._gaps import Holdout, is_better, moments
+from skgraph.dictionary._imputer_field import Field
+from skgraph.graph import Graph
+from skgraph.graph._laplacians import degrees, laplacian
+
+_CHOICES = {
+    "stiffness": [-0.45, -0.3, 0.0, 1.0, 4.0, 16.0],
+    "leak": [0.001, 0.01, 0.05, 0.2, 1.0, 5.0, 50.0],
+    "inertia": [0.0, 0.5, 2.0, 8.0, 32.0],
+}
+_RANKS = 0, 4, 8, 16, 32, 64
+_TUNING_ENTRIES = 400_000
+
+
+@dataclass(kw_only=True)
+class SparseModel(Field):
+    """A `Field` for the deviations from ``means``, times ``gains``."""
+
+    MOST_ROUNDS: ClassVar[int] = 52
+
+    means: np.ndarray
+    gains: np.ndarray
+
+    @classmethod
+    def learn(
+        cls,
+        graph: Graph,
+        signals: np.ndarray,
+        held: Holdout,
+        in_time: bool,
+        rng: np.random.Generator,
+        tick: Callable[[], object],
+    ) -> tuple[Self, np.ndarray]:
+        """Return the model, and the errors on ``held`` before it saw those readings."""
+        model = cls._start(graph, held)._tuned(graph, held, in_time)
+        tick()
+        x, gaps = model._columns(held.rest, np.float32)
+        mixes = rng.standard_normal((len(signals), 0), np.float32)
+        errors = model._errors(x, held, slice(None))
+        most = int(min(x.shape) * (1 - gaps.mean()) / 2)
+        for rank in sorted({min(rank, most) for rank in _RANKS}):
+            shape = len(signals), rank - mixes.shape[1]
+            mixes = np.hstack([mixes, rng.standard_normal(shape, np.float32)])
+            before, old_errors = model, errors
+            for n_done in range(8):
+                last = errors @ errors
+                model, mixes = model._refitted(graph, x, gaps, mixes)
+                errors = model._errors(x, held, slice(None))
+                tick()
+                if n_done and errors @ errors >= 0.96 * last:
+                    break
+            if rank and errors @ errors >= 0.97 * (old_errors @ old_errors):
+                break
+            if rank and not before.shares.size:
+                model = model._tuned(graph, held, in_time)
+        if errors @ errors > old_errors @ old_errors:
+            x += ((model.means - before.means) * model.gains).astype(x.dtype)[:, None]
+            model, errors = before, old_errors
+            mixes = mixes[:, mixes.shape[1] - len(model.shares) :]
+        gaps[held.nodes, held.rows] = False
+        shown = (held.values - model.means[held.nodes]) * model.gains[held.nodes]
+        x[held.nodes, held.rows] = shown
+        for _ in range(3):
+            model, mixes = model._refitted(graph, x, gaps, mixes)
+            tick()
+        return model, errors
+
+    def fill(self, graph: Graph, signals: np.ndarray) -> np.ndarray:
+        """Return an estimate of every gap; the other entries are only about right."""
+        x, gaps = self._columns(signals, np.float32)
+        if not self.solve(graph, x, gaps, max_steps=3000):
+            message = "Some gaps are far from all readings, and their values are rough."
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        return x.T / self.gains + self.means
+
+    @classmethod
+    def _start(cls, graph: Graph, held: Holdout) -> Self:
+        """Choose whether nodes have means and scales of their own."""
+        means, variances, _ = moments(held.rest)
+        degree = degrees(graph)
+        roots = np.sqrt(degree / (degree.mean() or 1) + (degree == 0))
+        none = np.empty((len(means), 0))
+        level = cls(means=0 * means, gains=roots, patterns=none, shares=none[0])
+        means[np.isnan(held.rest).all(axis=0)] = np.nan
+        means = replace(level, leak=1e-4).fill(graph, means[None])[0]
+        own = replace(level, means=means)
+        starts = [level, own, replace(own, gains=roots / np.sqrt(variances))]
+        return min(starts[::-1], key=lambda s: np.square(s._trial(graph, held)).sum())
+
+    def _tuned(self, graph: Graph, held: Holdout, in_time: bool) -> Self:
+        """Walk along each list of choices for as long as that helps."""
+        model, errors = self, self._trial(graph, held)
+        for name in ["inertia"] * in_time + ["leak", "stiffness"]:
+            choices = _CHOICES[name]
+            place = choices.index(getattr(model, name))
+            for values in choices[place + 1 :], choices[:place][::-1]:
+                before = model
+                for change in ({name: value} for value in values):
+                    trial = replace(model, **change)
+                    others = trial._trial(graph, held)
+                    if not is_better(others, errors):
+                        break
+                    model, errors = trial, others
+                if model is not before:
+                    break
+        return model
+
+    def _trial(self, graph: Graph, held: Holdout) -> np.ndarray:
+        """Return the errors on the held-out readings of a stretch of rows."""
+        n_rows = max(_TUNING_ENTRIES // len(self.means), 16)
+        middle = held.rows[len(held.rows) // 2] if len(held.rows) else 0
+        start = max(middle - n_rows // 2, 0)
+        rows = slice(start, start + n_rows)
+        x, gaps = self._columns(held.rest[rows], np.float32)
+        self.solve(graph, x, gaps, max_steps=40, tol=3e-3)
+        return self._errors(x, held, rows)
+
+    def _errors(self, x: np.ndarray, held: Holdout, rows: slice) -> np.ndarray:
+        columns = held.rows - (rows.start or 0)
+        kept = (columns >= 0) & (columns < x.shape[1])
+        nodes = held.nodes[kept]
+        values = x[nodes, columns[kept]] / self.gains[nodes] + self.means[nodes]
+        return (values - held.values[kept]) / held.units[kept]
+
+    def _refitted(
+        self, graph: Graph, x: np.ndarray, gaps: np.ndarray, mixes: np.ndarray
+    ) -> tuple[Self, np.ndarray]:
+        """Improve the gaps of ``x`` in place, and then the means and the patterns.
+
+        These are principal components of the signals as whitened by the graph.
+        ``mixes`` carries the signals' shares in them from one call to the next.
+        """
+        self.solve(graph, x, gaps, max_steps=5)
+        means = self.means
+        if means.any():  # all zero, the nodes were found to share one level
+            shift = x.mean(axis=1)
+            x -= shift[:, None]
+            means = means + shift / self.gains
+        patterns, shares = self.patterns, self.shares
+        if rank := mixes.shape[1]:
+            pulls = self.smoothness(laplacian(graph, "normalized"), x.dtype)(x)
+            for _ in range(2):
+                mixes = np.linalg.qr(x.T @ (pulls @ mixes))[0]
+            powers, turn = np.linalg.eigh((x @ mixes).T @ (pulls @ mixes))
+            mixes, powers = mixes @ turn, powers.clip(1e-20)
+            # Filled gaps hold no noise, so the readings alone must stand for it.
+            left = max(np.einsum("ij,ij->j", x, pulls).sum() - powers.sum(), 0)
+            noise = left / (min(x.shape) - rank) / max(1 - gaps.mean(), 1e-3)
+            shares = 1 - max(noise, 3e-4 * powers[-1], 1e-12) / powers
+            kept = np.flatnonzero(shares > 0)[::-1]
+            patterns, shares = x @ mixes[:, kept], shares[kept]
+        return replace(self, means=means, patterns=patterns, shares=shares), mixes
+
+    def _columns(
+        self, signals: np.ndarray, dtype: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
+        x = np.empty(signals.shape[::-1], dtype)
+        np.subtract(signals.T, self.means[:, None], out=x)
+        gaps = np.isnan(x)
+        x[gaps] = 0
+        x *= self.gains.astype(dtype)[:, None]
+        return x, gaps
