@@ -33,10 +33,12 @@ class Holdout:
         return (filled[self.rows, self.nodes] - self.values) / self.units
 
 
-def is_better(errors: np.ndarray, than: np.ndarray) -> bool:
-    """Tell whether squared errors fell by more than a standard error."""
+def is_better(errors: np.ndarray, than: np.ndarray, margin: float = 1.0) -> bool:
+    """Tell whether squared errors fell by more than ``margin`` standard errors."""
     gains = than**2 - errors**2
-    return len(gains) > 1 and bool(gains.sum() > gains.std() * len(gains) ** 0.5)
+    if len(gains) < 2:
+        return False
+    return bool(gains.sum() > margin * gains.std() * len(gains) ** 0.5)
 
 
 def best_blend(errors: np.ndarray, others: np.ndarray) -> float:

@@ -10,7 +10,12 @@ from sklearn.neighbors import NearestNeighbors
 from skgraph.dictionary._gaps import Holdout, best_blend, is_better
 from skgraph.dictionary._imputer_em import Estimate, conditioned
 from skgraph.dictionary._imputer_prior import inverse
-from skgraph.dictionary._imputer_time import fill_in_time, flat_spectra, learn_spectra
+from skgraph.dictionary._imputer_time import (
+    fill_in_time,
+    flat_spectra,
+    learn_spectra,
+    towards_lines,
+)
 from skgraph.graph import Graph
 
 _USUAL_STRENGTH = 64.0
@@ -19,7 +24,7 @@ _MOST_EXAMPLES, _N_SIMILAR = 2000, 24
 
 @dataclass
 class DenseModel:
-    """A Gaussian over the nodes, and two corrections with a weight for each."""
+    """A Gaussian over the nodes, and corrections with a weight for each."""
 
     MOST_ROUNDS: ClassVar[int] = 63
 
@@ -31,6 +36,7 @@ class DenseModel:
     basis: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
     spectra: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
     time_weight: float = 0.0
+    lines_weight: float = 0.0
 
     @classmethod
     def learn(
@@ -76,6 +82,7 @@ class DenseModel:
                 break
         model = cls._of(estimate, signals, rng)
         model.examples_weight = trial.examples_weight
+        model.lines_weight = trial.lines_weight
         if trial.time_weight:
             model.basis, model.time_weight = trial.basis, trial.time_weight
             rows = model._expect(signals)
@@ -93,6 +100,8 @@ class DenseModel:
         if self.time_weight:
             timed = fill_in_time(centred, gaps, self.basis, self.spectra)
             filled = filled + self.time_weight * (timed - filled)
+        if self.lines_weight:
+            filled = filled + self.lines_weight * towards_lines(filled, gaps)
         return self._restore(filled)
 
     @classmethod
@@ -114,10 +123,18 @@ class DenseModel:
         tick: Callable[[], object],
     ) -> np.ndarray:
         centred, gaps = self._expect(held.rest)
-        errors = held.errors(self._restore(centred))
-        nudged = held.errors(self._restore(centred + self._nudges(centred, gaps)))
-        self.examples_weight = best_blend(errors, nudged)
-        errors += self.examples_weight * (nudged - errors)
+        filled = centred.copy()
+
+        def add(correction: np.ndarray, *, needs_proof: bool = False) -> float:
+            old = held.errors(self._restore(filled))
+            new = held.errors(self._restore(filled + correction))
+            weight = best_blend(old, new)
+            if needs_proof and not is_better(old + weight * (new - old), old, 2):
+                return 0.0
+            filled[:] += weight * correction
+            return weight
+
+        self.examples_weight = add(self._nudges(centred, gaps))
         if in_time and len(centred) > 1:
             # In common units, lively nodes fall in other components than quiet ones.
             sizes = (self.units / np.median(self.units)).clip(0.1, 10)[:, None]
@@ -125,11 +142,10 @@ class DenseModel:
             self.basis = sizes * vectors
             flat = flat_spectra(len(centred), 1 / values)
             self.spectra = learn_spectra(centred, gaps, self.basis, flat, 10, rng, tick)
-            filled = fill_in_time(centred, gaps, self.basis, self.spectra)
-            timed = held.errors(self._restore(filled))
-            self.time_weight = best_blend(errors, timed)
-            errors += self.time_weight * (timed - errors)
-        return errors
+            timed = fill_in_time(centred, gaps, self.basis, self.spectra)
+            self.time_weight = add(timed - filled)
+            self.lines_weight = add(towards_lines(filled, gaps), needs_proof=True)
+        return held.errors(self._restore(filled))
 
     def _expect(self, signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         gaps, centred = np.isnan(signals), signals / self.units - self.means

@@ -13,7 +13,7 @@ from skgraph.dictionary._imputer_field import Field
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import degrees, laplacian
 
-_CHOICES = {
+_CHOICES: dict[str, list[Any]] = {
     "stiffness": [-0.45, -0.3, 0.0, 1.0, 4.0, 16.0],
     "leak": [0.001, 0.01, 0.05, 0.2, 1.0, 5.0, 50.0],
     "inertia": [0.0, 0.5, 2.0, 8.0, 32.0],

@@ -64,6 +64,22 @@ def fill_in_time(
     return filled
 
 
+def towards_lines(filled: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """Return the way to straight lines between each node's readings, less in long gaps.
+
+    Spectra describe the usual behaviour, and miss what one node does for a while.
+    """
+    times = np.arange(len(gaps))[:, None]
+    before = np.maximum.accumulate(np.where(gaps, -1, times))
+    after = np.minimum.accumulate(np.where(gaps, len(gaps), times)[::-1])[::-1]
+    is_between, spans = (before >= 0) & (after < len(gaps)), (after - before).clip(2)
+    first, last = (
+        np.take_along_axis(filled, t % len(gaps), 0) for t in (before, after)
+    )
+    lines = first + (last - first) * (times - before) / spans
+    return is_between * (lines - filled) * 2 / spans
+
+
 def _solve(
     x: np.ndarray,
     gaps: np.ndarray,
