@@ -7,7 +7,7 @@ crawl. An active-set method ends at the exact solution whatever their angles.
 import numpy as np
 
 from skgraph._compiled.jit import inline, kernel
-from skgraph._compiled.omp import back_substitute, extend, strongest
+from skgraph._compiled.omp import back_substitute, dot, extend, strongest
 
 # An atom enters if it matches the residual by this much more than alpha.
 _SLACK = 1 + 1e-7
@@ -30,11 +30,14 @@ def lasso(
     factor, rows = np.empty((size, size)), np.empty((size, n_nodes))
     active, signs = np.empty(size, np.int64), np.empty(size)
     weights, along, target = np.empty(size), np.empty(size), np.empty(size)
-    matches = np.empty(n_atoms)
+    matches, seen = np.empty(n_atoms), np.empty(n_nodes, np.int64)
+    readings, residual = np.empty((1, n_nodes)), np.empty(n_nodes)
     for signal in range(len(signals)):
-        seen = np.flatnonzero(~np.isnan(signals[signal]))
-        readings, width, count = signals[signal][seen], len(seen), 0
-        residual = readings.copy()
+        width = count = 0
+        for node in range(n_nodes):
+            if not np.isnan(signals[signal, node]):
+                readings[0, width] = residual[width] = signals[signal, node]
+                seen[width], width = node, width + 1
         for _ in range(20 * size):
             matches[:] = 0
             for i in range(width):
@@ -54,11 +57,13 @@ def lasso(
             while count:
                 for k in range(stale, count):
                     for before in range(k):
-                        factor[k, before] = _dot(rows[k], rows[before], width)
+                        factor[k, before] = dot(rows, k, rows, before, width)
                     # A dependent atom gets a tiny pivot, and so pushes another out.
-                    extend(factor, k, _dot(rows[k], rows[k], width))
-                    total = _dot(rows[k], readings, width) - alpha * signs[k]
-                    along[k] = (total - _dot(factor[k], along, k)) / factor[k, k]
+                    extend(factor, k, dot(rows, k, rows, k, width))
+                    total = dot(rows, k, readings, 0, width) - alpha * signs[k]
+                    for before in range(k):
+                        total -= factor[k, before] * along[before]
+                    along[k] = total / factor[k, k]
                 back_substitute(factor, along, count, target)
                 stale = _advance(weights, target, signs, count)
                 if stale < 0:
@@ -70,7 +75,7 @@ def lasso(
                     for i in range(width):
                         rows[k, i] = rows[k + 1, i]
             for i in range(width):
-                residual[i] = readings[i]
+                residual[i] = readings[0, i]
             for k in range(count):
                 weight = weights[k]
                 for i in range(width):
@@ -93,11 +98,3 @@ def _advance(
     for k in range(count):
         weights[k] += share * (target[k] - weights[k])
     return blocked
-
-
-@inline
-def _dot(first: np.ndarray, second: np.ndarray, size: int) -> float:
-    total = 0.0
-    for i in range(size):
-        total += first[i] * second[i]
-    return total

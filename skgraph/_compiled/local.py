@@ -1,6 +1,7 @@
 """Polynomials of a symmetric Laplacian on signals that are zero almost everywhere.
 
-The work follows the nodes that a signal reaches, not the size of the graph. The
+The work follows the nodes that a signal reaches, not the size of the graph. Loops are
+spelled out, since array expressions would triple the time to compile them. The
 ``operator`` is the Laplacian as CSR arrays, then 2 / (the top of its spectrum).
 A ``patch`` holds the nodes reached so far, for each node of the graph its place among
 those (-1 between calls), and a row of Chebyshev terms for each place.
@@ -29,7 +30,8 @@ def diagonals(operator: Any, out: np.ndarray, start: int, stop: int) -> None:
     terms, sums = patch[2], np.empty(2 * order + 1)
     for node in range(start, stop):
         count = _spread(operator, patch, _add(patch, 0, node, 1.0))
-        sums[:] = 0
+        for k in range(len(sums)):
+            sums[k] = 0
         for place in range(count):
             sums[0] += terms[place, 0] ** 2
             for k in range(1, order + 1):
@@ -83,24 +85,28 @@ def pursue_locally(
     change, newest = np.empty(n_steps), np.zeros(n_nodes)
     for signal in range(len(matches)):
         left, trusted, boost = matches[signal], trust[signal], boosts[signal]
-        left[: len(boost)] *= boost
-        atoms = [(nodes[:0].copy(), np.empty(0)) for _ in range(0)]
-        floor = NEGLIGIBLE * abs(left[strongest(left)])
+        for atom in range(len(boost)):
+            left[atom] *= boost[atom]
+        atoms = [(np.empty(0, np.int32), np.empty(0)) for _ in range(0)]
         for step in range(n_steps):
             best = strongest(left)
+            if not step:
+                floor = NEGLIGIBLE * abs(left[best])
             if abs(left[best]) <= floor:
                 break
             band, centre = divmod(best, n_nodes)
             count = _add(patch, 0, centre, scales[band, centre])
             count = _spread(operator, patch, count)
-            support, values = nodes[:count].copy(), np.empty(count)
+            support, values = np.empty(count, np.int32), np.empty(count)
             for place in range(count):
+                support[place] = node = nodes[place]
                 values[place] = _mix(series, band, terms, place)
-                newest[support[place]] = values[place] * trusted[support[place]]
+                newest[node] = values[place] * trusted[node]
             atoms.append((support, values))
             for before in range(step + 1):
                 factor[step, before] = _overlap(atoms[before], newest)
-            newest[support] = 0
+            for place in range(count):
+                newest[support[place]] = 0
             if not extend(factor, step, factor[step, step]):
                 break
             chosen[signal, step] = best
@@ -108,7 +114,8 @@ def pursue_locally(
             along[step] = match / factor[step, step]
             back_substitute(factor, along, step + 1, change)
             along[step], count = 0, 0
-            weights[signal, : step + 1] += change[: step + 1]
+            for before in range(step + 1):
+                weights[signal, before] += change[before]
             if step + 1 == n_steps:
                 break
             for before in range(step + 1):
@@ -136,7 +143,9 @@ def _add(patch: Any, count: int, node: int, amount: float) -> int:
     """Add to a node's first term, and return the new number of places."""
     nodes, places, terms = patch
     if places[node] < 0:
-        nodes[count], places[node], terms[count] = node, count, 0
+        nodes[count], places[node] = node, count
+        for k in range(terms.shape[1]):
+            terms[count, k] = 0
         count += 1
     terms[places[node], 0] += amount
     return count

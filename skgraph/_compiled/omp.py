@@ -4,6 +4,9 @@ A signal's code is a row of ``chosen`` and one of ``weights``; both come as zero
 The Gram matrix of the chosen atoms is kept as its Cholesky factor.
 """
 
+from typing import Any
+
+import numba
 import numpy as np
 
 from skgraph._compiled.jit import inline, kernel
@@ -13,40 +16,99 @@ NEGLIGIBLE = 1e-10
 # or the best atom has only this squared length outside the span of those before it.
 DEPENDENT = 1e-12
 
+_ROUGH_EPS = 2.0**-23
+
+
+@kernel
+def unit_rows(signals: np.ndarray, out: np.ndarray, lengths: np.ndarray) -> None:
+    """Set ``out`` to the signals at unit length, which float32 can hold."""
+    for signal in range(len(signals)):
+        lengths[signal] = np.sqrt(dot(signals, signal, signals, signal, out.shape[1]))
+        factor = 1 / lengths[signal] if lengths[signal] else 0.0
+        for node in range(out.shape[1]):
+            out[signal, node] = factor * signals[signal, node]
+
 
 @kernel
 def pursue_by_gram(
-    gram: np.ndarray, matches: np.ndarray, chosen: np.ndarray, weights: np.ndarray
+    atoms: np.ndarray,
+    gram: np.ndarray,
+    signals: np.ndarray,
+    lengths: np.ndarray,
+    matches: np.ndarray,
+    chosen: np.ndarray,
+    weights: np.ndarray,
 ) -> None:
-    """Code signals from ``matches``, their products with all atoms.
+    """Code signals from ``matches``, the products of their `unit_rows` with all atoms.
 
-    This is the batch form of Rubinstein, Zibulevsky and Elad (2008).
+    This is the batch form of Rubinstein, Zibulevsky and Elad (2008). ``gram`` and
+    ``matches`` are float32, which halves the time. They only draw up a shortlist of
+    the atoms within round-off of the best, so the codes are those of float64.
     """
-    n_steps, n_atoms = chosen.shape[1], len(gram)
+    n_steps, (n_atoms, n_nodes) = chosen.shape[1], atoms.shape
     factor, along = np.empty((n_steps, n_steps)), np.empty(n_steps)
-    left = np.empty(n_atoms)
-    for signal in range(len(matches)):
-        best = strongest(matches[signal])
-        match = matches[signal, best]
-        floor = NEGLIGIBLE * abs(match)
-        for step in range(n_steps):
+    left, exact = np.empty(n_atoms, np.float32), np.empty(n_atoms)
+    residual, code = np.empty((1, n_nodes)), np.empty(n_steps)
+    for signal in range(len(signals)):
+        for step in range(n_steps if lengths[signal] else 0):
+            size = 1.0
+            for atom in range(n_atoms):
+                left[atom] = matches[signal, atom]
+            for node in range(n_nodes):
+                residual[0, node] = signals[signal, node]
             for before in range(step):
-                factor[step, before] = gram[best, chosen[signal, before]]
-            if abs(match) <= floor or not extend(factor, step, gram[best, best]):
+                atom, weight = chosen[signal, before], code[before]
+                rough = np.float32(weight / lengths[signal])
+                size += float(abs(rough))
+                for other in range(n_atoms):
+                    left[other] -= rough * gram[atom, other]
+                for node in range(n_nodes):
+                    residual[0, node] -= weight * atoms[atom, node]
+            best, limit = _leader(left, _ROUGH_EPS * (n_nodes + step + 4) * size)
+            if best < 0:
+                for atom in range(n_atoms):
+                    is_near = abs(left[atom]) >= limit
+                    exact[atom] = dot(atoms, atom, residual, 0, n_nodes * is_near)
+                best = strongest(exact)
+            match = dot(atoms, best, residual, 0, n_nodes)
+            if not step:
+                floor = NEGLIGIBLE * abs(match)
+            for before in range(step):
+                atom = chosen[signal, before]
+                factor[step, before] = dot(atoms, best, atoms, atom, n_nodes)
+            if abs(match) <= floor or not extend(factor, step, 1.0):
                 break
             chosen[signal, step], along[step] = best, match / factor[step, step]
-            back_substitute(factor, along, step + 1, weights[signal])
-            if step + 1 == n_steps:
-                break
-            atom, weight = chosen[signal, 0], weights[signal, 0]
-            for other in range(n_atoms):
-                left[other] = matches[signal, other] - weight * gram[atom, other]
-            for before in range(1, step + 1):
-                atom, weight = chosen[signal, before], weights[signal, before]
-                for other in range(n_atoms):
-                    left[other] -= weight * gram[atom, other]
-            best = strongest(left)
-            match = left[best]
+            back_substitute(factor, along, step + 1, code)
+            for before in range(step + 1):
+                weights[signal, before] = code[before]
+
+
+@inline
+def _leader(values: np.ndarray, margin: float) -> tuple[Any, Any]:
+    """Return where the largest magnitude is, and that magnitude less the margin.
+
+    The place is -1 if another magnitude is within the margin.
+    """
+    top = np.int32(0)
+    for i in range(len(values)):
+        top = max(top, np.float32(abs(values[i])).view(np.int32))
+    limit = np.float32(np.int32(top).view(np.float32) - margin)
+    count, place = np.int32(0), np.int32(0)
+    for i in range(len(values)):
+        is_near = abs(values[i]) >= limit
+        count = np.int32(count + is_near)
+        place = np.int32(place + is_near * i)
+    return place if count == 1 else -1, limit
+
+
+@numba.njit(fastmath={"reassoc", "contract"}, forceinline=True)
+def dot(first: np.ndarray, i: int, second: np.ndarray, j: int, size: int) -> float:
+    """Return ``first[i, :size] @ second[j, :size]``, summed in any order."""
+    total = 0.0
+    for k in range(size):
+        total += first[i, k] * second[j, k]
+    return total
 
 
 @kernel
@@ -68,7 +130,8 @@ def strongest(values: np.ndarray) -> int:
     low = (1 << 18) - 1
     while low < len(values):
         low = 2 * low + 1
-    high, best = np.int64(2**63 - 1) - low, 0
+    high = np.int64(2**63 - 1) - low
+    best: Any = 0
     for i in range(len(values)):
         bits = np.float64(values[i]).view(np.int64)
         best = max(best, (bits & high) | (low - i))

@@ -9,7 +9,6 @@ from scipy import sparse
 
 from skgraph._memory import require_memory
 from skgraph.dictionary._spaces import Eigenbasis, Space
-from skgraph.spectral._design import Filters
 
 # Signals pass through in blocks whose products with all atoms take this much.
 _BLOCK_BYTES = 2**26
@@ -32,15 +31,11 @@ class Atoms:
         return self.scales.size
 
     @cached_property
-    def filters(self) -> Filters:
-        return self.space.filters(self.functions)
-
-    @cached_property
     def matrix(self) -> np.ndarray:
         """All atoms, of shape (n_atoms, n_nodes)."""
         n_nodes = self.space.n_nodes
         require_memory(
-            8 * (2 * len(self) + n_nodes) * n_nodes,
+            8 * (3 * len(self) + n_nodes) * n_nodes,
             f"A matrix of {len(self):,} atoms on {n_nodes:,} nodes",
             "Ask for those that you need, as in model.atoms([node]).",
         )
@@ -48,8 +43,15 @@ class Atoms:
 
     def correlate(self, signals: np.ndarray) -> np.ndarray:
         """Return the product of each signal with each atom."""
-        out = np.empty((len(signals), *self.scales.shape))
-        self.filters.analyze(signals.T, out.transpose(1, 2, 0))
+        shape = len(signals), *self.scales.shape
+        if isinstance(self.space, Eigenbasis):
+            vectors = self.space.eigenvectors
+            spectra = (signals @ vectors)[:, None] * self.functions
+            out = (spectra.reshape(-1, len(vectors)) @ vectors.T).reshape(shape)
+        else:
+            out = np.empty(shape)
+            filters = self.space.filters(self.functions)
+            filters.analyze(signals.T, out.transpose(1, 2, 0))
         out *= self.scales
         return out.reshape(len(signals), -1)
 
@@ -57,7 +59,14 @@ class Atoms:
         """Return the signals that have these codes."""
         if not sparse.issparse(codes):
             bands = codes.reshape(-1, *self.scales.shape) * self.scales
-            return self.filters.synthesize(bands.transpose(1, 2, 0)).T
+            if isinstance(self.space, Eigenbasis):
+                vectors = self.space.eigenvectors
+                spectra = (bands.reshape(-1, len(vectors)) @ vectors).reshape(
+                    bands.shape
+                )
+                return np.einsum("sl,msl->ml", self.functions, spectra) @ vectors.T
+            filters = self.space.filters(self.functions)
+            return filters.synthesize(bands.transpose(1, 2, 0)).T
         out = np.zeros((codes.shape[0], self.space.n_nodes))
         if isinstance(self.space, Eigenbasis):
             for rows, spectra in self.spectra(codes, self.space):

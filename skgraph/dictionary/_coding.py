@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,21 +11,21 @@ from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from skgraph._base.signals import FLOATS, SignalEstimator, _column_names, allocate
-from skgraph._compiled.threads import limit_threads, map_blocks
+from skgraph._compiled.threads import limit_threads, map_blocks, n_threads
 from skgraph._memory import require_memory
 from skgraph.dictionary._atoms import Atoms
 from skgraph.dictionary._family import Kernels, responses
 from skgraph.dictionary._lasso import Lasso
-from skgraph.dictionary._omp import Pursuit
+from skgraph.dictionary._omp import Pursuit, limit_blas
 from skgraph.dictionary._spaces import Eigenbasis, Series, Space
 from skgraph.graph._laplacians import degrees, laplacian
 
 _MAX_DEFAULT_NONZERO = 32
 _HELD_OUT = 0.2
+_SMALL_NODES = 256
 
 
 class SparseCoding(TransformerMixin, SignalEstimator):
@@ -43,6 +42,7 @@ class SparseCoding(TransformerMixin, SignalEstimator):
     _kind: str
     _family: str
     _caution: float
+    _eigenpairs: tuple[np.ndarray, np.ndarray] | None
     _offsets: np.ndarray
     """In the order of the nodes."""
 
@@ -192,8 +192,9 @@ class SparseCoding(TransformerMixin, SignalEstimator):
         """Store a dictionary as the plain arrays that `_atoms` takes."""
         self.kernels_, space = kernels, atoms.space
         self._functions, self._scales = atoms.functions, atoms.scales
-        is_exact = isinstance(space, Eigenbasis)
-        self._eigenpairs = (space.eigenvalues, space.eigenvectors) if is_exact else None
+        self._eigenpairs = None
+        if isinstance(space, Eigenbasis):
+            self._eigenpairs = space.eigenvalues, space.eigenvectors
 
     def _atoms(self) -> Atoms:
         space: Space
@@ -216,11 +217,9 @@ class SparseCoding(TransformerMixin, SignalEstimator):
 
     @contextmanager
     def _threads(self) -> Iterator[None]:
-        # Idle BLAS threads spin, and would take the cores from our own.
-        with (
-            limit_threads(self.n_jobs),
-            _thread_pools().limit(limits=1, user_api="blas"),
-        ):
+        # On a small graph BLAS gains nothing from threads, and idle ones spin.
+        is_small = self.graph_.n_nodes <= _SMALL_NODES
+        with limit_threads(self.n_jobs), limit_blas(1 if is_small else n_threads()):
             yield
 
     def _bar(self, n_signals: int) -> tqdm:
@@ -244,6 +243,3 @@ def _dense(codes: sparse.csr_array) -> np.ndarray:
 
     map_blocks(fill, len(out), 8 * out.size)
     return out
-
-
-_thread_pools = cache(ThreadpoolController)

@@ -101,7 +101,7 @@ def atoms_of(kernels: Kernels, space: Space) -> Atoms:
 
 
 def stretched(kernel: Any, factor: float) -> Any:
-    """Return a kernel for a spectrum ``factor`` times as long, if it is of our making."""
+    """Adapt a kernel of a learned kind to a spectrum ``factor`` times as long."""
     if isinstance(kernel, Chebyshev | Band):
         return replace(kernel, max_eigenvalue=factor * kernel.max_eigenvalue)
     if isinstance(kernel, Gaussian):

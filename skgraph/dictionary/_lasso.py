@@ -13,10 +13,10 @@ from skgraph.dictionary._atoms import Atoms
 from skgraph.dictionary._omp import Progress
 from skgraph.dictionary._problem import without_gaps
 
-_MAX_EXACT_NODES = 200
+_MAX_EXACT_NODES = 400
 # FISTA stops once no atom's match is off its optimal value by this share of alpha.
 _TOL = 1e-2
-_MAX_STEPS = 2000
+_MAX_STEPS = 1000
 _WARM_STEPS = 30
 
 

@@ -263,7 +263,7 @@ class GraphDictionaryLearner(SparseCoding):
             return Fixed(space, 0.0, self._given_kernels())
         shared: Any = space, self.regularization, self.n_kernels
         if self._family == "polynomial":
-            return Polynomials(*shared, self.order, self.epsilon)
+            return Polynomials(*shared, order=self.order, epsilon=self.epsilon)
         return Gaussians(*shared) if self._family == "gaussian" else Tables(*shared)
 
     def _given_kernels(self) -> Kernels:

@@ -63,7 +63,7 @@ def squared_error(signals: np.ndarray, levels: np.ndarray) -> float:
 
 
 def _extended(excess: np.ndarray, is_known: np.ndarray, graph: Graph) -> np.ndarray:
-    """Give each unknown node about the mean of its neighbours; 0, far from any known."""
+    """Give each unknown node about its neighbours' mean; 0, far from any known."""
     if is_known.all():
         return excess
     rows = laplacian(graph, "combinatorial", "both")[~is_known]

@@ -1,6 +1,7 @@
 """Orthogonal matching pursuit: three routes to the same codes, by size and gaps."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -14,6 +15,7 @@ from skgraph._compiled.threads import map_blocks
 from skgraph._memory import require_memory
 from skgraph.dictionary._atoms import Atoms
 from skgraph.dictionary._spaces import Eigenbasis, Series
+from skgraph.spectral._eigensolver import _thread_pools
 
 # A gap counts as a reading of 0 with this weight. Otherwise atoms that the readings
 # hardly see would get huge coefficients, and fill the gaps with huge values.
@@ -60,6 +62,7 @@ class Pursuit:
         parts = weights.ravel(), chosen.ravel(), indptr
         codes = sparse.csr_array(parts, shape=(n_signals, len(atoms)))
         codes.eliminate_zeros()
+        codes.sort_indices()
         return codes
 
     def tuned(self, atoms: Atoms, signals: np.ndarray, offsets: np.ndarray) -> Self:
@@ -79,6 +82,11 @@ class Pursuit:
         return 0.0
 
 
+def limit_blas(n_threads: int) -> AbstractContextManager[object]:
+    """Give dense products this many threads within a block."""
+    return _thread_pools().limit(limits=n_threads, user_api="blas")
+
+
 def few_rows(signals: np.ndarray) -> slice:
     """Return evenly spaced rows that are enough to choose among a few settings."""
     count = min(max(_FEW_READINGS // signals.shape[1], 8), _FEW_SIGNALS)
@@ -90,38 +98,45 @@ def _route(
 ) -> tuple[Callable[..., None], int]:
     """Return a function that codes a block, and the signals it keeps for each row."""
     space = atoms.space
-    if isinstance(space, Series):
-        if space.reach(2 * atoms.functions.shape[1] - 2) <= _MAX_LOCAL_REACH:
-            return partial(_locally, atoms, space, caution), 0
-    pays_off = len(atoms) <= min(len(signals) * n_steps, _MAX_GRAM_ATOMS)
-    if isinstance(space, Eigenbasis) and pays_off and not np.isnan(signals.min()):
-        return partial(_by_gram, atoms.matrix, atoms.matrix @ atoms.matrix.T), 0
+    n_hops = 2 * (atoms.functions.shape[1] - 1)  # between two atoms that overlap
+    reach = space.reach(n_hops) if isinstance(space, Series) else 1.0
     require_memory(
-        8 * 8 * n_steps * (space.n_nodes + n_steps),
+        8 * 8 * n_steps * (min(reach / _MAX_LOCAL_REACH, 1) * space.n_nodes + n_steps),
         f"A pursuit of {n_steps:,} atoms on {space.n_nodes:,} nodes",
         "Lower n_nonzero_coefs, or use algorithm='lasso'.",
     )
+    if isinstance(space, Series) and reach <= _MAX_LOCAL_REACH:
+        return partial(_locally, atoms, space, caution), 0
+    pays_off = len(atoms) <= min(len(signals) * n_steps, _MAX_GRAM_ATOMS)
+    if isinstance(space, Eigenbasis) and pays_off and not np.isnan(signals.min()):
+        rough = atoms.matrix.astype(np.float32)
+        return partial(_by_gram, atoms.matrix, rough, rough @ rough.T), 0
     return partial(_by_residuals, atoms, caution), 2 * n_steps
 
 
 def _by_gram(
     matrix: np.ndarray,
+    rough: np.ndarray,
     gram: np.ndarray,
     signals: np.ndarray,
     chosen: np.ndarray,
     weights: np.ndarray,
 ) -> None:
     """Serve many whole signals on a small graph."""
-    size = max(_CACHED_BYTES // (8 * len(matrix)), 128)
+    size = max(_CACHED_BYTES // (4 * len(matrix)), 128)
 
     def task(start: int, stop: int) -> None:
         for first in range(start, stop, size):
             rows = slice(first, min(first + size, stop))
-            matches = signals[rows] @ matrix.T
-            omp.pursue_by_gram(gram, matches, chosen[rows], weights[rows])
+            block = frozen(signals[rows])
+            units, lengths = np.empty(block.shape, np.float32), np.empty(len(block))
+            omp.unit_rows(block, units, lengths)
+            given = block, lengths, units @ rough.T
+            omp.pursue_by_gram(matrix, gram, *given, chosen[rows], weights[rows])
 
     work = len(signals) * len(matrix) * (matrix.shape[1] + 4 * chosen.shape[1] ** 2)
-    map_blocks(task, len(signals), work // 2, size)
+    with limit_blas(1):
+        map_blocks(task, len(signals), work // 2, size)
 
 
 def _locally(

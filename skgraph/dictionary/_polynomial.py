@@ -1,6 +1,7 @@
 """Polynomial kernels that cover the spectrum (Thanou, Shuman and Frossard, 2014)."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 
 import clarabel
 import numpy as np
@@ -14,7 +15,7 @@ from skgraph.kernels import Chebyshev
 from skgraph.spectral._series import bands_between, on_grid
 
 # The solver sees the constraints at this many points for each degree.
-_POINTS_PER_DEGREE = 6
+_POINTS_PER_DEGREE = 12
 _FINE_POINTS = 8192
 # What it costs to change a kernel's height, as a share of what the kernels explain.
 _INERTIA = 1e-3
@@ -29,6 +30,7 @@ class Polynomials(Family):
     """
 
     n_kernels: int
+    _: KW_ONLY
     order: int
     epsilon: float
 
@@ -36,12 +38,10 @@ class Polynomials(Family):
         return self._kernels(bands_between(edges, self.order))
 
     def nearest(self, points: np.ndarray, gains: np.ndarray) -> Kernels:
-        terms = self._terms(points)
-        hessian = np.kron(np.eye(self.n_kernels), terms @ terms.T)
-        series = self._solve(
-            hessian / len(points), (gains @ terms.T).ravel() / len(points)
-        )
-        return self._kernels(series)
+        terms, each = self._terms(points), np.eye(self.n_kernels)
+        hessian = block_diag(np.kron(each, terms @ terms.T), each)
+        linear = np.r_[(gains @ terms.T).ravel(), np.zeros(self.n_kernels)]
+        return self._kernels(self._solve(hessian / len(points), linear / len(points)))
 
     def improve(self, kernels: Kernels, problem: Problem) -> Kernels:
         terms = self.space.functions(self._terms, self.order)
@@ -68,34 +68,42 @@ class Polynomials(Family):
         sums = np.tile(np.eye(self.order + 1), self.n_kernels) / self.epsilon
         return np.vstack([np.eye(size), sums]), np.r_[np.zeros(size), sums[:, 0]]
 
+    @cached_property
+    def _constraints(self) -> tuple[sparse.csc_matrix, np.ndarray]:
+        """A and b of ``A w <= b``, which bounds -g, g, -sum(g) and sum(g) on a grid."""
+        each, ones = np.eye(self.n_kernels), np.ones(self.n_kernels)
+        terms = on_grid(np.eye(self.order + 1), _POINTS_PER_DEGREE * self.order).T
+        limits = sparse.kron(np.vstack([-each, each, -ones, ones]), terms, "csc")
+        limits.eliminate_zeros()
+        limits.resize(limits.shape[0], limits.shape[1] + self.n_kernels)
+        # Between its points a polynomial exceeds them by the inverse of this at most.
+        slack = self.epsilon * np.cos(np.pi / 2 / _POINTS_PER_DEGREE)
+        bounds = np.r_[0 * ones, ones, slack - 1, 1 + slack]
+        return sparse.csc_matrix(limits), np.repeat(bounds, len(terms))
+
     def _solve(self, hessian: np.ndarray, linear: np.ndarray) -> np.ndarray:
-        """Minimise ``w'Hw - 2b'w`` plus the penalty; w starts with the coefficients."""
+        """Minimise ``w'Hw - 2b'w`` plus the penalty; w is the coefficients, then t."""
         count, (rows, targets) = self.n_kernels, self._penalty_terms()
         size = rows.shape[1]
         hessian[:size, :size] += self.regularization * rows.T @ rows
         linear[:size] += self.regularization * rows.T @ targets
-        terms = on_grid(np.eye(self.order + 1), _POINTS_PER_DEGREE * self.order).T
-        # Each row is an upper bound: on -g, on g, on -sum(g) and on sum(g).
-        each, ones = np.eye(count), np.ones(count)
-        signs = np.vstack([-each, each, -ones, ones])
-        bounds = np.r_[0 * ones, ones, self.epsilon - 1, 1 + self.epsilon]
-        limits = np.pad(np.kron(signs, terms), [(0, 0), (0, len(hessian) - size)])
+        limits, bounds = self._constraints
         settings = clarabel.DefaultSettings()
         settings.verbose, settings.max_threads = False, 1
         unit = np.abs(hessian).max() or 1.0
         solution = clarabel.DefaultSolver(
             sparse.csc_matrix(np.triu(hessian) / unit),
             -linear / unit,
-            sparse.csc_matrix(limits),
-            np.repeat(bounds, len(terms)),
-            [clarabel.NonnegativeConeT(len(limits))],
+            limits,
+            bounds,
+            [clarabel.NonnegativeConeT(len(bounds))],
             settings,
         ).solve()
         # If it stopped early, its last point will do: only the best iterate is kept.
         return self._within(np.reshape(solution.x[:size], (count, -1)))
 
     def _within(self, series: np.ndarray) -> np.ndarray:
-        """Move towards equal constants until the constraints hold between the points."""
+        """Move towards equal constants until the constraints hold between points."""
         epsilon, gains = self.epsilon, on_grid(series, _FINE_POINTS)
         level = 1 / max(self.n_kernels, 1 + epsilon / 2)
         total, sums = self.n_kernels * level, gains.sum(axis=0)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from skgraph._memory import require_memory
 from skgraph.dictionary._atoms import Atoms
 from skgraph.dictionary._spaces import Eigenbasis
 
@@ -74,6 +75,11 @@ class Problem:
         hessian, linear = np.zeros((size, size)), np.zeros(size)
         for rows, nodes, space, bands in self.atoms.patches(self.codes, size, terms):
             wanted = self.signals[rows, nodes].T
+            require_memory(
+                16 * size * wanted.size,
+                f"Updating {size:,} coefficients on {len(wanted):,} nodes",
+                "Lower order or n_kernels.",
+            )
             design = np.empty((*terms.shape[:2], *wanted.shape))
             for functions, given, out in zip(terms, bands, design, strict=True):
                 space.filters(functions).analyze(given, out)

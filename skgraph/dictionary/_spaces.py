@@ -116,7 +116,7 @@ class Series:
             self._diagonals = np.empty((n_nodes, 2 * order + 1))
             fill = partial(local.diagonals, self.operator, self._diagonals)
             map_blocks(fill, n_nodes, COST * self._work(order))
-        squares = [chebmul(series, series) for series in functions]
+        squares: list[Any] = [chebmul(series, series) for series in functions]
         return np.array([self._diagonals[:, : len(s)] @ s for s in squares])
 
     def overlaps(self, functions: np.ndarray, shares: np.ndarray) -> np.ndarray:
