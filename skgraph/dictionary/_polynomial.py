@@ -90,6 +90,7 @@ class Polynomials(Family):
         limits, bounds = self._constraints
         settings = clarabel.DefaultSettings()
         settings.verbose, settings.max_threads = False, 1
+        settings.iterative_refinement_enable = False  # a third of the time, for no gain
         unit = np.abs(hessian).max() or 1.0
         solution = clarabel.DefaultSolver(
             sparse.csc_matrix(np.triu(hessian) / unit),
