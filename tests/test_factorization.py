@@ -97,6 +97,35 @@ def test_strays_take_up_no_column_and_find_their_own():
 
 
 @pytest.mark.parametrize("similarity", SIMILARITIES)
+@given(st.lists(st.integers(1, 9), min_size=1, max_size=12), st.integers(1, 20))
+def test_only_isolated_nodes_get_zeros(similarity, sizes, n_components):
+    weights = sparse.block_diag([1 - np.eye(size) for size in [3, *sizes]]).toarray()
+    model = fit(weights, similarity=similarity, n_components=n_components)
+    assert (model.embedding_.any(axis=1) == weights.any(axis=1)).all()
+    assert model.singular_values_.shape == (n_components,)
+    assert (np.diff(model.singular_values_) <= 0).all()
+
+
+def test_large_components_get_columns_of_their_own():
+    # In one SVD the ring's many large singular values would leave the other one column.
+    parts = dense(nx.gnp_random_graph(200, 0.1, seed=0)), dense(nx.cycle_graph(200))
+    settings = {"n_iter": 30, "normalize": False}
+    vectors = fit(sparse.block_diag(parts), n_components=16, **settings).embedding_
+    alone = fit(parts[0], n_components=8, **settings).embedding_
+    assert not (vectors[:200] @ vectors[200:].T).any()
+    assert_allclose(vectors[:200] @ vectors[:200].T, alone @ alone.T, atol=1e-5)
+
+
+@pytest.mark.parametrize("similarity", SIMILARITIES)
+def test_strays_are_as_long_as_other_nodes(similarity):
+    parts = nx.gnm_random_graph(900, 6000, seed=0), nx.path_graph(2), nx.path_graph(40)
+    graph = nx.disjoint_union_all(parts)
+    model = fit(graph, similarity=similarity, n_components=16, normalize=False)
+    lengths = np.split(np.linalg.norm(model.embedding_, axis=1), [900, 902])
+    assert_allclose([part.mean() for part in lengths], lengths[0].mean(), rtol=1e-5)
+
+
+@pytest.mark.parametrize("similarity", SIMILARITIES)
 def test_a_node_that_leads_nowhere_gets_zeros(similarity):
     arcs = from_arcs(4, [(0, 1), (1, 2), (2, 3)], mirror=False)
     vectors = fit(arcs, similarity=similarity, direction="out").embedding_

@@ -10,12 +10,8 @@ from scipy import sparse
 from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._storage import public
 from skgraph.shallow._base import COUNT, ShallowEmbedding
-from skgraph.shallow._similarities import (
-    SIMILARITIES,
-    factorize,
-    similarity_series,
-    unit_rows,
-)
+from skgraph.shallow._factors import factorize, unit_rows
+from skgraph.shallow._similarities import SIMILARITIES, similarity_series
 
 
 @public
@@ -27,8 +23,8 @@ class FactorizationEmbedding(ShallowEmbedding):
     linear in nodes and edges. Features are ignored, and a node that hears none
     gets zeros. A row that ``fit`` did not see gets the weighted mean of its neighbours.
 
-    Components with under 2% of the nodes of the largest take up no column: their nodes
-    get a random projection of their rows of ``S``.
+    Large connected components share out the columns by size. The nodes of the others
+    get a random projection of their rows of ``S``, of the same mean length.
 
     Parameters
     ----------

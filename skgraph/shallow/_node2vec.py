@@ -10,7 +10,8 @@ from scipy import sparse
 from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._storage import public
 from skgraph.shallow._base import COUNT, ShallowEmbedding
-from skgraph.shallow._similarities import factorize, similarity_series, unit_rows
+from skgraph.shallow._factors import factorize, unit_rows
+from skgraph.shallow._similarities import similarity_series
 from skgraph.shallow._skipgram import Corpus, new_tables, train
 
 _RATES = {"spectral": 0.01, "random": 0.025}

@@ -38,6 +38,10 @@ class PowerSeries:
     def transposed(self) -> "PowerSeries":
         return PowerSeries(self.matrix.T.tocsr(), self.coefficients)
 
+    def among(self, mask: np.ndarray) -> "PowerSeries":
+        """Return the part for some whole components."""
+        return PowerSeries(self.matrix[mask][:, mask], self.coefficients)
+
     def apply(self, block: np.ndarray) -> None:
         """Multiply a float32 block in place, a few columns at a time."""
         matrix = *pattern(self.matrix), frozen(self.matrix.data, np.float32)
