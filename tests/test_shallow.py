@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import normalize
 
 from benchmarks.data import load_edges
 from skgraph import FactorizationEmbedding, Graph, NeighborsGraph, Node2Vec, with_graph
@@ -70,6 +71,34 @@ def test_wildly_uneven_weights_stay_finite(make, direction):
     rng = np.random.default_rng(0)
     weights = 10.0 ** rng.uniform(-300, 300, (90, 90)) * (rng.random((90, 90)) < 0.03)
     assert np.isfinite(embed(make, weights, direction=direction)).all()
+
+
+@both
+@pytest.mark.parametrize("count", [2, 20, 300])
+def test_each_of_many_components_keeps_its_structure(make, count):
+    club = nx.karate_club_graph()
+    side = np.array([club.nodes[node]["club"] for node in club])
+    graph = nx.disjoint_union_all([club] * count)
+    vectors = normalize(embed(make, graph, n_components=128)).reshape(count, 34, -1)
+    within = vectors @ vectors.transpose(0, 2, 1)
+    assert within.min(axis=(1, 2)).max() < 0.9
+    nearest = (within - 2 * np.eye(34)).argmax(axis=2)
+    assert (side[nearest] == side).mean(axis=1).min() > 0.8
+    between = vectors[1:] @ vectors[:-1].transpose(0, 2, 1)
+    assert between.clip(0).mean() < 0.07
+
+
+@both
+def test_the_advice_on_an_unknown_id_works(make):
+    graph = Graph(BARBELL)
+    frame = pd.DataFrame(np.ones((10, 2)), index=graph.nodes)
+    model, ids = make(graph=graph, n_components=4).fit(frame[1:]), [0, 1]
+    advice = r"fit again .* \[i for i in ids if i in model.nodes_\]"
+    with pytest.raises(ValueError, match=advice) as error:
+        model.most_similar(ids)
+    assert "with_graph" not in str(error.value)
+    assert model.most_similar([i for i in ids if i in model.nodes_])[0].shape == (1, 8)
+    assert model.fit(frame).most_similar(ids)[0].shape == (2, 9)
 
 
 @both

@@ -51,6 +51,11 @@ def test_any_container_of_ids(asked):
     assert letters().most_similar(asked, k=1)[0].tolist() == [["bo"]]
 
 
+@pytest.mark.parametrize(("n_nodes", "k"), [(2, 1), (10, 9), (11, 10), (12, 10)])
+def test_the_default_is_ten_or_all_the_others(n_nodes, k):
+    assert Table().fit(np.eye(n_nodes)).most_similar(0)[0].shape == (k,)
+
+
 def test_no_ids_give_no_rows():
     assert letters().most_similar([], k=2)[0].shape == (0, 2)
 

@@ -22,7 +22,9 @@ class MostSimilarMixin:
         """Return the ids and the vectors of all nodes that the estimator knows."""
         raise NotImplementedError
 
-    def most_similar(self, nodes: Any, k: int = 10) -> tuple[np.ndarray, np.ndarray]:
+    def most_similar(
+        self, nodes: Any, k: int | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Find the ``k`` other nodes whose vectors are nearest to each node's.
 
         The measure is the cosine, which is 0 if either vector is zero.
@@ -32,8 +34,9 @@ class MostSimilarMixin:
         nodes : node id or array-like of node ids
             The nodes to ask about. Under `NeighborsGraph`, ids are the numbers of
             the training rows.
-        k : int, default=10
-            How many nodes to return for each.
+        k : int, optional
+            How many nodes to return for each: by default 10, or all the others if
+            there are fewer.
 
         Returns
         -------
@@ -44,11 +47,16 @@ class MostSimilarMixin:
         """
         check_is_fitted(self)
         known, vectors = self._node_vectors()
-        rows = locate_some(nodes, known, "nodes", "the embedding")
+        remedy = "To include them, fit again with a graph and an X that hold them."
+        if hasattr(self, "nodes_"):
+            remedy += " To leave them out, pass [i for i in ids if i in model.nodes_]."
+        rows = locate_some(nodes, known, "nodes", "the embedding", remedy)
+        usual = min(len(known) - 1, 10)
+        k = usual if k is None else k
         if not isinstance(k, Integral) or not 1 <= k < len(known):
             raise ValueError(
                 f"k={k!r} must be an integer from 1 to {len(known) - 1}, the number of "
-                f"other nodes. Pass k={min(len(known) - 1, 10)}, for instance."
+                f"other nodes. Pass k={usual}, for instance."
             )
         require_memory(
             24 * rows.size * int(k),

@@ -90,8 +90,13 @@ def locate(ids: pd.Index, nodes: pd.Index, origin: str, among: str) -> np.ndarra
     return positions
 
 
-def locate_some(ids: Any, nodes: pd.Index, origin: str, among: str) -> np.ndarray:
-    """`locate` a user's ids. One bare id, which may be a tuple, gives a 0-d array."""
+def locate_some(
+    ids: Any, nodes: pd.Index, origin: str, among: str, remedy: str | None = None
+) -> np.ndarray:
+    """`locate` a user's ids. One bare id, which may be a tuple, gives a 0-d array.
+
+    A ``remedy`` replaces the advice on absent ids, which takes ``nodes`` for a graph's.
+    """
     is_bare = pd.api.types.is_scalar(ids) or (
         isinstance(ids, tuple) and any(isinstance(node, tuple) for node in nodes)
     )
@@ -107,6 +112,11 @@ def locate_some(ids: Any, nodes: pd.Index, origin: str, among: str) -> np.ndarra
         raise ValueError(
             f"{origin} holds booleans, which are no node ids. Turn a mask into ids "
             "with graph.ids(mask)."
+        )
+    if remedy and len(absent := index[find(index, nodes) < 0].unique()):
+        raise ValueError(
+            f"{len(absent)} of the ids in {origin} are not in {among}: "
+            f"{examples(absent)}. The ids there look like {examples(nodes)}. {remedy}"
         )
     return locate(index, nodes, origin, among).reshape(() if is_bare else -1)
 
