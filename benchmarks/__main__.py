@@ -3,8 +3,10 @@
 import argparse
 
 from benchmarks import (
+    dictionary_speed,
     eigen_speed,
     first_call,
+    imputation,
     node_accuracy,
     node_speed,
     sage_accuracy,
@@ -27,6 +29,8 @@ CASES = [
     *eigen_speed.CASES,
     *spreading_speed.CASES,
     *wavelet_speed.CASES,
+    *dictionary_speed.CASES,
+    *imputation.CASES,
 ]
 
 

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from benchmarks import dictionary_runs as runs
 from benchmarks.dictionary_accuracy import Molene, Recovery
-from benchmarks.harness import Skip, _peak_rss, isolated, table, verdict
+from benchmarks.harness import Skip, isolated, peak_rss, table, verdict
 
 CODING_SPEEDUP, FIT_SPEEDUP, MAX_BYTES = 2, 10, 4e9
 
@@ -147,7 +147,7 @@ class Scale:
         data, start = sparse_signals(200, 100_000, 4), perf_counter()
         model = GraphDictionaryLearner(graph=data.graph, n_nonzero_coefs=4)
         history = model.fit(data.signals).objective_history_
-        return perf_counter() - start, history, _peak_rss()
+        return perf_counter() - start, history, peak_rss()
 
 
 def sparse_signals(n_signals, n_nodes, n_nonzero_coefs, noise=0.0):

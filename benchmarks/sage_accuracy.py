@@ -94,18 +94,13 @@ class Transfer:
 
 
 DECORRELATION = {"cora": 83.5, "citeseer": 72.5, "pubmed": 80.5}
-NOISES = [
+WIDE = {"n_components": 512, "hidden_units": 512, "lr": 0.001}
+VARIANTS = [
     {},
-    {
-        "input_dropout": 0,
-        "edge_dropout": 0.5,
-        "lr": 0.005,
-        "max_epochs": 20,
-        "smoothing": 2,
-    },
-    {"input_dropout": 0.5, "edge_dropout": 0.7, "max_epochs": 12, "n_components": 512},
+    {**WIDE, "n_layers": 2, "input_dropout": 0.1, "max_epochs": 50},
+    {**WIDE, "decorrelation": 0.05, "input_dropout": 0, "max_epochs": 20},
 ]
-RECIPES = [{"objective": "decorrelation", **noise} for noise in NOISES]
+RECIPES = [{"objective": "decorrelation", **variant} for variant in VARIANTS]
 CASES = [
     Accuracy(
         name="accuracy-sage",

@@ -36,6 +36,16 @@ ESTIMATORS = [
         for kind in (skgraph.GraphFilter, skgraph.GraphWaveletTransform)
         for samples in ("signals", "nodes")
     ),
+    *(
+        skgraph.GraphDictionaryLearner(
+            graph=NeighborsGraph(3), kernel=kernel, max_iter=3
+        )
+        for kernel in ("polynomial", "gaussian", "nonparametric", "spline")
+    ),
+    *(
+        skgraph.GraphImputer(graph=NeighborsGraph(3), method=m)
+        for m in ("auto", "sparse")
+    ),
     # The checks bring classes of their own, so this source has none.
     skgraph.WaveletDomainAdapter(
         graph=NeighborsGraph(3),

@@ -92,6 +92,18 @@ def fitted_estimators():
     for name, transformer in transformers.items():
         yield name, transformer.fit(X.T), X.T, ["transform"]
 
+    gappy = np.where(abs(X.T) < 0.2, np.nan, X.T)
+    for kernel in "polynomial", "gaussian", "nonparametric", "spline":
+        learner = skgraph.GraphDictionaryLearner(
+            graph=bare, kernel=kernel, max_iter=3, random_state=0
+        )
+        yield f"dictionary-{kernel}", learner.fit(X.T), gappy, ["transform", "impute"]
+    for method in "dense", "sparse":
+        imputer = skgraph.GraphImputer(
+            graph=bare, method=method, time_ordered=True, random_state=0
+        )
+        yield f"imputer-{method}", imputer.fit(gappy), gappy, ["transform"]
+
 
 def records():
     yield "graph", (path_graph(), [])
