@@ -15,7 +15,7 @@ from skgraph._compiled import local
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.product import COST
 from skgraph._compiled.threads import map_blocks
-from skgraph.graph._hops import receptive_field
+from skgraph.graph._hops import ALL, NeighborSampler
 from skgraph.spectral import _series
 from skgraph.spectral._chebyshev import ChebyshevFilters
 from skgraph.spectral._estimates import random_signs
@@ -130,7 +130,7 @@ class Series:
         if not 0 < len(centres) * self.reach(order) < 1:
             return slice(None), self, centres
         distinct, places = np.unique(centres, return_inverse=True)
-        nodes, _ = receptive_field(self.matrix, distinct, order)
+        nodes, _ = NeighborSampler(self.matrix).field(distinct, [ALL] * order)
         return nodes, self._on(nodes), places
 
     def reach(self, n_hops: int) -> float:
