@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         SAGEEmbedder,
         SGCClassifier,
     )
+    from skgraph.shallow import FactorizationEmbedding, Node2Vec
     from skgraph.spectral import (
         GraphFilter,
         GraphFourierTransform,
@@ -29,6 +30,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "ChebNetClassifier",
+    "FactorizationEmbedding",
     "GATClassifier",
     "GCNClassifier",
     "GNNClassifier",
@@ -38,6 +40,7 @@ __all__ = [
     "GraphWaveletTransform",
     "LabelSpreading",
     "NeighborsGraph",
+    "Node2Vec",
     "SAGEClassifier",
     "SAGEEmbedder",
     "SGCClassifier",
@@ -57,6 +60,7 @@ _LAZY_NAMES = {
         "SAGEEmbedder",
         "SGCClassifier",
     ],
+    "shallow": ["FactorizationEmbedding", "Node2Vec"],
     "spectral": [
         "GraphFilter",
         "GraphFourierTransform",

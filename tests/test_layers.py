@@ -8,8 +8,8 @@ from torch.testing import assert_close
 
 from skgraph import GNNClassifier, Graph
 from skgraph.nn import ChebConv, GCNConv, SparseMatrix, _batch, _network
+from skgraph.nn._catalogue import CONVS
 from skgraph.nn._device import own_threads
-from skgraph.nn._layer import CONVS
 from tests.graphs import AWKWARD, dense, random_adjacency
 
 GRAPHS = {n: a for n, a in AWKWARD.items() if n != "one arc"} | {

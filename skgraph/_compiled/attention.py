@@ -12,7 +12,6 @@ import numpy as np
 from skgraph._compiled import lanes
 from skgraph._compiled.dropout import _mix
 from skgraph._compiled.jit import inline, kernel
-from skgraph._compiled.lane_sums import dot
 
 NEGATIVE_SLOPE = 0.2
 
@@ -76,7 +75,7 @@ def dot_scores(
 
     def part(row: int, source: int, start: int, count: int, zero: Any) -> Any:
         first = lanes.load(own, row, start, count, zero)
-        return dot(first, lanes.load(heard, source, start, count, zero))
+        return lanes.dot(first, lanes.load(heard, source, start, count, zero))
 
     wide, narrow = lanes.zeros(own, 64), lanes.zeros(own, 16)
     wide_end = width - width % 64

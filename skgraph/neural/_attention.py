@@ -8,12 +8,13 @@ from scipy import sparse
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from skgraph.nn._catalogue import CONVS, built_in
 from skgraph.nn._device import own_threads
-from skgraph.nn._layer import conv_kind
 
 
 def _attends(estimator: Any) -> bool:
-    return conv_kind(estimator.conv).attends
+    name, _ = built_in(estimator.conv)
+    return name in CONVS and CONVS[name][0].attends
 
 
 class AttentionMixin:

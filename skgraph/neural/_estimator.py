@@ -24,9 +24,11 @@ from skgraph.neural._batching import AUTO_BATCH_SIZE, fits_in_one_batch, read_fa
 from skgraph.neural._features import FeatureReader
 from skgraph.neural._scaling import Matrix, scaled
 from skgraph.nn._batch import Batcher
+from skgraph.nn._catalogue import CONVS, built_in
+from skgraph.nn._custom import graph_options
 from skgraph.nn._data import Batches, Sampling
 from skgraph.nn._device import choose_device, own_threads
-from skgraph.nn._layer import CONVS, NORMS
+from skgraph.nn._layer import NORMS
 from skgraph.nn._net import GraphNet
 from skgraph.nn._network import Network
 from skgraph.nn._sage import AGGREGATORS
@@ -47,7 +49,7 @@ class NetworkEstimator(
     """A node estimator that holds a skorch net. `GNNClassifier` has the docs."""
 
     graph: Any = None
-    conv: str = "gcn"
+    conv: Any = "gcn"
     order: int = 2
     aggregator: str = "mean"
     n_heads: int = 8
@@ -78,7 +80,7 @@ class NetworkEstimator(
     _net_class: ClassVar[type[GraphNet]]
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **NodeEstimator._parameter_constraints,
-        "conv": [StrOptions(set(CONVS))],
+        "conv": [StrOptions(set(CONVS)), callable],
         "order": [Interval(Integral, 0, None, closed="left")],
         "aggregator": [StrOptions(set(AGGREGATORS))],
         "n_heads": [COUNT],
@@ -178,13 +180,19 @@ class NetworkEstimator(
         self._architecture: dict[str, Any] = architecture
 
     def _describe(self, n_inputs: int, n_outputs: int) -> dict[str, Any]:
-        """Return the arguments that fix the shape of the network, as plain values."""
-        kind, names = CONVS[self.conv]
-        hidden = [int(self.hidden_units)] * (self.n_layers + kind.n_maps - 1)
+        """Return the arguments that fix the shape of the network, plain if built in."""
+        (conv, bound), n_maps = built_in(self.conv), 0
+        if conv is None:
+            conv, options = self.conv, graph_options(self.conv, self.graph_)
+        else:
+            kind, names = CONVS[conv]
+            options = {name: getattr(self, name) for name in names} | bound
+            n_maps = kind.n_maps
+        hidden = [int(self.hidden_units)] * (self.n_layers + n_maps - 1)
         return {
             "widths": [n_inputs, *hidden, int(n_outputs)],
-            "conv": self.conv,
-            "options": {name: getattr(self, name) for name in names},
+            "conv": conv,
+            "options": options,
             "norm": self.norm,
             "self_term": self.self_term,
         }

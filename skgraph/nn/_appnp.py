@@ -11,13 +11,13 @@ from torch.autograd.function import once_differentiable
 from skgraph.graph import Graph
 from skgraph.graph._operators import gcn_operator
 from skgraph.nn._block import Block
-from skgraph.nn._conv import BuiltInConv, Conv
+from skgraph.nn._conv import Conv
 from skgraph.nn._dense import LinearConv
 from skgraph.nn._linear import Features, linear, new_weight
 from skgraph.nn._sparse import SparseMatrix, check_operand, head
 
 
-class APPNPConv(BuiltInConv):
+class APPNPConv(Conv):
     """``H = X W + b``, then ``Z ← (1 - alpha) Â Z + alpha H`` from ``Z = H``.
 
     This is APPNP (Gasteiger et al., 2019), with the Â of `GCNConv`. In a network it is

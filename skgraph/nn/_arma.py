@@ -10,13 +10,13 @@ from torch import Tensor
 from skgraph.graph import Graph
 from skgraph.graph._operators import gcn_operator
 from skgraph.nn._block import Block
-from skgraph.nn._conv import BuiltInConv, Conv
+from skgraph.nn._conv import Conv
 from skgraph.nn._dropout import activated, relu
 from skgraph.nn._linear import Features, linear, new_weight
 from skgraph.nn._sparse import head
 
 
-class ARMAConv(BuiltInConv):
+class ARMAConv(Conv):
     """The mean of stacks that repeat ``Z ← ReLU(Â Z W_t + X V_t + b_t)`` from X.
 
     This is ARMA (Bianchi et al., 2021), with ``Â = D^-1/2 A D^-1/2``.

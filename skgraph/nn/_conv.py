@@ -11,7 +11,7 @@ from torch import Tensor
 from skgraph.graph import Graph, as_graph
 from skgraph.graph._operators import DIRECTIONS
 from skgraph.nn._block import Block
-from skgraph.nn._sparse import on_device
+from skgraph.nn._sparse import SparseMatrix
 
 
 class Conv(torch.nn.Module):
@@ -21,8 +21,8 @@ class Conv(torch.nn.Module):
     """How many products with the operator the layer takes."""
     n_maps: int = 0
     """How many layers `stack` adds to the graph layers, to change the width."""
-    reads_sparse: bool = False
-    """Whether the input may be a `SparseMatrix`; if not, it is made dense."""
+    reads_subgraph: bool = False
+    """Whether the layer works on `Block.subgraph`, of which no part may be left out."""
     reads_initial: bool = False
     """Whether ``forward`` also takes the output of the network's first layer."""
     adds_own: bool = False
@@ -61,7 +61,10 @@ class Conv(torch.nn.Module):
 
     def operator(self, graph: Graph, direction: str) -> sparse.csr_array:
         """Return the matrix by which the layer propagates on the whole graph."""
-        raise NotImplementedError
+        raise NotImplementedError(
+            f"{type(self).__name__} needs a method operator(graph, direction) that "
+            "returns a sparse matrix, whose row i holds what node i hears."
+        )
 
     def block(self, graph: Graph, direction: str = "both") -> Block:
         """Prepare a whole graph for this layer, on the layer's device."""
@@ -69,7 +72,8 @@ class Conv(torch.nn.Module):
             raise ValueError(
                 f"direction must be one of {sorted(DIRECTIONS)}; got {direction!r}."
             )
-        hop = on_device(self.operator(as_graph(graph), direction), self.device)
+        operator = self.operator(as_graph(graph), direction)
+        hop = SparseMatrix.from_scipy(operator, self.device)
         return Block([hop] * self.n_hops, n_targets=hop.shape[0])
 
     def spread(self, x: Tensor, block: Block) -> Tensor:
@@ -82,9 +86,3 @@ class Conv(torch.nn.Module):
 
     def extra_repr(self) -> str:
         return f"{self.n_inputs}, {self.n_outputs}"
-
-
-class BuiltInConv(Conv):
-    """A layer that takes sparse features, and whose reader may use up its output."""
-
-    reads_sparse = True

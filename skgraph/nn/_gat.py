@@ -15,12 +15,12 @@ from skgraph.graph._operators import mean_operator
 from skgraph.nn._arcs import Arcs, Rows
 from skgraph.nn._attention import attend
 from skgraph.nn._block import Block
-from skgraph.nn._conv import BuiltInConv, Conv
+from skgraph.nn._conv import Conv
 from skgraph.nn._linear import Features, linear, new_weight
 from skgraph.nn._sparse import head
 
 
-class GATConv(BuiltInConv):
+class GATConv(Conv):
     """``Σ_j a_ij z_j + b`` for each head, with ``Z = X W`` (Veličković et al., 2018).
 
     A node's attention sums to 1, and ``a_ij ∝ w_ij exp(LeakyReLU(u·z_i + v·z_j))``.

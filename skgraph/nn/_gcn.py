@@ -7,12 +7,12 @@ from torch import Tensor
 from skgraph.graph import Graph
 from skgraph.graph._operators import gcn_operator
 from skgraph.nn._block import Block
-from skgraph.nn._conv import BuiltInConv
+from skgraph.nn._conv import Conv
 from skgraph.nn._linear import Features, linear, new_weight
 from skgraph.nn._sparse import propagate
 
 
-class GCNConv(BuiltInConv):
+class GCNConv(Conv):
     """``Â X W + b`` with ``Â = D^-1/2 (A + I) D^-1/2`` (Kipf and Welling, 2017).
 
     Parameters

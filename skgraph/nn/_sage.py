@@ -7,7 +7,7 @@ from torch import Tensor
 from skgraph.graph import Graph
 from skgraph.graph._operators import mean_operator
 from skgraph.nn._block import Block
-from skgraph.nn._conv import BuiltInConv
+from skgraph.nn._conv import Conv
 from skgraph.nn._linear import Features, linear, new_weight
 from skgraph.nn._lstm import NeighborLSTM
 from skgraph.nn._maximum import pool_max
@@ -16,7 +16,7 @@ from skgraph.nn._sparse import propagate
 AGGREGATORS = ("mean", "max", "lstm", "gcn")
 
 
-class SAGEConv(BuiltInConv):
+class SAGEConv(Conv):
     """``x_i W_own + AGG(x_j for each neighbour j) W + b`` (Hamilton et al., 2017).
 
     Parameters

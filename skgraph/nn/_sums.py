@@ -5,11 +5,11 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from skgraph.nn._conv import BuiltInConv
+from skgraph.nn._conv import Conv
 from skgraph.nn._linear import new_weight
 
 
-class SumConv(BuiltInConv):
+class SumConv(Conv):
     """A layer that multiplies sums by ``scale * weight``.
 
     An estimator sets ``scale`` once, to undo the usual size of a sum. The layer can

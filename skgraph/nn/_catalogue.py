@@ -1,0 +1,44 @@
+"""The built-in layers by name, and what else ``conv=`` may be."""
+
+from functools import partial
+from typing import Any
+
+from skgraph.nn._agnn import AGNNConv
+from skgraph.nn._appnp import APPNPConv
+from skgraph.nn._arma import ARMAConv
+from skgraph.nn._cheb import ChebConv
+from skgraph.nn._conv import Conv
+from skgraph.nn._dense import LinearConv
+from skgraph.nn._gat import GATConv
+from skgraph.nn._gcn import GCNConv
+from skgraph.nn._gcnii import GCNIIConv
+from skgraph.nn._gin import GINConv
+from skgraph.nn._graphconv import GraphConv
+from skgraph.nn._sage import SAGEConv
+from skgraph.nn._sgc import SGCConv
+
+# Each convolution, with the parameters of the estimator that it takes.
+CONVS: dict[str, tuple[type[Conv], tuple[str, ...]]] = {
+    "gcn": (GCNConv, ("self_loops",)),
+    "chebyshev": (ChebConv, ("order",)),
+    "sage": (SAGEConv, ("aggregator",)),
+    "gat": (GATConv, ("n_heads", "attention_dropout", "self_loops")),
+    "sgc": (SGCConv, ("order", "self_loops")),
+    "appnp": (APPNPConv, ("order", "alpha", "self_loops")),
+    "gcnii": (GCNIIConv, ("alpha", "self_loops")),
+    "gin": (GINConv, ()),
+    "graphconv": (GraphConv, ()),
+    "arma": (ARMAConv, ("order",)),
+    "agnn": (AGNNConv, ("self_loops",)),
+    "linear": (LinearConv, ()),
+}
+NAMES = {kind: name for name, (kind, _) in CONVS.items()}
+
+
+def built_in(conv: Any) -> tuple[str | None, dict[str, Any]]:
+    """Return the name of a built-in layer, or None, and any arguments bound to it."""
+    if isinstance(conv, str):
+        return conv, {}
+    if isinstance(conv, partial) and not conv.args:
+        return built_in(conv.func)[0], conv.keywords
+    return NAMES.get(conv) if isinstance(conv, type) else None, {}
