@@ -10,6 +10,7 @@ from torch.testing import assert_close
 
 from skgraph import Graph, nn
 from skgraph.nn._device import own_threads
+from skgraph.nn._norm import BatchNorm
 from tests.graphs import random_adjacency
 from tests.pyg_twins import by_pyg, by_skgraph
 from tests.test_layers import GRAPHS, edges
@@ -138,3 +139,21 @@ def test_attention_dropout_is_unbiased_and_has_its_gradient(path, request):
 def test_impossible_layers_are_refused(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+@pytest.mark.parametrize("path", [None, "tiny_blocks"])
+def test_batch_normalisation_equals_torchs(path, request):
+    if path:
+        request.getfixturevalue(path)
+    ours, theirs = BatchNorm(5), torch.nn.BatchNorm1d(5).double()
+    generator = torch.Generator().manual_seed(0)
+    x = torch.randn(300, 5, generator=generator) * torch.tensor([1, 9, 0, 1, 0.01])
+    x = (x + torch.tensor([0, 0, 3, 100, 0])).requires_grad_()
+    results = []
+    for norm in ours, theirs:
+        norm.weight.data[:], norm.bias.data[:] = torch.arange(5) - 1, torch.arange(5)
+        out = norm(x.to(norm.weight.dtype))
+        grads = torch.autograd.grad(out.sin().sum(), [x, *norm.parameters()])
+        later = norm.eval()(x.to(norm.weight.dtype))
+        results.append([out, *grads, *norm.buffers(), later])
+    assert_close(*results, check_dtype=False, atol=2e-3, rtol=1e-4)

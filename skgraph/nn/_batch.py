@@ -80,7 +80,9 @@ class Batcher:
         n_nodes = self.operator.shape[0]
         picks, targets = pd.factorize(rows)
         prune = prune and not self.layers[0].conv.reads_subgraph
-        if prune and (2 * len(targets) <= n_nodes or not self.n_hops):
+        # Steps that take no sparse product cost only what their rows do.
+        is_spread = reused and self._spreads and len(self.layers) == 1
+        if prune and (2 * len(targets) <= n_nodes or is_spread or not self.n_hops):
             sampler = NeighborSampler(self.operator)
             nodes, hops = sampler.field(targets, [ALL] * self.n_hops)
         else:  # no copy of the operator is needed

@@ -17,6 +17,9 @@ from skgraph.nn import _device
 from skgraph.nn._dropout import Activation
 from skgraph.nn._sparse import SparseMatrix, check_operand
 
+# For fewer columns than this, MKL is several times as quick at the transposed product.
+NARROW = 12
+
 
 def blockwise_linear(
     x: Any,
@@ -52,13 +55,13 @@ class _Blockwise(torch.autograd.Function):
         out = _device.new_rows(x, n_rows, weight.shape[1])
 
         def multiply(start: int, stop: int) -> None:
-            rows = torch.mm(_rows(hop, x, start, stop), weight, out=out[start:stop])
+            rows = _product(_rows(hop, x, start, stop), weight, out[start:stop])
             if own is not None:
                 rows.addmm_(x[start:stop], own)
             if plus is not None:
                 rows += plus if ctx.has_bias else plus[start:stop]
 
-        _over_blocks(multiply, n_rows, weight)
+        over_blocks(multiply, n_rows, weight)
         return out
 
     @staticmethod
@@ -78,8 +81,8 @@ class _Blockwise(torch.autograd.Function):
             inputs, direct = x[start:stop], grad[start:stop]  # the targets end sooner
             heard = _rows(back, grad, start, stop)
             parts = (
-                inputs.T @ heard,
-                None if own is None else inputs[: len(direct)].T @ direct,
+                _slopes(inputs, heard),
+                None if own is None else _slopes(inputs[: len(direct)], direct),
                 direct.sum(0) if needs_plus and ctx.has_bias else None,
             )
             if grad_x is not None:
@@ -92,17 +95,29 @@ class _Blockwise(torch.autograd.Function):
                     gate(out.numpy(), slopes.numpy(), ctx.rate)
             return parts
 
-        by_block = _over_blocks(multiply, len(x), weight)
+        by_block = over_blocks(multiply, len(x), weight)
         grad_weight, grad_own, grad_bias = map(_total, zip(*by_block, strict=True))
         grad_plus = grad if needs_plus and not ctx.has_bias else grad_bias
         return grad_x, grad_weight, grad_own, grad_plus, None, None
+
+
+def _product(rows: Tensor, weight: Tensor, out: Tensor) -> Tensor:
+    if weight.shape[1] < NARROW:
+        return out.copy_((weight.T.contiguous() @ rows.T).T)
+    return torch.mm(rows, weight, out=out)
+
+
+def _slopes(rows: Tensor, grad: Tensor) -> Tensor:
+    return (grad.T @ rows).T.contiguous() if grad.shape[1] < NARROW else rows.T @ grad
 
 
 def _rows(hop: Any, x: Tensor, start: int, stop: int) -> Tensor:
     return x[start:stop] if hop is None else hop.multiply_rows(x, start, stop)
 
 
-def _over_blocks(task: Any, n_rows: int, weight: Tensor) -> list[Any]:
+def over_blocks(task: Any, n_rows: int, weight: Tensor, more: int = 0) -> list[Any]:
+    """Share out a product of some rows with ``weight``, and ``more`` work besides."""
+
     def in_any_thread(start: int, stop: int) -> Any:
         _device.keep_torch_serial()
         with torch.no_grad():
@@ -110,7 +125,7 @@ def _over_blocks(task: Any, n_rows: int, weight: Tensor) -> list[Any]:
 
     # Each block reads all the weights and holds a gradient for them: keep it tall.
     min_rows = max(256, 8 * min(weight.shape))
-    return map_blocks(in_any_thread, n_rows, n_rows * weight.numel(), min_rows)
+    return map_blocks(in_any_thread, n_rows, n_rows * weight.numel() + more, min_rows)
 
 
 def _total(parts: tuple[Any, ...]) -> Tensor | None:

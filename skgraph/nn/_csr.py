@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -99,11 +100,16 @@ class CompiledCSR(DeviceCSR):
 
     def multiply_rows(self, x: Tensor, start: int, stop: int) -> Tensor:
         """Return ``matrix[start:stop] @ x`` for a contiguous ``x``, on this thread."""
-        indptr, indices, values = self._arrays
         dense, out = x.numpy(force=True), _device.new_rows(x, stop - start, x.shape[1])
-        arguments = indptr[start:], indices, values, dense, 1.0, dense[:0], out.numpy()
-        sparse_product(*arguments, 0, stop - start)
+        self.fill_rows(dense, 1.0, dense[:0], out.numpy(), start)
         return out
+
+    def fill_rows(
+        self, x: np.ndarray, factor: float, plus: Any, out: np.ndarray, start: int
+    ) -> None:
+        """Set ``out`` to ``factor * matrix[start:][: len(out)] @ x + plus``."""
+        indptr, *entries = self._arrays
+        sparse_product(indptr[start:], *entries, x, factor, plus, out, 0, len(out))
 
 
 class TorchCSR(DeviceCSR):

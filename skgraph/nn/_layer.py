@@ -13,8 +13,9 @@ from skgraph.nn._custom import seeded
 from skgraph.nn._dense import LinearConv
 from skgraph.nn._dropout import activated
 from skgraph.nn._linear import Features, linear, new_weight
+from skgraph.nn._norm import BatchNorm
 
-NORMS = {"batch": torch.nn.BatchNorm1d, "layer": torch.nn.LayerNorm}
+NORMS = {"batch": BatchNorm, "layer": torch.nn.LayerNorm}
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +52,6 @@ class Layer(torch.nn.Module):
         self, x: Features | Spread, block: Block, initial: Tensor | None = None
     ) -> Tensor:
         out = self._convolve(x, block, initial)
-        if isinstance(self.norm, torch.nn.BatchNorm1d):
-            self.norm.training = self.training and len(out) > 1  # or it has no variance
         return out if self.norm is None else self.norm(out)
 
     def _convolve(self, x: Any, block: Block, initial: Tensor | None) -> Tensor:

@@ -8,11 +8,14 @@ from torch import Tensor
 from skgraph._compiled import threads
 from skgraph._compiled.product import COST
 from skgraph.nn import _device
-from skgraph.nn._blockwise import blockwise_linear
+from skgraph.nn._blockwise import NARROW, blockwise_linear
 from skgraph.nn._dropout import Activation, activated
 from skgraph.nn._sparse import SparseMatrix, head, propagate
 
 Features: TypeAlias = Tensor | SparseMatrix | Activation
+
+# A narrow product gains from `blockwise_linear` when it is this many times smaller.
+_NARROW_COST = 64
 
 
 def new_weight(
@@ -52,6 +55,8 @@ def _multiply(x: Features, weight: Tensor, plus: Tensor | None = None) -> Tensor
     if _is_large(x, weight):
         return blockwise_linear(x, weight, plus)
     rows = activated(x)
+    if weight.shape[1] < NARROW and _is_large(rows, weight, _NARROW_COST):
+        return blockwise_linear(rows, weight, plus)
     return torch.mm(rows, weight) if plus is None else torch.addmm(plus, rows, weight)
 
 
@@ -62,11 +67,11 @@ def _is_cheaper_projected(hop: SparseMatrix, weight: Tensor) -> bool:
     return saved > (n_sources - n_targets) * n_inputs * n_outputs
 
 
-def _is_large(x: Features, weight: Tensor) -> bool:
+def _is_large(x: Features, weight: Tensor, cost: int = 1) -> bool:
     """Tell whether our threads should share out the product."""
     rows = x.x if isinstance(x, Activation) else x
     return (
-        rows.shape[0] * weight.numel() >= 2 * threads.BLOCK_WORK
+        rows.shape[0] * weight.numel() * cost >= 2 * threads.BLOCK_WORK
         and _device.uses_numba(weight.device)
         and torch.get_num_threads() == 1  # or else torch shares it out itself
     )
