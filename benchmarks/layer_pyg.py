@@ -181,7 +181,9 @@ def fit_predict(network, data, *, conv, device, max_epochs, lr=0.01, **sizes):
         F.cross_entropy(out if len(out) == len(y) else out[rows], y).backward()
         optimizer.step()
     with torch.inference_mode():
-        x, graphs, rows = (x, graphs, test) if network is Stock else model.prepare(data, test)
+        x, graphs, rows = (
+            (x, graphs, test) if network is Stock else model.prepare(data, test)
+        )
         predicted = model.eval()(x, graphs).argmax(dim=1).cpu().numpy()
     return np.mean(predicted[rows] == data.y[test])
 

@@ -12,8 +12,8 @@ from skgraph.nn._linear import new_weight
 class SumConv(Conv):
     """A layer that multiplies sums by ``scale * weight``.
 
-    An estimator sets ``scale`` once, to undo the usual size of a sum. The layer can
-    learn the same functions, and one learning rate suits all degrees and edge weights.
+    An estimator sets ``scale`` once, to undo the geometric mean of the degrees. The
+    layer can learn the same functions, and one learning rate suits all graphs.
     """
 
     reads_once = spreads = True
@@ -33,4 +33,4 @@ class SumConv(Conv):
     def calibrate(self, operator: sparse.csr_array) -> None:
         degrees = operator.sum(axis=1, dtype=np.float64)
         if degrees.any():
-            self.scale.fill_(1 / np.sqrt(np.mean(degrees[degrees > 0] ** 2)))
+            self.scale.fill_(np.exp(-np.log(degrees[degrees > 0]).mean()))
