@@ -12,6 +12,16 @@ NAMES = "cora", "citeseer", "pubmed"
 N_SEEDS = 5
 MARGIN = 0.7
 
+GAT_PAPER = {
+    "kind": "GATClassifier",
+    **dict.fromkeys(["dropout", "input_dropout", "attention_dropout"], 0.6),
+    "weight_decay": 5e-4,
+    "scale_features": False,
+    "validate": True,
+    "max_epochs": 500,
+    "patience": 100,
+}
+
 
 def gcnii_paper(n_layers, dropout):
     """Chen et al. (2020) with 64 units, and half their layers."""
@@ -60,6 +70,12 @@ class Published:
 CASES = [
     Published(
         "accuracy-gat",
+        "GAT: the paper's dropout and decay, or on Pubmed the defaults",
+        [GAT_PAPER, GAT_PAPER, {"kind": "GATClassifier"}],
+        (82.9, 71.0, 78.9),
+    ),
+    Published(
+        "accuracy-gat-defaults",
         "GATClassifier with its defaults, no validation set",
         [{"kind": "GATClassifier"}] * 3,
         (82.9, 71.0, 78.9),

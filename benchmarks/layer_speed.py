@@ -21,7 +21,7 @@ NETWORKS = {
     "gcnii": {"n_layers": 8},
     "gin": {},
     "graphconv": {},
-    "arma": {},
+    "arma": {"max_epochs": 20},  # PyG's epochs are long, and steady
     "agnn": {},
     "linear": {},
 }
@@ -76,10 +76,10 @@ CITATION = {"weight_decay": 5e-4, "max_epochs": 200}
 CASES = [
     LayerRaces(
         name="layers-cora",
-        title="Each layer, 200 epochs, Cora",
+        title="Each layer, 100 epochs (GAT 200, ARMA 20), Cora",
         load=partial(load, "cora", unit_rows=True),
-        networks=NETWORKS,
-        settings=CITATION,
+        networks=NETWORKS | {"gat": {"max_epochs": 200}},
+        settings=CITATION | {"max_epochs": 100},
         speedups={"gat": 5},
     ),
     LayerRaces(
@@ -92,7 +92,7 @@ CASES = [
     ),
     LayerRaces(
         name="layers-dense",
-        title="Each layer, 40 epochs, 10,000 nodes with 128 dense features",
+        title="Each layer, 40 epochs (ARMA 20), 10,000 nodes with 128 dense features",
         load=partial(dense_block_model, 10_000),
         networks={"gcn": {}, "chebyshev": {}} | NETWORKS,
         settings={"weight_decay": 0.0, "max_epochs": 40},

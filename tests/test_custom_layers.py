@@ -213,3 +213,17 @@ def test_awkward_graphs(name):
 def test_what_cannot_work_is_refused(conv, graph, message):
     with pytest.raises(ValueError, match=message):
         fit(conv, graph, max_epochs=1)
+
+
+@pytest.mark.parametrize("conv", [pyg.GENConv, pyg.GeneralConv, pyg.ResGatedGraphConv])
+@pytest.mark.parametrize("graph", [PLAIN, GRAPH], ids=["plain", "edge features"])
+def test_edge_features_reach_only_layers_built_for_them(conv, graph):
+    assert np.isfinite(fit(conv, graph, max_epochs=1).predict_proba(IDS)).all()
+
+
+def test_jobs_too_large_for_memory_are_refused(monkeypatch):
+    monkeypatch.setattr("skgraph._memory.total_memory", lambda: 100_000)
+    with pytest.raises(ValueError, match="A message for each of"):
+        fit(pyg.SAGEConv, batch_size=None)
+    with pytest.raises(ValueError, match="Making the features dense"):
+        fit(Smooth, Graph(PLAIN.adjacency), batch_size=None)

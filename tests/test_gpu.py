@@ -1,13 +1,16 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
 from torch.testing import assert_close
+from torch_geometric.nn import GATv2Conv
 
 from skgraph import GNNClassifier, Graph
 from skgraph.nn import SparseMatrix, propagate
+from skgraph.nn._catalogue import CONVS
 from tests.graphs import communities, random_adjacency
 
 pytestmark = pytest.mark.gpu
@@ -34,7 +37,7 @@ def test_the_product_and_its_gradient_agree_with_the_cpu():
     assert_close(*results, check_device=False, atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("conv", ["gcn", "chebyshev"])
+@pytest.mark.parametrize("conv", CONVS)
 @pytest.mark.parametrize("name", GRAPHS)
 def test_training_agrees_with_the_cpu(conv, name):
     options = {"conv": conv, "dropout": 0.0, "self_term": True, "norm": "layer"}
@@ -58,3 +61,10 @@ def test_a_model_from_the_gpu_loads_without_one(monkeypatch):
     loaded = pickle.loads(stored)
     assert next(loaded.net_.module_.parameters()).is_cpu
     assert_allclose(loaded.predict_proba(IDS), expected, atol=1e-4)
+
+
+def test_a_pyg_layer_repeats_on_the_gpu_and_leaves_its_generator_alone():
+    state, conv = torch.cuda.get_rng_state(), partial(GATv2Conv, dropout=0.3)
+    first, second = (fit(conv=conv).predict_proba(IDS) for _ in range(2))
+    assert_allclose(first, second, atol=1e-2)
+    assert torch.equal(torch.cuda.get_rng_state(), state)

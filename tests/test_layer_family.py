@@ -157,3 +157,11 @@ def test_batch_normalisation_equals_torchs(path, request):
         later = norm.eval()(x.to(norm.weight.dtype))
         results.append([out, *grads, *norm.buffers(), later])
     assert_close(*results, check_dtype=False, atol=2e-3, rtol=1e-4)
+
+
+def test_gcnii_refuses_rows_of_another_width():
+    layer = nn.GCNIIConv(4, 4)
+    with pytest.raises(ValueError, match="must have 4 columns"):
+        layer(
+            torch.ones(2, 9), layer.block(Graph(GRAPHS["one edge"])), torch.ones(2, 4)
+        )

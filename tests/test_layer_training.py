@@ -4,12 +4,16 @@ import pickle
 
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from torch_geometric.nn import GCN2Conv
 
 from skgraph import GATClassifier, GNNClassifier, Graph, SGCClassifier
 from skgraph.nn._catalogue import CONVS
+from skgraph.nn._network import Network
 from tests.graphs import AWKWARD, communities, random_adjacency
+from tests.test_layers import edges
 
 GRAPH, Y = communities()
 IDS = GRAPH.ids()
@@ -122,3 +126,37 @@ def test_attention_counts_only_the_layers_that_have_it():
     assert_allclose(model.attention([4, 9], layer=-1).groupby("node").sum(), 1, 1e-5)
     with pytest.raises(ValueError, match="2 attention layers"):
         model.attention([4], layer=2)
+
+
+@pytest.mark.parametrize("conv", ["gcnii", "agnn", "gat"])
+def test_a_warm_start_goes_on_as_one_fit_would(conv):
+    options = {"conv": conv, "attention_dropout": 0.3, "norm": "batch"}
+    model = fit(**options, max_epochs=3, warm_start=True).fit(IDS[:60], Y[:60])
+    expected = fit(**options, max_epochs=6).predict_proba(IDS)
+    assert_allclose(model.predict_proba(IDS), expected, atol=1e-6)
+
+
+def test_a_deep_gcnii_trains_as_pygs_does():
+    options = {"dropout": 0.0, "scale_features": False, "weight_decay": 0.0}
+    model = fit(conv="gcnii", n_layers=4, hidden_units=8, max_epochs=4, **options)
+    network = Network(**model._architecture, seed=model._seed)
+    first, *middle, last = (layer.conv for layer in network.layers)
+    peers = [GCN2Conv(8, 0.1, theta=0.5, layer=depth) for depth in range(1, 5)]
+    for peer, conv in zip(peers, middle, strict=True):
+        peer.weight1 = conv.weight
+    optimizer = torch.optim.Adam(network.parameters(), lr=0.01)
+
+    def forward():
+        x = torch.tensor(GRAPH.features, dtype=torch.float32)
+        x = initial = (x @ first.weight + first.bias).relu()
+        for peer in peers:
+            x = peer(x, initial, *edges(GRAPH.adjacency)).relu()
+        return x @ last.weight + last.bias
+
+    for _ in range(4):
+        optimizer.zero_grad()
+        labels = torch.tensor(Y[:60], dtype=torch.long)
+        torch.nn.functional.cross_entropy(forward()[:60], labels).backward()
+        optimizer.step()
+    expected = forward().softmax(dim=1).detach()
+    assert_allclose(model.predict_proba(IDS), expected, atol=1e-5)

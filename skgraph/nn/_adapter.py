@@ -40,8 +40,8 @@ class Adapter(Conv):
                 "torch.nn.Module whose forward takes those."
             )
         self.names = {p.name for p in parameters} & set(_ARGUMENTS)
-        if getattr(module, "edge_dim", 1) is None and "edge_attr" not in required:
-            self.names.discard("edge_attr")  # PyG's way to say that it takes none
+        if "edge_attr" not in required and _declines_edge_features(module):
+            self.names.discard("edge_attr")
 
     def operator(self, graph: Graph, direction: str) -> sparse.csr_array:
         # As in PyG's loaders, each neighbour is as likely to be drawn as any other.
@@ -95,6 +95,13 @@ class Adapter(Conv):
                 "edges, edge_features=['type'])."
             )
         return types
+
+
+def _declines_edge_features(module: torch.nn.Module) -> bool:
+    """PyG's layers have no one way to say that they were built without any."""
+    if type(module).__name__ == "GENConv":
+        return not hasattr(module, "lin_edge")
+    return None in (getattr(module, n, 1) for n in ("edge_dim", "in_edge_channels"))
 
 
 def _is_required(parameter: inspect.Parameter) -> bool:

@@ -62,7 +62,8 @@ class ARMAConv(Conv):
         self.floats_per_node *= order * n_stacks
 
         def side_by_side(n_rows: int) -> Tensor:
-            parts = [new_weight(n_rows, n_outputs, generator) for _ in range(n_stacks)]
+            shape = n_rows, n_outputs
+            parts = tuple(new_weight(*shape, generator) for _ in range(n_stacks))
             return torch.nn.Parameter(torch.cat(parts, dim=1).detach())
 
         heights = [n_inputs] + [n_outputs] * (order - 1)
@@ -72,8 +73,9 @@ class ARMAConv(Conv):
 
     @classmethod
     def stack(cls, widths: Sequence[int], **options: Any) -> list[Conv]:
-        last = options | {"activates": False}
-        return [*super().stack(widths[:-1], **options), cls(*widths[-2:], **last)]
+        hidden = super().stack(widths[:-1], **options)
+        options["activates"] = False
+        return [*hidden, cls(*widths[-2:], **options)]
 
     def operator(self, graph: Graph, direction: str) -> sparse.csr_array:
         return gcn_operator(graph, direction, False)

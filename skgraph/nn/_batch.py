@@ -161,6 +161,13 @@ class Batcher:
     ) -> list[Block]:
         if self.layers[0].conv.reads_subgraph:
             graph, direction = self.origin
+            per_arc = max(layer.conv.floats_per_arc for layer in self.layers)
+            require_memory(
+                2 * per_arc * hops[0].nnz,
+                f"A message for each of {hops[0].nnz:,} arcs, as PyG's layers make,",
+                "Predict on parts, by with_graph(model, graph.subgraph(ids)), or use a "
+                "built-in conv.",
+            )
             subgraph = Subgraph(graph, direction, nodes, hops[0], self.device)
             sizes = [len(nodes)] * (len(self.layers) - 1) + [n_targets]
             return [Block([], size, subgraph=subgraph) for size in sizes]

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import torch
 
 from skgraph.graph import Graph
@@ -53,7 +54,7 @@ def graph_options(factory: Any, graph: Graph) -> dict[str, int]:
     table, options = graph.edge_features, {}
     if "num_relations" in wanted:
         types = [0] if table is None else as_finite(table[:, 0])
-        options["num_relations"] = int(max(types, default=0)) + 1
+        options["num_relations"] = int(np.max(types, initial=0)) + 1
     if table is None:
         n_columns = int((graph.adjacency.data != 1).any())
     else:

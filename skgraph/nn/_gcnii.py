@@ -94,6 +94,12 @@ class GCNIIConv(SquareConv):
         else:
             rows, pending = activated(x).contiguous(), None
         check_operand(hop, rows)
+        widths = {rows.shape[1], initial.shape[-1], self.n_inputs}
+        if len(widths) > 1 or len(initial) < block.n_targets:
+            raise ValueError(
+                f"x and initial must have {self.n_inputs} columns, and a row for each "
+                f"node; got the shapes {tuple(rows.shape)} and {tuple(initial.shape)}."
+            )
         job = hop.csr, alpha, beta, pending
         return _Fused.apply(rows, initial.contiguous(), self.weight, job)
 

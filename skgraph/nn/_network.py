@@ -49,7 +49,7 @@ class Network(torch.nn.Module):
             self.layers.append(Layer(convolution, self_term, own_norm, generator))
         self.float()  # whatever torch's default type is
         self.dropout, self.input_dropout = float(dropout), float(input_dropout)
-        self.keeps_initial = any(layer.conv.reads_initial for layer in self.layers)
+        self.keeps_initial = any(one.reads_initial for one in convs)
         self.mixes_rows = "batch" in norms or convs[0].reads_subgraph
         self.n_outputs, self.seed, self.step = widths[-1], seed, step
 

@@ -57,7 +57,7 @@ class SGCConv(Conv):
 
     def forward(self, x: Features, block: Block) -> Tensor:
         if len(block.hops) < 2:
-            return linear(x, self.weight, self.bias, *block.hops)
+            return linear(x, self.weight, self.bias, next(iter(block.hops), None))
         first, *middle, last = block.hops
         out = linear(x, self.weight, hop=first)
         for hop in middle:
