@@ -104,9 +104,9 @@ def test_a_whole_weight_counts_as_that_many_edges(name, path, request):
 
 def test_large_scores_do_not_overflow():
     layer, x = randomised(UNWEIGHTED["gat, 8 heads"], 31)
-    found = layer(1e4 * x, layer.block(Graph(GRAPHS["star"])))
-    expected = by_pyg(layer, 1e4 * x, edges(GRAPHS["star"])[0])
-    assert_close(found, expected, atol=0.01, rtol=1e-3)
+    layer, x = layer.double(), 1e4 * x.double()
+    found = layer(x, layer.block(Graph(GRAPHS["star"])))
+    assert_close(found, by_pyg(layer, x, edges(GRAPHS["star"])[0]))
 
 
 @pytest.mark.parametrize("path", [None, "torch_path"])

@@ -1,5 +1,6 @@
 """The attention-based propagation of Thekumparampil and others."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from scipy import sparse
 from torch import Tensor
 
 from skgraph._compiled.attention import dot_scores
+from skgraph._compiled.heads import unit_gradient
+from skgraph._compiled.jit import empty
 from skgraph.graph import Graph
 from skgraph.graph._operators import mean_operator
 from skgraph.nn._arcs import Arcs, Rows
@@ -60,28 +63,33 @@ class AGNNConv(SquareConv):
         return mean_operator(graph, direction, self.self_loops)
 
     def forward(self, x: Tensor, block: Block) -> Tensor:
-        keys = torch.nn.functional.normalize(x), self.beta
-        return attend(x, block, _Cosine(), keys)
+        return attend(x, block, _Cosine, (self.beta,))
 
 
 class _Cosine:
-    """The `Scorer` whose keys are rows of length 1, and β."""
+    """The `Scorer` that multiplies cosines by β."""
 
     n_heads = 1
 
-    def on_device(self, targets: Tensor, sources: Tensor, *keys: Tensor) -> Tensor:
-        units, beta = keys
-        return beta * (units[targets] * units[sources]).sum(dim=1, keepdim=True)
+    def __init__(self, x: np.ndarray, n_targets: int, *beta: np.ndarray) -> None:
+        lengths = np.sqrt(np.einsum("ij,ij->i", x, x))
+        self.factors = 1 / np.maximum(lengths, 1e-12)  # as torch's normalize has it
+        self.units, self.beta = empty(x.shape, x.dtype), beta[0]
+        np.multiply(x, self.factors[:, None], out=self.units)
 
-    def fill(self, part: Rows, out: np.ndarray, *keys: np.ndarray) -> None:
-        units, beta = keys
-        dot_scores(part.bounds, part.columns, units[part.rows], units, out)
-        out *= beta
+    def fill(self, part: Rows, out: np.ndarray) -> None:
+        dot_scores(part.bounds, part.columns, self.units[part.rows], self.units, out)
+        out *= self.beta
 
-    def gradients(self, arcs: Arcs, slopes: np.ndarray, *keys: np.ndarray) -> Any:
-        units, beta = keys
-        own = arcs.multiply(slopes, units)
-        grad = arcs.multiply(slopes, units, transposed=True)
-        grad[: len(own)] += own
-        grad *= beta
-        return grad, np.einsum("ij,ij->", own, units[: len(own)]).reshape(1)
+    def backward(self, arcs: Arcs, slopes: np.ndarray, grad: np.ndarray) -> list[Any]:
+        units, factors = self.units, self.beta * self.factors
+        for transposed in False, True:  # the targets' side, then the sources'
+            pulls = arcs.multiply(slopes, units, transposed=transposed)
+            along = np.einsum("ij,ij->i", pulls, units[: len(pulls)])
+            unit_gradient(units, factors, pulls, along, grad)
+        return [along.sum(keepdims=True)]  # from either side, Σ slope * cosine
+
+    @staticmethod
+    def by_torch(x: Tensor, *beta: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
+        units = torch.nn.functional.normalize(x)
+        return lambda i, j: beta[0] * (units[i] * units[j]).sum(dim=1, keepdim=True)

@@ -4,6 +4,7 @@ On the CPU, training holds a few numbers for each arc and head, and never a row 
 features for each arc. Inference holds them for one block of rows at a time.
 """
 
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
@@ -24,43 +25,48 @@ _CHUNK_SIZE = 2**24
 
 
 class Scorer(Protocol):
-    """A way to score arcs from two tensors, its keys."""
+    """A way to score arcs from the rows ``x`` and some parameters, for one step."""
 
     n_heads: int
 
-    def on_device(self, targets: Tensor, sources: Tensor, *keys: Any) -> Tensor:
-        """Return the scores of these arcs, by torch's own operations."""
+    def __init__(self, x: np.ndarray, n_targets: int, *parameters: np.ndarray) -> None:
+        """Do the work that is needed once for each node."""
 
-    def fill(self, part: Rows, out: np.ndarray, *keys: Any) -> None:
+    def fill(self, part: Rows, out: np.ndarray) -> None:
         """Write the scores for some rows."""
 
-    def gradients(self, arcs: Arcs, slopes: np.ndarray, *keys: Any) -> Any:
-        """Return an array for each key, given the slopes of all scores."""
+    def backward(self, arcs: Arcs, slopes: np.ndarray, grad: np.ndarray) -> list[Any]:
+        """Given the scores' slopes, add to the gradient of ``x``; return the others."""
+
+    @staticmethod
+    def by_torch(x: Tensor, *parameters: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
+        """Return what scores arcs by their targets and sources, on any device."""
 
 
 def attend(
     x: Tensor,
     block: Block,
-    scorer: Scorer,
-    keys: tuple[Tensor, Tensor],
+    kind: type[Scorer],
+    parameters: tuple[Tensor, ...],
     rate: float = 0.0,
 ) -> Tensor:
     """Return ``Σ_j a_ij x_j`` for each head, where ``a_ij ∝ w_ij exp(score_ij)``."""
     check_operand(block.hops[0], x)
     seed = block.draw_seed() if rate else 0
     if not _device.uses_numba(x.device):
-        return _attend_by_torch(x, block, scorer, keys, rate, seed)
+        return _attend_by_torch(x, block, kind, parameters, rate, seed)
     keeps = torch.is_grad_enabled() or block.attention is not None
-    tensors = (tensor.contiguous() for tensor in (x, *keys))
-    return _Attend.apply((block, scorer, rate, seed, keeps), *tensors)
+    tensors = (tensor.contiguous() for tensor in (x, *parameters))
+    return _Attend.apply((block, kind, rate, seed, keeps), *tensors)
 
 
 class _Attend(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, job: tuple[Any, ...], *tensors: Tensor) -> Tensor:
-        block, scorer, rate, seed, keeps = job
+        block, kind, rate, seed, keeps = job
         arcs, nodes = block.hops[0].csr.arcs, frozen(block.source_nodes(), np.int64)
-        x, *keys = (tensor.numpy(force=True) for tensor in tensors)
+        x, *parameters = (tensor.numpy(force=True) for tensor in tensors)
+        scorer = kind(x, block.n_targets, *parameters)
         values = frozen(arcs.matrix.data, x.dtype)
         out = _device.new_rows(tensors[0], block.n_targets, x.shape[1])
         weights = np.empty((len(values) * keeps, scorer.n_heads), x.dtype)
@@ -71,7 +77,7 @@ class _Attend(torch.autograd.Function):
                 own, used = weights[part.entries], kept[part.entries]
             else:
                 own = used = np.empty((len(part.columns), scorer.n_heads), x.dtype)
-            scorer.fill(part, own, *keys)
+            scorer.fill(part, own)
             loops.subtract_maxima(part.bounds, own)
             np.exp(own, out=own)  # numba's is not vectorised
             loops.normalize(part.bounds, values[part.entries], own)
@@ -91,7 +97,7 @@ class _Attend(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         arcs, scorer, weights, kept = ctx.job
-        x, *keys = (tensor.numpy(force=True) for tensor in ctx.saved_tensors)
+        x = ctx.saved_tensors[0].numpy(force=True)
         rows, slopes = grad.contiguous().numpy(force=True), np.empty_like(weights)
 
         def task(part: Rows) -> None:
@@ -101,15 +107,15 @@ class _Attend(torch.autograd.Function):
 
         arcs.map(task, x.shape[1] + 16 * scorer.n_heads)
         grad_x = arcs.multiply(kept, rows, transposed=True)
-        grad_keys = scorer.gradients(arcs, slopes, *keys)
-        return None, *map(torch.from_numpy, (grad_x, *grad_keys))
+        others = scorer.backward(arcs, slopes, grad_x)
+        return None, *map(torch.from_numpy, (grad_x, *others))
 
 
 def _attend_by_torch(
     x: Tensor,
     block: Block,
-    scorer: Scorer,
-    keys: tuple[Tensor, Tensor],
+    kind: type[Scorer],
+    parameters: tuple[Tensor, ...],
     rate: float,
     seed: int,
 ) -> Tensor:
@@ -117,8 +123,9 @@ def _attend_by_torch(
     targets, sources, values = csr.entries
     step = max(_CHUNK_SIZE // x.shape[1], 1)
     ends = list(zip(targets.split(step), sources.split(step), strict=True))
-    scores = torch.cat([scorer.on_device(*pair, *keys) for pair in ends])
-    zeros = scores.new_zeros(block.n_targets, scorer.n_heads)
+    score = kind.by_torch(x, *parameters)
+    scores = torch.cat([score(*pair) for pair in ends])
+    zeros = scores.new_zeros(block.n_targets, scores.shape[1])
     owners = targets[:, None].expand_as(scores)
     highest = zeros.scatter_reduce(
         0, owners, scores.detach(), "amax", include_self=False
@@ -130,7 +137,7 @@ def _attend_by_torch(
     if rate:
         weights = weights * random_scales(weights, rate, seed)
 
-    heads = x.unflatten(1, (scorer.n_heads, -1))
+    heads = x.unflatten(1, (scores.shape[1], -1))
     out = heads.new_zeros(block.n_targets, *heads.shape[1:])
     for (rows, columns), part in zip(ends, weights.split(step), strict=True):
         out.index_add_(0, rows, heads[columns] * part[:, :, None])

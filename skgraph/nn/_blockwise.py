@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from skgraph._compiled.dropout import gate
+from skgraph._compiled.product import COST
 from skgraph._compiled.threads import map_blocks
 from skgraph.nn import _device
 from skgraph.nn._dropout import Activation
@@ -61,7 +62,9 @@ class _Blockwise(torch.autograd.Function):
             if plus is not None:
                 rows += plus if ctx.has_bias else plus[start:stop]
 
-        over_blocks(multiply, n_rows, weight)
+        ctx.work = 0 if own is None else n_rows * own.numel()
+        ctx.work += 0 if hop is None else COST * hop.matrix.nnz * min(weight.shape)
+        over_blocks(multiply, n_rows, weight, ctx.work)
         return out
 
     @staticmethod
@@ -95,7 +98,8 @@ class _Blockwise(torch.autograd.Function):
                     gate(out.numpy(), slopes.numpy(), ctx.rate)
             return parts
 
-        by_block = over_blocks(multiply, len(x), weight)
+        more = ctx.work + needs_x * len(x) * weight.numel()
+        by_block = over_blocks(multiply, len(x), weight, more)
         grad_weight, grad_own, grad_bias = map(_total, zip(*by_block, strict=True))
         grad_plus = grad if needs_plus and not ctx.has_bias else grad_bias
         return grad_x, grad_weight, grad_own, grad_plus, None, None

@@ -1,7 +1,6 @@
 """The graph attention layer of Veličković and others."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,8 @@ from scipy import sparse
 from torch import Tensor
 
 from skgraph._compiled import attention as loops
+from skgraph._compiled.heads import COST, project_heads, projection_gradient
+from skgraph._compiled.threads import map_blocks
 from skgraph.graph import Graph
 from skgraph.graph._operators import mean_operator
 from skgraph.nn._arcs import Arcs, Rows
@@ -17,7 +18,6 @@ from skgraph.nn._attention import attend
 from skgraph.nn._block import Block
 from skgraph.nn._conv import Conv
 from skgraph.nn._linear import Features, linear, new_weight
-from skgraph.nn._sparse import head
 
 
 class GATConv(Conv):
@@ -74,9 +74,6 @@ class GATConv(Conv):
         self.weight = new_weight(n_inputs, n_outputs, generator)
         self.own_vectors = new_weight(n_heads, n_outputs // n_heads, generator)
         self.heard_vectors = new_weight(n_heads, n_outputs // n_heads, generator)
-        self.heads: Tensor  # which head each column belongs to
-        heads = torch.eye(n_heads).repeat_interleave(n_outputs // n_heads, dim=0)
-        self.register_buffer("heads", heads, persistent=False)
 
     @classmethod
     def stack(cls, widths: Sequence[int], **options: Any) -> list[Conv]:
@@ -89,30 +86,44 @@ class GATConv(Conv):
         return mean_operator(graph, direction, self.self_loops)
 
     def forward(self, x: Features, block: Block) -> Tensor:
-        z = linear(x, self.weight)
-        keys = (
-            linear(head(z, block.n_targets), self.own_vectors.view(-1, 1) * self.heads),
-            linear(z, self.heard_vectors.view(-1, 1) * self.heads),
-        )
+        z, vectors = linear(x, self.weight), (self.own_vectors, self.heard_vectors)
         rate = self.attention_dropout if self.training else 0.0
-        return attend(z, block, _Additive(self.n_heads), keys, rate).add_(self.bias)
+        return attend(z, block, _Additive, vectors, rate).add_(self.bias)
 
 
-@dataclass
 class _Additive:
-    """The `Scorer` whose keys are each head's number for a target and for a source."""
+    """The `Scorer` that adds a number for the target and one for the source."""
 
-    n_heads: int
+    def __init__(self, z: np.ndarray, n_targets: int, *vectors: np.ndarray) -> None:
+        self.z, self.vectors, self.n_heads = z, vectors, len(vectors[0])
+        self.own, self.heard = map(self._project, vectors, (n_targets, len(z)))
 
-    def on_device(self, targets: Tensor, sources: Tensor, *keys: Tensor) -> Tensor:
-        totals = keys[0][targets] + keys[1][sources]
-        return torch.nn.functional.leaky_relu(totals, loops.NEGATIVE_SLOPE)
+    def _project(self, vectors: np.ndarray, n_rows: int) -> np.ndarray:
+        z, out = self.z, np.empty((n_rows, self.n_heads), self.z.dtype)
+        work = n_rows * vectors.size * COST
+        map_blocks(lambda a, b: project_heads(z[a:b], vectors, out[a:b]), n_rows, work)
+        return out
 
-    def fill(self, part: Rows, out: np.ndarray, *keys: np.ndarray) -> None:
-        own, heard = keys
-        loops.additive_scores(part.bounds, part.columns, own[part.rows], heard, out)
+    def fill(self, part: Rows, out: np.ndarray) -> None:
+        own = self.own[part.rows]
+        loops.additive_scores(part.bounds, part.columns, own, self.heard, out)
 
-    def gradients(self, arcs: Arcs, slopes: np.ndarray, *keys: np.ndarray) -> Any:
-        grads = [np.zeros_like(key) for key in keys]
-        loops.additive_gradient(arcs.indptr, arcs.indices, *keys, slopes, *grads)
-        return grads
+    def backward(self, arcs: Arcs, slopes: np.ndarray, grad: np.ndarray) -> list[Any]:
+        keys = self.own, self.heard
+        by_node = [np.zeros_like(key) for key in keys]
+        loops.additive_gradient(arcs.indptr, arcs.indices, *keys, slopes, *by_node)
+
+        def project_back(vectors: np.ndarray, slopes: np.ndarray) -> Any:
+            def task(a: int, b: int) -> np.ndarray:
+                return projection_gradient(self.z[a:b], vectors, slopes[a:b], grad[a:b])
+
+            return sum(map_blocks(task, len(slopes), len(slopes) * vectors.size * COST))
+
+        return list(map(project_back, self.vectors, by_node))
+
+    @staticmethod
+    def by_torch(z: Tensor, *vectors: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
+        own, heard = ((z.unflatten(1, v.shape) * v).sum(dim=2) for v in vectors)
+        return lambda targets, sources: torch.nn.functional.leaky_relu(
+            own[targets] + heard[sources], loops.NEGATIVE_SLOPE
+        )

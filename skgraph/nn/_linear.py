@@ -14,7 +14,7 @@ from skgraph.nn._sparse import SparseMatrix, head, propagate
 
 Features: TypeAlias = Tensor | SparseMatrix | Activation
 
-# A narrow product gains from `blockwise_linear` when it is this many times smaller.
+# A narrow product gains from `blockwise_linear` as if it cost this many ordinary ones.
 _NARROW_COST = 64
 
 
@@ -37,9 +37,12 @@ def linear(
     """Return ``hop @ x @ weight + x[:n_targets] @ own + bias``, as far as given."""
     if hop is None:
         return _multiply(x, weight, bias)
-    projects_first = isinstance(x, SparseMatrix) or _is_cheaper_projected(hop, weight)
-    n_targets, n_sources = hop.shape
-    if not projects_first and 2 * n_targets > n_sources and _is_large(x, weight):
+    is_sparse = isinstance(x, SparseMatrix)
+    projects_first = is_sparse or _is_cheaper_projected(hop, weight)
+    (n_targets, n_sources), (n_inputs, n_outputs) = hop.shape, weight.shape
+    # Working in the cache, on all threads, is worth a somewhat wider sparse product.
+    suits_blocks = not is_sparse and (not projects_first or 2 * n_outputs > n_inputs)
+    if suits_blocks and 2 * n_targets > n_sources and _is_large(x, weight):
         return blockwise_linear(x, weight, bias, hop, own)
     if own is not None:
         x = activated(x)
@@ -67,8 +70,8 @@ def _is_cheaper_projected(hop: SparseMatrix, weight: Tensor) -> bool:
     return saved > (n_sources - n_targets) * n_inputs * n_outputs
 
 
-def _is_large(x: Features, weight: Tensor, cost: int = 1) -> bool:
-    """Tell whether our threads should share out the product."""
+def _is_large(x: Features, weight: Tensor, cost: int = 2) -> bool:
+    """Tell whether our threads should share out the product, or its two gradients."""
     rows = x.x if isinstance(x, Activation) else x
     return (
         rows.shape[0] * weight.numel() * cost >= 2 * threads.BLOCK_WORK

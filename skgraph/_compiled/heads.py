@@ -1,0 +1,59 @@
+"""The passes of attention over nodes, before and after those over arcs."""
+
+import numpy as np
+
+from skgraph._compiled import lanes
+from skgraph._compiled.jit import kernel
+
+# What one entry costs here, in multiply-adds of a dense product.
+COST = 32
+
+
+@kernel
+def project_heads(x: np.ndarray, vectors: np.ndarray, out: np.ndarray) -> None:
+    """Set ``out`` to the dot product of each head's columns with its vector."""
+    (n_heads, width), zero = vectors.shape, lanes.zeros(x, 16)
+    for row in range(len(out)):
+        for head in range(n_heads):
+            total = x.dtype.type(0)
+            for i in range(0, width, 16):
+                part = lanes.load(x, row, head * width + i, width - i, zero)
+                total += lanes.dot(part, lanes.load(vectors, head, i, width - i, zero))
+            out[row, head] = total
+
+
+@kernel
+def projection_gradient(
+    x: np.ndarray, vectors: np.ndarray, slopes: np.ndarray, grad_x: np.ndarray
+) -> np.ndarray:
+    """Add the gradient of `project_heads` to ``grad_x``; return that of the vectors."""
+    flat, width = vectors.ravel(), vectors.shape[1]
+    grad, wide = np.zeros_like(flat), np.empty((16, len(flat)), x.dtype)
+    # With each slope repeated for its head's columns, the main loop is one long pass.
+    for start in range(0, len(slopes), 16):
+        count = min(16, len(slopes) - start)
+        for row in range(count):
+            for head in range(len(vectors)):
+                for i in range(width):
+                    wide[row, head * width + i] = slopes[start + row, head]
+        for row in range(count):
+            for column in range(len(flat)):
+                slope = wide[row, column]
+                grad_x[start + row, column] += slope * flat[column]
+                grad[column] += slope * x[start + row, column]
+    return grad.reshape(vectors.shape)
+
+
+@kernel
+def unit_gradient(
+    units: np.ndarray,
+    factors: np.ndarray,
+    slopes: np.ndarray,
+    along: np.ndarray,
+    grad_x: np.ndarray,
+) -> None:
+    """Add the part of ``slopes`` that is not ``along`` the units, times ``factors``."""
+    for row in range(len(slopes)):
+        factor, shift = factors[row], along[row]
+        for i in range(slopes.shape[1]):
+            grad_x[row, i] += factor * (slopes[row, i] - shift * units[row, i])
