@@ -52,6 +52,7 @@ class Network(torch.nn.Module):
         self.keeps_initial = any(one.reads_initial for one in convs)
         self.mixes_rows = "batch" in norms or convs[0].reads_subgraph
         self.n_outputs, self.seed, self.step = widths[-1], seed, step
+        self._view = 0
 
     @property
     def is_linear(self) -> bool:
@@ -81,11 +82,14 @@ class Network(torch.nn.Module):
         drops_input = training and self.input_dropout > 0
         return Batcher(layers, operator, features_of, drops_input, (graph, direction))
 
-    def forward(self, batch: Batch) -> Tensor:
-        """Return the output, or hidden units if the batch stops short of it."""
+    def forward(self, batch: Batch, view: int = 0) -> Tensor:
+        """Return the output, or hidden units if the batch stops short of it.
+
+        A ``view`` above 0 is one more pass in the same step, with other noise.
+        """
         x = batch.take_features()
         if self.training:
-            self.step += 1
+            self.step, self._view = self.step + (not view), view
             x = self._drop_input(x, batch.nodes) if self.input_dropout else x
         layers, rate = self.layers, self.dropout if self.training else 0.0
         initial = None
@@ -106,4 +110,4 @@ class Network(torch.nn.Module):
         return Activation(x, rate, nodes, seed, relu=False).result()
 
     def _seed(self, depth: int) -> int:
-        return hash((self.seed, self.step, depth)) % 2**32
+        return hash((self.seed + (self._view << 32), self.step, depth)) % 2**32
