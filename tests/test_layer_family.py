@@ -10,6 +10,7 @@ from torch.testing import assert_close
 
 from skgraph import Graph, nn
 from skgraph.nn._device import own_threads
+from skgraph.nn._norm import BatchNorm
 from tests.graphs import random_adjacency
 from tests.pyg_twins import by_pyg, by_skgraph
 from tests.test_layers import GRAPHS, edges
@@ -103,9 +104,9 @@ def test_a_whole_weight_counts_as_that_many_edges(name, path, request):
 
 def test_large_scores_do_not_overflow():
     layer, x = randomised(UNWEIGHTED["gat, 8 heads"], 31)
-    found = layer(1e4 * x, layer.block(Graph(GRAPHS["star"])))
-    expected = by_pyg(layer, 1e4 * x, edges(GRAPHS["star"])[0])
-    assert_close(found, expected, atol=0.01, rtol=1e-3)
+    layer, x = layer.double(), 1e4 * x.double()
+    found = layer(x, layer.block(Graph(GRAPHS["star"])))
+    assert_close(found, by_pyg(layer, x, edges(GRAPHS["star"])[0]))
 
 
 @pytest.mark.parametrize("path", [None, "torch_path"])
@@ -138,3 +139,29 @@ def test_attention_dropout_is_unbiased_and_has_its_gradient(path, request):
 def test_impossible_layers_are_refused(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+@pytest.mark.parametrize("path", [None, "tiny_blocks"])
+def test_batch_normalisation_equals_torchs(path, request):
+    if path:
+        request.getfixturevalue(path)
+    ours, theirs = BatchNorm(5), torch.nn.BatchNorm1d(5).double()
+    generator = torch.Generator().manual_seed(0)
+    x = torch.randn(300, 5, generator=generator) * torch.tensor([1, 9, 0, 1, 0.01])
+    x = (x + torch.tensor([0, 0, 3, 100, 0])).requires_grad_()
+    results = []
+    for norm in ours, theirs:
+        norm.weight.data[:], norm.bias.data[:] = torch.arange(5) - 1, torch.arange(5)
+        out = norm(x.to(norm.weight.dtype))
+        grads = torch.autograd.grad(out.sin().sum(), [x, *norm.parameters()])
+        later = norm.eval()(x.to(norm.weight.dtype))
+        results.append([out, *grads, *norm.buffers(), later])
+    assert_close(*results, check_dtype=False, atol=2e-3, rtol=1e-4)
+
+
+def test_gcnii_refuses_rows_of_another_width():
+    layer = nn.GCNIIConv(4, 4)
+    with pytest.raises(ValueError, match="must have 4 columns"):
+        layer(
+            torch.ones(2, 9), layer.block(Graph(GRAPHS["one edge"])), torch.ones(2, 4)
+        )

@@ -73,6 +73,24 @@ def chebyshev_operator(graph: Graph, direction: str) -> sparse.csr_array:
     return -normalized(loopless_weights(graph, direction), np.float32)
 
 
+@per_graph
+def arc_numbers(graph: Graph, direction: str) -> sparse.csr_array:
+    """Return, for each entry of `heard_weights`, its arc's place in the adjacency.
+
+    Places count from 1. Of two arcs between i and j, node i hears the one from j,
+    unless the direction is ``"out"``.
+    """
+    adjacency = graph.adjacency
+    parts = np.arange(1, adjacency.nnz + 1), adjacency.indices, adjacency.indptr
+    outgoing = sparse.csr_array(parts, shape=adjacency.shape)
+    if direction == "out":
+        return outgoing
+    incoming = outgoing.T.tocsr()
+    if direction == "in" or not graph.directed:
+        return incoming
+    return incoming + (outgoing - outgoing * (incoming > 0))
+
+
 def loopless_weights(graph: Graph, direction: str) -> sparse.csr_array:
     """Return `heard_weights` without the diagonal."""
     weights = heard_weights(graph, direction)

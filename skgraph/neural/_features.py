@@ -15,6 +15,7 @@ from skgraph.graph._operators import gcn_operator
 from skgraph.graph._structure import STRUCTURAL_NAMES, structural_features
 from skgraph.graph._tables import Table, as_table
 from skgraph.neural._scaling import Matrix, as_numbers, learn_scaling, scaled
+from skgraph.nn._catalogue import built_in
 
 
 class FeatureReader(NodeEstimator):
@@ -32,7 +33,7 @@ class FeatureReader(NodeEstimator):
         if self._scaling:
             return self._features(graph)
         self.preprocessor_, table = None, graph.features
-        self._learns_nodes = table is None and self.conv != "sage"
+        self._learns_nodes = table is None and built_in(self.conv)[0] != "sage"
         if self.preprocessor is not None:
             self.preprocessor_, table = preprocessing.fit_preprocessor(
                 self.preprocessor, graph, getattr(self, "graph_", graph)

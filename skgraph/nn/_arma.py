@@ -10,13 +10,13 @@ from torch import Tensor
 from skgraph.graph import Graph
 from skgraph.graph._operators import gcn_operator
 from skgraph.nn._block import Block
-from skgraph.nn._conv import BuiltInConv, Conv
+from skgraph.nn._conv import Conv
 from skgraph.nn._dropout import activated, relu
 from skgraph.nn._linear import Features, linear, new_weight
 from skgraph.nn._sparse import head
 
 
-class ARMAConv(BuiltInConv):
+class ARMAConv(Conv):
     """The mean of stacks that repeat ``Z ← ReLU(Â Z W_t + X V_t + b_t)`` from X.
 
     This is ARMA (Bianchi et al., 2021), with ``Â = D^-1/2 A D^-1/2``.
@@ -62,7 +62,8 @@ class ARMAConv(BuiltInConv):
         self.floats_per_node *= order * n_stacks
 
         def side_by_side(n_rows: int) -> Tensor:
-            parts = [new_weight(n_rows, n_outputs, generator) for _ in range(n_stacks)]
+            shape = n_rows, n_outputs
+            parts = tuple(new_weight(*shape, generator) for _ in range(n_stacks))
             return torch.nn.Parameter(torch.cat(parts, dim=1).detach())
 
         heights = [n_inputs] + [n_outputs] * (order - 1)
@@ -72,8 +73,9 @@ class ARMAConv(BuiltInConv):
 
     @classmethod
     def stack(cls, widths: Sequence[int], **options: Any) -> list[Conv]:
-        last = options | {"activates": False}
-        return [*super().stack(widths[:-1], **options), cls(*widths[-2:], **last)]
+        hidden = super().stack(widths[:-1], **options)
+        options["activates"] = False
+        return [*hidden, cls(*widths[-2:], **options)]
 
     def operator(self, graph: Graph, direction: str) -> sparse.csr_array:
         return gcn_operator(graph, direction, False)

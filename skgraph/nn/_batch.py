@@ -12,10 +12,12 @@ from scipy import sparse
 from torch import Tensor
 
 from skgraph._compiled.product import COST
+from skgraph._memory import require_memory
 from skgraph.graph._hops import ALL, NeighborSampler
 from skgraph.nn._block import Block
 from skgraph.nn._layer import Layer, Spread
 from skgraph.nn._sparse import SparseMatrix, on_device
+from skgraph.nn._subgraph import Subgraph
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
@@ -56,6 +58,8 @@ class Batcher:
     """Returns the input for the nodes at some positions."""
     drops_input: bool = False
     """Whether the features get dropout, so that they cannot be propagated ahead."""
+    origin: Any = None
+    """The graph and the direction that the operator came from."""
 
     @property
     def device(self) -> torch.device:
@@ -75,13 +79,16 @@ class Batcher:
         """
         n_nodes = self.operator.shape[0]
         picks, targets = pd.factorize(rows)
-        if prune and (2 * len(targets) <= n_nodes or not self.n_hops):
+        prune = prune and not self.layers[0].conv.reads_subgraph
+        # Steps that take no sparse product cost only what their rows do.
+        is_spread = reused and self._spreads and len(self.layers) == 1
+        if prune and (2 * len(targets) <= n_nodes or is_spread or not self.n_hops):
             sampler = NeighborSampler(self.operator)
             nodes, hops = sampler.field(targets, [ALL] * self.n_hops)
         else:  # no copy of the operator is needed
             picks, targets = rows, np.arange(n_nodes)
             nodes, hops = targets, [self.operator] * self.n_hops
-        blocks = self._blocks(hops, len(targets))
+        blocks = self._blocks(hops, nodes, len(targets))
 
         values: Any = self.features_of(nodes)
         spreads = reused and self._spreads
@@ -112,7 +119,7 @@ class Batcher:
         nodes, hops = self._sampler.field(
             targets, fanouts, seed, edge_dropout=edge_dropout, from_all=in_place
         )
-        blocks, features = self._blocks(hops, len(targets)), table
+        blocks, features = self._blocks(hops, nodes, len(targets)), table
         if not isinstance(table, Tensor):
             features = self._place(table[nodes], nodes)
         elif in_place:
@@ -138,11 +145,33 @@ class Batcher:
         return values if sparse.issparse(values) else self._place(values, None)
 
     def _place(self, values: Matrix, nodes: np.ndarray | None) -> Any:
+        if sparse.issparse(values) and self.layers[0].is_custom:
+            require_memory(
+                8 * values.shape[0] * values.shape[1],
+                "Making the features dense for a layer that is not built in",
+                "Narrow them, as with preprocessor=TruncatedSVD(128); give the graph "
+                "features if it has none; or use a built-in conv.",
+            )
+            values = sparse.csr_array(values).toarray()
         if sparse.issparse(values):
             return on_device(values, self.device, nodes if self.drops_input else None)
         return torch.from_numpy(values).to(self.device)
 
-    def _blocks(self, hops: list[sparse.csr_array], n_targets: int) -> list[Block]:
+    def _blocks(
+        self, hops: list[sparse.csr_array], nodes: np.ndarray, n_targets: int
+    ) -> list[Block]:
+        if self.layers[0].conv.reads_subgraph:
+            graph, direction = self.origin
+            per_arc = max(layer.conv.floats_per_arc for layer in self.layers)
+            require_memory(
+                2 * per_arc * hops[0].nnz,
+                f"A message for each of {hops[0].nnz:,} arcs, as PyG's layers make,",
+                "Predict on parts, by with_graph(model, graph.subgraph(ids)), or use a "
+                "built-in conv.",
+            )
+            subgraph = Subgraph(graph, direction, nodes, hops[0], self.device)
+            sizes = [len(nodes)] * (len(self.layers) - 1) + [n_targets]
+            return [Block([], size, subgraph=subgraph) for size in sizes]
         # Once the field has stopped growing, hops are one and the same matrix.
         distinct = {id(hop): hop for hop in hops}
         placed = {key: on_device(hop, self.device) for key, hop in distinct.items()}

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from skgraph.nn._sparse import SparseMatrix, head
+from skgraph.nn._subgraph import Subgraph
 
 
 @dataclass(eq=False)
@@ -27,6 +28,8 @@ class Block:
     """What a layer draws from in this step; if None, torch's global generator."""
     nodes: np.ndarray | None = None
     """The graph's position for each source, and perhaps more; if None, 0, 1, ..."""
+    subgraph: Subgraph | None = None
+    """The nodes and arcs of the whole batch, for a layer that ``reads_subgraph``."""
     attention: list[Tensor] | None = None
     """Set this to a list, and attention layers append their weights for each arc."""
 

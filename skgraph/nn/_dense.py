@@ -9,11 +9,11 @@ from torch import Tensor
 
 from skgraph.graph import Graph
 from skgraph.nn._block import Block
-from skgraph.nn._conv import BuiltInConv, Conv
+from skgraph.nn._conv import Conv
 from skgraph.nn._linear import Features, linear, new_weight
 
 
-class LinearConv(BuiltInConv):
+class LinearConv(Conv):
     """``X W + b``: a layer of no hops, for baselines and for changes of width.
 
     Parameters
@@ -50,7 +50,7 @@ class LinearConv(BuiltInConv):
         return linear(x, self.weight, self.bias)
 
 
-class SquareConv(BuiltInConv):
+class SquareConv(Conv):
     """A layer that keeps the width, so a network has a `LinearConv` at either end."""
 
     n_maps = 2

@@ -6,44 +6,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from skgraph.nn._agnn import AGNNConv
-from skgraph.nn._appnp import APPNPConv
-from skgraph.nn._arma import ARMAConv
 from skgraph.nn._block import Block
-from skgraph.nn._cheb import ChebConv
+from skgraph.nn._catalogue import NAMES
 from skgraph.nn._conv import Conv
+from skgraph.nn._custom import seeded
 from skgraph.nn._dense import LinearConv
 from skgraph.nn._dropout import activated
-from skgraph.nn._gat import GATConv
-from skgraph.nn._gcn import GCNConv
-from skgraph.nn._gcnii import GCNIIConv
-from skgraph.nn._gin import GINConv
-from skgraph.nn._graphconv import GraphConv
 from skgraph.nn._linear import Features, linear, new_weight
-from skgraph.nn._sage import SAGEConv
-from skgraph.nn._sgc import SGCConv
+from skgraph.nn._norm import BatchNorm
 
-# Each convolution, with the parameters of the estimator that it takes.
-CONVS: dict[str, tuple[type[Conv], tuple[str, ...]]] = {
-    "gcn": (GCNConv, ("self_loops",)),
-    "chebyshev": (ChebConv, ("order",)),
-    "sage": (SAGEConv, ("aggregator",)),
-    "gat": (GATConv, ("n_heads", "attention_dropout", "self_loops")),
-    "sgc": (SGCConv, ("order", "self_loops")),
-    "appnp": (APPNPConv, ("order", "alpha", "self_loops")),
-    "gcnii": (GCNIIConv, ("alpha", "self_loops")),
-    "gin": (GINConv, ()),
-    "graphconv": (GraphConv, ()),
-    "arma": (ARMAConv, ("order",)),
-    "agnn": (AGNNConv, ("self_loops",)),
-    "linear": (LinearConv, ()),
-}
-NORMS = {"batch": torch.nn.BatchNorm1d, "layer": torch.nn.LayerNorm}
-
-
-def conv_kind(conv: Any) -> type[Conv]:
-    """Return the class of the layers that ``conv=`` asks for."""
-    return CONVS[conv][0] if conv in CONVS else Conv
+NORMS = {"batch": BatchNorm, "layer": torch.nn.LayerNorm}
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +34,7 @@ class Layer(torch.nn.Module):
         self, conv: Conv, self_term: bool, norm: str | None, generator: torch.Generator
     ) -> None:
         super().__init__()
-        self.conv = conv
+        self.conv, self.is_custom = conv, type(conv) not in NAMES
         shape = conv.n_inputs, conv.n_outputs
         has_own = self_term and not isinstance(conv, LinearConv)  # that is one already
         self.own_weight = new_weight(*shape, generator) if has_own else None
@@ -80,8 +52,6 @@ class Layer(torch.nn.Module):
         self, x: Features | Spread, block: Block, initial: Tensor | None = None
     ) -> Tensor:
         out = self._convolve(x, block, initial)
-        if isinstance(self.norm, torch.nn.BatchNorm1d):
-            self.norm.training = self.training and len(out) > 1  # or it has no variance
         return out if self.norm is None else self.norm(out)
 
     def _convolve(self, x: Any, block: Block, initial: Tensor | None) -> Tensor:
@@ -93,5 +63,11 @@ class Layer(torch.nn.Module):
             return conv(x, block, own_weight)
         if not (conv.reads_once and own_weight is None):
             x = activated(x)
-        out = conv(x, block, initial) if conv.reads_initial else conv(x, block)
+        arguments = (x, block, initial) if conv.reads_initial else (x, block)
+        if self.is_custom:
+            with seeded(block.draw_seed(), conv.device):
+                # The next layer overwrites this, and the gradient may still need it.
+                out = conv(*arguments).clone()
+        else:
+            out = conv(*arguments)
         return out if own_weight is None else linear(block.own(x), own_weight, out)

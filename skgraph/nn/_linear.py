@@ -8,11 +8,14 @@ from torch import Tensor
 from skgraph._compiled import threads
 from skgraph._compiled.product import COST
 from skgraph.nn import _device
-from skgraph.nn._blockwise import blockwise_linear
+from skgraph.nn._blockwise import NARROW, blockwise_linear
 from skgraph.nn._dropout import Activation, activated
 from skgraph.nn._sparse import SparseMatrix, head, propagate
 
 Features: TypeAlias = Tensor | SparseMatrix | Activation
+
+# A narrow product gains from `blockwise_linear` as if it cost this many ordinary ones.
+_NARROW_COST = 64
 
 
 def new_weight(
@@ -34,9 +37,12 @@ def linear(
     """Return ``hop @ x @ weight + x[:n_targets] @ own + bias``, as far as given."""
     if hop is None:
         return _multiply(x, weight, bias)
-    projects_first = isinstance(x, SparseMatrix) or _is_cheaper_projected(hop, weight)
-    n_targets, n_sources = hop.shape
-    if not projects_first and 2 * n_targets > n_sources and _is_large(x, weight):
+    is_sparse = isinstance(x, SparseMatrix)
+    projects_first = is_sparse or _is_cheaper_projected(hop, weight)
+    (n_targets, n_sources), (n_inputs, n_outputs) = hop.shape, weight.shape
+    # Working in the cache, on all threads, is worth a somewhat wider sparse product.
+    suits_blocks = not is_sparse and (not projects_first or 2 * n_outputs > n_inputs)
+    if suits_blocks and 2 * n_targets > n_sources and _is_large(x, weight):
         return blockwise_linear(x, weight, bias, hop, own)
     if own is not None:
         x = activated(x)
@@ -52,6 +58,8 @@ def _multiply(x: Features, weight: Tensor, plus: Tensor | None = None) -> Tensor
     if _is_large(x, weight):
         return blockwise_linear(x, weight, plus)
     rows = activated(x)
+    if weight.shape[1] < NARROW and _is_large(rows, weight, _NARROW_COST):
+        return blockwise_linear(rows, weight, plus)
     return torch.mm(rows, weight) if plus is None else torch.addmm(plus, rows, weight)
 
 
@@ -62,11 +70,11 @@ def _is_cheaper_projected(hop: SparseMatrix, weight: Tensor) -> bool:
     return saved > (n_sources - n_targets) * n_inputs * n_outputs
 
 
-def _is_large(x: Features, weight: Tensor) -> bool:
-    """Tell whether our threads should share out the product."""
+def _is_large(x: Features, weight: Tensor, cost: int = 2) -> bool:
+    """Tell whether our threads should share out the product, or its two gradients."""
     rows = x.x if isinstance(x, Activation) else x
     return (
-        rows.shape[0] * weight.numel() >= 2 * threads.BLOCK_WORK
+        rows.shape[0] * weight.numel() * cost >= 2 * threads.BLOCK_WORK
         and _device.uses_numba(weight.device)
         and torch.get_num_threads() == 1  # or else torch shares it out itself
     )

@@ -5,12 +5,16 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 
 from skgraph.graph import Graph
+from skgraph.graph._adjacency import checked_copy
 from skgraph.nn._batch import Batch, Batcher
+from skgraph.nn._catalogue import CONVS
+from skgraph.nn._custom import custom_stack
 from skgraph.nn._dropout import Activation
-from skgraph.nn._layer import CONVS, Layer
+from skgraph.nn._layer import Layer
 from skgraph.nn._sparse import SparseMatrix
 
 
@@ -24,7 +28,7 @@ class Network(torch.nn.Module):
         self,
         *,
         widths: list[int],
-        conv: str,
+        conv: Any,
         options: dict[str, Any],
         norm: str | None,
         self_term: bool,
@@ -37,13 +41,16 @@ class Network(torch.nn.Module):
         generator = torch.Generator().manual_seed(seed)
         norms = [norm] * (len(widths) - 2) + [None]
         self.layers: Any = torch.nn.ModuleList()
-        convolutions = CONVS[conv][0].stack(widths, **options, generator=generator)
-        for convolution, own_norm in zip(convolutions, norms, strict=True):
+        if isinstance(conv, str):
+            convs = CONVS[conv][0].stack(widths, **options, generator=generator)
+        else:
+            convs = custom_stack(conv, widths, options, seed + 1)
+        for convolution, own_norm in zip(convs, norms, strict=True):
             self.layers.append(Layer(convolution, self_term, own_norm, generator))
         self.float()  # whatever torch's default type is
         self.dropout, self.input_dropout = float(dropout), float(input_dropout)
-        self.keeps_initial = any(layer.conv.reads_initial for layer in self.layers)
-        self.mixes_rows = "batch" in norms
+        self.keeps_initial = any(one.reads_initial for one in convs)
+        self.mixes_rows = "batch" in norms or convs[0].reads_subgraph
         self.n_outputs, self.seed, self.step = widths[-1], seed, step
         self._view = 0
 
@@ -66,12 +73,14 @@ class Network(torch.nn.Module):
         # Layers have either no hops, or one and the same operator.
         convs = [layer.conv for layer in layers]
         operator = max(convs, key=lambda conv: conv.n_hops).operator(graph, direction)
+        if any(layer.is_custom for layer in layers):
+            operator = sparse.csr_array(checked_copy(operator, "operator"), dtype="f4")
+            operator.sum_duplicates()
         if training and not self.step:
             for conv in convs:
                 conv.calibrate(operator)
-        return Batcher(
-            layers, operator, features_of, training and self.input_dropout > 0
-        )
+        drops_input = training and self.input_dropout > 0
+        return Batcher(layers, operator, features_of, drops_input, (graph, direction))
 
     def forward(self, batch: Batch, view: int = 0) -> Tensor:
         """Return the output, or hidden units if the batch stops short of it.

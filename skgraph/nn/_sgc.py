@@ -7,12 +7,12 @@ from torch import Tensor
 from skgraph.graph import Graph
 from skgraph.graph._operators import gcn_operator
 from skgraph.nn._block import Block
-from skgraph.nn._conv import BuiltInConv
+from skgraph.nn._conv import Conv
 from skgraph.nn._linear import Features, linear, new_weight
 from skgraph.nn._sparse import propagate
 
 
-class SGCConv(BuiltInConv):
+class SGCConv(Conv):
     """``Â^order X W + b``, with the Â of `GCNConv` (Wu et al., 2019).
 
     Parameters
@@ -57,7 +57,7 @@ class SGCConv(BuiltInConv):
 
     def forward(self, x: Features, block: Block) -> Tensor:
         if len(block.hops) < 2:
-            return linear(x, self.weight, self.bias, *block.hops)
+            return linear(x, self.weight, self.bias, next(iter(block.hops), None))
         first, *middle, last = block.hops
         out = linear(x, self.weight, hop=first)
         for hop in middle:
