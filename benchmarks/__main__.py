@@ -3,10 +3,13 @@
 import argparse
 
 from benchmarks import (
+    auto_accuracy,
     dictionary_speed,
     eigen_speed,
     first_call,
     imputation,
+    layer_accuracy,
+    layer_speed,
     node_accuracy,
     node_speed,
     sage_accuracy,
@@ -22,6 +25,9 @@ CASES = [
     *node_speed.CASES,
     *first_call.CASES,
     *node_accuracy.CASES,
+    *layer_speed.CASES,
+    *layer_accuracy.CASES,
+    *auto_accuracy.CASES,
     *sage_speed.CASES,
     *sage_scale.CASES,
     *sage_accuracy.CASES,

@@ -34,9 +34,9 @@ class EdgeData:
     y: np.ndarray | None  # a class per node, or a 0/1 column per label
 
 
-def load(name, *, unit_rows=False):
+def load(name, *, unit_rows=False, split=0):
     """Load a data set; ``unit_rows`` scales each row of features to sum 1."""
-    data = _from_npz(path) if (path := _path(name)) else _fetch(name)
+    data = _from_npz(path, split) if (path := _path(name)) else _fetch(name)
     return replace(data, features=normalize(data.features, "l1")) if unit_rows else data
 
 
@@ -88,11 +88,14 @@ def _from_bunch(bunch):
     return NodeData(adjacency, features, bunch.target, *masks)
 
 
-def _from_npz(path):
+def _from_npz(path, split):
     with np.load(path) as file:
-        parts = file["X_data"], file["X_indices"], file["X_indptr"]
-        features = sp.csr_array(parts, shape=tuple(file["X_shape"]))
-        masks = (file.get(name) for name in ("train", "val", "test"))
+        features = file.get("X")
+        if features is None:
+            parts = file["X_data"], file["X_indices"], file["X_indptr"]
+            features = sp.csr_array(parts, shape=tuple(file["X_shape"]))
+        masks = [file.get(name) for name in ("train", "val", "test")]
+        masks = [mask[split] if np.ndim(mask) == 2 else mask for mask in masks]
         return NodeData(_adjacency(file), features, file["y"], *masks)
 
 

@@ -9,6 +9,7 @@ from skgraph.graph import Graph, NeighborsGraph
 if TYPE_CHECKING:
     from skgraph.dictionary import GraphDictionaryLearner, GraphImputer
     from skgraph.neural import (
+        AutoNodeClassifier,
         ChebNetClassifier,
         GATClassifier,
         GCNClassifier,
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 
 __all__ = [
+    "AutoNodeClassifier",
     "ChebNetClassifier",
     "FactorizationEmbedding",
     "GATClassifier",
@@ -58,6 +60,7 @@ __all__ = [
 _LAZY_NAMES = {
     "dictionary": ["GraphDictionaryLearner", "GraphImputer"],
     "neural": [
+        "AutoNodeClassifier",
         "ChebNetClassifier",
         "GATClassifier",
         "GCNClassifier",

@@ -9,6 +9,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import column_or_1d
 
 from skgraph._base.nodes import NodeEstimator, Nodes
+from skgraph._base.outputs import check_columns, read_indicators
 from skgraph._base.sklearn_private import check_sample_weight
 from skgraph.graph._ids import examples
 
@@ -70,15 +71,30 @@ class LabelReader(NodeEstimator):
 class NodeClassifier(ClassifierMixin, LabelReader):
     """A classifier of nodes. Subclasses provide ``fit`` and ``predict_proba``."""
 
+    _is_multilabel = False
+    """Whether ``y`` had a column for each label, perhaps with ``_y_names``."""
+    _y_names: list[Any] | None
+
     def predict(self, X: Any) -> np.ndarray:
-        """Return the most probable class of each row of ``X``."""
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        """Return the most probable class of each row, or 0 or 1 for each label."""
+        chances = self.predict_proba(X)
+        if self._is_multilabel:
+            return (chances > 0.5).astype(np.int64)
+        return self.classes_[chances.argmax(axis=1)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy on the rows of ``X`` that have a label."""
+        """Return the share of the labelled rows of ``X`` whose labels are all right."""
         predicted = self.predict(X)
         nodes = self._scored_nodes(X, len(predicted))
+        if self._is_multilabel:
+            truth, weights = (
+                self._read_indicators(y, nodes, "y"),
+                read_weights(sample_weight, nodes),
+            )
+            is_right = ((truth == predicted) | np.isnan(truth)).all(axis=1)
+            return float(
+                np.average(is_right, weights=weights * ~np.isnan(truth).all(axis=1))
+            )
         labels = as_labels(y, nodes, "y")
         labelled = _has_label(labels, self._marker)
         if not labelled.any():
@@ -93,6 +109,11 @@ class NodeClassifier(ClassifierMixin, LabelReader):
         weights = check_sample_weight(sample_weight, labels)[labelled]
         truth = _narrowed(labels[labelled])
         return accuracy_score(truth, predicted[labelled], sample_weight=weights)
+
+    def _read_indicators(self, y: Any, nodes: Nodes, name: str) -> np.ndarray:
+        values = read_indicators(y, nodes, name, self.unlabeled)
+        check_columns(y, values, self._y_names, len(self.classes_), name)
+        return values
 
 
 def read_weights(sample_weight: Any, nodes: Nodes) -> np.ndarray:

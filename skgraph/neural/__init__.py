@@ -1,5 +1,6 @@
 """Estimators that train graph neural networks."""
 
+from skgraph.neural._auto import AutoNodeClassifier
 from skgraph.neural._classifier import GNNClassifier
 from skgraph.neural._embedder import SAGEEmbedder
 from skgraph.neural._named import (
@@ -12,6 +13,7 @@ from skgraph.neural._named import (
 from skgraph.neural._regressor import GNNRegressor
 
 __all__ = [
+    "AutoNodeClassifier",
     "ChebNetClassifier",
     "GATClassifier",
     "GCNClassifier",

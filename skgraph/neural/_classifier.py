@@ -9,9 +9,9 @@ from scipy.special import expit, softmax
 from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_class_weight
 
-from skgraph._base.labels import NodeClassifier, read_weights
+from skgraph._base.labels import NodeClassifier
 from skgraph._base.nodes import Nodes
-from skgraph._base.outputs import check_columns, has_several_columns, read_indicators
+from skgraph._base.outputs import has_several_columns
 from skgraph._base.sklearn_private import StrOptions
 from skgraph._storage import public
 from skgraph.neural._supervised import SupervisedNetwork
@@ -167,7 +167,6 @@ class GNNClassifier(NodeClassifier, SupervisedNetwork):
         **SupervisedNetwork._parameter_constraints,
         "class_weight": [dict, StrOptions({"balanced"}), None],
     }
-    _is_multilabel = False
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each class or label, in float32, for each row."""
@@ -175,23 +174,6 @@ class GNNClassifier(NodeClassifier, SupervisedNetwork):
         if self._smoothing and not self._is_multilabel:
             chances /= chances.sum(axis=1, keepdims=True)
         return chances
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the most probable class of each row, or 0 or 1 for each label."""
-        if self._is_multilabel:
-            return (self.predict_proba(X) > 0.5).astype(np.int64)
-        return super().predict(X)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of the labelled rows that are right, in all their labels."""
-        if not self._is_multilabel:
-            return super().score(X, y, sample_weight)
-        predicted = self.predict(X)
-        nodes = self._scored_nodes(X, len(predicted))
-        truth = self._read_indicators(y, nodes, "y")
-        rows, weights = ~np.isnan(truth).all(axis=1), read_weights(sample_weight, nodes)
-        is_right = ((truth == predicted) | np.isnan(truth)).all(axis=1)
-        return float(np.average(is_right[rows], weights=weights[rows]))
 
     @property
     def _net_class(self) -> type[GraphNet]:  # type: ignore[override]
@@ -228,17 +210,12 @@ class GNNClassifier(NodeClassifier, SupervisedNetwork):
                 f"warm_start continues a network for the classes {before[1]}, but y "
                 f"has {self._output_names()}. Pass warm_start=False to start anew."
             )
-        targets = Targets(nodes, values, weights).known()
+        targets = Targets.known(nodes, values, weights)
         if self._is_multilabel:
             return targets.weighted()
         if is_training:
             self._class_weights = self._weigh_classes(targets)
         return targets.weighted(self._class_weights[targets.values])
-
-    def _read_indicators(self, y: Any, nodes: Nodes, name: str) -> np.ndarray:
-        values = read_indicators(y, nodes, name, self.unlabeled)
-        check_columns(y, values, self._y_names, len(self.classes_), name)
-        return values
 
     def _weigh_classes(self, training: Targets) -> np.ndarray:
         if self.class_weight != "balanced":

@@ -71,7 +71,7 @@ class GNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedNetwork):
         if name == "y" and not self._is_resuming():
             self._learn_units(y, read_outputs(y, nodes, name), weights)
         values = (self._read_table_y(y, nodes, name) - self._y_offset) / self._y_scale
-        return Targets(nodes, values.astype(np.float32), weights).known().weighted()
+        return Targets.known(nodes, values.astype(np.float32), weights).weighted()
 
     def _read_table_y(self, y: Any, nodes: Nodes, name: str) -> np.ndarray:
         values = read_outputs(y, nodes, name)

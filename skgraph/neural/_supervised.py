@@ -84,11 +84,6 @@ class SupervisedNetwork(NetworkEstimator):
             validation = self._read_targets(y_val, nodes, weights, "y_val")
         elif self.early_stopping and self.early_stopping != "auto":
             is_held_out = given.hold_out(self.validation_fraction, self._seed)
-            if not is_held_out.any():
-                raise ValueError(
-                    "Early stopping needs labels to hold out, but no class has two. "
-                    "Pass early_stopping=False, or X_val and y_val."
-                )
             training, validation = given[~is_held_out], given[is_held_out]
         self._train(training, validation)
         self._keep_for_smoothing(given)

@@ -1,6 +1,6 @@
 """The nodes whose outputs are known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -17,28 +17,31 @@ class Targets:
     values: np.ndarray
     """A class code for each row, or a row of floats with NaN for the gaps."""
     weights: np.ndarray
+    places: np.ndarray
+    """Which rows of ``X`` these are."""
+
+    @classmethod
+    def known(cls, nodes: Nodes, values: np.ndarray, weights: np.ndarray) -> "Targets":
+        """Take the rows of ``X`` that have an output."""
+        has_one = values >= 0 if values.ndim == 1 else ~np.isnan(values).all(axis=1)
+        return cls(nodes, values, weights, np.arange(len(values)))[has_one]
 
     def __getitem__(self, keep: np.ndarray) -> "Targets":
         nodes = Nodes(self.nodes.graph, self.nodes.rows[keep], self.nodes.direction)
-        return Targets(nodes, self.values[keep], self.weights[keep])
+        return Targets(nodes, self.values[keep], self.weights[keep], self.places[keep])
 
     @property
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self.nodes.rows, self.values, self.weights
 
-    def known(self) -> "Targets":
-        """Leave out the rows that have no output."""
-        values = self.values
-        return self[values >= 0 if values.ndim == 1 else ~np.isnan(values).all(axis=1)]
-
     def weighted(self, factors: np.ndarray | float = 1.0) -> "Targets":
         """Multiply the weights, and leave out the rows that then count for nothing."""
         weights = self.weights * factors
         check_label_weights(weights)
-        return Targets(self.nodes, self.values, weights)[weights > 0]
+        return replace(self, weights=weights)[weights > 0]
 
     def by_node(self, n_outputs: int) -> tuple[pd.Index, np.ndarray, np.ndarray]:
-        """Merge repeats: return ids, a row of outputs for each, and weights around 1."""
+        """Merge repeats: return ids, their rows of outputs, and weights around 1."""
         values, rows = self.values, self.nodes.rows
         if values.ndim == 1:
             values = values[:, None] == np.arange(n_outputs)
@@ -57,4 +60,10 @@ class Targets:
             members = generator.permutation(nodes[classes == code])
             count = max(round(fraction * len(members)), 1)
             chosen.append(members[: min(count, len(members) - 1)])
-        return np.isin(rows, np.concatenate(chosen))
+        is_held_out = np.isin(rows, np.concatenate(chosen))
+        if not is_held_out.any():
+            raise ValueError(
+                "Validation needs labels to hold out, but no class has two. Pass X_val "
+                "and y_val, or use a GNNClassifier with early_stopping=False."
+            )
+        return is_held_out

@@ -1,0 +1,63 @@
+"""The networks that `AutoNodeClassifier` tries, the most promising first."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from skgraph._memory import fits_in_memory
+
+# Networks with batch normalisation and no decay need about this many labels.
+_MANY_LABELS = 300
+# With a larger share of labelled nodes, the others have little more to teach.
+_SMALL_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    n_steps: int
+    """How long it trains if it is never dropped."""
+    params: dict[str, Any]
+    """What differs from the defaults of `GNNClassifier`."""
+
+
+def portfolio(
+    n_nodes: int, n_labels: int, decay: float, learns_nodes: bool
+) -> list[Candidate]:
+    """Return the candidates for a graph. ``decay`` is the default weight decay."""
+    is_sparse = n_labels < _SMALL_SHARE * n_nodes
+    appnp = {"conv": "appnp", "order": 10}
+    deep = {"self_term": True, "norm": "batch", "hidden_units": 32, "weight_decay": 0.0}
+    gcnii = {"conv": "gcnii", "n_layers": 16, "dropout": 0.6}
+    gcnii["weight_decay"] = [0.3 * decay, *[3 * decay] * 16, 0.3 * decay]
+    noisy = {"consistency": 2.0, "input_dropout": 0.7, "weight_decay": 0.4 * decay}
+    # A mini-batch of so many hops would reach the whole graph, at every step.
+    can_go_deep = fits_in_memory(3 * 16 * 64 * 12 * n_nodes)
+    offers = [
+        (True, "GCN", 200, {}),
+        (not learns_nodes, "no graph", 200, {"conv": "linear"}),
+        (learns_nodes, "GCN, smoothed", 200, {"correct_and_smooth": True}),
+        (n_labels >= _MANY_LABELS, "deep", 300, deep | {"n_layers": 4, "dropout": 0.2}),
+        (is_sparse, "GCN, consistency", 600, noisy),
+        (can_go_deep, "APPNP", 200, appnp),
+        (
+            is_sparse and can_go_deep,
+            "APPNP, consistency",
+            300,
+            appnp | {"consistency": 2.0, "input_dropout": 0.5},
+        ),
+        (True, "wide", 200, {"hidden_units": 256, "self_term": True}),
+        (True, "linear", 100, {"conv": "sgc", "n_layers": 1, "lr": 0.2}),
+        (
+            n_labels >= _MANY_LABELS and can_go_deep,
+            "very deep",
+            600,
+            deep | {"n_layers": 16, "dropout": 0.05, "lr": 0.02},
+        ),
+        (
+            can_go_deep,
+            "GCNII",
+            300,
+            gcnii | ({"consistency": 1.0, "input_dropout": 0.6} if is_sparse else {}),
+        ),
+    ]
+    return [Candidate(*offer) for suits, *offer in offers if suits]  # type: ignore[arg-type]
