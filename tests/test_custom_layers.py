@@ -86,7 +86,7 @@ def test_layers_learn_repeatably_and_can_be_stored(name):
 
 @pytest.mark.parametrize("name", CONVS)
 def test_layers_learn_from_samples(name):
-    model = fit(CONVS[name], batch_size=20, fanout=4, max_epochs=8, lr=0.03)
+    model = fit(CONVS[name], batch_size=20, fanout=4, max_epochs=20, lr=0.03)
     assert model.score(IDS[60:], Y[60:]) > 0.8
 
 

@@ -94,8 +94,8 @@ def test_a_whole_weight_counts_as_that_many_edges(name, path, request):
     if path:
         request.getfixturevalue(path)
     adjacency = np.ceil(random_adjacency(30, 0).toarray())
-    np.fill_diagonal(adjacency, 0)
     layer, x = randomised(UNWEIGHTED[name], 30)
+    layer.self_loops = False  # PyG would merge the repeats of a loop
     index, weights = edges(adjacency)
     expected = by_pyg(layer, x, index.repeat_interleave(weights.long(), dim=1))
     found = layer(x, layer.block(Graph(adjacency)))

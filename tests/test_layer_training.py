@@ -69,9 +69,10 @@ def test_only_the_linear_layer_ignores_weights(conv):
     assert np.allclose(weighted, plain) == (conv == "linear")
 
 
-def test_the_unit_of_the_weights_does_not_matter_to_a_sum():
+@pytest.mark.parametrize("conv", ["graphconv", "gat", "agnn", "arma"])
+def test_the_unit_of_the_weights_does_not_matter(conv):
     heavy = Graph(1000 * GRAPH.adjacency, features=GRAPH.features)
-    found, expected = (fit(g, conv="graphconv", max_epochs=5) for g in (heavy, GRAPH))
+    found, expected = (fit(g, conv=conv, max_epochs=5) for g in (heavy, GRAPH))
     assert_allclose(found.predict_proba(IDS), expected.predict_proba(IDS), atol=1e-4)
 
 

@@ -153,9 +153,9 @@ def test_shortcuts_change_no_result(conv, density, params, monkeypatch, request)
 def test_batch_normalisation_sees_every_node(norm, is_whole, monkeypatch):
     sizes, forward = [], _network.Network.forward
 
-    def record(self, batch):
+    def record(self, batch, *view):
         sizes.extend([len(batch.nodes)] * self.training)
-        return forward(self, batch)
+        return forward(self, batch, *view)
 
     monkeypatch.setattr(_network.Network, "forward", record)
     fit_on_a_sparse_graph(norm=norm)

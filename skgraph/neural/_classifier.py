@@ -59,8 +59,8 @@ class GNNClassifier(NodeClassifier, SupervisedNetwork):
         Whether each layer adds a learned linear map of the node itself. It helps
         deep networks, and graphs whose neighbours tend to differ.
     self_loops : bool, default=True
-        Whether GCN, GAT, SGC, APPNP, GCNII and AGNN layers give a loop of weight 1 to
-        nodes without one. Other layers ignore it.
+        Whether nodes without a loop get one: of weight 1 in GCN, SGC, APPNP and GCNII,
+        of their mean weight in GAT and AGNN. Other layers ignore it.
     direction : {"both", "in", "out"}, default="both"
         Whom a node hears: any neighbour, those that point to it, or those it points
         to.

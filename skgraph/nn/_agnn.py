@@ -29,7 +29,7 @@ class AGNNConv(SquareConv):
     n_inputs, n_outputs : int
         The width of a node's row, which the layer does not change.
     self_loops : bool, default=True
-        Whether nodes without a loop get one of weight 1.
+        Whether nodes without a loop get one, with the mean weight of their arcs.
     generator : torch.Generator, optional
         Not used.
 

@@ -34,7 +34,7 @@ class GATConv(Conv):
     attention_dropout : float, default=0.0
         The share of the ``a_ij`` that training drops.
     self_loops : bool, default=True
-        Whether nodes without a loop get one of weight 1.
+        Whether nodes without a loop get one, with the mean weight of their arcs.
     generator : torch.Generator, optional
         The source of the first weights.
 
