@@ -7,6 +7,7 @@ from skgraph._base import with_graph
 from skgraph.graph import Graph, NeighborsGraph
 
 if TYPE_CHECKING:
+    from skgraph.dictionary import GraphDictionaryLearner, GraphImputer
     from skgraph.neural import (
         ChebNetClassifier,
         GATClassifier,
@@ -37,8 +38,10 @@ __all__ = [
     "GNNClassifier",
     "GNNRegressor",
     "Graph",
+    "GraphDictionaryLearner",
     "GraphFilter",
     "GraphFourierTransform",
+    "GraphImputer",
     "GraphWaveletTransform",
     "LabelSpreading",
     "NeighborsGraph",
@@ -53,6 +56,7 @@ __all__ = [
 
 # These load on first use, since torch and numba take seconds to import.
 _LAZY_NAMES = {
+    "dictionary": ["GraphDictionaryLearner", "GraphImputer"],
     "neural": [
         "ChebNetClassifier",
         "GATClassifier",

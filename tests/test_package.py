@@ -12,7 +12,7 @@ PACKAGE = Path(skgraph.__file__).parent
 LAYERS = [
     ["plot", "datasets"],
     ["neural"],
-    ["shallow"],
+    ["dictionary", "shallow"],
     ["nn"],
     ["spectral"],
     ["kernels"],
