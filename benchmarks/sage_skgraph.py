@@ -19,10 +19,11 @@ def supervised(data, *, n_seeds, **params):
 def unsupervised(data, *, n_nodes, **params):
     data = data.first(n_nodes)
     graph = Graph(data.adjacency, features=data.features)
+    # Glorot's first weights are about twice PyG's, so this rate takes steps like its.
     params |= {
         "n_components": params["hidden_units"],
         "input_dropout": 0,
-        "lr": 0.002,
+        "lr": 0.004,
         "smoothing": 0,
     }
     model = SAGEEmbedder(graph=graph, n_negatives=20, **ONE_EPOCH, **params)

@@ -215,7 +215,9 @@ def test_labels_count_only_when_asked(objective, batch_size):
     model = embedder(
         objective=objective, batch_size=batch_size, aggregator="mean", smoothing=0
     )
-    plain = model.set_params(lr=0.01, n_components=2, max_epochs=60).fit_transform(IDS)
+    plain = model.set_params(
+        lr=0.01, n_components=2, n_layers=2, max_epochs=60
+    ).fit_transform(IDS)
     assert_array_equal(model.fit_transform(IDS, y), plain)
     guided = model.set_params(supervised_weight=5).fit_transform(IDS, y)
     with pytest.raises(ValueError, match="requires y"):

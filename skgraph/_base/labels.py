@@ -164,8 +164,9 @@ def _classes(labels: np.ndarray) -> np.ndarray:
     if labels.dtype == object and pd.api.types.infer_dtype(labels) != "string":
         raise ValueError(
             "Unknown label type: y mixes types or holds objects, as in "
-            f"{examples(pd.unique(labels), 5)}. Use only numbers or only strings, as "
-            "in y.astype(str)."
+            f"{examples(pd.Series(labels).drop_duplicates(), 5)}. Use only numbers or "
+            "only strings, as in y.astype(str). For lists of labels, use "
+            "MultiLabelBinarizer from sklearn.preprocessing."
         )
     if (
         labels.dtype.kind in "fc"

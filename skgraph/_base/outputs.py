@@ -23,7 +23,7 @@ def read_outputs(y: Any, nodes: Nodes, name: str) -> np.ndarray:
         y = y.toarray()
     elif isinstance(y, np.ma.MaskedArray):
         y = y.astype(float).filled(np.nan)
-    values = np.asarray(y)
+    values: Any = np.asarray(y)
     if values.dtype == object:
         values = np.where(pd.isna(values), np.nan, values)
     try:

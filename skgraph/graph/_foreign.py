@@ -83,10 +83,13 @@ def pyg_parts(data: Any, duplicates: str) -> dict[str, Any]:
             f"{len(nodes)} nodes. Number them from 0, or set data.num_nodes."
         )
     weights = _to_numpy(getattr(data, "edge_weight", None))
+    attributes = data.edge_attr
+    if attributes is None:
+        attributes = getattr(data, "edge_type", None)
     adjacency, edge_features = merge_edges(
         ends,
         None if weights is None else weights.astype(np.float64).ravel(),
-        _to_numpy(data.edge_attr),
+        _to_numpy(attributes),
         nodes,
         directed=True,
         duplicates=duplicates,

@@ -212,7 +212,8 @@ class Graph:
         ----------
         data : torch_geometric.data.Data
             ``edge_index`` and ``edge_weight`` give the arcs, ``x`` the features,
-            ``edge_attr`` the edge features and ``pos`` the coordinates.
+            ``edge_attr`` or else ``edge_type`` the edge features, and ``pos`` the
+            coordinates.
         duplicates : {"error", "sum", "mean", "max", "min"}, default="error"
             How to merge repeated arcs, as in `from_edges`.
         """

@@ -202,9 +202,9 @@ class SupervisedNetwork(NetworkEstimator):
     def _keep_for_smoothing(self, targets: Targets) -> None:
         strength = self.correct_and_smooth
         self._smoothing = 0.8 if strength == 1 else float(strength)
-        self._known_nodes, self._known_outputs, self._known_weights = (
-            targets.by_node(len(self._output_names())) if strength else [None] * 3
-        )
+        n_outputs = len(self._output_names())
+        known: Any = targets.by_node(n_outputs) if strength else [None] * 3
+        self._known_nodes, self._known_outputs, self._known_weights = known
 
     def _why_bound_to_graph(self) -> str | None:
         if self._smoothing:

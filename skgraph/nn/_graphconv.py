@@ -6,9 +6,9 @@ from torch import Tensor
 
 from skgraph.graph import Graph
 from skgraph.graph._operators import sum_operator
+from skgraph.nn._beside import heard_and_own
 from skgraph.nn._block import Block
 from skgraph.nn._linear import Features, linear, new_weight
-from skgraph.nn._sparse import propagate
 from skgraph.nn._sums import SumConv
 
 
@@ -49,7 +49,7 @@ class GraphConv(SumConv):
         return linear(x, weight, self.bias, block.hops[0], self.own_weight)
 
     def spread(self, x: Tensor, block: Block) -> Tensor:
-        return torch.cat([propagate(block.hops[0], x), block.own(x)], dim=1)
+        return heard_and_own(block.hops[0], x, block.targets)
 
     def combine(self, spread: Tensor) -> Tensor:
         weights = torch.cat([self.scale * self.weight, self.own_weight])

@@ -8,6 +8,7 @@ from torch import Tensor
 from skgraph._compiled import threads
 from skgraph._compiled.product import COST
 from skgraph.nn import _device
+from skgraph.nn._beside import heard_and_own
 from skgraph.nn._blockwise import NARROW, blockwise_linear
 from skgraph.nn._dropout import Activation, activated
 from skgraph.nn._sparse import SparseMatrix, head, propagate
@@ -44,6 +45,8 @@ def linear(
     suits_blocks = not is_sparse and (not projects_first or 2 * n_outputs > n_inputs)
     if suits_blocks and 2 * n_targets > n_sources and _is_large(x, weight):
         return blockwise_linear(x, weight, bias, hop, own)
+    if own is not None and not projects_first:
+        return _multiply(heard_and_own(hop, x), torch.cat([weight, own]), bias)
     if own is not None:
         x = activated(x)
         bias = _multiply(head(x, n_targets), own, bias)

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from skgraph.graph import Graph
 from skgraph.graph._operators import mean_operator, relative_weights
+from skgraph.nn._beside import heard_and_own
 from skgraph.nn._block import Block
 from skgraph.nn._conv import Conv
 from skgraph.nn._linear import Features, linear, new_weight
@@ -88,8 +89,9 @@ class SAGEConv(Conv):
         return linear(heard, self.weight, self.bias) + linear(block.own(x), own)
 
     def spread(self, x: Tensor, block: Block) -> Tensor:
-        mean = propagate(block.hops[0], x)
-        return mean if self.own_weight is None else torch.cat([mean, block.own(x)], 1)
+        if self.own_weight is None:
+            return propagate(block.hops[0], x)
+        return heard_and_own(block.hops[0], x, block.targets)
 
     def combine(self, spread: Tensor) -> Tensor:
         if self.own_weight is None:

@@ -55,10 +55,28 @@ def fitted_estimators():
             skgraph.SAGEClassifier(graph=bare, aggregator="max", **small),
             ids,
         ),
+        "gat": (skgraph.GATClassifier(graph=graph, n_heads=2, **small), ids),
+        "sgc": (skgraph.SGCClassifier(graph=graph, max_epochs=5), ids),
+        "sage-lstm": (
+            skgraph.SAGEClassifier(graph=graph, aggregator="lstm", n_layers=1, **small),
+            ids,
+        ),
     }
+    for conv in "appnp", "gcnii", "gin", "graphconv", "arma", "agnn", "linear":
+        options = {"conv": conv, "correct_and_smooth": conv == "linear", **small}
+        networks[conv] = skgraph.GNNClassifier(graph=graph, **options), ids
     for name, (model, rows) in networks.items():
         methods = ["predict", "predict_proba", "transform"]
         yield name, model.fit(rows, y), np.array(rows)[:9], methods
+
+    labels = skgraph.GCNClassifier(graph=graph, **small).fit(ids, X > 0)
+    yield "several-labels", labels, ids, ["predict", "predict_proba"]
+    regressor = skgraph.GNNRegressor(graph=graph, **small).fit(ids, X[:, :2])
+    yield "regressor", regressor, ids, ["predict"]
+    auto = skgraph.AutoNodeClassifier(
+        graph=graph, max_trials=2, max_epochs=3, random_state=0
+    )
+    yield "auto", auto.fit(ids, y), ids, ["predict", "predict_proba"]
 
     few = {"n_components": 3, "random_state": 0}
     embedders = {
