@@ -22,7 +22,7 @@ def read_outputs(y: Any, nodes: Nodes, name: str) -> np.ndarray:
     if sparse.issparse(y):
         y = y.toarray()
     elif isinstance(y, np.ma.MaskedArray):
-        y = y.astype(float).filled(np.nan)
+        y = np.ma.filled(y.astype(float), np.nan)
     values: Any = np.asarray(y)
     if values.dtype == object:
         values = np.where(pd.isna(values), np.nan, values)

@@ -21,8 +21,8 @@ from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._storage import public
 from skgraph.graph import Graph
 from skgraph.neural._classifier import GNNClassifier
-from skgraph.neural._estimator import AUTO, COUNT, POSITIVE
 from skgraph.neural._halving import Deadline, Halving, Trial
+from skgraph.neural._holder import AUTO, COUNT, POSITIVE
 from skgraph.neural._judge import Judge
 from skgraph.neural._portfolio import Candidate, portfolio
 from skgraph.neural._targets import Targets

@@ -21,15 +21,9 @@ from skgraph.graph import Graph
 from skgraph.graph._hops import ALL, NeighborSampler
 from skgraph.graph._operators import heard_weights, mean_operator
 from skgraph.neural._batching import fits_in_one_batch, read_fanout
-from skgraph.neural._estimator import (
-    AUTO,
-    COUNT,
-    NOT_NEGATIVE,
-    POSITIVE,
-    RATE,
-    NetworkEstimator,
-    with_layer,
-)
+from skgraph.neural._estimator import NetworkEstimator
+from skgraph.neural._holder import AUTO, COUNT, NOT_NEGATIVE, POSITIVE, RATE
+from skgraph.neural._stack import with_layer
 from skgraph.nn._batch import Batcher
 from skgraph.nn._device import own_threads
 from skgraph.nn._net import EmbedderNet
@@ -184,7 +178,7 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
         objective = self._objective(nodes)
         with self._training():
             self._build_net(
-                self._describe(features.shape[1], self.n_components),
+                self._describe(features.shape[1], self.n_components, self.graph_),
                 auto_decay=0.0,
                 criterion__width=self.n_components,
                 criterion__n_classes=int(codes.max()) + 1,
@@ -238,11 +232,11 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
         unit = normalize(vectors.numpy(), copy=False)
         return unit if len(targets) == len(picks) else unit[picks]
 
-    def _describe(self, n_inputs: int, n_outputs: int) -> dict[str, Any]:
+    def _describe(self, n_inputs: int, n_outputs: int, graph: Graph) -> dict[str, Any]:
         resolved = copy.copy(self)
         for name in "n_layers", "aggregator":
             setattr(resolved, name, self._resolved(name))
-        return NetworkEstimator._describe(resolved, n_inputs, n_outputs)
+        return NetworkEstimator._describe(resolved, n_inputs, n_outputs, graph)
 
     def _resolved(self, name: str) -> Any:
         value = getattr(self, name)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from skgraph._storage import public
 from skgraph.neural._classifier import GNNClassifier
-from skgraph.neural._estimator import with_layer
+from skgraph.neural._stack import with_layer
 
 
 @public

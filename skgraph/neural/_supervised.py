@@ -18,8 +18,9 @@ from skgraph._base.nodes import Nodes
 from skgraph._base.sklearn_private import Interval
 from skgraph.graph._ids import examples, locate_some
 from skgraph.neural._batching import fits_in_one_batch
-from skgraph.neural._estimator import AUTO, COUNT, NOT_NEGATIVE, NetworkEstimator
+from skgraph.neural._estimator import NetworkEstimator
 from skgraph.neural._explanation import Explanation, attribute, ranked
+from skgraph.neural._holder import AUTO, COUNT, NOT_NEGATIVE
 from skgraph.neural._smoothing import correct_and_smooth
 from skgraph.neural._targets import Targets
 from skgraph.nn._data import labelled
@@ -222,7 +223,7 @@ class SupervisedNetwork(NetworkEstimator):
         stops = validation is not None and bool(self.early_stopping)
         with self._training():
             self._build_net(
-                self._describe(features.shape[1], n_outputs),
+                self._describe(features.shape[1], n_outputs, self.graph_),
                 self._auto_decay(len(pd.unique(nodes.rows)), n_outputs),
                 [("patience", stopper)] * stops,
                 **self._net_settings(training),

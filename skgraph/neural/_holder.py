@@ -1,0 +1,165 @@
+"""What every estimator with a net shares: building, training and storing it."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from sklearn.utils import check_random_state
+from skorch.callbacks import Callback
+from skorch.history import History
+
+from skgraph._base.sklearn_private import Interval, StrOptions
+from skgraph._storage import restore, store
+from skgraph.nn._data import Batches
+from skgraph.nn._device import choose_device, own_threads
+from skgraph.nn._net import GraphNet
+from skgraph.nn._network import Network
+
+COUNT = Interval(Integral, 1, None, closed="left")
+RATE = Interval(Real, 0, 1, closed="left")
+POSITIVE = Interval(Real, 0, None, closed="neither")
+NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
+AUTO = StrOptions({"auto"})
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class NetHolder:
+    """Gives an estimator ``net_``. It goes before the base class that stores state."""
+
+    dropout: float = 0.5
+    input_dropout: float = 0.0
+    lr: float = 0.01
+    weight_decay: float | Sequence[float] | str = "auto"
+    max_epochs: int | str = "auto"
+    warm_start: bool = False
+    callbacks: Sequence[Any] | None = None
+    device: Any = "auto"
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: int = 0
+
+    _net_class: ClassVar[type[GraphNet]]
+    _network_class: ClassVar[Any] = Network
+    """Takes the architecture, the rates of dropout, a seed and the steps so far."""
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "dropout": [RATE],
+        "input_dropout": [RATE],
+        "lr": [POSITIVE],
+        "weight_decay": [NOT_NEGATIVE, AUTO, list, tuple],
+        "max_epochs": [COUNT, AUTO],
+        "warm_start": ["boolean"],
+        "callbacks": [list, tuple, None],
+        "device": [str, torch.device],
+        "n_jobs": [COUNT, Interval(Integral, None, -1, closed="right"), None],
+        "random_state": ["random_state"],
+        "verbose": ["verbose"],
+    }
+
+    @property
+    def history_(self) -> History:
+        """One record for each epoch."""
+        return self.net_.history
+
+    def _is_resuming(self) -> bool:
+        return self.warm_start and hasattr(self, "net_")
+
+    def _draw_seed(self) -> None:
+        self._seed = int(check_random_state(self.random_state).randint(2**31))
+
+    @contextmanager
+    def _training(self) -> Iterator[None]:
+        """Set torch up for a fit, whatever the caller has switched off."""
+        with torch.inference_mode(False), torch.enable_grad(), own_threads(self.n_jobs):
+            yield
+
+    def _build_net(
+        self,
+        architecture: dict[str, Any],
+        auto_decay: float,
+        callbacks: Sequence[Any] = (),
+        **settings: Any,
+    ) -> None:
+        """Set ``net_`` to a new net, which under ``warm_start`` continues the old."""
+        resuming = self._is_resuming()
+        if resuming and architecture != self._architecture:
+            raise ValueError(
+                f"warm_start continues the fitted network, {self._architecture}, but "
+                f"this fit needs {architecture}. Pass warm_start=False to start anew."
+            )
+        network = self._network_class(
+            **architecture,
+            dropout=self.dropout,
+            input_dropout=self.input_dropout,
+            seed=self._seed,
+            step=sum(self.history_[:, "train_batch_count"]) if resuming else 0,
+        )
+        net = self._net_class.around(
+            network,
+            choose_device(self.device),
+            self._decays(auto_decay, len(network.layers)),
+            lr=self.lr,
+            callbacks=[*(self.callbacks or ()), *callbacks],
+            verbose=self.verbose,
+            **settings,
+        )
+        if resuming:
+            net.resume(self.net_)
+        self.net_: GraphNet = net
+        self._architecture: dict[str, Any] = architecture
+
+    def _decays(self, auto: float, n_layers: int) -> list[float]:
+        decay: Any = auto if isinstance(self.weight_decay, str) else self.weight_decay
+        decays = [decay] * n_layers if isinstance(decay, Real) else list(decay)
+        is_valid = all(isinstance(d, Real) and 0 <= float(d) < np.inf for d in decays)
+        if len(decays) != n_layers or not is_valid:
+            raise ValueError(
+                f"weight_decay must be one number of at least 0, or one for each of "
+                f"the {n_layers} layers; got {self.weight_decay!r}."
+            )
+        return [float(decay) for decay in decays]
+
+    def _run(self, training: Batches, validation: Batches | None, auto: int) -> None:
+        """Train for ``max_epochs``, or for ``auto`` epochs."""
+        self.net_.max_epochs = auto if self.max_epochs == "auto" else self.max_epochs
+        self.net_.train_on(training, validation)
+        self.n_iter_ = len(self.history_)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        if (net := state.pop("net_", None)) is not None:
+            state["_weights"], state["_history"] = net.weights(), list(net.history)
+        if isinstance(self.callbacks, list | tuple):
+            state["callbacks"] = [_without_state(entry) for entry in self.callbacks]
+        if isinstance(self.device, torch.device):
+            state["device"] = str(self.device)
+        return store(state)
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        state = restore(stored)
+        weights, history = state.pop("_weights", None), state.pop("_history", None)
+        self.__dict__.update(state)
+        if weights is not None:
+            try:
+                device = choose_device(self.device)
+            except ValueError:  # stored on a machine with a GPU
+                device = torch.device("cpu")
+            network = self._network_class(**self._architecture)
+            self.net_ = self._net_class.around(network, device)
+            self.net_.load(weights, history)
+
+
+def _without_state(callback: Any) -> Any:
+    """Copy a callback without what a fit left in it, such as the optimizer."""
+    if isinstance(callback, tuple):
+        return callback[0], _without_state(callback[1])
+    if not isinstance(callback, Callback):
+        return callback
+    callback = copy.copy(callback)
+    for name in [name for name in vars(callback) if name.endswith("_")]:
+        delattr(callback, name)
+    return callback

@@ -1,0 +1,86 @@
+"""The parameters that choose and shape a stack of graph layers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any, ClassVar, TypeVar
+
+from skgraph._base.sklearn_private import Interval, StrOptions
+from skgraph.graph import Graph
+from skgraph.neural._holder import COUNT, RATE, NetHolder
+from skgraph.nn._catalogue import CONVS, built_in
+from skgraph.nn._custom import graph_options
+from skgraph.nn._layer import NORMS
+from skgraph.nn._sage import AGGREGATORS
+
+_Kind = TypeVar("_Kind", bound=type["LayerStack"])
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class LayerStack(NetHolder):
+    """An estimator whose network has graph layers. `GNNClassifier` has the docs."""
+
+    conv: Any = "gcn"
+    order: int = 2
+    aggregator: str = "mean"
+    n_heads: int = 8
+    attention_dropout: float = 0.0
+    alpha: float = 0.1
+    n_layers: int = 2
+    hidden_units: int = 64
+    norm: str | None = None
+    self_term: bool = False
+    self_loops: bool = True
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **NetHolder._parameter_constraints,
+        "conv": [StrOptions(set(CONVS)), callable],
+        "order": [Interval(Integral, 0, None, closed="left")],
+        "aggregator": [StrOptions(set(AGGREGATORS))],
+        "n_heads": [COUNT],
+        "attention_dropout": [RATE],
+        "alpha": [Interval(Real, 0, 1, closed="both")],
+        "n_layers": [COUNT],
+        "hidden_units": [COUNT],
+        "norm": [StrOptions(set(NORMS)), None],
+        "self_term": ["boolean"],
+        "self_loops": ["boolean"],
+    }
+
+    def _describe(self, n_inputs: int, n_outputs: int, graph: Graph) -> dict[str, Any]:
+        """Return the arguments that fix the shape of the network, plain if built in."""
+        (conv, bound), n_maps = built_in(self.conv), 0
+        if conv is None:
+            conv, options = self.conv, graph_options(self.conv, graph)
+        else:
+            kind, names = CONVS[conv]
+            options = {name: getattr(self, name) for name in names} | bound
+            n_maps = kind.n_maps
+        hidden = [int(self.hidden_units)] * (self.n_layers + n_maps - 1)
+        return {
+            "widths": [n_inputs, *hidden, int(n_outputs)],
+            "conv": conv,
+            "options": options,
+            "norm": self.norm,
+            "self_term": self.self_term,
+        }
+
+
+def with_layer(conv: str, **fixed: Any) -> Callable[[_Kind], _Kind]:
+    """Take ``conv``, the parameters of other layers and ``fixed`` out of a subclass.
+
+    They stay as class attributes. This goes below ``@dataclass``.
+    """
+    unused = {name for _, names in CONVS.values() for name in names}
+    unused -= set(CONVS[conv][1])
+
+    def decorate(kind: _Kind) -> _Kind:
+        values = {name: getattr(kind, name) for name in unused} | fixed | {"conv": conv}
+        for name, value in values.items():
+            kind.__annotations__[name] = Any
+            setattr(kind, name, field(default=value, init=False))
+        rules = kind._parameter_constraints.items()
+        kind._parameter_constraints = {n: rule for n, rule in rules if n not in values}
+        return kind
+
+    return decorate
