@@ -164,6 +164,20 @@ def test_a_stuck_sensor_stays_stuck_and_misleads_no_other(method):
 
 
 @both_methods
+@pytest.mark.parametrize("levels", [0, 1.5, 10])
+def test_tiny_tables_of_unrelated_nodes_lose_little_to_the_means(method, levels):
+    ratios, rng = [], np.random.default_rng(0)
+    for shape in [(2, 12), (3, 8), (5, 12), (8, 5)] * 10:
+        truth = rng.normal(size=shape) + levels * rng.normal(size=shape[1])
+        is_gap = rng.permuted(np.indices(shape)[0] < shape[0] // 2, axis=0)
+        X, path = np.where(is_gap, np.nan, truth), np.eye(shape[1], k=1)
+        ours = error(filled(X, graph=path, method=method), truth, X)
+        ratios.append(ours / error(np.nanmean(X, axis=0), truth, X))
+    assert np.mean(ratios) < 1.15
+    assert max(ratios) < 2
+
+
+@both_methods
 def test_rare_events_stay_in_range(method):
     rng = np.random.default_rng(0)
     X = np.where(rng.random((150, N)) < 0.4, np.nan, rng.random((150, N)) < 0.01)

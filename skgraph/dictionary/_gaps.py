@@ -6,6 +6,10 @@ from typing import Any
 import numpy as np
 
 _HELD_SHARE, _MOST_HELD = 0.1, 50_000
+# Choices made on fewer would be a lottery, so none are held out then.
+_FEWEST_HELD = 20
+# With this many readings beyond each node's first, relations count half.
+_DOUBTFUL_READINGS = 10
 
 # A node's variance is drawn to the usual one as if by this many readings.
 PRIOR_READINGS = 12
@@ -21,6 +25,7 @@ class Holdout:
     def __init__(self, signals: np.ndarray, rng: np.random.Generator) -> None:
         known = np.flatnonzero(~np.isnan(signals))
         size = min(int(_HELD_SHARE * len(known)), _MOST_HELD)
+        size = size if size >= _FEWEST_HELD else 0
         self.places = np.sort(rng.choice(known, size, replace=False))
         self.values, self.rest = signals.flat[self.places], signals.copy()
         self.rest.flat[self.places] = np.nan
@@ -63,6 +68,16 @@ def moments(signals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     near = np.clip(usual, variances / _SPREAD, variances * _SPREAD)
     anchors = np.where(varies & (counts > 3), near, usual)
     return means, drawn_to(anchors, variances, (counts - 1).clip(0)), anchors
+
+
+def independence(counts: np.ndarray) -> float:
+    """Return the share of each node's variance that must stay its own.
+
+    A few readings always fit some relation between the nodes, by chance. The first
+    of each node is spent on its mean.
+    """
+    spare = (counts - 1).clip(0).sum()
+    return float(1 / (1 + (spare / _DOUBTFUL_READINGS) ** 2))
 
 
 def drawn_to(

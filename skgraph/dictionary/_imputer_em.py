@@ -9,7 +9,7 @@ import numpy as np
 from skgraph._compiled.conditioning import condition
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.threads import map_blocks
-from skgraph.dictionary._gaps import moments
+from skgraph.dictionary._gaps import independence, moments
 from skgraph.dictionary._imputer_prior import GraphPrior, inverse
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import laplacian
@@ -91,5 +91,6 @@ class Estimate:
             seen = np.ix_(counts > 0, counts > 0)
             spread = expected[:, counts > 0] @ inverse(expected[seen])
             surprise = spread @ surprise[seen] @ spread.T
-        self.covariance = expected + surprise
+        whole, own = expected + surprise, independence(counts)
+        self.covariance = (1 - own) * whole + own * np.diag(whole.diagonal())
         return filled

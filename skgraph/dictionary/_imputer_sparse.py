@@ -20,6 +20,8 @@ _CHOICES: dict[str, list[Any]] = {
 }
 _RANKS = 0, 4, 8, 16, 32, 64
 _TUNING_ENTRIES = 400_000
+# With too few readings to choose by, a gap goes half way to its neighbours.
+_CAUTIOUS_LEAK = 1.0
 
 
 @dataclass(kw_only=True)
@@ -47,7 +49,7 @@ class SparseModel(Field):
         x, gaps = model._columns(held.rest, np.float32)
         mixes = rng.standard_normal((len(signals), 0), np.float32)
         errors = model._errors(x, held, slice(None))
-        most = int(min(x.shape) * (1 - gaps.mean()) / 2)
+        most = int(min(x.shape) * (1 - gaps.mean()) / 2) if len(errors) else 0
         for rank in sorted({min(rank, most) for rank in _RANKS}):
             shape = len(signals), rank - mixes.shape[1]
             mixes = np.hstack([mixes, rng.standard_normal(shape, np.float32)])
@@ -63,7 +65,7 @@ class SparseModel(Field):
                 break
             if rank and not before.shares.size:
                 model = model._tuned(graph, held, in_time)
-        if errors @ errors > old_errors @ old_errors:
+        if not is_better(errors, old_errors):
             x += ((model.means - before.means) * model.gains).astype(x.dtype)[:, None]
             model, errors = before, old_errors
             mixes = mixes[:, mixes.shape[1] - len(model.shares) :]
@@ -94,8 +96,11 @@ class SparseModel(Field):
         means[np.isnan(held.rest).all(axis=0)] = np.nan
         means = replace(level, leak=1e-4).fill(graph, means[None])[0]
         own = replace(level, means=means)
-        starts = [level, own, replace(own, gains=roots / np.sqrt(variances))]
-        return min(starts[::-1], key=lambda s: np.square(s._trial(graph, held)).sum())
+        starts = [replace(own, gains=own.gains / np.sqrt(variances)), own, level]
+        if not len(held.values):
+            cautious = replace(starts[0], leak=_CAUTIOUS_LEAK)
+            return cautious if len(held.rest) > 1 else level
+        return min(starts, key=lambda s: np.square(s._trial(graph, held)).sum())
 
     def _tuned(self, graph: Graph, held: Holdout, in_time: bool) -> Self:
         """Walk along each list of choices for as long as that helps."""
