@@ -164,6 +164,17 @@ def test_a_stuck_sensor_stays_stuck_and_misleads_no_other(method):
 
 
 @both_methods
+def test_dry_gauges_are_not_taken_for_stuck(method):
+    grid = make_grid(6).graph
+    is_wet = grid.coords[:, 0] >= 4
+    X = np.random.default_rng(0).exponential(10, (30, 36)) * is_wet
+    X[::2] = 0
+    dry = np.flatnonzero(grid.coords[:, 0] == 0)[2]
+    X[:, dry] = np.nan
+    assert np.abs(filled(X, graph=grid, method=method)[:, dry]).mean() < 1
+
+
+@both_methods
 @pytest.mark.parametrize("levels", [0, 1.5, 10])
 def test_tiny_tables_of_unrelated_nodes_lose_little_to_the_means(method, levels):
     ratios, rng = [], np.random.default_rng(0)

@@ -22,6 +22,7 @@ from skgraph.spectral._eigensolver import _thread_pools
 _MODELS: dict[str, Any] = {"dense": DenseModel, "sparse": SparseModel}
 _MOST_DENSE_NODES = 500
 _CONSTANT_READINGS = 3
+_COMMON = 0.1
 
 
 @public
@@ -55,7 +56,7 @@ class GraphImputer(TransformerMixin, SignalEstimator):
         ``"dense"`` or ``"sparse"``.
     validation_error_ : float
         The root mean squared error on the held-out readings, in the units of ``X``.
-        NaN if there were too few readings to hold any out.
+        NaN under 200 readings, which are too few to hold any out.
 
     Examples
     --------
@@ -152,6 +153,10 @@ class GraphImputer(TransformerMixin, SignalEstimator):
         # A stuck sensor says nothing of the others, so the model does without it.
         usable = (counts > 0) & ~is_constant
         self._ignored = is_constant & usable.any()
+        # But where the others often read the same, as dry rain gauges do, it works.
+        for limit in (np.nanmin(lows), np.nanmax(highs)) if self._ignored.any() else ():
+            if (signals[:, usable] == limit).sum() > _COMMON * counts[usable].sum():
+                self._ignored &= lows != limit
         usable = (counts > 0) & ~self._ignored
         means = np.nanmean(signals[:, usable], axis=0, dtype=np.float64)
         self._offset = float(means.mean())
