@@ -369,3 +369,10 @@ def test_beats_the_baselines_on_real_weather(name):
     task = imputation.hide(name, 100, seed=50)
     peers = imputation_peers.tikhonov, imputation_peers.gaussian_em
     assert imputation_peers.ours(task) < 0.97 * min(peer(task) for peer in peers)
+
+
+@pytest.mark.usefixtures("data_dir")
+def test_barely_linked_nodes_get_no_wild_values():
+    task = imputation.hide("pm25_california", 60, seed=1)
+    uneven = imputation.Task(task.adjacency**20, task.truth, task.X)
+    assert imputation_peers.ours(uneven, method="sparse") < 0.7

@@ -20,6 +20,7 @@ _CHOICES: dict[str, list[Any]] = {
 }
 _RANKS = 0, 4, 8, 16, 32, 64
 _TUNING_ENTRIES = 400_000
+_LEAST_GAIN = 0.3
 # With too few readings to choose by, a gap goes half way to its neighbours.
 _CAUTIOUS_LEAK = 1.0
 
@@ -95,6 +96,8 @@ class SparseModel(Field):
         level = cls(means=0 * means, gains=roots, patterns=none, shares=none[0])
         means[np.isnan(held.rest).all(axis=0)] = np.nan
         means = replace(level, leak=1e-4).fill(graph, means[None])[0]
+        # Dividing by the root of a degree near 0 would turn noise into huge values.
+        level = replace(level, gains=roots.clip(_LEAST_GAIN))
         own = replace(level, means=means)
         starts = [replace(own, gains=own.gains / np.sqrt(variances)), own, level]
         if not len(held.values):
