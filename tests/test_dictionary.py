@@ -220,6 +220,12 @@ def test_kernels_plot_filter_and_pickle(kernel):
     assert_array_equal(load(pickle.dumps(model)).transform(X), model.transform(X))
 
 
+def test_masked_entries_are_gaps():
+    X = with_gaps(weather())
+    masked = np.ma.masked_equal(np.nan_to_num(X, nan=-999), -999)
+    assert_array_equal(learner().fit(masked).impute(masked), learner().fit(X).impute(X))
+
+
 def test_frames_are_matched_by_name():
     names = [f"s{i}" for i in range(30)]
     graph, X = Graph(GRAPH.adjacency, nodes=names), with_gaps(weather())

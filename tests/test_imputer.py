@@ -295,6 +295,13 @@ def test_frames_are_matched_by_name_and_may_hold_pandas_na():
     assert list(model.fit(X).transform(X)) == names
 
 
+@pytest.mark.parametrize("dtype", [np.int16, np.float32])
+def test_masked_entries_are_gaps(dtype):
+    X = (10 * readings(30)[1]).round()
+    masked = np.ma.masked_equal(np.nan_to_num(X, nan=-999).astype(dtype), -999)
+    assert_allclose(filled(masked), filled(X), 1e-6)
+
+
 def test_neighbors_graph_links_columns_that_have_gaps():
     truth, X = readings()
     result = filled(X, graph=NeighborsGraph(5))

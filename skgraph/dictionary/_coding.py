@@ -8,18 +8,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils import Tags, check_array
+from sklearn.base import OneToOneFeatureMixin
+from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
-from skgraph._base.signals import FLOATS, SignalEstimator, _column_names, allocate
+from skgraph._base.signals import FLOATS, _column_names, allocate
 from skgraph._compiled.threads import limit_threads, map_blocks, n_threads
 from skgraph._memory import require_memory
 from skgraph.dictionary._atoms import Atoms
 from skgraph.dictionary._family import Kernels, responses
 from skgraph.dictionary._lasso import Lasso
 from skgraph.dictionary._omp import Pursuit, limit_blas
+from skgraph.dictionary._readings import ReadingsTransformer
 from skgraph.dictionary._spaces import Eigenbasis, Series, Space
 from skgraph.graph._laplacians import degrees, laplacian
 
@@ -28,7 +29,7 @@ _HELD_OUT = 0.2
 _SMALL_NODES = 256
 
 
-class SparseCoding(TransformerMixin, SignalEstimator):
+class SparseCoding(ReadingsTransformer):
     """A transformer from signals to codes. Its subclass finds the kernels."""
 
     algorithm: str
@@ -224,12 +225,6 @@ class SparseCoding(TransformerMixin, SignalEstimator):
 
     def _bar(self, n_signals: int) -> tqdm:
         return tqdm(total=n_signals, unit="signal", disable=not self.verbose)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
 
 def _dense(codes: sparse.csr_array) -> np.ndarray:

@@ -4,19 +4,19 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.base import OneToOneFeatureMixin
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from skgraph._base.estimator import all_or_nothing
-from skgraph._base.signals import SignalEstimator
 from skgraph._base.sklearn_private import StrOptions
 from skgraph._memory import require_memory
 from skgraph._storage import public
 from skgraph.dictionary._gaps import Holdout
 from skgraph.dictionary._imputer_dense import DenseModel
 from skgraph.dictionary._imputer_sparse import SparseModel
+from skgraph.dictionary._readings import ReadingsTransformer
 from skgraph.spectral._eigensolver import _thread_pools
 
 _MODELS: dict[str, Any] = {"dense": DenseModel, "sparse": SparseModel}
@@ -27,7 +27,7 @@ _COMMON = 0.1
 
 @public
 @dataclass(kw_only=True, repr=False, eq=False)
-class GraphImputer(TransformerMixin, SignalEstimator):
+class GraphImputer(ReadingsTransformer):
     """Fill the gaps in signals on a graph, such as readings of a sensor network.
 
     A row of ``X`` is a signal, with a column for each node and NaN for each gap. The
@@ -74,7 +74,7 @@ class GraphImputer(TransformerMixin, SignalEstimator):
     random_state: Any = 0
     verbose: int = 0
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **SignalEstimator._parameter_constraints,
+        **ReadingsTransformer._parameter_constraints,
         "time_ordered": ["boolean"],
         "method": [StrOptions({"auto", *_MODELS})],
         "random_state": ["random_state"],
@@ -170,9 +170,3 @@ class GraphImputer(TransformerMixin, SignalEstimator):
 
     def _why_bound_to_graph(self) -> str:
         return "its means and covariances belong to the nodes of its graph"
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
