@@ -220,6 +220,13 @@ def test_kernels_plot_filter_and_pickle(kernel):
     assert_array_equal(load(pickle.dumps(model)).transform(X), model.transform(X))
 
 
+def test_gaps_drawn_with_seed_0_leave_readings_to_tune_on():
+    data = make_sparse_signals(200, n_nonzero_coefs=2, random_state=0)
+    model = learner(data.kernels, data.graph, n_nonzero_coefs=2, max_iter=1)
+    cautions = [model.fit(with_gaps(data.signals, 0.3, s))._caution for s in (0, 1)]
+    assert max(cautions) < 1
+
+
 def test_masked_entries_are_gaps():
     X = with_gaps(weather())
     masked = np.ma.masked_equal(np.nan_to_num(X, nan=-999), -999)

@@ -68,12 +68,15 @@ class Pursuit:
     def tuned(self, atoms: Atoms, signals: np.ndarray, offsets: np.ndarray) -> Self:
         """Return the coder whose caution best fills in readings of some signals."""
         sample = signals[few_rows(signals)] - offsets
-        is_hidden = np.random.default_rng(0).random(sample.shape) < _TUNING_SHARE
+        # Drawn for readings alone: a caller's gaps may come from this very seed.
+        is_hidden = ~np.isnan(sample)
+        draws = np.random.default_rng(0).random(is_hidden.sum())
+        is_hidden[is_hidden.copy()] = draws < _TUNING_SHARE
         shown = np.where(is_hidden, np.nan, sample)
 
         def error(coder: Self) -> float:
             filled = atoms.combine(coder.code(atoms, shown, int))
-            return np.nansum((filled - sample)[is_hidden] ** 2)
+            return np.sum((filled - sample)[is_hidden] ** 2)
 
         return min((replace(self, caution=value) for value in _CAUTIONS), key=error)
 
