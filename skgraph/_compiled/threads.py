@@ -8,13 +8,14 @@ do not depend on the number of threads.
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
 
 import joblib
+from threadpoolctl import ThreadpoolController
 
 # Work is counted in multiply-adds of a dense product; this many take about 0.5 ms,
 # enough to pay for waking a thread.
@@ -40,6 +41,11 @@ def limit_threads(n_jobs: int | None) -> Iterator[None]:
         yield
     finally:
         _limit.reset(token)
+
+
+def limit_blas(count: int) -> AbstractContextManager[object]:
+    """Give dense products this many threads within a block."""
+    return _native_pools().limit(limits=count, user_api="blas")
 
 
 def map_blocks(
@@ -75,6 +81,12 @@ def _default_threads() -> int:
     """All cores, or the share that joblib or a scheduler gave this process."""
     share = os.environ.get("OMP_NUM_THREADS", "")
     return int(share) if share.isdigit() and int(share) else joblib.cpu_count()
+
+
+@cache
+def _native_pools() -> ThreadpoolController:
+    """Look for BLAS only once, since that takes milliseconds."""
+    return ThreadpoolController()
 
 
 @cache

@@ -14,12 +14,12 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from skgraph._base.signals import FLOATS, _column_names, allocate
-from skgraph._compiled.threads import limit_threads, map_blocks, n_threads
+from skgraph._compiled.threads import limit_blas, limit_threads, map_blocks, n_threads
 from skgraph._memory import require_memory
 from skgraph.dictionary._atoms import Atoms
 from skgraph.dictionary._family import Kernels, responses
 from skgraph.dictionary._lasso import Lasso
-from skgraph.dictionary._omp import Pursuit, limit_blas
+from skgraph.dictionary._omp import Pursuit
 from skgraph.dictionary._readings import ReadingsTransformer
 from skgraph.dictionary._spaces import Eigenbasis, Series, Space
 from skgraph.graph._laplacians import degrees, laplacian

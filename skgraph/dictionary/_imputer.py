@@ -11,13 +11,13 @@ from tqdm import tqdm
 
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.sklearn_private import StrOptions
+from skgraph._compiled.threads import limit_blas
 from skgraph._memory import require_memory
 from skgraph._storage import public
 from skgraph.dictionary._gaps import Holdout
 from skgraph.dictionary._imputer_dense import DenseModel
 from skgraph.dictionary._imputer_sparse import SparseModel
 from skgraph.dictionary._readings import ReadingsTransformer
-from skgraph.spectral._eigensolver import _thread_pools
 
 _MODELS: dict[str, Any] = {"dense": DenseModel, "sparse": SparseModel}
 _MOST_DENSE_NODES = 500
@@ -95,7 +95,7 @@ class GraphImputer(ReadingsTransformer):
         held, kind = Holdout(signals, rng), _MODELS[self.method_]
         bar = tqdm(total=kind.MOST_ROUNDS, unit="round", disable=not self.verbose)
         # On matrices this small, the threads of BLAS only fight with ours.
-        with bar, _thread_pools().limit(limits=1, user_api="blas"):
+        with bar, limit_blas(1):
             model, errors = kind.learn(
                 self.graph_, signals, held, self.time_ordered, rng, bar.update
             )
@@ -112,7 +112,7 @@ class GraphImputer(ReadingsTransformer):
         filled, gaps = signals.copy(), np.isnan(signals)
         if gaps.any():
             model = _MODELS[self.method_](**self._model)
-            with _thread_pools().limit(limits=1, user_api="blas"):
+            with limit_blas(1):
                 guesses = model.fill(self.graph_, self._standardised(signals))
             guesses *= self._unit
             guesses += self._offset

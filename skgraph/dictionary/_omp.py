@@ -1,7 +1,6 @@
 """Orthogonal matching pursuit: three routes to the same codes, by size and gaps."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -11,11 +10,10 @@ from scipy import sparse
 
 from skgraph._compiled import local, omp
 from skgraph._compiled.jit import frozen
-from skgraph._compiled.threads import map_blocks
+from skgraph._compiled.threads import limit_blas, map_blocks
 from skgraph._memory import require_memory
 from skgraph.dictionary._atoms import Atoms
 from skgraph.dictionary._spaces import Eigenbasis, Series
-from skgraph.spectral._eigensolver import _thread_pools
 
 # A gap counts as a reading of 0 with this weight. Otherwise atoms that the readings
 # hardly see would get huge coefficients, and fill the gaps with huge values.
@@ -83,11 +81,6 @@ class Pursuit:
     def price(self, codes: sparse.csr_array) -> float:
         """Return what the codes add to the objective."""
         return 0.0
-
-
-def limit_blas(n_threads: int) -> AbstractContextManager[object]:
-    """Give dense products this many threads within a block."""
-    return _thread_pools().limit(limits=n_threads, user_api="blas")
 
 
 def few_rows(signals: np.ndarray) -> slice:

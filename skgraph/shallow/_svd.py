@@ -15,9 +15,8 @@ from tqdm import tqdm
 
 from skgraph._compiled.jit import empty, frozen
 from skgraph._compiled.product import COST, sparse_product
-from skgraph._compiled.threads import map_blocks
+from skgraph._compiled.threads import limit_blas, map_blocks
 from skgraph._memory import require_memory
-from skgraph.spectral._eigensolver import _thread_pools
 from skgraph.spectral._layout import pattern
 
 _PANEL = 32
@@ -96,7 +95,7 @@ def truncated_svd(
         sides = [series, series.transposed()] * n_iter + [series]
 
     # The threads are ours, and those of BLAS could round differently by their number.
-    with _thread_pools().limit(limits=1, user_api="blas"):
+    with limit_blas(1):
         for i, side in enumerate(tqdm(sides, "factorising", disable=not verbose), 1):
             side.apply(block)
             values, axes = _principal_axes(block)

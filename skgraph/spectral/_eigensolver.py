@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import dataclass
-from functools import cache
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,11 +9,11 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
-from threadpoolctl import ThreadpoolController
 
 from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._compiled.panels import PANEL
 from skgraph._compiled.rings import breadth_first
+from skgraph._compiled.threads import limit_blas
 from skgraph._memory import fits_in_memory, require_memory
 from skgraph.spectral._amplifiers import Inverse, Polynomial, diagonal_bound
 from skgraph.spectral._layout import pattern, reordered
@@ -60,7 +59,7 @@ class Eigensolver:
         top = diagonal_bound(matrix)
         matrix.data /= top  # extreme weights would overflow when squared
         # The threads are ours here, and those of BLAS would spin beside them.
-        with _thread_pools().limit(limits=1, user_api="blas"):
+        with limit_blas(1):
             found = self._iterate(matrix, null, n_wanted, ring_sizes)
         self.n_iter = max(self.n_iter, found.n_iter)
         if found.misfit > 1:
@@ -146,6 +145,3 @@ def _factorisation_cost(
     factorising = 5 * separator**3 + 300 * matrix.nnz
     solving, step = 750 * separator**2 * n_panels, 3 * matrix.nnz * n_panels
     return 32 * (separator**2 + 4 * matrix.nnz), (factorising + solving) / step
-
-
-_thread_pools = cache(ThreadpoolController)
