@@ -153,6 +153,13 @@ def test_codes_do_not_depend_on_threads_or_container(algorithm):
     assert_allclose(model.inverse_transform(found), model.inverse_transform(codes))
 
 
+@pytest.mark.parametrize("n_signals", [1, 32, 45])
+def test_weighted_lengths_equal_dense_algebra(n_signals):
+    weights = np.abs(noise(n_signals, GRAPH))
+    lengths = coder(GRAPH, method="chebyshev")._atoms().weighted_lengths(weights)
+    assert_allclose(lengths**2, weights @ reference_atoms(GRAPH, KERNELS).T ** 2)
+
+
 def test_the_strongest_match_is_the_first_of_equals():
     values = np.zeros((3, 300_000))
     values[0, [5, 299_999]] = 1, -1.0001

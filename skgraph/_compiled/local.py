@@ -11,8 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from skgraph._compiled import lanes
 from skgraph._compiled.jit import inline, kernel
 from skgraph._compiled.omp import NEGLIGIBLE, back_substitute, extend, strongest
+
+_WIDTH = 32
 
 
 @kernel
@@ -50,15 +53,21 @@ def weighted_squares(
     start: int,
     stop: int,
 ) -> None:
-    """Add ``g_b(L)[i] ** 2 @ weights`` to ``out[b, i]``, for each band and some i."""
+    """Set ``out[i, b]`` to ``g_b(L)[i] ** 2 @ weights``, for each band and some i."""
     patch = _new_patch(len(weights), series.shape[1] - 1)
-    nodes, _, terms = patch
+    (nodes, _, terms), squares = patch, np.empty(len(weights))
+    zero, n_signals = lanes.zeros(weights, _WIDTH), weights.shape[1]
     for centre in range(start, stop):
-        for place in range(_spread(operator, patch, _add(patch, 0, centre, 1.0))):
-            for band in range(len(series)):
-                node, square = nodes[place], _mix(series, band, terms, place) ** 2
-                for signal in range(weights.shape[1]):
-                    out[band, centre, signal] += square * weights[node, signal]
+        count = _spread(operator, patch, _add(patch, 0, centre, 1.0))
+        for band in range(len(series)):
+            for place in range(count):
+                squares[place] = _mix(series, band, terms, place) ** 2
+            for first in range(0, n_signals, _WIDTH):
+                width, total = min(n_signals - first, _WIDTH), zero
+                for place in range(count):
+                    row = lanes.load(weights, nodes[place], first, width, zero)
+                    total = lanes.multiply_add(squares[place], row, total)
+                lanes.store(out[centre], band, first, width, total)
 
 
 @kernel

@@ -89,7 +89,9 @@ class Atoms:
         if not self.space.can_list_atoms(self.functions.shape[1] - 1):
             return None
         squares = self.space.weighted_squares(self.functions, weights)
-        return (np.sqrt(squares) * self.scales).reshape(len(weights), -1)
+        lengths = np.sqrt(squares, order="C")
+        lengths *= self.scales
+        return lengths.reshape(len(weights), -1)
 
     def spectra(
         self, codes: sparse.csr_array, space: Eigenbasis
@@ -123,9 +125,9 @@ class Atoms:
             np.add.at(given, (bands, places, lines), values)
             yield rows, nodes, space, given
 
-    def blocks(self, n_signals: int, depth: int = 0) -> Iterator[slice]:
+    def blocks(self, n_signals: int, depth: int = 0, room: int = 1) -> Iterator[slice]:
         """Split signals so that their bands, and ``depth`` more each, take little."""
-        size = _BLOCK_BYTES // (8 * (len(self) + depth * self.space.n_nodes))
+        size = room * _BLOCK_BYTES // (8 * (len(self) + depth * self.space.n_nodes))
         size = max(size - size % 8, 8)  # the Chebyshev engine takes 8 at once
         for start in range(0, n_signals, size):
             yield slice(start, min(start + size, n_signals))

@@ -25,6 +25,7 @@ _FEW_SIGNALS, _FEW_READINGS = 256, 10**6
 _MAX_GRAM_ATOMS = 8192
 _MAX_LOCAL_REACH = 0.25
 _CACHED_BYTES = 2**19
+_BOOSTED_ROOM = 4
 
 Progress = Callable[[int], object]
 
@@ -53,7 +54,9 @@ class Pursuit:
         shape = n_signals, min(self.n_nonzero, n_nodes)
         chosen, weights = np.zeros(shape, np.int64), np.zeros(shape)
         route, depth = _route(atoms, signals, shape[1], self.caution)
-        for rows in atoms.blocks(n_signals, depth):
+        # Boosts take a pass through all atoms for each block, however few its rows.
+        room = _BOOSTED_ROOM if self.caution < 1 and np.isnan(signals.min()) else 1
+        for rows in atoms.blocks(n_signals, depth, room):
             route(signals[rows], chosen[rows], weights[rows])
             progress(rows.stop - rows.start)
         indptr = np.arange(0, chosen.size + 1, shape[1])
@@ -206,7 +209,8 @@ def _read_gaps(
         lengths = atoms.weighted_lengths(np.where(is_gap, caution, 1.0))
     boosts = np.empty((len(signals), 0))
     if lengths is not None:
-        boosts = np.divide(1, lengths, out=np.ones(lengths.shape), where=lengths > 0)
+        lengths[lengths == 0] = 1
+        boosts = np.reciprocal(lengths, out=lengths)
         boosts[~is_gap.any(axis=1)] = 1
     trust = np.where(is_gap, _GAP_TRUST, 1.0)
     return np.where(is_gap, 0, signals), trust, boosts

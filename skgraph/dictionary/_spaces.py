@@ -149,11 +149,11 @@ class Series:
         self, functions: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
         """Return `squared_lengths` under each row of ``weights``, on a first axis."""
-        out = np.zeros((len(functions), *weights.T.shape))
-        arrays = frozen(functions), frozen(weights.T), out
+        out = np.empty((self.n_nodes, len(functions), len(weights)))
+        arrays = frozen(functions), frozen(weights.T, out.dtype), out
         fill = partial(local.weighted_squares, self.operator, *arrays)
         map_blocks(fill, self.n_nodes, COST * self._work(functions.shape[1] - 1))
-        return out.transpose(2, 0, 1)
+        return out.T
 
     def _work(self, order: int) -> int:
         entries = self.matrix.nnz + self.n_nodes
