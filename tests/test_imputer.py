@@ -274,6 +274,16 @@ def test_time_bridges_a_blackout_and_copes_with_single_rows(method):
 
 
 @both_methods
+def test_time_helps_where_too_few_readings_to_hold_any_out(method):
+    truth, X = (part[:, :4] for part in readings(60, 0.95))
+    model = GraphImputer(graph=np.eye(4, k=1), method=method)
+    plain = error(model.fit_transform(X), truth, X)
+    timed = error(model.set_params(time_ordered=True).fit_transform(X), truth, X)
+    assert np.isnan(model.validation_error_)
+    assert timed < 0.4 * plain
+
+
+@both_methods
 def test_rows_do_not_affect_each_other(method):
     model = GraphImputer(graph=GRAPH, method=method).fit(readings()[1])
     X = readings(8, seed=1)[1]

@@ -143,7 +143,8 @@ class DenseModel:
             flat = flat_spectra(len(centred), 1 / values)
             self.spectra = learn_spectra(centred, gaps, self.basis, flat, 10, rng, tick)
             timed = fill_in_time(centred, gaps, self.basis, self.spectra)
-            self.time_weight = add(timed - filled)
+            # With no readings held out, the caller's word on time must do.
+            self.time_weight = add(timed - filled) if len(held.values) else 1.0
             self.lines_weight = add(towards_lines(filled, gaps), needs_proof=True)
         return held.errors(self._restore(filled))
 

@@ -23,6 +23,7 @@ _TUNING_ENTRIES = 400_000
 _LEAST_GAIN = 0.3
 # With too few readings to choose by, a gap goes half way to its neighbours.
 _CAUTIOUS_LEAK = 1.0
+_USUAL_INERTIA = 2.0
 
 
 @dataclass(kw_only=True)
@@ -46,6 +47,8 @@ class SparseModel(Field):
     ) -> tuple[Self, np.ndarray]:
         """Return the model, and the errors on ``held`` before it saw those readings."""
         model = cls._start(graph, held)._tuned(graph, held, in_time)
+        if in_time and not len(held.values):
+            model = replace(model, inertia=_USUAL_INERTIA)
         tick()
         x, gaps = model._columns(held.rest, np.float32)
         mixes = rng.standard_normal((len(signals), 0), np.float32)
