@@ -227,6 +227,15 @@ def test_gaps_drawn_with_seed_0_leave_readings_to_tune_on():
     assert max(cautions) < 1
 
 
+@pytest.mark.parametrize("epsilon", [0.01, 0.5])
+def test_leaving_out_far_constraints_changes_no_atom(epsilon, monkeypatch):
+    model = learner(epsilon=epsilon, max_iter=2)
+    atoms = model.fit(weather()).components_
+    assert model.objective_history_.argmin() == 1
+    monkeypatch.setattr("skgraph.dictionary._polynomial._NEAR", np.inf)
+    assert_allclose(model.fit(weather()).components_, atoms, atol=2e-3)
+
+
 def test_masked_entries_are_gaps():
     X = with_gaps(weather())
     masked = np.ma.masked_equal(np.nan_to_num(X, nan=-999), -999)

@@ -17,6 +17,7 @@ from skgraph.spectral._series import bands_between, on_grid
 # The solver sees the constraints at this many points for each degree.
 _POINTS_PER_DEGREE = 12
 _FINE_POINTS = 8192
+_NEAR = 0.03
 # What it costs to change a kernel's height, as a share of what the kernels explain.
 _INERTIA = 1e-3
 
@@ -41,7 +42,8 @@ class Polynomials(Family):
         terms, each = self._terms(points), np.eye(self.n_kernels)
         hessian = block_diag(np.kron(each, terms @ terms.T), each)
         linear = np.r_[(gains @ terms.T).ravel(), np.zeros(self.n_kernels)]
-        return self._kernels(self._solve(hessian / len(points), linear / len(points)))
+        guess, count = np.linalg.lstsq(terms.T, gains.T)[0].T.ravel(), len(points)
+        return self._kernels(self._solve(hessian / count, linear / count, guess))
 
     def improve(self, kernels: Kernels, problem: Problem) -> Kernels:
         terms = self.space.functions(self._terms, self.order)
@@ -49,13 +51,14 @@ class Polynomials(Family):
         # The next codes will absorb any change in a kernel's height, so the loss must
         # not resist one: it is taken at g - t * last, with a free t for each kernel.
         last = block_diag(*(kernel.coefficients for kernel in kernels))
-        explained = abs(last.sum(axis=0) @ linear) + self.regularization
+        guess = last.sum(axis=0)
+        explained = abs(guess @ linear) + self.regularization
         mix = np.vstack([np.eye(len(hessian)), -last])
         inertia = np.r_[
             np.zeros(len(hessian)), np.full(len(last), _INERTIA * explained)
         ]
         return self._kernels(
-            self._solve(mix @ hessian @ mix.T + np.diag(inertia), mix @ linear)
+            self._solve(mix @ hessian @ mix.T + np.diag(inertia), mix @ linear, guess)
         )
 
     def penalty(self, kernels: Kernels) -> float:
@@ -69,7 +72,7 @@ class Polynomials(Family):
         return np.vstack([np.eye(size), sums]), np.r_[np.zeros(size), sums[:, 0]]
 
     @cached_property
-    def _constraints(self) -> tuple[sparse.csc_matrix, np.ndarray]:
+    def _constraints(self) -> tuple[sparse.csr_matrix, np.ndarray]:
         """A and b of ``A w <= b``, which bounds -g, g, -sum(g) and sum(g) on a grid."""
         each, ones = np.eye(self.n_kernels), np.ones(self.n_kernels)
         terms = on_grid(np.eye(self.order + 1), _POINTS_PER_DEGREE * self.order).T
@@ -79,29 +82,27 @@ class Polynomials(Family):
         # Between its points a polynomial exceeds them by the inverse of this at most.
         slack = self.epsilon * np.cos(np.pi / 2 / _POINTS_PER_DEGREE)
         bounds = np.r_[0 * ones, ones, slack - 1, 1 + slack]
-        return sparse.csc_matrix(limits), np.repeat(bounds, len(terms))
+        return sparse.csr_matrix(limits), np.repeat(bounds, len(terms))
 
-    def _solve(self, hessian: np.ndarray, linear: np.ndarray) -> np.ndarray:
+    def _solve(
+        self, hessian: np.ndarray, linear: np.ndarray, guess: np.ndarray
+    ) -> np.ndarray:
         """Minimise ``w'Hw - 2b'w`` plus the penalty; w is the coefficients, then t."""
         count, (rows, targets) = self.n_kernels, self._penalty_terms()
         size = rows.shape[1]
         hessian[:size, :size] += self.regularization * rows.T @ rows
         linear[:size] += self.regularization * rows.T @ targets
-        limits, bounds = self._constraints
-        settings = clarabel.DefaultSettings()
-        settings.verbose, settings.max_threads = False, 1
-        settings.iterative_refinement_enable = False  # a third of the time, for no gain
-        unit = np.abs(hessian).max() or 1.0
-        solution = clarabel.DefaultSolver(
-            sparse.csc_matrix(np.triu(hessian) / unit),
-            -linear / unit,
-            limits,
-            bounds,
-            [clarabel.NonnegativeConeT(len(bounds))],
-            settings,
-        ).solve()
-        # If it stopped early, its last point will do: only the best iterate is kept.
-        return self._within(np.reshape(solution.x[:size], (count, -1)))
+        unit, (limits, bounds) = np.abs(hessian).max() or 1.0, self._constraints
+        objective = sparse.csc_matrix(np.triu(hessian) / unit), -linear / unit
+        # Most constraints are far from binding. They join once a solution nears them.
+        slack = bounds - limits @ np.r_[guess, np.zeros(count)]
+        is_used = slack < _NEAR
+        while True:
+            solution = _minimize(*objective, limits[is_used].tocsc(), bounds[is_used])
+            slack = bounds - limits @ solution
+            if not (slack[~is_used] < 0).any():
+                return self._within(solution[:size].reshape(count, -1))
+            is_used |= slack < _NEAR
 
     def _within(self, series: np.ndarray) -> np.ndarray:
         """Move towards equal constants until the constraints hold between points."""
@@ -124,3 +125,19 @@ class Polynomials(Family):
 
     def _kernels(self, series: np.ndarray) -> Kernels:
         return [Chebyshev(row.copy(), self.space.top) for row in series]
+
+
+def _minimize(
+    hessian: sparse.csc_matrix,
+    linear: np.ndarray,
+    limits: sparse.csc_matrix,
+    bounds: np.ndarray,
+) -> np.ndarray:
+    """Minimise ``w'Hw / 2 + linear'w``, where ``limits @ w <= bounds``."""
+    settings = clarabel.DefaultSettings()
+    settings.verbose, settings.max_threads = False, 1
+    settings.iterative_refinement_enable = False  # a third of the time, for no gain
+    cones = [clarabel.NonnegativeConeT(len(bounds))]
+    solver = clarabel.DefaultSolver(hessian, linear, limits, bounds, cones, settings)
+    # If it stopped early, its last point will do: only the best iterate is kept.
+    return np.array(solver.solve().x)
