@@ -86,7 +86,7 @@ def textbook_omp(atoms, signal, n_steps, caution):
 def test_pursuit_with_gaps_is_weighted_least_squares(route, caution):
     graph, method, n_signals = ROUTES[route]
     model = coder(graph, method=method, n_nonzero_coefs=8)
-    model._caution = caution
+    model._gap_caution = caution
     atoms, X = reference_atoms(graph, KERNELS), noise(n_signals, graph, gaps=0.3)
     expected = [textbook_omp(atoms, signal, 8, caution) for signal in X]
     assert_allclose(model.transform(X), expected, atol=1e-7)

@@ -223,7 +223,7 @@ def test_kernels_plot_filter_and_pickle(kernel):
 def test_gaps_drawn_with_seed_0_leave_readings_to_tune_on():
     data = make_sparse_signals(200, n_nonzero_coefs=2, random_state=0)
     model = learner(data.kernels, data.graph, n_nonzero_coefs=2, max_iter=1)
-    cautions = [model.fit(with_gaps(data.signals, 0.3, s))._caution for s in (0, 1)]
+    cautions = [model.fit(with_gaps(data.signals, 0.3, s))._gap_caution for s in (0, 1)]
     assert max(cautions) < 1
 
 

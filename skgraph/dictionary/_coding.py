@@ -42,8 +42,12 @@ class SparseCoding(ReadingsTransformer):
     scale_: float
     _kind: str
     _family: str
-    _caution: float
+    _gap_caution: float
     _eigenpairs: tuple[np.ndarray, np.ndarray] | None
+    _kernel_rows: np.ndarray
+    """Gains at the eigenvalues, or Chebyshev series if there are no eigenpairs."""
+    _inverse_lengths: np.ndarray
+    """Of the unscaled atoms, as (n_kernels, n_nodes)."""
     _offsets: np.ndarray
     """In the order of the nodes."""
 
@@ -66,7 +70,7 @@ class SparseCoding(ReadingsTransformer):
         Column ``kernel * n_nodes + i`` belongs to the atom on ``graph.nodes[i]``.
         """
         signals = self._signals(X)
-        shape = len(signals), self._scales.size
+        shape = len(signals), self._inverse_lengths.size
         if not self.sparse_output:
             require_memory(
                 shape[0] * shape[1] * signals.itemsize,
@@ -81,9 +85,9 @@ class SparseCoding(ReadingsTransformer):
         """Return the signals that have the codes ``X``, dense or sparse."""
         check_is_fitted(self)
         codes = check_array(X, "csr", dtype=FLOATS, input_name="X", estimator=self)
-        if codes.shape[1] != self._scales.size:
+        if codes.shape[1] != self._inverse_lengths.size:
             raise ValueError(
-                f"X has {codes.shape[1]} columns, but there are {self._scales.size} "
+                f"X has {codes.shape[1]} columns, but there are {self._inverse_lengths.size} "
                 "atoms. Pass codes as transform gives them; impute takes signals."
             )
         with self._threads():
@@ -139,7 +143,7 @@ class SparseCoding(ReadingsTransformer):
         check_is_fitted(self)
         is_one = np.isscalar(nodes) or isinstance(nodes, tuple)
         centres = self.graph_.positions([nodes] if is_one else nodes)
-        n_kernels, n_nodes = self._scales.shape
+        n_kernels, n_nodes = self._inverse_lengths.shape
         out = allocate((len(centres), n_kernels, n_nodes), np.dtype(np.float64))
         with self._threads():
             atoms = self._atoms()
@@ -172,7 +176,7 @@ class SparseCoding(ReadingsTransformer):
         if self.algorithm == "lasso" or (self.algorithm == "auto" and suits_lasso):
             return Lasso(self.alpha * self.scale_)
         default = min(max(self.graph_.n_nodes // 10, 1), _MAX_DEFAULT_NONZERO)
-        return Pursuit(self.n_nonzero_coefs or default, self._caution)
+        return Pursuit(self.n_nonzero_coefs or default, self._gap_caution)
 
     def _code(self, atoms: Atoms, signals: np.ndarray) -> sparse.csr_array:
         centred = np.subtract(signals, self._offsets, order="C")
@@ -192,7 +196,7 @@ class SparseCoding(ReadingsTransformer):
     def _keep(self, kernels: Kernels, atoms: Atoms) -> None:
         """Store a dictionary as the plain arrays that `_atoms` takes."""
         self.kernels_, space = kernels, atoms.space
-        self._functions, self._scales = atoms.functions, atoms.scales
+        self._kernel_rows, self._inverse_lengths = atoms.functions, atoms.scales
         self._eigenpairs = None
         if isinstance(space, Eigenbasis):
             self._eigenpairs = space.eigenvalues, space.eigenvectors
@@ -204,7 +208,7 @@ class SparseCoding(ReadingsTransformer):
             space = Series(matrix, self.max_eigenvalue_)
         else:
             space = Eigenbasis(*self._eigenpairs, self.max_eigenvalue_)
-        return Atoms(space, self._functions, self._scales)
+        return Atoms(space, self._kernel_rows, self._inverse_lengths)
 
     @property
     def _symmetric_kind(self) -> str:

@@ -100,7 +100,7 @@ class GraphImputer(ReadingsTransformer):
                 self.graph_, signals, held, self.time_ordered, rng, bar.update
             )
             bar.total = bar.n
-        self._model = vars(model)
+        self._model = vars(model)  # so the models' field names are stored for ever
         squares = (self._unit * held.units * errors) ** 2
         self.validation_error_ = float(squares.mean() ** 0.5) if len(errors) else np.nan
         return self

@@ -110,9 +110,8 @@ class DenseModel:
     ) -> Self:
         model = cls(estimate.units, estimate.means, inverse(estimate.covariance))
         rows = np.flatnonzero(~np.isnan(signals).all(axis=1))
-        model.examples = model._expect(signals[rng.permutation(rows)[:_MOST_EXAMPLES]])[
-            0
-        ]
+        chosen = rng.permutation(rows)[:_MOST_EXAMPLES]
+        model.examples = model._expect(signals[chosen])[0]
         return model
 
     def _weigh_corrections(

@@ -183,7 +183,7 @@ class GraphDictionaryLearner(SparseCoding):
         signals = self._read_signals(X, reset=True).astype(np.float64, order="C")
         if np.isnan(signals).all():
             raise ValueError("X holds nothing but NaN. Pass at least one reading.")
-        self._kind, self._caution = self.laplacian, 1.0
+        self._kind, self._gap_caution = self.laplacian, 1.0
         self._family = self.kernel if self.kernel in [*_FAMILIES] else "fixed"
         with self._threads():
             family, roots = self._make_family(self._make_space()), self._roots()
@@ -206,7 +206,7 @@ class GraphDictionaryLearner(SparseCoding):
                 runs = (loop.run(choices, offsets, bar) for choices in starts)
                 best = min(runs, key=lambda run: min(run.history))
             coder = loop.coder.tuned(best.atoms, signals, best.offsets)
-        self._caution = getattr(coder, "caution", 1.0)
+        self._gap_caution = getattr(coder, "caution", 1.0)
         self._keep(best.kernels, best.atoms)
         self._offsets = best.offsets / roots
         self.objective_history_ = np.array(best.history)
