@@ -86,11 +86,13 @@ class Estimate:
         self.prior.update(scatter, counts)
         expected, share = self.prior.covariance(), n_rows / (n_rows + strength)
         surprise = share * (scatter - expected)
+        relations = expected + surprise
+        np.fill_diagonal(relations, 0)
+        surprise -= independence(counts) * relations
         if not counts.all():
             # A node with no reading follows the others as the prior says, exactly.
             seen = np.ix_(counts > 0, counts > 0)
             spread = expected[:, counts > 0] @ inverse(expected[seen])
             surprise = spread @ surprise[seen] @ spread.T
-        whole, own = expected + surprise, independence(counts)
-        self.covariance = (1 - own) * whole + own * np.diag(whole.diagonal())
+        self.covariance = expected + surprise
         return filled
