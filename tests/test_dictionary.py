@@ -20,6 +20,7 @@ from skgraph import (
     with_graph,
 )
 from skgraph.datasets import make_grid, make_sensor_network, make_sparse_signals
+from skgraph.dictionary import _polynomial
 from tests.graphs import AWKWARD, containers
 from tests.test_coding import reference_atoms
 from tests.test_stored import load
@@ -228,12 +229,21 @@ def test_gaps_drawn_with_seed_0_leave_readings_to_tune_on():
 
 
 @pytest.mark.parametrize("epsilon", [0.01, 0.5])
-def test_leaving_out_far_constraints_changes_no_atom(epsilon, monkeypatch):
-    model = learner(epsilon=epsilon, max_iter=2)
-    atoms = model.fit(weather()).components_
-    assert model.objective_history_.argmin() == 1
-    monkeypatch.setattr("skgraph.dictionary._polynomial._NEAR", np.inf)
-    assert_allclose(model.fit(weather()).components_, atoms, atol=2e-3)
+def test_leaving_out_far_constraints_reaches_the_same_minimum(epsilon, monkeypatch):
+    minimize, values, sizes = _polynomial._minimize, [], []
+
+    def spy(upper, linear, limits, bounds):
+        w = minimize(upper, linear, limits, bounds)
+        values.append(w @ (upper @ w - upper.diagonal() * w / 2 + linear))
+        sizes.append(len(bounds))
+        return w
+
+    monkeypatch.setattr(_polynomial, "_minimize", spy)
+    for near in _polynomial._NEAR, np.inf:
+        monkeypatch.setattr(_polynomial, "_NEAR", near)
+        learner(epsilon=epsilon, max_iter=2).fit(weather())
+    assert sizes[-2] < sizes[-1]
+    assert values[-2] == pytest.approx(values[-1], abs=2e-8)  # the solver's tolerance
 
 
 def test_masked_entries_are_gaps():

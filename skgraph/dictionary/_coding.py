@@ -85,10 +85,10 @@ class SparseCoding(ReadingsTransformer):
         """Return the signals that have the codes ``X``, dense or sparse."""
         check_is_fitted(self)
         codes = check_array(X, "csr", dtype=FLOATS, input_name="X", estimator=self)
-        if codes.shape[1] != self._inverse_lengths.size:
+        if codes.shape[1] != (n_atoms := self._inverse_lengths.size):
             raise ValueError(
-                f"X has {codes.shape[1]} columns, but there are {self._inverse_lengths.size} "
-                "atoms. Pass codes as transform gives them; impute takes signals."
+                f"X has {codes.shape[1]} columns, but there are {n_atoms} atoms. "
+                "Pass codes as transform gives them; impute takes signals."
             )
         with self._threads():
             signals = self._rebuild(self._atoms(), sparse.csr_array(codes))
