@@ -140,6 +140,12 @@ CASES = [
         tasks([SHUFFLED[0], SHUFFLED[2], *SHUFFLED[4:]], stations=True),
         {"Tikhonov": peers.tikhonov, "GraphImputer": peers.ours, **SPARSE},
     ),
+    Accuracy(
+        "imputation-tiny",
+        "Filling gaps: three signals, half the readings hidden",
+        tasks((name, 3) for name, _ in WHOLE),
+        {"KNNImputer": peers.knn, "GraphImputer": peers.ours, **SPARSE},
+    ),
     *(
         Race(
             name=f"imputation-{name}",
