@@ -86,7 +86,7 @@ def textbook_omp(atoms, signal, n_steps, caution):
 def test_pursuit_with_gaps_is_weighted_least_squares(route, caution):
     graph, method, n_signals = ROUTES[route]
     model = coder(graph, method=method, n_nonzero_coefs=8)
-    model._caution = caution
+    model._gap_caution = caution
     atoms, X = reference_atoms(graph, KERNELS), noise(n_signals, graph, gaps=0.3)
     expected = [textbook_omp(atoms, signal, 8, caution) for signal in X]
     assert_allclose(model.transform(X), expected, atol=1e-7)
@@ -151,6 +151,13 @@ def test_codes_do_not_depend_on_threads_or_container(algorithm):
     assert found.has_canonical_format
     assert_array_equal(found.toarray(), codes)
     assert_allclose(model.inverse_transform(found), model.inverse_transform(codes))
+
+
+@pytest.mark.parametrize("n_signals", [1, 32, 45])
+def test_weighted_lengths_equal_dense_algebra(n_signals):
+    weights = np.abs(noise(n_signals, GRAPH))
+    lengths = coder(GRAPH, method="chebyshev")._atoms().weighted_lengths(weights)
+    assert_allclose(lengths**2, weights @ reference_atoms(GRAPH, KERNELS).T ** 2)
 
 
 def test_the_strongest_match_is_the_first_of_equals():

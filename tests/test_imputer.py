@@ -164,6 +164,31 @@ def test_a_stuck_sensor_stays_stuck_and_misleads_no_other(method):
 
 
 @both_methods
+def test_dry_gauges_are_not_taken_for_stuck(method):
+    grid = make_grid(6).graph
+    is_wet = grid.coords[:, 0] >= 4
+    X = np.random.default_rng(0).exponential(10, (30, 36)) * is_wet
+    X[::2] = 0
+    dry = np.flatnonzero(grid.coords[:, 0] == 0)[2]
+    X[:, dry] = np.nan
+    assert np.abs(filled(X, graph=grid, method=method)[:, dry]).mean() < 1
+
+
+@both_methods
+@pytest.mark.parametrize("levels", [0, 1.5, 10])
+def test_tiny_tables_of_unrelated_nodes_lose_little_to_the_means(method, levels):
+    ratios, rng = [], np.random.default_rng(0)
+    for shape in [(2, 12), (3, 8), (5, 12), (8, 5)] * 10:
+        truth = rng.normal(size=shape) + levels * rng.normal(size=shape[1])
+        is_gap = rng.permuted(np.indices(shape)[0] < shape[0] // 2, axis=0)
+        X, path = np.where(is_gap, np.nan, truth), np.eye(shape[1], k=1)
+        ours = error(filled(X, graph=path, method=method), truth, X)
+        ratios.append(ours / error(np.nanmean(X, axis=0), truth, X))
+    assert np.mean(ratios) < 1.15
+    assert max(ratios) < 2
+
+
+@both_methods
 def test_rare_events_stay_in_range(method):
     rng = np.random.default_rng(0)
     X = np.where(rng.random((150, N)) < 0.4, np.nan, rng.random((150, N)) < 0.01)
@@ -249,6 +274,16 @@ def test_time_bridges_a_blackout_and_copes_with_single_rows(method):
 
 
 @both_methods
+def test_time_helps_where_too_few_readings_to_hold_any_out(method):
+    truth, X = (part[:, :4] for part in readings(60, 0.95))
+    model = GraphImputer(graph=np.eye(4, k=1), method=method)
+    plain = error(model.fit_transform(X), truth, X)
+    timed = error(model.set_params(time_ordered=True).fit_transform(X), truth, X)
+    assert np.isnan(model.validation_error_)
+    assert timed < 0.4 * plain
+
+
+@both_methods
 def test_rows_do_not_affect_each_other(method):
     model = GraphImputer(graph=GRAPH, method=method).fit(readings()[1])
     X = readings(8, seed=1)[1]
@@ -268,6 +303,13 @@ def test_frames_are_matched_by_name_and_may_hold_pandas_na():
     assert_allclose(result[names], filled(X))
     pd.testing.assert_frame_equal(model.transform(frame[names]), result)
     assert list(model.fit(X).transform(X)) == names
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.float32])
+def test_masked_entries_are_gaps(dtype):
+    X = (10 * readings(30)[1]).round()
+    masked = np.ma.masked_equal(np.nan_to_num(X, nan=-999).astype(dtype), -999)
+    assert_allclose(filled(masked), filled(X), 1e-6)
 
 
 def test_neighbors_graph_links_columns_that_have_gaps():
@@ -344,3 +386,10 @@ def test_beats_the_baselines_on_real_weather(name):
     task = imputation.hide(name, 100, seed=50)
     peers = imputation_peers.tikhonov, imputation_peers.gaussian_em
     assert imputation_peers.ours(task) < 0.97 * min(peer(task) for peer in peers)
+
+
+@pytest.mark.usefixtures("data_dir")
+def test_barely_linked_nodes_get_no_wild_values():
+    task = imputation.hide("pm25_california", 60, seed=1)
+    uneven = imputation.Task(task.adjacency**20, task.truth, task.X)
+    assert imputation_peers.ours(uneven, method="sparse") < 0.7

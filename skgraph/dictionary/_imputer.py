@@ -4,29 +4,30 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.base import OneToOneFeatureMixin
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from skgraph._base.estimator import all_or_nothing
-from skgraph._base.signals import SignalEstimator
 from skgraph._base.sklearn_private import StrOptions
+from skgraph._compiled.threads import limit_blas
 from skgraph._memory import require_memory
 from skgraph._storage import public
 from skgraph.dictionary._gaps import Holdout
 from skgraph.dictionary._imputer_dense import DenseModel
 from skgraph.dictionary._imputer_sparse import SparseModel
-from skgraph.spectral._eigensolver import _thread_pools
+from skgraph.dictionary._readings import ReadingsTransformer
 
 _MODELS: dict[str, Any] = {"dense": DenseModel, "sparse": SparseModel}
 _MOST_DENSE_NODES = 500
 _CONSTANT_READINGS = 3
+_COMMON = 0.1
 
 
 @public
 @dataclass(kw_only=True, repr=False, eq=False)
-class GraphImputer(TransformerMixin, SignalEstimator):
+class GraphImputer(ReadingsTransformer):
     """Fill the gaps in signals on a graph, such as readings of a sensor network.
 
     A row of ``X`` is a signal, with a column for each node and NaN for each gap. The
@@ -55,7 +56,7 @@ class GraphImputer(TransformerMixin, SignalEstimator):
         ``"dense"`` or ``"sparse"``.
     validation_error_ : float
         The root mean squared error on the held-out readings, in the units of ``X``.
-        NaN if there were too few readings to hold any out.
+        NaN under 200 readings, which are too few to hold any out.
 
     Examples
     --------
@@ -73,7 +74,7 @@ class GraphImputer(TransformerMixin, SignalEstimator):
     random_state: Any = 0
     verbose: int = 0
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **SignalEstimator._parameter_constraints,
+        **ReadingsTransformer._parameter_constraints,
         "time_ordered": ["boolean"],
         "method": [StrOptions({"auto", *_MODELS})],
         "random_state": ["random_state"],
@@ -94,12 +95,12 @@ class GraphImputer(TransformerMixin, SignalEstimator):
         held, kind = Holdout(signals, rng), _MODELS[self.method_]
         bar = tqdm(total=kind.MOST_ROUNDS, unit="round", disable=not self.verbose)
         # On matrices this small, the threads of BLAS only fight with ours.
-        with bar, _thread_pools().limit(limits=1, user_api="blas"):
+        with bar, limit_blas(1):
             model, errors = kind.learn(
                 self.graph_, signals, held, self.time_ordered, rng, bar.update
             )
             bar.total = bar.n
-        self._model = vars(model)
+        self._model = vars(model)  # so the models' field names are stored for ever
         squares = (self._unit * held.units * errors) ** 2
         self.validation_error_ = float(squares.mean() ** 0.5) if len(errors) else np.nan
         return self
@@ -111,7 +112,7 @@ class GraphImputer(TransformerMixin, SignalEstimator):
         filled, gaps = signals.copy(), np.isnan(signals)
         if gaps.any():
             model = _MODELS[self.method_](**self._model)
-            with _thread_pools().limit(limits=1, user_api="blas"):
+            with limit_blas(1):
                 guesses = model.fill(self.graph_, self._standardised(signals))
             guesses *= self._unit
             guesses += self._offset
@@ -152,6 +153,10 @@ class GraphImputer(TransformerMixin, SignalEstimator):
         # A stuck sensor says nothing of the others, so the model does without it.
         usable = (counts > 0) & ~is_constant
         self._ignored = is_constant & usable.any()
+        # But where the others often read the same, as dry rain gauges do, it works.
+        for limit in (np.nanmin(lows), np.nanmax(highs)) if self._ignored.any() else ():
+            if (signals[:, usable] == limit).sum() > _COMMON * counts[usable].sum():
+                self._ignored &= lows != limit
         usable = (counts > 0) & ~self._ignored
         means = np.nanmean(signals[:, usable], axis=0, dtype=np.float64)
         self._offset = float(means.mean())
@@ -165,9 +170,3 @@ class GraphImputer(TransformerMixin, SignalEstimator):
 
     def _why_bound_to_graph(self) -> str:
         return "its means and covariances belong to the nodes of its graph"
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags

@@ -110,9 +110,8 @@ class DenseModel:
     ) -> Self:
         model = cls(estimate.units, estimate.means, inverse(estimate.covariance))
         rows = np.flatnonzero(~np.isnan(signals).all(axis=1))
-        model.examples = model._expect(signals[rng.permutation(rows)[:_MOST_EXAMPLES]])[
-            0
-        ]
+        chosen = rng.permutation(rows)[:_MOST_EXAMPLES]
+        model.examples = model._expect(signals[chosen])[0]
         return model
 
     def _weigh_corrections(
@@ -143,7 +142,8 @@ class DenseModel:
             flat = flat_spectra(len(centred), 1 / values)
             self.spectra = learn_spectra(centred, gaps, self.basis, flat, 10, rng, tick)
             timed = fill_in_time(centred, gaps, self.basis, self.spectra)
-            self.time_weight = add(timed - filled)
+            # With no readings held out, the caller's word on time must do.
+            self.time_weight = add(timed - filled) if len(held.values) else 1.0
             self.lines_weight = add(towards_lines(filled, gaps), needs_proof=True)
         return held.errors(self._restore(filled))
 

@@ -20,6 +20,10 @@ _CHOICES: dict[str, list[Any]] = {
 }
 _RANKS = 0, 4, 8, 16, 32, 64
 _TUNING_ENTRIES = 400_000
+_LEAST_GAIN = 0.3
+# With too few readings to choose by, a gap goes half way to its neighbours.
+_CAUTIOUS_LEAK = 1.0
+_USUAL_INERTIA = 2.0
 
 
 @dataclass(kw_only=True)
@@ -43,11 +47,13 @@ class SparseModel(Field):
     ) -> tuple[Self, np.ndarray]:
         """Return the model, and the errors on ``held`` before it saw those readings."""
         model = cls._start(graph, held)._tuned(graph, held, in_time)
+        if in_time and not len(held.values):
+            model = replace(model, inertia=_USUAL_INERTIA)
         tick()
         x, gaps = model._columns(held.rest, np.float32)
         mixes = rng.standard_normal((len(signals), 0), np.float32)
         errors = model._errors(x, held, slice(None))
-        most = int(min(x.shape) * (1 - gaps.mean()) / 2)
+        most = int(min(x.shape) * (1 - gaps.mean()) / 2) if len(errors) else 0
         for rank in sorted({min(rank, most) for rank in _RANKS}):
             shape = len(signals), rank - mixes.shape[1]
             mixes = np.hstack([mixes, rng.standard_normal(shape, np.float32)])
@@ -63,7 +69,7 @@ class SparseModel(Field):
                 break
             if rank and not before.shares.size:
                 model = model._tuned(graph, held, in_time)
-        if errors @ errors > old_errors @ old_errors:
+        if not is_better(errors, old_errors):
             x += ((model.means - before.means) * model.gains).astype(x.dtype)[:, None]
             model, errors = before, old_errors
             mixes = mixes[:, mixes.shape[1] - len(model.shares) :]
@@ -93,9 +99,14 @@ class SparseModel(Field):
         level = cls(means=0 * means, gains=roots, patterns=none, shares=none[0])
         means[np.isnan(held.rest).all(axis=0)] = np.nan
         means = replace(level, leak=1e-4).fill(graph, means[None])[0]
+        # Dividing by the root of a degree near 0 would turn noise into huge values.
+        level = replace(level, gains=roots.clip(_LEAST_GAIN))
         own = replace(level, means=means)
-        starts = [level, own, replace(own, gains=roots / np.sqrt(variances))]
-        return min(starts[::-1], key=lambda s: np.square(s._trial(graph, held)).sum())
+        starts = [replace(own, gains=own.gains / np.sqrt(variances)), own, level]
+        if not len(held.values):
+            cautious = replace(starts[0], leak=_CAUTIOUS_LEAK)
+            return cautious if len(held.rest) > 1 else level
+        return min(starts, key=lambda s: np.square(s._trial(graph, held)).sum())
 
     def _tuned(self, graph: Graph, held: Holdout, in_time: bool) -> Self:
         """Walk along each list of choices for as long as that helps."""

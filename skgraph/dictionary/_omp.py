@@ -1,7 +1,6 @@
 """Orthogonal matching pursuit: three routes to the same codes, by size and gaps."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -11,11 +10,10 @@ from scipy import sparse
 
 from skgraph._compiled import local, omp
 from skgraph._compiled.jit import frozen
-from skgraph._compiled.threads import map_blocks
+from skgraph._compiled.threads import limit_blas, map_blocks
 from skgraph._memory import require_memory
 from skgraph.dictionary._atoms import Atoms
 from skgraph.dictionary._spaces import Eigenbasis, Series
-from skgraph.spectral._eigensolver import _thread_pools
 
 # A gap counts as a reading of 0 with this weight. Otherwise atoms that the readings
 # hardly see would get huge coefficients, and fill the gaps with huge values.
@@ -27,6 +25,7 @@ _FEW_SIGNALS, _FEW_READINGS = 256, 10**6
 _MAX_GRAM_ATOMS = 8192
 _MAX_LOCAL_REACH = 0.25
 _CACHED_BYTES = 2**19
+_BOOSTED_ROOM = 4
 
 Progress = Callable[[int], object]
 
@@ -55,7 +54,9 @@ class Pursuit:
         shape = n_signals, min(self.n_nonzero, n_nodes)
         chosen, weights = np.zeros(shape, np.int64), np.zeros(shape)
         route, depth = _route(atoms, signals, shape[1], self.caution)
-        for rows in atoms.blocks(n_signals, depth):
+        # Boosts take a pass through all atoms for each block, however few its rows.
+        room = _BOOSTED_ROOM if self.caution < 1 and np.isnan(signals.min()) else 1
+        for rows in atoms.blocks(n_signals, depth, room):
             route(signals[rows], chosen[rows], weights[rows])
             progress(rows.stop - rows.start)
         indptr = np.arange(0, chosen.size + 1, shape[1])
@@ -68,23 +69,21 @@ class Pursuit:
     def tuned(self, atoms: Atoms, signals: np.ndarray, offsets: np.ndarray) -> Self:
         """Return the coder whose caution best fills in readings of some signals."""
         sample = signals[few_rows(signals)] - offsets
-        is_hidden = np.random.default_rng(0).random(sample.shape) < _TUNING_SHARE
+        # Drawn for readings alone: a caller's gaps may come from this very seed.
+        is_hidden = ~np.isnan(sample)
+        draws = np.random.default_rng(0).random(is_hidden.sum())
+        is_hidden[is_hidden.copy()] = draws < _TUNING_SHARE
         shown = np.where(is_hidden, np.nan, sample)
 
         def error(coder: Self) -> float:
             filled = atoms.combine(coder.code(atoms, shown, int))
-            return np.nansum((filled - sample)[is_hidden] ** 2)
+            return np.sum((filled - sample)[is_hidden] ** 2)
 
         return min((replace(self, caution=value) for value in _CAUTIONS), key=error)
 
     def price(self, codes: sparse.csr_array) -> float:
         """Return what the codes add to the objective."""
         return 0.0
-
-
-def limit_blas(n_threads: int) -> AbstractContextManager[object]:
-    """Give dense products this many threads within a block."""
-    return _thread_pools().limit(limits=n_threads, user_api="blas")
 
 
 def few_rows(signals: np.ndarray) -> slice:
@@ -210,7 +209,8 @@ def _read_gaps(
         lengths = atoms.weighted_lengths(np.where(is_gap, caution, 1.0))
     boosts = np.empty((len(signals), 0))
     if lengths is not None:
-        boosts = np.divide(1, lengths, out=np.ones(lengths.shape), where=lengths > 0)
+        lengths[lengths == 0] = 1
+        boosts = np.reciprocal(lengths, out=lengths)
         boosts[~is_gap.any(axis=1)] = 1
     trust = np.where(is_gap, _GAP_TRUST, 1.0)
     return np.where(is_gap, 0, signals), trust, boosts
