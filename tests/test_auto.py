@@ -6,9 +6,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import f1_score, roc_auc_score
 
-from skgraph import AutoNodeClassifier, GNNClassifier, Graph, with_graph
+from skgraph import AutoNodeClassifier, GNNClassifier, Graph, NeighborsGraph, with_graph
 from skgraph.datasets import make_block_model
 from skgraph.neural._portfolio import portfolio
 from tests.graphs import communities
@@ -50,7 +51,7 @@ def test_validation_labels_are_never_trained_on(fits):
     assert all(rows == set(range(40)) for rows in fits)
     best = model.best_estimator_
     assert best.score(*VALIDATION.values()) == pytest.approx(
-        model.leaderboard_.score.max()
+        model.leaderboard_.score.iloc[0]
     )
 
 
@@ -59,6 +60,7 @@ def test_without_them_it_holds_out_and_refits(fits):
     n_kept = len(model.estimators_)
     assert {len(rows) for rows in fits[1:-n_kept]} == {80}
     assert {len(rows) for rows in fits[-n_kept:]} == {100}
+    assert model.leaderboard_.refitted.equals(model.leaderboard_.weight > 0)
 
 
 def test_the_result_is_a_mean_of_ordinary_estimators():
@@ -77,7 +79,7 @@ def test_all_candidates_run_and_the_worse_ones_stop_early():
     model = auto(max_trials=20, max_epochs=20).fit(IDS[:30], Y[:30], **VALIDATION)
     board = model.leaderboard_
     assert len(board) == len(portfolio(150, 30, 1e-3, False)) + 2
-    assert board.score.is_monotonic_decreasing
+    assert board.log_loss.is_monotonic_increasing  # 50 labels are too few to count
     assert sorted(set(board.epochs))[:2] == [3, 8]
     assert board.weight.sum() == pytest.approx(1)
 
@@ -89,6 +91,7 @@ def test_a_budget_in_trials_repeats_whatever_the_clock_says(monkeypatch):
     assert_array_equal(auto(n_jobs=1).fit(IDS, Y).predict_proba(IDS), first)
 
 
+@pytest.mark.filterwarnings("ignore:The time ran out")
 @pytest.mark.parametrize("budget", [1, 300])
 def test_a_time_budget_is_kept_and_always_gives_a_model(budget, monkeypatch):
     ticks = itertools.count()  # each look at the clock takes a second
@@ -97,6 +100,8 @@ def test_a_time_budget_is_kept_and_always_gives_a_model(budget, monkeypatch):
     model = auto(time_budget=budget, max_trials=None, max_epochs=None).fit(IDS, Y)
     assert next(ticks) < budget + 70
     assert model.predict(IDS).shape == (150,)
+    if budget > 1:  # the plain network comes before all others
+        assert model.leaderboard_.epochs["GCN"] >= 80
 
 
 def test_scoring_is_auc_for_two_classes_unless_given():
@@ -137,3 +142,34 @@ def test_it_is_stored_whole_and_moves_to_another_graph(capsys):
 def test_too_few_labels_name_the_remedy():
     with pytest.raises(ValueError, match="X_val"):
         auto().fit([0, 1], ["a", "b"])
+
+
+def test_too_little_time_is_said():
+    with pytest.warns(ConvergenceWarning, match="time_budget"):
+        auto(time_budget=1e-9).fit(IDS, Y)
+
+
+def test_a_scorer_skips_gaps_and_names_what_it_lacks():
+    labels = np.where(IDS % 10 == np.arange(3), np.nan, np.eye(3)[Y])
+    assert auto(scoring="f1_macro").fit(IDS, labels).leaderboard_.score.max() > 0.8
+    with pytest.raises(ValueError, match="may lack a class"):
+        auto(scoring="neg_log_loss").fit(IDS, np.where(IDS[:, 0], Y, 9))
+
+
+def test_a_table_is_linked_once_for_each_network(monkeypatch):
+    builds, build = [], NeighborsGraph.build
+    monkeypatch.setattr(
+        NeighborsGraph, "build", lambda *a: builds.append(1) or build(*a)
+    )
+    model = auto(NeighborsGraph(), max_trials=2)
+    model.fit(X[:100], Y[:100], X_val=X[100:], y_val=Y[100:])
+    assert len(builds) == 3
+
+
+def test_the_explanation_is_the_mean_of_the_networks():
+    model = auto().fit(IDS[:60], Y[:60])
+    found = model.explain(99)
+    assert found.target == model.predict([99])[0]
+    parts = [member.explain(99, target=found.target) for member in model.estimators_]
+    expected = model.weights_ @ [part.neighbors.sum() for part in parts]
+    assert found.neighbors.sum() == pytest.approx(expected, rel=1e-4)

@@ -131,7 +131,7 @@ def test_each_arc_comes_with_its_own_data(direction, batch_size):
         assert_allclose(edge_weight, heard[direction][targets, sources], rtol=1e-6)
         is_forward = (weights[sources, targets] > 0) & (direction != "out")
         ends = np.where(is_forward, (sources, targets), (targets, sources))
-        assert_array_equal(edge_attr.T, ends)
+        assert_allclose(edge_attr.T, ends / 149, atol=1e-6)
         assert_array_equal(edge_type, ends[0] % 2)
     assert calls
 
@@ -227,3 +227,29 @@ def test_jobs_too_large_for_memory_are_refused(monkeypatch):
         fit(pyg.SAGEConv, batch_size=None)
     with pytest.raises(ValueError, match="Making the features dense"):
         fit(Smooth, Graph(PLAIN.adjacency), batch_size=None)
+
+
+def test_the_unit_of_edge_data_does_not_matter_and_is_stored():
+    weights = random_adjacency(150, 0)
+    small, large = (
+        fit(pyg.TransformerConv, Graph(unit * weights, features=PLAIN.features))
+        for unit in (1, 1024)
+    )
+    loaded = pickle.loads(pickle.dumps(large))
+    assert_allclose(loaded.predict_proba(IDS), small.predict_proba(IDS), atol=1e-6)
+
+
+def test_optional_edge_types_may_be_absent():
+    assert fit(pyg.FiLMConv, PLAIN, max_epochs=1).predict(IDS).shape == (150,)
+
+
+@pytest.mark.parametrize("n_layers", [1, 2])
+def test_a_layer_may_change_its_input_in_place(n_layers):
+    def chances(inplace):
+        class Halving(torch.nn.Linear):
+            def forward(self, x):
+                return super().forward(x.mul_(0.5) if inplace else x * 0.5)
+
+        return fit(Halving, PLAIN, n_layers=n_layers, self_term=True).predict_proba(IDS)
+
+    assert_array_equal(chances(True), chances(False))

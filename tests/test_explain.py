@@ -86,6 +86,8 @@ def test_a_new_row_of_a_table_is_explained_by_training_rows():
     assert explanation.target == model.predict(X[100:])[3]
     assert len(explanation.neighbors) == 4
     assert explanation.neighbors.index.max() < 100
+    with pytest.raises(ValueError, match="number of a row"):
+        model.explain("n3", X[100:])
 
 
 def test_features_are_named_as_the_network_sees_them():

@@ -48,6 +48,11 @@ def test_units_need_no_care():
     assert_allclose(regressor().fit(IDS, np.full(150, 7.0)).predict(IDS), 7)
 
 
+def test_a_constant_column_does_not_upset_validation():
+    model = regressor().fit(IDS, NUMBERS.assign(own=0), X_val=IDS, y_val=NUMBERS)
+    assert model.history_[-1, "valid_loss"] < 0.2
+
+
 @pytest.mark.parametrize("make", [regressor, classifier])
 def test_a_gap_is_neither_trained_on_nor_scored(make):
     table = (NUMBERS if make is regressor else LABELS).astype(float)
@@ -95,6 +100,7 @@ def test_balanced_weights_find_a_rare_label():
     ("model", "y", "options", "message"),
     [
         (regressor(), ["1,5"] * 150, {}, "pd.to_numeric"),
+        (regressor(), pd.to_datetime(Y, unit="D"), {}, "pd.Timedelta"),
         (regressor(), HEARD * np.nan, {}, "No row of y"),
         (regressor(), NUMBERS.assign(own=np.nan), {}, "Column 0 of y"),
         (regressor(), HEARD[:5], {}, "inconsistent numbers"),

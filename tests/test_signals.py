@@ -1,5 +1,7 @@
 """What ``X`` means to filters: signals by default, and nodes on request."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from skgraph import (
     Graph,
     GraphFilter,
+    GraphImputer,
     GraphWaveletTransform,
     NeighborsGraph,
     kernels,
@@ -191,3 +194,22 @@ def test_smoothed_words_classify_cora(data_dir):
     smooth = GraphFilter(graph=graph, samples="nodes", kernel=kernels.Heat(4))
     pipeline = make_pipeline(smooth, LogisticRegression())
     assert cross_val_score(pipeline, graph.ids(), y, cv=[split]) > 0.78
+
+
+@pytest.mark.parametrize("first", [GraphFilter, GraphImputer])
+def test_reordered_columns_pass_from_one_graph_step_to_the_next(first):
+    graph = Graph(np.eye(5, k=1), nodes=list("abcde"))
+    frame = pd.DataFrame(
+        np.random.default_rng(0).normal(size=(9, 5)), columns=graph.nodes
+    )
+    pipeline = make_pipeline(first(graph=graph), GraphFilter(graph=graph))
+    expected = pipeline.fit_transform(frame)[:, [2, 0, 4, 1, 3]]
+    found = pipeline.fit_transform(frame[list("caebd")])
+    assert_allclose(found, expected)
+    assert type(pickle.loads(pickle.dumps(found))) is np.ndarray
+
+
+def test_a_masked_entry_is_a_gap():
+    signals = np.ma.masked_equal([[1.0, -999]], -999)
+    with pytest.raises(ValueError, match="NaN"):
+        GraphFilter(graph=np.eye(2, k=1)).fit(signals)

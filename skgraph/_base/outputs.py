@@ -10,10 +10,21 @@ from sklearn.utils.validation import check_array
 from skgraph._base.nodes import Nodes
 
 
+def shape_of(y: Any) -> tuple[int, ...]:
+    """Return the shape of any container, even of a ragged list."""
+    return y.shape if hasattr(y, "shape") else np.asarray(y, dtype=object).shape
+
+
 def has_several_columns(y: Any) -> bool:
     """Tell whether ``y`` is a table, and not one value for each row."""
-    shape = y.shape if hasattr(y, "shape") else np.asarray(y, dtype=object).shape
-    return len(shape) == 2 and shape[1] > 1
+    return len(shape := shape_of(y)) == 2 and shape[1] > 1
+
+
+def column_names(y: Any) -> list[Any] | None:
+    """Return the names of the outputs, if ``y`` has any."""
+    if isinstance(y, pd.Series) and y.name is not None:
+        return [y.name]
+    return list(y.columns) if isinstance(y, pd.DataFrame) else None
 
 
 def read_outputs(y: Any, nodes: Nodes, name: str) -> np.ndarray:
@@ -24,6 +35,11 @@ def read_outputs(y: Any, nodes: Nodes, name: str) -> np.ndarray:
     elif isinstance(y, np.ma.MaskedArray):
         y = np.ma.filled(y.astype(float), np.nan)
     values: Any = np.asarray(y)
+    if values.dtype.kind in "mM":
+        raise ValueError(
+            f"{name} holds dates or durations. Turn them into numbers, as in "
+            "(y - y.min()) / pd.Timedelta(days=1)."
+        )
     if values.dtype == object:
         values = np.where(pd.isna(values), np.nan, values)
     try:
@@ -62,7 +78,7 @@ def check_columns(
     y: Any, values: np.ndarray, known: Any, count: int, name: str
 ) -> None:
     """Refuse other outputs than ``count``, or than the ``known`` names, if any."""
-    names = list(y.columns) if isinstance(y, pd.DataFrame) else None
+    names = column_names(y) if count > 1 else None
     found = values.reshape(len(values), -1).shape[1]
     if found != count or (None not in (names, known) and names != known):
         raise ValueError(

@@ -17,6 +17,15 @@ from skgraph.graph._ids import are_positions, as_index, as_text, examples
 FLOATS = (np.float64, np.float32)
 
 
+class _Reordered(np.ndarray):
+    """Signals whose columns are not in the order of the nodes, and which say so."""
+
+    node_ids: pd.Index | None = None  # slices and results of arithmetic have none
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return np.asarray(self).__reduce_ex__(protocol)
+
+
 class SignalEstimator(GraphEstimator):
     """An estimator for which a row of ``X`` is a signal: one value for each node.
 
@@ -36,6 +45,8 @@ class SignalEstimator(GraphEstimator):
         """
         if isinstance(X, pd.DataFrame) and (X.dtypes == np.dtype(object)).any():
             X = X.mask(X.isna(), np.nan)  # pd.NA among objects is no float to NumPy
+        elif isinstance(X, np.ma.MaskedArray):  # netCDF has a code under the mask
+            X = np.where(X.mask, np.nan, X.data)
         if reset:
             self._links_columns = isinstance(self.graph, NeighborsGraph)
             self._columns = None
@@ -59,13 +70,21 @@ class SignalEstimator(GraphEstimator):
                 f"follow graph.nodes, pass pd.DataFrame({name}, columns=graph.nodes)."
             )
         if reset:
-            self._set_columns(columns, names)
-        values = dense(values)
+            self._set_columns(columns, None if isinstance(X, _Reordered) else names)
+        values = np.asarray(dense(values))
         return values if columns is None else values[:, np.argsort(columns)]
 
     def _in_column_order(self, signals: np.ndarray) -> np.ndarray:
         """Turn the last axis from the order of the nodes to that of fit's columns."""
         return signals if self._columns is None else signals[..., self._columns]
+
+    def _for_next_step(self, signals: np.ndarray) -> np.ndarray:
+        """Let output in fit's column order tell that to a next step with a graph."""
+        if self._columns is None:
+            return signals
+        named = signals.view(_Reordered)
+        named.node_ids = self.graph_.nodes[self._columns]
+        return named
 
     def _read_columns_as_nodes(self, X: Any, reset: bool) -> np.ndarray:
         values = dense(validate_data(self, X, reset=reset, **self._checks()))
@@ -173,7 +192,7 @@ def is_default(names: pd.Index, nodes: pd.Index) -> bool:
 
 def _column_names(X: Any, nodes: pd.Index) -> pd.Index | None:
     if not hasattr(X, "columns"):
-        return None
+        return X.node_ids if isinstance(X, _Reordered) else None
     names = as_index(X.columns)
     return None if is_default(names, nodes) else names
 

@@ -118,7 +118,7 @@ class GraphImputer(ReadingsTransformer):
             guesses += self._offset
             np.copyto(guesses, self._constants, where=~np.isnan(self._constants))
             np.copyto(filled, guesses, where=gaps)
-        return self._in_column_order(filled)
+        return self._for_next_step(self._in_column_order(filled))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the columns, which filling leaves as they are."""

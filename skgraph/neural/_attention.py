@@ -35,7 +35,9 @@ class AttentionMixin:
         -------
         DataFrame
             Indexed by ``node`` and ``neighbor``, with a column for each ``head``. A
-            node's weights sum to 1 in each column.
+            node's weights sum to 1 in each column. Under `NeighborsGraph`, nodes are
+            numbers of rows of ``X``, and neighbours those of the training rows, which
+            the rows of ``X`` follow.
         """
         check_is_fitted(self)
         layers = enumerate(self.net_.module_.layers)
@@ -59,6 +61,8 @@ class AttentionMixin:
         wanted = np.arange(len(batch)) if batch.rows is None else batch.rows.tolist()
         arcs = sparse.csr_array(parts, shape=hop.shape)[wanted].tocoo()
         ends = batch.nodes[wanted][arcs.row], batch.nodes[arcs.col]
+        if self.form_ == "table":  # number the rows of X from 0, not after those of fit
+            ends = ends[0] - nodes.rows[0], ends[1]
         index = pd.MultiIndex.from_arrays(
             [nodes.graph.nodes[end].to_flat_index() for end in ends],
             names=["node", "neighbor"],

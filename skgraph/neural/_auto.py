@@ -1,6 +1,7 @@
 """The node classifier that chooses its own networks."""
 
 import math
+import warnings
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -10,6 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import get_scorer_names
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -17,18 +19,21 @@ from tqdm import tqdm
 
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.labels import NodeClassifier, read_weights
+from skgraph._base.outputs import shape_of
 from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._storage import public
 from skgraph.graph import Graph
+from skgraph.graph._tables import as_table, take_rows
 from skgraph.neural._classifier import GNNClassifier
+from skgraph.neural._explanation import Explanation, weighted_mean
 from skgraph.neural._halving import Deadline, Halving, Trial
 from skgraph.neural._holder import AUTO, COUNT, POSITIVE
 from skgraph.neural._judge import Judge
 from skgraph.neural._portfolio import Candidate, portfolio
 from skgraph.neural._targets import Targets
 
-_AUTO_SECONDS = 120
-_SEARCH_SHARE = 0.6  # of the time, if some must be left for refitting
+_AUTO_SECONDS = 240
+_REFIT_SHARE = 0.4  # of the time
 _N_REPEATS = 2
 _PASSED_ON = ["graph", "direction", "preprocessor", "class_weight", "unlabeled"]
 _PASSED_ON += ["device", "n_jobs"]
@@ -41,8 +46,9 @@ _FROM_READER += ["_direction", "_marker", "_is_multilabel", "_y_names"]
 class AutoNodeClassifier(NodeClassifier):
     """Classify nodes with the networks that do best on validation labels.
 
-    It trains a short list of candidates, from no graph at all to sixteen layers, by
-    successive halving. The result is a weighted mean of the best.
+    It trains a short list of candidates, from no graph at all to sixteen layers: a
+    plain GCN first, then the others by successive halving. The result is a weighted
+    mean of the best.
 
     Parameters
     ----------
@@ -50,7 +56,7 @@ class AutoNodeClassifier(NodeClassifier):
         The graph.
     time_budget : float, None or "auto", default="auto"
         The most seconds for ``fit``, which ends sooner if all is tried. ``"auto"`` is
-        120, or no limit if ``max_trials`` is given.
+        240, or no limit if ``max_trials`` is given.
     max_trials : int, optional
         The most networks to try. Without a time limit, ``random_state`` then fixes
         the result.
@@ -59,11 +65,12 @@ class AutoNodeClassifier(NodeClassifier):
     scoring : str or scorer, optional
         What to maximise, as in ``GridSearchCV``. The default is ROC AUC for two
         classes, accuracy for more, and average precision for several labels a row.
+        Under 200 validation labels, the default is the log-loss.
     ensemble : bool, default=True
         Whether to average several networks, or keep the best alone.
     validation_fraction : float, default=0.2
         The share of each class that is held out if ``fit`` gets no ``X_val``. The
-        chosen networks are then trained again on all labels.
+        chosen networks are then trained again on all labels, as far as time allows.
     direction, preprocessor, class_weight, unlabeled, device, n_jobs, random_state
         As for `GNNClassifier`.
     verbose : int, default=0
@@ -72,9 +79,10 @@ class AutoNodeClassifier(NodeClassifier):
     Attributes
     ----------
     leaderboard_ : DataFrame
-        A row for each trial, the best first: its validation ``score``, its ``weight``
-        in the result, its ``best_epoch``, the ``epochs`` and ``seconds`` that it got,
-        and its ``params`` for `GNNClassifier`.
+        A row for each trial, the best first: its validation ``score`` and
+        ``log_loss``, its ``weight`` in the result, whether it was ``refitted``, its
+        ``best_epoch``, the ``epochs`` and ``seconds`` that it got, and its ``params``
+        for `GNNClassifier`.
     estimators_ : list of GNNClassifier
         The fitted networks whose probabilities are averaged, the best first.
     weights_ : ndarray
@@ -139,7 +147,7 @@ class AutoNodeClassifier(NodeClassifier):
 
         The labels of ``X_val`` only choose; no network is trained on them.
         """
-        start, seconds = monotonic(), self._seconds()
+        deadline = monotonic() + self._seconds()
         seed = int(check_random_state(self.random_state).randint(2**31 - 100))
         # One step of the cheapest network checks and reads all the inputs.
         reader = self._network({"conv": "linear", "max_epochs": 1}, seed)
@@ -149,12 +157,18 @@ class AutoNodeClassifier(NodeClassifier):
             if name in vars(reader):
                 setattr(self, name, getattr(reader, name))
         given = _targets(reader, X, y, sample_weight, "y")
-        weights = read_weights(sample_weight, self._scored_nodes(X, _count(y))).copy()
+        weights = read_weights(
+            sample_weight, self._scored_nodes(X, shape_of(y)[0])
+        ).copy()
         if X_val is None:
             validation, asked = given[given.hold_out(self.validation_fraction, seed)], X
             weights[validation.places] = 0
         else:
             validation, asked = _targets(reader, X_val, y_val, None, "y_val"), X_val
+
+        rows: Any = validation.places
+        if self.form_ == "table":  # linking the other rows would only cost time
+            asked, rows = take_rows(as_table(asked, "X"), rows), slice(None)
 
         n_labels = len(np.unique(given.nodes.rows))
         decay = reader._auto_decay(n_labels, len(self.classes_))
@@ -164,15 +178,15 @@ class AutoNodeClassifier(NodeClassifier):
         with tqdm(total=1, bar_format=shape, disable=not self.verbose) as bar:
             search = Halving(
                 fit=lambda model: model.fit(X, y, weights),
-                validate=lambda model: model.predict_proba(asked)[validation.places],
+                validate=lambda model: model.predict_proba(asked)[rows],
                 judge=Judge(validation, self.classes_, self.scoring),
-                deadline=start + seconds * (_SEARCH_SHARE if X_val is None else 1),
+                deadline=deadline,
                 bar=bar,
             )
-            self._search(search, candidates, seed)
+            self._search(search, candidates, seed, refits=X_val is None)
             self._choose(search)
             if X_val is None:
-                self._refit((X, y, sample_weight), start + seconds)
+                self._refit((X, y, sample_weight), deadline)
             bar.update(1 - bar.n)
         return self
 
@@ -181,6 +195,16 @@ class AutoNodeClassifier(NodeClassifier):
         check_is_fitted(self)
         chances = [model.predict_proba(X) for model in self.estimators_]
         return np.average(chances, axis=0, weights=self.weights_).astype(np.float32)
+
+    def explain(self, node: Any, X: Any = None, *, target: Any = None) -> Explanation:
+        """Return the weighted mean of the networks' `GNNClassifier.explain`."""
+        check_is_fitted(self)
+        models = self.estimators_
+        if target is None:
+            chances = [m._predict_nodes(m._node_asked(node, X))[0] for m in models]
+            target = models[0]._output_names()[np.argmax(self.weights_ @ chances)]
+        parts = [model.explain(node, X, target=target) for model in models]
+        return weighted_mean(parts, self.weights_)
 
     @property
     def best_estimator_(self) -> GNNClassifier:
@@ -196,7 +220,9 @@ class AutoNodeClassifier(NodeClassifier):
         shared = {name: getattr(self, name) for name in _PASSED_ON}
         return GNNClassifier(**shared, **params, random_state=seed)
 
-    def _search(self, search: Halving, candidates: list[Candidate], seed: int) -> None:
+    def _search(
+        self, search: Halving, candidates: list[Candidate], seed: int, refits: bool
+    ) -> None:
         def trial(candidate: Candidate, seed: int) -> Trial:
             model = self._network(candidate.params | {"warm_start": True}, seed)
             if self.form_ != "table":
@@ -204,20 +230,36 @@ class AutoNodeClassifier(NodeClassifier):
             n_steps = min(candidate.n_steps, self.max_epochs or candidate.n_steps)
             return Trial(replace(candidate, n_steps=n_steps), model)
 
-        search.run([trial(own, seed) for own in candidates[: self.max_trials]])
+        # Whatever else happens, the result should be no worse than the plain network.
+        plain, *others = (trial(own, seed) for own in candidates[: self.max_trials])
+        search.complete(plain)
+        if not plain.is_complete:
+            warnings.warn(
+                f"The time ran out after {plain.n_steps} steps of the first network. "
+                "Raise time_budget.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+        if refits and (left := search.deadline - monotonic()) < math.inf:
+            search.deadline -= max(_REFIT_SHARE * left, 1.5 * plain.seconds)
+        search.run(others)
         if not search.ranked():
             raise FloatingPointError("Every network diverged. Check the features.")
         winner = search.ranked()[0].candidate
         n_left = (self.max_trials or math.inf) - len(candidates)
-        for i in range(1, 1 + int(min(_N_REPEATS, n_left)) * self.ensemble):
+        n_repeats = min(_N_REPEATS, n_left) if self.ensemble and winner.is_random else 0
+        for i in range(1, 1 + int(n_repeats)):
             again = replace(winner, name=f"{winner.name}, run {i + 1}")
-            search.repeat(trial(again, seed + i))
+            search.complete(trial(again, seed + i))
 
     def _choose(self, search: Halving) -> None:
         trials = search.ranked()
-        entrants = trials if self.ensemble else trials[:1]
-        weights = np.zeros(len(trials))
-        weights[: len(entrants)] = search.judge.blend([t.chances for t in entrants])
+        judge, weights = search.judge, np.eye(len(trials))[0]
+        if self.ensemble:
+            # If the ranking is mostly luck, the plain network takes part in any case.
+            plain = [i for i, trial in enumerate(trials) if trial is search.trials[0]]
+            sure = {0} if judge.is_telling else {0, *plain}
+            weights = judge.blend([trial.chances for trial in trials], sure)
         self.weights_ = weights[weights > 0]
         self.estimators_: list[GNNClassifier] = [
             trial.best.set_params(
@@ -227,8 +269,10 @@ class AutoNodeClassifier(NodeClassifier):
             if weight
         ]
         columns = {
-            "score": [trial.result[0] for trial in trials],
+            "score": [judge.score(trial.chances) for trial in trials],
+            "log_loss": [judge.log_loss(trial.chances) for trial in trials],
             "weight": weights,
+            "refitted": False,
             "best_epoch": [trial.best.n_iter_ for trial in trials],
             "epochs": [trial.model.n_iter_ for trial in trials],
             "seconds": [trial.seconds for trial in trials],
@@ -239,12 +283,14 @@ class AutoNodeClassifier(NodeClassifier):
 
     def _refit(self, data: tuple[Any, ...], deadline: float) -> None:
         """Train the chosen networks on all labels, as far as time allows."""
+        names = self.leaderboard_.index[self.leaderboard_["weight"] > 0]
         for i in np.argsort(-self.weights_, kind="stable"):
             model = clone(self.estimators_[i]).set_params(
                 callbacks=[Deadline(deadline)]
             )
             with suppress(TimeoutError, FloatingPointError):
                 self.estimators_[i] = model.fit(*data).set_params(callbacks=None)
+                self.leaderboard_.loc[names[i], "refitted"] = True
 
     def _why_bound_to_graph(self) -> str | None:
         reasons = (model._why_bound_to_graph() for model in self.estimators_)
@@ -262,9 +308,5 @@ class AutoNodeClassifier(NodeClassifier):
 
 
 def _targets(reader: GNNClassifier, X: Any, y: Any, weights: Any, name: str) -> Targets:
-    nodes = reader._scored_nodes(X, _count(y))
+    nodes = reader._scored_nodes(X, shape_of(y)[0])
     return reader._read_targets(y, nodes, read_weights(weights, nodes), name)
-
-
-def _count(y: Any) -> int:
-    return y.shape[0] if hasattr(y, "shape") else len(np.asarray(y, dtype=object))

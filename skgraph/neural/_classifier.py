@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
 from scipy.special import expit, softmax
 from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_class_weight
 
 from skgraph._base.labels import NodeClassifier
 from skgraph._base.nodes import Nodes
-from skgraph._base.outputs import has_several_columns
+from skgraph._base.outputs import column_names, has_several_columns
 from skgraph._base.sklearn_private import StrOptions
 from skgraph._storage import public
 from skgraph.neural._supervised import SupervisedNetwork
@@ -200,7 +199,7 @@ class GNNClassifier(NodeClassifier, SupervisedNetwork):
             self._is_multilabel = has_several_columns(y)
         if self._is_multilabel:
             if is_training:
-                self._y_names = list(y.columns) if isinstance(y, pd.DataFrame) else None
+                self._y_names = column_names(y)
                 self.classes_ = np.arange(np.shape(y)[1])
             values = self._read_indicators(y, nodes, name).astype(np.float32)
         else:

@@ -7,6 +7,7 @@ from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar
 
+import joblib
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
@@ -14,6 +15,7 @@ from tqdm import tqdm
 
 from skgraph._base.nodes import NodeEstimator, Nodes, have_same_columns
 from skgraph._base.sklearn_private import HasMethods, Interval
+from skgraph.graph import NeighborsGraph
 from skgraph.neural._attention import AttentionMixin
 from skgraph.neural._batching import AUTO_BATCH_SIZE, read_fanout
 from skgraph.neural._features import FeatureReader
@@ -58,6 +60,8 @@ class NetworkEstimator(
             self._draw_seed()
             self._scaling = {}  # to be learned anew
             return self._read_nodes(X, reset=True)
+        if self.form_ == "table" and self._is_linked(X):
+            return self._held_nodes()
         before = self.graph_, self.form_, list(getattr(self, "feature_names_in_", []))
         had_features = self.form_ != "ids" or self.graph_.features is not None
         nodes = self._read_nodes(X, reset=True)
@@ -72,6 +76,16 @@ class NetworkEstimator(
                 "nodes of a graph without any, have changed. Pass warm_start=False."
             )
         return nodes
+
+    def _is_linked(self, X: Any) -> bool:
+        """Tell whether ``graph_`` is what a warm start would build for this table."""
+        return (
+            isinstance(self.graph, NeighborsGraph)
+            and self.graph.get_params() == self._neighbors.get_params()  # type: ignore[union-attr]
+            and self.direction == self._direction
+            and joblib.hash(self._check_table(X, reset=False).copy())
+            == joblib.hash(self._training_rows.copy())
+        )
 
     def _batcher(self, nodes: Nodes, features: Matrix, **options: Any) -> Batcher:
         inputs = partial(scaled, features, **self._scaling)

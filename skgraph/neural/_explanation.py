@@ -74,3 +74,16 @@ def ranked(effects: np.ndarray, index: pd.Index) -> pd.Series:
     """Return the effects that are not zero, the largest in size first."""
     order = np.argsort(-abs(effects), kind="stable")[: np.count_nonzero(effects)]
     return pd.Series(effects[order], index[order], name="effect")
+
+
+def weighted_mean(parts: list[Explanation], weights: np.ndarray) -> Explanation:
+    """Average the explanations that several networks give for one node and target."""
+
+    def mean(name: str) -> pd.Series:
+        table = pd.concat([getattr(part, name) for part in parts], axis=1, sort=False)
+        return ranked(table.fillna(0).to_numpy() @ weights, table.index)
+
+    own = float(weights @ [part.own for part in parts])
+    return replace(
+        parts[0], own=own, neighbors=mean("neighbors"), features=mean("features")
+    )

@@ -45,6 +45,10 @@ class Trial:
     has_diverged: bool = False
 
     @property
+    def is_complete(self) -> bool:
+        return self.n_steps >= self.candidate.n_steps or self.is_spent
+
+    @property
     def is_spent(self) -> bool:
         """Whether it diverged, or has long been past its best."""
         is_late = self.n_steps >= _ROUNDS[1][0] * self.candidate.n_steps
@@ -78,8 +82,8 @@ class Halving:
                 self.bar.update(1 / (len(_ROUNDS) + 1) / len(entrants))
             entrants = _ranked(entrants)[: max(math.ceil(len(entrants) / 2), 2)]
 
-    def repeat(self, trial: Trial) -> None:
-        """Train one more to its end, such as the winner under another seed."""
+    def complete(self, trial: Trial) -> None:
+        """Train one to its end, with no rival for the time."""
         self.trials.append(trial)
         self.advance(trial, 1.0, self.deadline)
 
@@ -93,10 +97,7 @@ class Halving:
         goal = math.ceil(progress * length)
         while trial.n_steps < goal and not trial.is_spent:
             is_first_result = not self.ranked()  # which is needed at any cost
-            if (
-                monotonic() > (until if trial.n_steps else self.deadline)
-                and not is_first_result
-            ):
+            if monotonic() > until and not is_first_result:
                 return
             epochs = 1
             if trial.n_steps:
@@ -123,10 +124,14 @@ class Halving:
                     chances,
                     result,
                 )
-                leader = self.ranked()[0]
-                self.bar.set_postfix_str(
-                    f"{leader.candidate.name}: {leader.result[0]:.3f}"
-                )
+                self._show_leader()
+
+    def _show_leader(self) -> None:
+        if not self.bar.disable:
+            leader = self.ranked()[0]
+            self.bar.set_postfix_str(
+                f"{leader.candidate.name}: {self.judge.score(leader.chances):.3f}"
+            )
 
 
 def _ranked(trials: list[Trial]) -> list[Trial]:

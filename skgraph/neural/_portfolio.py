@@ -19,6 +19,11 @@ class Candidate:
     params: dict[str, Any]
     """What differs from the defaults of `GNNClassifier`."""
 
+    @property
+    def is_random(self) -> bool:
+        """Whether another seed gives another network; one layer starts from zeros."""
+        return self.params.get("n_layers") != 1
+
 
 def portfolio(
     n_nodes: int, n_labels: int, decay: float, learns_nodes: bool
@@ -46,12 +51,12 @@ def portfolio(
             appnp | {"consistency": 2.0, "input_dropout": 0.5},
         ),
         (True, "wide", 200, {"hidden_units": 256, "self_term": True}),
-        (True, "linear", 100, {"conv": "sgc", "n_layers": 1, "lr": 0.2}),
+        (True, "SGC", 100, {"conv": "sgc", "n_layers": 1, "lr": 0.2}),
         (
             n_labels >= _MANY_LABELS and can_go_deep,
             "very deep",
-            600,
-            deep | {"n_layers": 16, "dropout": 0.05, "lr": 0.02},
+            500,
+            deep | {"n_layers": 12, "hidden_units": 48, "dropout": 0.1},
         ),
         (
             can_go_deep,

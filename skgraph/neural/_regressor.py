@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.metrics import r2_score
 
 from skgraph._base.labels import read_weights
 from skgraph._base.nodes import Nodes
-from skgraph._base.outputs import check_columns, read_outputs
+from skgraph._base.outputs import check_columns, column_names, read_outputs
 from skgraph._storage import public
 from skgraph.neural._supervised import SupervisedNetwork
 from skgraph.neural._targets import Targets
@@ -70,7 +69,8 @@ class GNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedNetwork):
     ) -> Targets:
         if name == "y" and not self._is_resuming():
             self._learn_units(y, read_outputs(y, nodes, name), weights)
-        values = (self._read_table_y(y, nodes, name) - self._y_offset) / self._y_scale
+        values = self._read_table_y(y, nodes, name) - self._y_offset
+        values /= np.where(self._y_scale > 0, self._y_scale, np.inf)
         return Targets.known(nodes, values.astype(np.float32), weights).weighted()
 
     def _read_table_y(self, y: Any, nodes: Nodes, name: str) -> np.ndarray:
@@ -80,7 +80,7 @@ class GNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedNetwork):
 
     def _learn_units(self, y: Any, values: np.ndarray, weights: np.ndarray) -> None:
         self._y_is_flat = values.ndim == 1
-        self._y_names = list(y.columns) if isinstance(y, pd.DataFrame) else None
+        self._y_names = column_names(y)
         values = values.reshape(len(values), -1)
         self.n_outputs_ = values.shape[1]
         values = values[weights > 0]
@@ -90,8 +90,10 @@ class GNNRegressor(MultiOutputMixin, RegressorMixin, SupervisedNetwork):
                 "zero. Drop the column, or give it some."
             )
         self._y_offset = np.nanmean(values, axis=0)
-        # A constant gets a tiny unit, so that it is predicted as it is.
-        self._y_scale = np.nanstd(values, axis=0) + 1e-12 * abs(self._y_offset) + 1e-300
+        varies = np.nanmax(values, axis=0) > np.nanmin(values, axis=0)
+        self._y_scale = (
+            np.nanstd(values, axis=0) * varies
+        )  # a constant is kept as it is
 
     def _output_names(self) -> list[Any]:
         return self._y_names or list(range(self.n_outputs_))

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -126,25 +126,16 @@ class SupervisedNetwork(NetworkEstimator):
             With the Series ``neighbors`` and ``features``, the largest effects first.
         """
         check_is_fitted(self)
-        nodes = self._held_nodes() if X is None else self._read_nodes(X, reset=False)
-        graph, names = nodes.graph, self._output_names()
-        if self.form_ == "table":
-            row = nodes.rows[
-                locate_some(node, pd.RangeIndex(len(nodes.rows)), "node", "X")
-            ]
-        else:
-            row = locate_some(node, graph.nodes, "node", "the nodes with features")
-        if row.size != 1:
-            raise ValueError(
-                f"explain takes one node; got {row.size}. Call it for each."
-            )
-        nodes = replace(nodes, rows=row.reshape(1))
+        nodes, names = self._node_asked(node, X), self._output_names()
+        graph, row = nodes.graph, nodes.rows
         if target is not None and target not in names:
             raise ValueError(f"target={target!r} is none of {examples(names, 8)}.")
         if target is not None:
             column = names.index(target)
         else:
-            column = int(self._forward(nodes).argmax()) if is_classifier(self) else 0
+            column = (
+                int(self._predict_nodes(nodes).argmax()) if is_classifier(self) else 0
+            )
         batcher = self._batcher(nodes, self._features(graph))
         with self._training():
             heard, effects = attribute(
@@ -188,7 +179,29 @@ class SupervisedNetwork(NetworkEstimator):
 
     def _predictions(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        nodes = self._read_nodes(X, reset=False)
+        return self._predict_nodes(self._read_nodes(X, reset=False))
+
+    def _node_asked(self, node: Any, X: Any) -> Nodes:
+        """Return the one node that `explain` is asked about."""
+        nodes = self._held_nodes() if X is None else self._read_nodes(X, reset=False)
+        if self.form_ != "table":
+            row = locate_some(
+                node, nodes.graph.nodes, "node", "the nodes with features"
+            )
+        elif isinstance(node, Integral) and 0 <= int(node) < len(nodes.rows):
+            row = nodes.rows[[int(node)]]
+        else:
+            raise ValueError(
+                "Under NeighborsGraph, node is the number of a row, from 0 to "
+                f"{len(nodes.rows) - 1}; got {node!r}. Use X.index.get_loc(name)."
+            )
+        if row.size != 1:
+            raise ValueError(
+                f"explain takes one node; got {row.size}. Call it for each."
+            )
+        return replace(nodes, rows=row.reshape(1))
+
+    def _predict_nodes(self, nodes: Nodes) -> np.ndarray:
         if not self._smoothing:
             return self._link(self._forward(nodes))
         everyone = replace(nodes, rows=np.arange(nodes.graph.n_nodes))

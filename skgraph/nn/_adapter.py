@@ -13,6 +13,7 @@ from skgraph.graph._operators import arc_numbers
 from skgraph.nn._block import Block
 from skgraph.nn._conv import Conv
 from skgraph.nn._sparse import head
+from skgraph.nn._subgraph import as_finite
 
 _ARGUMENTS = ("edge_index", "edge_weight", "edge_attr", "edge_type", "pos")
 
@@ -29,6 +30,7 @@ class Adapter(Conv):
     def __init__(self, module: torch.nn.Module, n_inputs: int, n_outputs: int) -> None:
         super().__init__(n_inputs, n_outputs, bias=False)
         self.module = module
+        self.edge_scales: Tensor | None = None
         self.floats_per_node += 2 * n_inputs
         self.floats_per_arc = 2 * n_inputs + 4 * n_outputs  # a message for each arc
         _, *parameters = inspect.signature(module.forward).parameters.values()
@@ -39,9 +41,20 @@ class Adapter(Conv):
                 f"features a layer can only ask for {list(_ARGUMENTS)}. Wrap it in a "
                 "torch.nn.Module whose forward takes those."
             )
+        self.needs_types = (
+            getattr(module, "num_relations", 1) > 1
+            or "RGCN" in type(module).__name__
+            or "edge_type" in required
+        )
         self.names = {p.name for p in parameters} & set(_ARGUMENTS)
         if "edge_attr" not in required and _declines_edge_features(module):
             self.names.discard("edge_attr")
+
+    def get_extra_state(self) -> Tensor:
+        return torch.empty(0) if self.edge_scales is None else self.edge_scales
+
+    def set_extra_state(self, state: Tensor) -> None:
+        self.edge_scales = state if len(state) else None
 
     def operator(self, graph: Graph, direction: str) -> sparse.csr_array:
         # As in PyG's loaders, each neighbour is as likely to be drawn as any other.
@@ -66,7 +79,8 @@ class Adapter(Conv):
     def _arguments(self, subgraph: Any) -> dict[str, Tensor]:
         plain = self.names - {"edge_attr", "edge_type"}
         arguments = {name: getattr(subgraph, name) for name in plain}
-        if "edge_type" in self.names:
+        has_types = subgraph.graph.edge_features is not None
+        if "edge_type" in self.names and (has_types or self.needs_types):
             arguments["edge_type"] = self._edge_types(subgraph)
         if "edge_attr" in self.names:
             values = subgraph.edge_features[:, "edge_type" in self.names :]
@@ -77,7 +91,11 @@ class Adapter(Conv):
                     f"{values.shape[1]} numbers for each edge. Pass a graph with those "
                     "columns, as from Graph.from_edges(edges, edge_features=[...])."
                 )
-            arguments["edge_attr"] = values
+            if self.edge_scales is None:  # the first step
+                self.edge_scales = _scales(subgraph.graph)[
+                    int("edge_type" in self.names) :
+                ]
+            arguments["edge_attr"] = values / self.edge_scales.to(values.device)
         return arguments
 
     def _edge_types(self, subgraph: Any) -> Tensor:
@@ -95,6 +113,13 @@ class Adapter(Conv):
                 "edges, edge_features=['type'])."
             )
         return types
+
+
+def _scales(graph: Graph) -> Tensor:
+    """Return what brings each edge feature within [-1, 1], like the nodes' features."""
+    table = graph.edge_features
+    table = graph.adjacency.data[:, None] if table is None else as_finite(table)
+    return torch.tensor(abs(table).max(axis=0, initial=1), dtype=torch.float32)
 
 
 def _declines_edge_features(module: torch.nn.Module) -> bool:

@@ -63,7 +63,9 @@ class Layer(torch.nn.Module):
             return conv(x, block, own_weight)
         if not (conv.reads_once and own_weight is None):
             x = activated(x)
-        arguments = (x, block, initial) if conv.reads_initial else (x, block)
+        # A user's layer may work in place, on features that every step reads.
+        given = x.clone() if self.is_custom else x
+        arguments = (given, block, initial) if conv.reads_initial else (given, block)
         if self.is_custom:
             with seeded(block.draw_seed(), conv.device):
                 # The next layer overwrites this, and the gradient may still need it.

@@ -81,7 +81,8 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
             n_rows = len(signals if rows is None else rows)
             out, bands = self._allocate(self._n_bands, n_rows, signals)
             filters.analyze(signals, bands, rows)
-        return out
+        are_signals = self._n_bands == 1 and not self._on_nodes
+        return self._for_next_step(out) if are_signals else out
 
     def response(self, eigenvalues: ArrayLike) -> np.ndarray:
         """Return the gains that are applied: the kernels', or their polynomials'.

@@ -120,7 +120,12 @@ def fitted_estimators():
         imputer = skgraph.GraphImputer(
             graph=bare, method=method, time_ordered=True, random_state=0
         )
-        yield f"imputer-{method}", imputer.fit(gappy), gappy, ["transform"]
+        yield (
+            f"imputer-{method}",
+            imputer.fit(np.vstack([gappy, *np.sin([X.T * k for k in range(9)])])),
+            gappy,
+            ["transform"],
+        )
 
 
 def records():
