@@ -151,7 +151,8 @@ def test_too_little_time_is_said():
 
 def test_a_scorer_skips_gaps_and_names_what_it_lacks():
     labels = np.where(IDS % 10 == np.arange(3), np.nan, np.eye(3)[Y])
-    assert auto(scoring="f1_macro").fit(IDS, labels).leaderboard_.score.max() > 0.8
+    model = auto(scoring="f1_macro", max_trials=1, max_epochs=100).fit(IDS, labels)
+    assert model.leaderboard_.score.max() > 0.8
     with pytest.raises(ValueError, match="may lack a class"):
         auto(scoring="neg_log_loss").fit(IDS, np.where(IDS[:, 0], Y, 9))
 
