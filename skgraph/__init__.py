@@ -8,6 +8,7 @@ from skgraph.graph import Graph, NeighborsGraph
 
 if TYPE_CHECKING:
     from skgraph.dictionary import GraphDictionaryLearner, GraphImputer
+    from skgraph.link import EdgeEmbedder, LinkPredictor, split_edges
     from skgraph.neural import (
         AutoNodeClassifier,
         ChebNetClassifier,
@@ -34,6 +35,7 @@ __version__ = "0.2.0"
 __all__ = [
     "AutoNodeClassifier",
     "ChebNetClassifier",
+    "EdgeEmbedder",
     "FactorizationEmbedding",
     "GATClassifier",
     "GCNClassifier",
@@ -46,6 +48,7 @@ __all__ = [
     "GraphImputer",
     "GraphWaveletTransform",
     "LabelSpreading",
+    "LinkPredictor",
     "NeighborsGraph",
     "Node2Vec",
     "SAGEClassifier",
@@ -53,12 +56,14 @@ __all__ = [
     "SGCClassifier",
     "SpectralEmbedding",
     "WaveletDomainAdapter",
+    "split_edges",
     "with_graph",
 ]
 
 # These load on first use, since torch and numba take seconds to import.
 _LAZY_NAMES = {
     "dictionary": ["GraphDictionaryLearner", "GraphImputer"],
+    "link": ["EdgeEmbedder", "LinkPredictor", "split_edges"],
     "neural": [
         "AutoNodeClassifier",
         "ChebNetClassifier",

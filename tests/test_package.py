@@ -11,6 +11,7 @@ PACKAGE = Path(skgraph.__file__).parent
 # A part imports only from parts on later lines.
 LAYERS = [
     ["plot", "datasets"],
+    ["link"],
     ["neural"],
     ["dictionary", "shallow"],
     ["nn"],

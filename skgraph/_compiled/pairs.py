@@ -1,0 +1,126 @@
+"""Loops over pairs of nodes: short paths between them, and products of their rows."""
+
+import numpy as np
+
+from skgraph._compiled import lanes
+from skgraph._compiled.jit import kernel
+
+N_PATH_SUMS = 5
+# Paths of three steps avoid nodes with more neighbours than this. They say little, and
+# would cost the square of their number.
+HUB = 1000
+
+
+@kernel
+def path_sums(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    weights: np.ndarray,
+    shares: np.ndarray,
+    pairs: np.ndarray,
+    out: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """Sum the weights of the paths of two and of three steps between each pair.
+
+    The graph is symmetric and has no loops. A path visits no node twice, so it never
+    takes the pair's own edge. ``shares`` has two factors for each node passed through.
+    The columns are two steps with no factor, the first and the second, then three steps
+    with none and the second. Consecutive pairs with the same first end share work.
+    """
+    one, two = np.zeros(len(shares)), np.zeros((len(shares), 2))
+
+    def spread(node: int, keep: float) -> None:
+        """Fill in what is one and two steps from a node; with ``keep=0``, wipe it."""
+        for i in range(indptr[node], indptr[node + 1]):
+            near = indices[i]
+            one[near] = keep * weights[i]
+            if indptr[near + 1] - indptr[near] <= HUB:
+                for j in range(indptr[near], indptr[near + 1]):
+                    far, path = indices[j], weights[i] * weights[j]
+                    two[far, 0] = keep * (two[far, 0] + path)
+                    two[far, 1] = keep * (two[far, 1] + path * shares[near, 1])
+
+    for row in range(start, stop):
+        first, second = pairs[row, 0], pairs[row, 1]
+        if row == start or first != pairs[row - 1, 0]:
+            if row > start:
+                spread(pairs[row - 1, 0], 0.0)
+            spread(first, 1.0)
+        own = one[second] if indptr[second + 1] - indptr[second] <= HUB else 0.0
+        common = adamic = resource = three = damped = 0.0
+        for i in range(indptr[second], indptr[second + 1]):
+            near, weight = indices[i], weights[i]
+            if near == first or (one[near] == 0 and two[near, 0] == 0):
+                continue
+            common += one[near] * weight
+            adamic += one[near] * weight * shares[near, 0]
+            resource += one[near] * weight * shares[near, 1]
+            if indptr[near + 1] - indptr[near] <= HUB:
+                detour = own * weight  # first, second, near: that takes the own edge
+                three += (two[near, 0] - detour) * weight
+                last = weight * shares[near, 1]
+                damped += (two[near, 1] - detour * shares[second, 1]) * last
+        out[row, 0], out[row, 1], out[row, 2] = common, adamic, resource
+        out[row, 3], out[row, 4] = three, damped
+
+
+@kernel
+def sparse_dots(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    width: int,
+    pairs: np.ndarray,
+    out: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """Set ``out`` to the product of each pair's two rows of a CSR matrix."""
+    dense, held = np.zeros(width, np.float32), pairs[start, 0]
+    for row in range(start, stop):
+        first, second = pairs[row, 0], pairs[row, 1]
+        if row == start or first != held:
+            for i in range(indptr[held], indptr[held + 1]):
+                dense[indices[i]] = 0
+            for i in range(indptr[first], indptr[first + 1]):
+                dense[indices[i]] = values[i]
+            held = first
+        total = 0.0
+        for i in range(np.uint64(indptr[second]), np.uint64(indptr[second + 1])):
+            total += dense[np.uint32(indices[i])] * values[i]
+        out[row] = total
+
+
+@kernel
+def dense_dots(
+    x: np.ndarray, pairs: np.ndarray, out: np.ndarray, start: int, stop: int
+) -> None:
+    """Set ``out`` to the product of each pair's two rows of ``x``."""
+    zero, width = lanes.zeros(x, 32), x.shape[1]
+    for row in range(start, stop):
+        total = 0.0
+        for column in range(0, width, 32):
+            left = lanes.load(x, pairs[row, 0], column, width - column, zero)
+            right = lanes.load(x, pairs[row, 1], column, width - column, zero)
+            total += lanes.dot(left, right)
+        out[row] = total
+
+
+@kernel
+def dense_dots_gradient(
+    x: np.ndarray, pairs: np.ndarray, slopes: np.ndarray, out: np.ndarray
+) -> None:
+    """Set ``out`` to the gradient in ``x`` of ``slopes @ dense_dots(x, pairs)``."""
+    zero, width = lanes.zeros(x, 32), x.shape[1]
+    out[:] = 0
+    for row in range(len(pairs)):
+        for end in range(2):
+            node, other = pairs[row, end], pairs[row, 1 - end]
+            for column in range(0, width, 32):
+                count = width - column
+                total = lanes.load(out, node, column, count, zero)
+                partner = lanes.load(x, other, column, count, zero)
+                total = lanes.multiply_add(slopes[row], partner, total)
+                lanes.store(out, node, column, count, total)

@@ -1,0 +1,152 @@
+"""Features for pairs of nodes, from any embedder of nodes."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted
+
+from skgraph._base.estimator import (
+    GraphEstimator,
+    all_or_nothing,
+    graph_steps,
+    with_graph,
+)
+from skgraph._base.preprocessing import why_bound_to_graph
+from skgraph._base.sklearn_private import HasMethods, StrOptions
+from skgraph._memory import require_memory
+from skgraph._storage import public
+from skgraph.graph import Graph
+from skgraph.link._pairs import given_graph, read_pairs, refuse_repeats
+
+_OPERATORS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
+    "hadamard": np.multiply,
+    "average": lambda a, b: (a + b) / 2,
+    "l1": lambda a, b: np.abs(a - b),
+    "l2": lambda a, b: np.square(a - b),
+    "dot": lambda a, b: np.einsum("ij,ij->i", a, b)[:, None],
+    "concatenate": lambda a, b: np.hstack([a, b]),
+}
+
+
+@public
+@dataclass(repr=False, eq=False)
+class EdgeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphEstimator):
+    """Turn pairs of node ids into features, by combining the vectors of their ends.
+
+    The embedder learns from the graph alone. It sees neither the pairs nor ``y``, so
+    the pairs that a classifier trains on look like those that it is asked about later.
+
+    Parameters
+    ----------
+    embedder : transformer of node ids
+        Such as `Node2Vec`, `SAGEEmbedder` or a pipeline. A copy is fitted on all nodes.
+        Wrap a fitted one in ``sklearn.frozen.FrozenEstimator`` to use it as it is.
+    graph : Graph, sparse matrix, array, NetworkX graph or PyG Data, optional
+        The graph, for an embedder that names none.
+    operator : str, default="hadamard"
+        For vectors a and b, ``"hadamard"`` is ``a * b``, ``"average"`` their mean,
+        ``"l1"`` is ``abs(a - b)``, ``"l2"`` is ``(a - b) ** 2``, and ``"dot"`` the one
+        column ``a @ b``. Only ``"concatenate"`` depends on the order of the ends.
+    allow_edges : bool, default=False
+        Whether to accept pairs that the graph already joins. Their features give the
+        edge away, which is a leak if the task is to predict it.
+
+    Attributes
+    ----------
+    graph_ : Graph
+    embedder_ : transformer
+        The fitted copy.
+    embedding_ : ndarray of shape (n_nodes, n_components)
+        The vectors, in the order of ``graph_.nodes``.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> from skgraph import EdgeEmbedder, SpectralEmbedding, split_edges
+    >>> graph, pairs, y = split_edges(nx.karate_club_graph(), random_state=0)
+    >>> nodes = SpectralEmbedding(graph=graph, n_components=4)
+    >>> EdgeEmbedder(nodes).fit_transform(pairs).shape
+    (24, 4)
+    """
+
+    embedder: Any = None
+    _: KW_ONLY
+    graph: Any = None
+    operator: str = "hadamard"
+    allow_edges: bool = False
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **GraphEstimator._parameter_constraints,
+        "embedder": [HasMethods(["fit", "transform"])],
+        "operator": [StrOptions(set(_OPERATORS))],
+        "allow_edges": ["boolean"],
+    }
+
+    @all_or_nothing
+    def fit(self, X: Any = None, y: Any = None) -> Self:
+        """Embed all nodes. The pairs in ``X`` are only checked, and ``y`` is unused."""
+        embedder = clone(self.embedder)
+        self.graph_ = self._share_graph(list(graph_steps(embedder)))
+        if X is not None:
+            refuse_repeats(read_pairs(X, self.graph_, self.allow_edges), self.graph_)
+        self.n_features_in_, self._operator = 2, self.operator
+        self.embedder_ = embedder.fit(self.graph_.ids(), None)
+        self._embed_nodes()
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return a row of features for each pair of node ids in ``X``."""
+        check_is_fitted(self)
+        pairs, vectors = read_pairs(X, self.graph_, self.allow_edges), self.embedding_
+        require_memory(
+            4 * len(pairs) * vectors[0].nbytes,
+            f"A table of features for {len(pairs):,} pairs",
+            "Transform fewer pairs at a time.",
+        )
+        return _OPERATORS[self._operator](vectors[pairs[:, 0]], vectors[pairs[:, 1]])
+
+    @property
+    def _n_features_out(self) -> int:
+        nobody = self.embedding_[:0]
+        return _OPERATORS[self._operator](nobody, nobody).shape[1]
+
+    def _share_graph(self, steps: list[GraphEstimator]) -> Graph:
+        """Return the one graph that is named, and give it to the steps without any."""
+        named = [one.graph for one in (self, *steps) if one.graph is not None]
+        graph, *others = map(given_graph, named or [None])
+        for other in others:
+            if other._fingerprint != graph._fingerprint or not other.nodes.equals(
+                graph.nodes
+            ):
+                raise ValueError(
+                    f"EdgeEmbedder and its steps name different graphs, {graph} and "
+                    f"{other}, so a pair could be an edge of one of them. Pass "
+                    "graph=train_graph in one place only."
+                )
+        for step in steps:
+            if step.graph is None:
+                step.graph = graph
+        return graph
+
+    def _embed_nodes(self) -> None:
+        vectors = self.embedder_.transform(self.graph_.ids())
+        self.embedding_ = check_array(
+            vectors, dtype=[np.float64, np.float32], input_name="the embedding"
+        )
+
+    def _why_bound_to_graph(self) -> str | None:
+        if not any(graph_steps(self.embedder_)):
+            return "its embedder does not read a graph"
+        reason = why_bound_to_graph(self.embedder_)
+        return reason and reason.replace("preprocessor", "embedder", 1)
+
+    def _move_to(self, graph: Graph) -> None:
+        super()._move_to(graph)
+        for step in graph_steps(self.embedder):  # so that a later fit finds one graph
+            step.graph = graph
+        self.embedder_ = with_graph(self.embedder_, graph)
+        self._embed_nodes()

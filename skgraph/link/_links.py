@@ -1,0 +1,75 @@
+"""A graph as a set of links: pairs of distinct nodes with an arc either way."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from skgraph.graph import Graph
+
+
+def pair_keys(pairs: np.ndarray) -> np.ndarray:
+    """Number the unordered pairs 0, 1, 2, ...: {0, 1}, {0, 2}, {1, 2}, {0, 3}, ..."""
+    low, high = np.minimum(*pairs.T), np.maximum(*pairs.T).astype(np.int64)
+    return high * (high - 1) // 2 + low
+
+
+def flipped_at_random(pairs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Swap the ends of half of the pairs, so that their order tells nothing."""
+    return np.where(rng.random((len(pairs), 1)) < 0.5, pairs, pairs[:, ::-1])
+
+
+class Links:
+    """The links of a graph, numbered in the order of their keys."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        entries = np.column_stack(graph.adjacency.tocoo().coords)
+        self._is_arc = entries[:, 0] != entries[:, 1]
+        self.arcs = entries[self._is_arc]
+        self.keys, self.link_of_arc = np.unique(
+            pair_keys(self.arcs), return_inverse=True
+        )
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @cached_property
+    def n_absent(self) -> int:
+        """The number of pairs that are no link."""
+        return self.graph.n_nodes * (self.graph.n_nodes - 1) // 2 - len(self)
+
+    def without(self, is_hidden: np.ndarray) -> Graph:
+        """Return the graph without any arc of the links in a mask. Loops stay."""
+        adjacency, features = self.graph.adjacency, self.graph.edge_features
+        stays = np.ones(adjacency.nnz, dtype=bool)
+        stays[self._is_arc] = ~is_hidden[self.link_of_arc]
+        before = np.zeros(adjacency.nnz + 1, dtype=adjacency.indptr.dtype)
+        np.cumsum(stays, out=before[1:])
+        rest = adjacency.data[stays], adjacency.indices[stays], before[adjacency.indptr]
+        return self.graph._replace(
+            adjacency=sparse.csr_array(rest, shape=adjacency.shape),
+            edge_features=None if features is None else features[stays],
+        )
+
+    def draw_absent(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Draw distinct pairs that are no link, uniformly and in random order."""
+        # Drawing ranks among the absent pairs needs no rejection, however few they are.
+        ranks = np.sort(rng.choice(self.n_absent, count, replace=False, shuffle=False))
+        absent_before = self.keys - np.arange(len(self))
+        keys = ranks + absent_before.searchsorted(ranks, side="right")
+        starts = np.arange(self.graph.n_nodes, dtype=np.int64).cumsum()
+        rows = starts.searchsorted(keys, side="right")
+        pairs = np.column_stack([keys - starts[rows - 1], rows])
+        return flipped_at_random(pairs[rng.permutation(count)], rng)
+
+
+def with_links(graph: Graph, pairs: np.ndarray) -> Graph:
+    """Add arcs of the mean weight where there are none; edges, if it is undirected."""
+    old = graph.adjacency
+    if len(pairs):
+        pairs = pairs[old[pairs[:, 0], pairs[:, 1]] == 0].astype(old.indices.dtype)
+        weights = np.full(len(pairs), old.data.mean() if old.nnz else 1.0)
+        new = sparse.csr_array((weights, tuple(pairs.T)), shape=old.shape)
+        old = old + (new if graph.directed else new + new.T)
+    return graph._replace(adjacency=old, edge_features=None)

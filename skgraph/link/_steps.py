@@ -1,0 +1,92 @@
+"""Training steps in which the links to be found are absent from the graph."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from skgraph.graph import Graph
+from skgraph.link._evidence import Evidence
+from skgraph.link._links import Links, pair_keys
+from skgraph.nn._batch import Batch
+from skgraph.nn._data import Batches
+from skgraph.nn._pairs import PairBatch
+
+# Random non-edges are described once, and then take turns: so many for each link.
+_POOL_FACTOR = 8
+MAX_POOL = 2**21
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Pairs of positions, each with an answer, a weight and a row of evidence."""
+
+    pairs: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+    evidence: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Examples":
+        return Examples(*(part[rows] for part in vars(self).values()))
+
+    def __add__(self, other: "Examples") -> "Examples":
+        parts = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Examples(*map(np.concatenate, parts))
+
+    def step(self, nodes: Batch, device: torch.device) -> tuple[PairBatch, Tensor]:
+        """Return a net's input and target. Links and others weigh the same in all."""
+        links = self.weights * self.y
+        sides = [side for side in (links, self.weights - links) if side.any()]
+        shares = sum(side / (len(sides) * side.sum()) for side in sides)
+        place = partial(torch.tensor, dtype=torch.float32, device=device)
+        return PairBatch(nodes, self.pairs, self.evidence, place(shares)), place(self.y)
+
+
+def hidden_link_steps(
+    links: Links,
+    given: Examples,
+    evidence: Evidence,
+    batch_of: Callable[[Graph], Batch],
+    *,
+    n_folds: int,
+    directed: bool,
+    seed: int,
+    device: torch.device,
+) -> Batches:
+    """Deal the links into folds. An epoch hides one, and tells it from non-edges.
+
+    The links among the ``given`` pairs are in ``links`` already, and bring only their
+    weights. The others join the random non-edges.
+    """
+    rng, n_folds = np.random.default_rng(seed), min(n_folds, len(links))
+    fold_of_link = rng.permutation(len(links)) % n_folds
+    weights, is_link = np.ones(len(links)), given.y == 1
+    numbers = links.keys.searchsorted(pair_keys(given.pairs[is_link]))
+    weights[numbers] = given.weights[is_link]
+
+    def describe(pairs: np.ndarray, y: int, weights: np.ndarray) -> Examples:
+        return Examples(pairs, np.full(len(pairs), y), weights, evidence.of(pairs))
+
+    is_target = directed | (links.arcs[:, 0] < links.arcs[:, 1])
+    numbers = links.link_of_arc[is_target]
+    present = describe(links.arcs[is_target].astype(np.int64), 1, weights[numbers])
+    size = min(_POOL_FACTOR * len(numbers), MAX_POOL, links.n_absent)
+    pool = describe(links.draw_absent(size, rng), 0, np.ones(size))
+    absent = given[rng.permutation(np.flatnonzero(~is_link))]
+    folds = [
+        present[fold_of_link[numbers] == fold] + absent[fold::n_folds]
+        for fold in range(n_folds)
+    ]
+    batches = [batch_of(links.without(fold_of_link == fold)) for fold in range(n_folds)]
+
+    def step(epoch: int) -> tuple[PairBatch, Tensor]:
+        fold = folds[epoch % n_folds]
+        count = min(int(fold.y.sum()), size)
+        start = np.random.default_rng([seed, epoch]).integers(size - count + 1)
+        examples = fold + pool[start : start + count]
+        return examples.step(batches[epoch % n_folds], device)
+
+    return Batches(None, None, len(links), lambda epoch: [partial(step, epoch)])

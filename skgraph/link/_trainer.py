@@ -1,0 +1,173 @@
+"""Fitting a network to a graph's links, and keeping what prediction needs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+from skorch.callbacks import EarlyStopping
+
+from skgraph._base.sklearn_private import HasMethods, Interval
+from skgraph._memory import require_memory
+from skgraph.graph import Graph
+from skgraph.link._evidence import Evidence, n_columns
+from skgraph.link._links import Links, with_links
+from skgraph.link._steps import Examples, hidden_link_steps
+from skgraph.neural._features import FeatureReader
+from skgraph.neural._holder import COUNT
+from skgraph.neural._scaling import Matrix, scaled
+from skgraph.neural._stack import LayerStack
+from skgraph.neural._supervised import _say_nothing
+from skgraph.nn._batch import Batch
+from skgraph.nn._data import Batches
+from skgraph.nn._device import choose_device, own_threads
+from skgraph.nn._pairs import LinkNet, PairNetwork
+from skgraph.nn._sparse import SparseMatrix
+
+Labelled = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""Pairs of positions, their answers and their weights."""
+
+_EPOCHS = 100
+_DECAY = 1e-4
+_CACHES = "_known", "_inputs", "_evidence"
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class LinkTrainer(LayerStack, FeatureReader):
+    """The training of `LinkPredictor`, which has the docs."""
+
+    graph: Any = None
+    n_components: int = 32
+    n_folds: int = 5
+    patience: int = 50
+    direction: str = "both"
+    preprocessor: Any = None
+    scale_features: bool = True
+
+    _net_class = LinkNet
+    _network_class = PairNetwork
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **FeatureReader._parameter_constraints,
+        **LayerStack._parameter_constraints,
+        "n_components": [COUNT],
+        "n_folds": [Interval(Integral, 2, None, closed="left")],
+        "patience": [COUNT],
+        "preprocessor": [HasMethods(["fit_transform", "transform"]), None],
+        "scale_features": ["boolean"],
+    }
+
+    def _train(self, given: Labelled, validation: Labelled | None) -> None:
+        """Learn from the edges of ``graph_`` and the given pairs."""
+        self._forget()
+        self.form_, self._direction = "ids", self.direction
+        self._new_links = given[0][given[1] == 1]
+        links, directed = Links(self._known), self.graph_.directed
+        if not (len(links) and links.n_absent):
+            raise ValueError(
+                f"The graph and the pairs hold {len(links)} links and leave "
+                f"{links.n_absent} pairs unlinked, and learning needs some of each. "
+                "Pass a graph in which some pairs of distinct nodes have an edge."
+            )
+        if not self._is_resuming():
+            self._draw_seed()
+            self._scaling, self._unit = {}, float(self._known.adjacency.data.mean())
+        n_inputs = self._training_features(self._known).shape[1]
+        n_outputs = self.n_components * (1 + directed)
+        architecture = self._describe(n_inputs, n_outputs, self._known)
+        architecture |= {"n_evidence": n_columns(directed), "directed": directed}
+        self._require_memory(architecture["widths"])
+        stopper = EarlyStopping(
+            patience=self.patience, threshold=0, load_best=True, sink=_say_nothing
+        )
+        stops, device = validation is not None, choose_device(self.device)
+        with self._training():
+            self._build_net(architecture, _DECAY, [("patience", stopper)] * stops)
+            shared: dict[str, SparseMatrix] = {}
+            steps = hidden_link_steps(
+                links,
+                self._examples(given),
+                self._evidence,
+                lambda graph: self._training_batch(graph, shared),
+                n_folds=self.n_folds,
+                directed=directed,
+                seed=self._seed,
+                device=device,
+            )
+            held_out = None
+            if validation is not None:
+                whole = self._batch(self._known)
+                held_out = Batches(*self._examples(validation).step(whole, device))
+            self._run(steps, held_out, _EPOCHS)
+        self.best_epoch_ = stopper.best_epoch_ if stops else None
+        self._embed_nodes()
+
+    def _require_memory(self, widths: list[int]) -> None:
+        graph, inputs = self._known, self._inputs
+        stored = inputs.nnz if sparse.issparse(inputs) else inputs.size
+        per_fold = 32 * graph.adjacency.nnz + 4 * stored
+        per_step = 16 * (graph.n_nodes * sum(widths[1:]) + widths[0] * widths[1])
+        require_memory(
+            self.n_folds * per_fold + per_step + 150 * graph.adjacency.nnz,
+            f"Training on all of {graph}",
+            "Lower hidden_units, n_components or n_folds; or fit on "
+            "graph.subgraph(ids), and move the model with with_graph(model, graph).",
+        )
+
+    def _examples(self, labelled: Labelled) -> Examples:
+        return Examples(*labelled, self._evidence.of(labelled[0]))
+
+    def _training_batch(self, graph: Graph, shared: dict[str, SparseMatrix]) -> Batch:
+        batch = self._batch(graph, training=True)
+        if graph.features is not None and isinstance(batch.features, SparseMatrix):
+            batch.features = shared.setdefault("features", batch.features)
+        return batch
+
+    def _batch(self, graph: Graph, training: bool = False) -> Batch:
+        """Return the input that gives all nodes their vectors on this graph."""
+        # Stand-ins for features are made of edges, so hidden ones must leave them too.
+        inputs = self._scaled(graph) if graph.features is None else self._inputs
+        batcher = self.net_.module_.batcher(
+            graph, self._direction, lambda _: inputs, training=training
+        )
+        return batcher.exact(np.arange(graph.n_nodes), prune=False, reused=training)
+
+    def _scaled(self, graph: Graph) -> Matrix:
+        return scaled(self._features(graph), np.arange(graph.n_nodes), **self._scaling)
+
+    def _embed_nodes(self) -> None:
+        with own_threads(self.n_jobs):
+            vectors = self.net_.evaluation_step((self._batch(self._known), None))
+        self.embedding_ = vectors.numpy(force=True)
+
+    @cached_property
+    def _known(self) -> Graph:
+        """The graph with the links among the fitted pairs."""
+        return with_links(self.graph_, self._new_links)
+
+    @cached_property
+    def _inputs(self) -> Matrix:
+        return self._scaled(self._known)
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        features = None if self.graph_.features is None else self._inputs
+        directed = self._architecture["directed"]
+        return Evidence(self._known, features, directed, self._unit)
+
+    def _forget(self) -> None:
+        for name in _CACHES:
+            self.__dict__.pop(name, None)
+
+    def _move_to(self, graph: Graph) -> None:
+        super()._move_to(graph)
+        self._new_links = self._new_links[:0]  # those were the old graph's
+        self._forget()
+        self._embed_nodes()
+
+    def __getstate__(self) -> dict[str, Any]:
+        stored = super().__getstate__()
+        for name in _CACHES:
+            stored["state"].pop(name, None)
+        return stored

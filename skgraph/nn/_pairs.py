@@ -1,0 +1,121 @@
+"""The network that scores pairs of nodes, and the net that trains it."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+from torch.nn import functional as F
+
+from skgraph._compiled.jit import frozen
+from skgraph._compiled.pairs import dense_dots, dense_dots_gradient
+from skgraph._compiled.product import COST
+from skgraph._compiled.threads import map_blocks
+from skgraph.nn import _device
+from skgraph.nn._batch import Batch
+from skgraph.nn._linear import new_weight
+from skgraph.nn._net import GraphNet
+from skgraph.nn._network import Network
+
+_HEAD_UNITS = 16
+
+
+@dataclass(eq=False)
+class PairBatch:
+    """Some pairs, and the graph that gives their ends vectors."""
+
+    nodes: Batch
+    pairs: np.ndarray
+    evidence: np.ndarray
+    weights: Tensor
+    """Each pair's share of the loss."""
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+
+class PairNetwork(Network):
+    """Log-odds of a link: a product of node vectors, plus a small net on evidence.
+
+    If ``directed``, the output's first half is a node as a source, the rest as a target.
+    """
+
+    def __init__(self, *, n_evidence: int, directed: bool, **stack: Any) -> None:
+        super().__init__(**stack)
+        generator = torch.Generator().manual_seed(self.seed + 2)
+        self.directed = directed
+        self.head = torch.nn.ParameterList(
+            [
+                new_weight(_HEAD_UNITS, n_evidence, generator),
+                torch.zeros(_HEAD_UNITS, 1),
+                new_weight(1, _HEAD_UNITS, generator),
+                torch.zeros(1),
+            ]
+        )
+        self.float()
+
+    def score(self, vectors: Tensor, pairs: np.ndarray, evidence: np.ndarray) -> Tensor:
+        """Return the log-odds of each pair, given the output for all nodes."""
+        if self.directed:
+            vectors, pairs = vectors.reshape(2 * len(vectors), -1), 2 * pairs + [0, 1]
+        inner, inner_bias, outer, outer_bias = self.head
+        # With a pair in each column, the narrow products run along the long axis.
+        columns = torch.from_numpy(evidence).to(vectors.device).T
+        hidden = torch.addmm(inner_bias, inner, columns).relu_()
+        return torch.addmm(outer_bias, outer, hidden)[0] + pair_dots(vectors, pairs)
+
+
+def pair_dots(x: Tensor, pairs: np.ndarray) -> Tensor:
+    """Return the product of each pair's two rows of ``x``. Bounds go unchecked."""
+    if _device.uses_numba(x.device):
+        return _PairDots.apply(x.contiguous(), frozen(pairs, np.int64))
+    first, second = torch.tensor(pairs, device=x.device).T
+    return (x.index_select(0, first) * x.index_select(0, second)).sum(dim=1)
+
+
+class _PairDots(torch.autograd.Function):
+    """The products without a copy of both rows for each pair."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, pairs: np.ndarray) -> Tensor:
+        ctx.save_for_backward(x)
+        ctx.pairs, out = pairs, x.new_empty(len(pairs))
+        task = partial(dense_dots, x.numpy(force=True), pairs, out.numpy())
+        map_blocks(task, len(pairs), len(pairs) * x.shape[1] * COST)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        (x,), slopes = ctx.saved_tensors, grad.contiguous().numpy()
+        out = _device.new_rows(x, *x.shape)
+        dense_dots_gradient(x.numpy(force=True), ctx.pairs, slopes, out.numpy())
+        return out, None
+
+
+class LinkLoss(torch.nn.Module):
+    """Binary cross-entropy for each pair."""
+
+    def forward(self, output: Tensor, y: Tensor) -> Tensor:
+        return F.binary_cross_entropy_with_logits(output, y, reduction="none")
+
+
+class LinkNet(GraphNet):
+    """The net whose inputs are `PairBatch` objects."""
+
+    @staticmethod
+    def _task(network: Network) -> dict[str, Any]:
+        return {"criterion": LinkLoss, "predict_nonlinearity": torch.sigmoid}
+
+    def initialize_optimizer(self, triggered_directly: None = None) -> GraphNet:
+        super().initialize_optimizer()
+        self.optimizer_.add_param_group({"params": list(self.module_.head)})
+        return self
+
+    def infer(self, x: Any, view: int = 0, **fit_params: Any) -> Tensor:
+        if isinstance(x, Batch):  # no pairs: the vectors themselves are wanted
+            return self.module_(x)
+        return self.module_.score(self.module_(x.nodes), x.pairs, x.evidence)
