@@ -9,6 +9,7 @@ N_PATH_SUMS = 5
 # Paths of three steps avoid nodes with more neighbours than this. They say little, and
 # would cost the square of their number.
 HUB = 1000
+_LOOK_AHEAD = 8
 
 
 @kernel
@@ -100,8 +101,10 @@ def dense_dots(
     """Set ``out`` to the product of each pair's two rows of ``x``."""
     zero, width = lanes.zeros(x, 32), x.shape[1]
     for row in range(start, stop):
-        total = 0.0
+        total, ahead = 0.0, min(row + _LOOK_AHEAD, stop - 1)
         for column in range(0, width, 32):
+            lanes.prefetch(x, pairs[ahead, 0], column, zero)
+            lanes.prefetch(x, pairs[ahead, 1], column, zero)
             left = lanes.load(x, pairs[row, 0], column, width - column, zero)
             right = lanes.load(x, pairs[row, 1], column, width - column, zero)
             total += lanes.dot(left, right)
@@ -118,7 +121,10 @@ def dense_dots_gradient(
     for row in range(len(pairs)):
         for end in range(2):
             node, other = pairs[row, end], pairs[row, 1 - end]
+            ahead = pairs[min(row + _LOOK_AHEAD, len(pairs) - 1), end]
             for column in range(0, width, 32):
+                lanes.prefetch(x, ahead, column, zero)
+                lanes.prefetch(out, ahead, column, zero)
                 count = width - column
                 total = lanes.load(out, node, column, count, zero)
                 partner = lanes.load(x, other, column, count, zero)

@@ -46,10 +46,13 @@ def sparse_product(
 
     wide, narrow = lanes.zeros(x, 64), lanes.zeros(x, 16)
     wide_end, narrow_end = width - width % 64, width - width % 16
+    medium, medium_end = lanes.zeros(x, 32), width - width % 32
     for row in range(start, stop):
         for column in range(0, wide_end, 64):
             fill(row, column, 64, wide)
-        for column in range(wide_end, narrow_end, 16):
+        if wide_end < medium_end:
+            fill(row, wide_end, 32, medium)
+        for column in range(medium_end, narrow_end, 16):
             fill(row, column, 16, narrow)
         if narrow_end < width:
             fill(row, narrow_end, width - narrow_end, narrow)

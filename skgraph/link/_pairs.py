@@ -88,7 +88,7 @@ def refuse(pairs: np.ndarray, graph: Graph, fault: str, remedy: str) -> None:
 
 
 def read_answers(y: Any, n_rows: int, name: str = "y") -> np.ndarray:
-    """Return 1 for each link, 0 for each other pair, and NaN where there is no label."""
+    """Return 1 for each link, 0 for each other pair, and NaN for no label."""
     if y is None:
         raise ValueError(
             f"This estimator requires y to be passed, but the target {name} is None. "

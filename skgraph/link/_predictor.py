@@ -36,7 +36,7 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
     """Predict links from node vectors, shared neighbours and similar features.
 
     The log-odds of a pair are the product of its ends' vectors, which graph layers
-    compute, plus a small network on short paths, degrees and the cosine of the features.
+    compute, plus a small network on short paths, degrees and the features' cosine.
     It learns from the graph's edges and from the pairs given to ``fit``. A link that
     is being learned is absent from the messages and from its own evidence.
 
@@ -47,16 +47,18 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
         about the arc from its first node to its second.
     n_components : int, default=32
         The length of the node vectors.
+    n_layers : int, default=1
+        The number of graph layers.
     n_folds : int, default=5
         The links are dealt into so many folds. An epoch hides one from the layers, and
         learns to tell it from as many random non-edges.
     allow_edges : bool, default=False
         Whether to accept pairs that ``graph`` already joins. The model has learned
         those, so their scores say nothing of its accuracy.
-    dropout, input_dropout : float, default=0.5 and 0.5
+    dropout, input_dropout : float, default=0.5 and 0.0
         The shares of hidden units and of features dropped in training.
     weight_decay : float, list of one float per layer, or "auto", default="auto"
-        The L2 penalty on the graph layers' matrices; ``"auto"`` is 1e-4.
+        The L2 penalty on the graph layers' matrices; ``"auto"`` is 1e-5.
     max_epochs : int or "auto", default="auto"
         The number of steps; ``"auto"`` is 100.
     patience : int, default=50
@@ -64,7 +66,7 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
         loss, and the best epoch's weights are kept.
     preprocessor : transformer, optional
         Runs on the node features. It cannot hold steps that read the graph.
-    conv, n_layers, hidden_units, norm, self_term, self_loops, direction
+    conv, hidden_units, norm, self_term, self_loops, direction
         As for `GNNClassifier`.
     order, aggregator, n_heads, attention_dropout, alpha, scale_features, lr
         As for `GNNClassifier`.
@@ -94,7 +96,6 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
     """
 
     allow_edges: bool = False
-    input_dropout: float = 0.5
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **LinkTrainer._parameter_constraints,
@@ -157,7 +158,7 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
         return expit(np.column_stack([-odds, odds]))
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return 1 for each pair that looks more like a link than like a random pair."""
+        """Return 1 for each pair that is more like a link than like a random pair."""
         is_link = self.decision_function(X) > 0
         return self.classes_[is_link.astype(np.intp)]
 
@@ -201,8 +202,9 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
         if not isinstance(k, Integral) or not 1 <= k <= most:
             busiest = ids[rows.ravel()[counts.argsort()[-1:]]].tolist()
             raise ValueError(
-                f"k={k!r} must be an integer from 1 to the number of nodes left to link "
-                f"to, which is {most} for {busiest}. Change k, or leave that node out."
+                f"k={k!r} must be an integer from 1 to the number of nodes left to "
+                f"link to, which is {most} for {busiest}. Change k, or leave that node "
+                "out."
             )
         require_memory(
             32 * rows.size * int(k),

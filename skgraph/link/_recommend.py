@@ -16,7 +16,7 @@ def best_partners(
     k: int,
     verbose: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the ``k`` best nodes that each of ``rows`` is not linked to, and scores."""
+    """Return the best nodes not linked to each of ``rows``, and their scores."""
     n_nodes = linked.shape[0]
     found, scores = np.empty((len(rows), k), np.intp), np.empty((len(rows), k))
     size = max(_BLOCK_PAIRS // n_nodes, 1)

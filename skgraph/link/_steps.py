@@ -17,7 +17,7 @@ from skgraph.nn._pairs import PairBatch
 
 # Random non-edges are described once, and then take turns: so many for each link.
 _POOL_FACTOR = 8
-MAX_POOL = 2**21
+_MAX_POOL = 2**21
 
 
 @dataclass(frozen=True)
@@ -73,20 +73,25 @@ def hidden_link_steps(
     is_target = directed | (links.arcs[:, 0] < links.arcs[:, 1])
     numbers = links.link_of_arc[is_target]
     present = describe(links.arcs[is_target].astype(np.int64), 1, weights[numbers])
-    size = min(_POOL_FACTOR * len(numbers), MAX_POOL, links.n_absent)
+    size = min(_POOL_FACTOR * len(numbers), _MAX_POOL, links.n_absent)
     pool = describe(links.draw_absent(size, rng), 0, np.ones(size))
     absent = given[rng.permutation(np.flatnonzero(~is_link))]
-    folds = [
-        present[fold_of_link[numbers] == fold] + absent[fold::n_folds]
-        for fold in range(n_folds)
-    ]
-    batches = [batch_of(links.without(fold_of_link == fold)) for fold in range(n_folds)]
+
+    def prepare(fold: int) -> tuple[PairBatch, Tensor, int]:
+        """Return a step whose first rows are non-edges from the pool, and how many."""
+        hidden = present[fold_of_link[numbers] == fold]
+        count = min(len(hidden.y), size)
+        examples = pool[:count] + hidden + absent[fold::n_folds]
+        nodes = batch_of(links.without(fold_of_link == fold))
+        return *examples.step(nodes, device), count
+
+    folds = [prepare(fold) for fold in range(n_folds)]
 
     def step(epoch: int) -> tuple[PairBatch, Tensor]:
-        fold = folds[epoch % n_folds]
-        count = min(int(fold.y.sum()), size)
-        start = np.random.default_rng([seed, epoch]).integers(size - count + 1)
-        examples = fold + pool[start : start + count]
-        return examples.step(batches[epoch % n_folds], device)
+        batch, y, count = folds[epoch % n_folds]
+        start = epoch * count % (size - count + 1)
+        batch.pairs[:count] = pool.pairs[start : start + count]
+        batch.evidence[:count] = pool.evidence[start : start + count]
+        return batch, y
 
     return Batches(None, None, len(links), lambda epoch: [partial(step, epoch)])

@@ -6,7 +6,6 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 from skorch.callbacks import EarlyStopping
 
 from skgraph._base.sklearn_private import HasMethods, Interval
@@ -30,7 +29,7 @@ Labelled = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Pairs of positions, their answers and their weights."""
 
 _EPOCHS = 100
-_DECAY = 1e-4
+_DECAY = 1e-5
 _CACHES = "_known", "_inputs", "_evidence"
 
 
@@ -40,6 +39,7 @@ class LinkTrainer(LayerStack, FeatureReader):
 
     graph: Any = None
     n_components: int = 32
+    n_layers: int = 1
     n_folds: int = 5
     patience: int = 50
     direction: str = "both"
@@ -105,7 +105,7 @@ class LinkTrainer(LayerStack, FeatureReader):
 
     def _require_memory(self, widths: list[int]) -> None:
         graph, inputs = self._known, self._inputs
-        stored = inputs.nnz if sparse.issparse(inputs) else inputs.size
+        stored = inputs.size  # of a sparse matrix, the stored entries
         per_fold = 32 * graph.adjacency.nnz + 4 * stored
         per_step = 16 * (graph.n_nodes * sum(widths[1:]) + widths[0] * widths[1])
         require_memory(

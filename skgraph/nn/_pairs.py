@@ -40,7 +40,7 @@ class PairBatch:
 class PairNetwork(Network):
     """Log-odds of a link: a product of node vectors, plus a small net on evidence.
 
-    If ``directed``, the output's first half is a node as a source, the rest as a target.
+    If ``directed``, an output row is the node as a source, and then as a target.
     """
 
     def __init__(self, *, n_evidence: int, directed: bool, **stack: Any) -> None:
