@@ -4,6 +4,7 @@ from functools import cache
 import networkx as nx
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import torch
 from hypothesis import given
@@ -189,6 +190,20 @@ def test_string_ids_in_a_frame():
     assert_array_equal(model.recommend(names[3])[0], names[fitted().recommend(3)[0]])
 
 
+def test_containers_of_pairs():
+    expected, frame = fitted().predict_proba(PAIRS), pl.DataFrame(PAIRS, orient="row")
+    for pairs in PAIRS.tolist(), PAIRS.astype("u1"), torch.tensor(PAIRS), frame:
+        assert_array_equal(fitted().predict_proba(pairs), expected)
+    assert fitted().predict_proba([]).shape == (0, 2)
+
+
+def test_ids_that_are_tuples():
+    graph, pairs, y = split_edges(nx.grid_2d_graph(5, 5), random_state=0)
+    model = predictor(graph, max_epochs=2).fit(pairs, y)
+    (partner,), (chance,) = model.recommend((0, 0), k=1)
+    assert model.predict_proba([((0, 0), partner)])[0, 1] == pytest.approx(chance, 1e-4)
+
+
 def test_pairs_without_a_label_or_a_weight_are_left_out():
     gaps = np.where(np.arange(len(Y)) < 100, Y, np.nan)
     for model in predictor().fit(PAIRS, gaps), predictor().fit(PAIRS, Y, gaps >= 0):
@@ -246,6 +261,7 @@ def test_awkward_graphs(name):
         (PAIRS[:2] / 1, "no node ids"),
         (PAIRS.T, r"shape \(n_pairs, 2\)"),
         ([0, 1], r"shape \(n_pairs, 2\)"),
+        ([(0, 1), 2], r"shape \(n_pairs, 2\)"),
     ],
 )
 def test_bad_pairs(make, pairs, message):

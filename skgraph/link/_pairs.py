@@ -24,16 +24,7 @@ def given_graph(graph: Any) -> Graph:
 
 def read_pairs(X: Any, graph: Graph, allow_edges: bool, name: str = "X") -> np.ndarray:
     """Return the positions of both ends of each row, with shape (n_rows, 2)."""
-    is_table = isinstance(X, list | tuple) or getattr(X, "ndim", 0) == 2
-    table = pd.DataFrame(X) if is_table and not sparse.issparse(X) else None
-    if table is None or table.shape[1] != 2:
-        shape = getattr(X if table is None else table, "shape", None)
-        raise ValueError(
-            f"{name} must be pairs of node ids, of shape (n_pairs, 2); got "
-            f"{type(X).__name__}{f' of shape {shape}' if shape else ''}. Pass "
-            "[(a, b), ...], frame[['source', 'target']] or edge_index.T."
-        )
-    ends = [as_index(column) for _, column in table.items()]
+    ends = [as_index(column) for _, column in _as_frame(X, name).items()]
     for ids in ends:
         is_odd = ids.dtype.kind in "fb" and ids.dtype.kind != graph.nodes.dtype.kind
         if is_odd and not ids.hasnans:
@@ -59,6 +50,21 @@ def read_pairs(X: Any, graph: Graph, allow_edges: bool, name: str = "X") -> np.n
             "if the scores measure no accuracy, allow_edges=True.",
         )
     return pairs
+
+
+def _as_frame(X: Any, name: str) -> pd.DataFrame:
+    shape = tuple(getattr(X, "shape", ()))
+    if shape[1:] == (2,) and not sparse.issparse(X):
+        return X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X))
+    if isinstance(X, list | tuple) and all(
+        pd.api.types.is_list_like(row) and len(row) == 2 for row in X
+    ):
+        return pd.DataFrame(map(tuple, X), columns=[0, 1])  # an id may be a tuple too
+    raise ValueError(
+        f"{name} must be pairs of node ids, of shape (n_pairs, 2); got "
+        f"{type(X).__name__}{f' of shape {shape}' if shape else ''}. Pass "
+        "[(a, b), ...], frame[['source', 'target']] or edge_index.T."
+    )
 
 
 def are_linked(pairs: np.ndarray, graph: Graph) -> np.ndarray:

@@ -121,8 +121,8 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
             1 for a link, which then counts as an edge of the graph; 0 for none; NaN or
             None for unknown.
         sample_weight : array-like of shape (n_pairs,), optional
-            How much each pair counts in the loss, where an edge of the graph counts 1.
-            A pair of weight 0 is left out altogether.
+            How much each pair counts within its class, where an edge of the graph
+            counts 1. A pair of weight 0 is left out altogether.
         X_val, y_val : optional
             Other pairs, which only decide when to stop.
         """
@@ -215,10 +215,10 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
             lambda pairs: self._log_odds(pairs, grouped=True),
             linked,
             rows.ravel(),
-            k,
+            int(k),
             bool(self.verbose),
         )
-        shape = (*rows.shape, k)
+        shape = (*rows.shape, int(k))
         return ids.to_numpy()[found].reshape(shape), expit(odds).reshape(shape)
 
     def _log_odds(self, pairs: np.ndarray, grouped: bool = False) -> np.ndarray:

@@ -18,6 +18,7 @@ from skgraph.nn._pairs import PairBatch
 # Random non-edges are described once, and then take turns: so many for each link.
 _POOL_FACTOR = 8
 _MAX_POOL = 2**21
+_REVERSED_WEIGHT = 0.1
 
 
 @dataclass(frozen=True)
@@ -72,15 +73,20 @@ def hidden_link_steps(
 
     is_target = directed | (links.arcs[:, 0] < links.arcs[:, 1])
     numbers = links.link_of_arc[is_target]
-    present = describe(links.arcs[is_target].astype(np.int64), 1, weights[numbers])
-    size = min(_POOL_FACTOR * len(numbers), _MAX_POOL, links.n_absent)
+    targets = describe(links.arcs[is_target].astype(np.int64), 1, weights[numbers])
+    if directed:  # random non-edges are too unlike arcs to teach which way those run
+        is_one_way = np.bincount(numbers)[numbers] == 1
+        arcs = targets[is_one_way]
+        targets += describe(arcs.pairs[:, ::-1], 0, _REVERSED_WEIGHT * arcs.weights)
+        numbers = np.concatenate([numbers, numbers[is_one_way]])
+    size = min(_POOL_FACTOR * len(links), _MAX_POOL, links.n_absent)
     pool = describe(links.draw_absent(size, rng), 0, np.ones(size))
     absent = given[rng.permutation(np.flatnonzero(~is_link))]
 
     def prepare(fold: int) -> tuple[PairBatch, Tensor, int]:
         """Return a step whose first rows are non-edges from the pool, and how many."""
-        hidden = present[fold_of_link[numbers] == fold]
-        count = min(len(hidden.y), size)
+        hidden = targets[fold_of_link[numbers] == fold]
+        count = min(int(hidden.y.sum()), size)
         examples = pool[:count] + hidden + absent[fold::n_folds]
         nodes = batch_of(links.without(fold_of_link == fold))
         return *examples.step(nodes, device), count
