@@ -1,7 +1,5 @@
 """AUC of `LinkPredictor` under its defaults, on held-out edges and on noise."""
 
-from time import perf_counter
-
 import numpy as np
 
 from benchmarks.data import load
@@ -37,20 +35,17 @@ class Citations:
 
         data, row = load(name), {"graph": name}
         for column, features in ("features", data.features), ("no features", None):
-            aucs, seconds = [], []
+            aucs = []
             for seed in range(5):
                 graph, _, (pairs, y) = split(
                     Graph(data.adjacency, features=features), seed
                 )
-                start = perf_counter()
                 model = LinkPredictor(graph=graph, device=device, random_state=seed)
                 aucs.append(roc_auc_score(y, model.fit().decision_function(pairs)))
-                seconds.append(perf_counter() - start)
             row[column] = _mean(aucs)
             if features is not None:
                 target = TARGETS[name]
                 row["target"] = verdict(target, 100 * np.mean(aucs) >= target)
-                row["fit and predict"] = f"{np.median(seconds):.2f} s"
         return row
 
 

@@ -6,7 +6,7 @@ since PyG has nothing that computes them. Only the epochs are timed.
 
 import warnings
 from functools import partial
-from time import perf_counter
+from time import process_time
 
 import numpy as np
 import scipy.sparse as sp
@@ -111,7 +111,7 @@ def train(kind, data, *, max_epochs):
     )
     rng, seconds = np.random.default_rng(0), []
     for epoch in range(max_epochs):
-        began = perf_counter()
+        began = process_time()
         links, graph = folds[epoch % len(folds)], graphs[epoch % len(folds)]
         count = len(links[0])
         start = rng.integers(len(pool[0]) - count + 1)
@@ -123,7 +123,7 @@ def train(kind, data, *, max_epochs):
         optimizer.zero_grad()
         F.binary_cross_entropy_with_logits(model(graph, *inputs), y).backward()
         optimizer.step()
-        seconds.append(perf_counter() - began)
+        seconds.append(process_time() - began)
     with torch.no_grad():
         odds = model(model.prepare(data.adjacency), *map(torch.tensor, data.test))
     return seconds, roc_auc_score(data.y, odds)

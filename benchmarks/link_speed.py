@@ -1,8 +1,12 @@
-"""Time of an epoch of link prediction beside PyG's, and of splitting large graphs."""
+"""Time of an epoch of link prediction beside PyG's, and of splitting large graphs.
+
+Both sides get one thread and are timed by the processor time they use, since torch's
+threads wait for each other many times an epoch, and stall on a shared machine.
+"""
 
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from time import perf_counter
+from time import process_time
 from types import SimpleNamespace
 
 import numpy as np
@@ -55,7 +59,7 @@ def ours(data, *, max_epochs):
 
     class Clock(Callback):  # from start to start, so that skorch's own work counts
         def on_epoch_begin(self, net, **kwargs):
-            starts.append(perf_counter())
+            starts.append(process_time())
 
     graph, starts = Graph(data.adjacency, features=data.raw_features), []
     model = LinkPredictor(
@@ -69,9 +73,16 @@ def ours(data, *, max_epochs):
     return np.diff(starts), roc_auc_score(data.y, odds)
 
 
-def _measure(entry, data):
-    seconds, auc = resolve_name(entry)(data, max_epochs=100)
-    return np.median(seconds), auc
+def _measure(contenders, data):
+    """Return each one's least median epoch over rounds taken in turn, and its AUC."""
+    import torch
+
+    torch.set_num_threads(1)
+    runs = {contender: [] for contender in contenders}
+    for contender in contenders * 3:
+        seconds, auc = resolve_name(contender.entry)(data, max_epochs=30)
+        runs[contender].append((np.median(seconds), auc))
+    return {contender: min(own) for contender, own in runs.items()}
 
 
 @dataclass(frozen=True)
@@ -84,12 +95,12 @@ class Epochs:
 
     @property
     def title(self):
-        return f"Link prediction, the median of 100 epochs on the CPU, {self.dataset}"
+        return f"Link prediction, the median of 30 epochs on one thread, {self.dataset}"
 
     def report(self, options):
-        data, rows, ours = prepared(self.dataset), [], None
-        for contender in filter(lambda c: c.is_wanted(options), CONTENDERS):
-            seconds, auc = isolated(_measure, contender.entry, data)
+        wanted, rows, ours = [c for c in CONTENDERS if c.is_wanted(options)], [], None
+        results = isolated(_measure, wanted, prepared(self.dataset))
+        for contender, (seconds, auc) in results.items():
             row = {"epoch": f"{1000 * seconds:.2f} ms", "AUC": f"{100 * auc:.1f}"}
             if contender.role == "skgraph":
                 ours = seconds
@@ -105,7 +116,7 @@ class Splits:
     title = "Holding out 15% of the edges of a random graph, with as many non-edges"
 
     def report(self, options):
-        return table([self.row(n_edges) for n_edges in (10**6, 5 * 10**6)])
+        return table([isolated(self.row, 5 * 10**6)])
 
     def row(self, n_edges):
         import torch
@@ -114,6 +125,7 @@ class Splits:
 
         from skgraph import Graph, split_edges
 
+        torch.set_num_threads(1)
         n_nodes = n_edges // 5
         ends = np.random.default_rng(0).integers(n_nodes, size=(2, n_edges))
         arcs = sp.csr_array((np.ones(n_edges), tuple(ends)), (n_nodes, n_nodes))
@@ -122,14 +134,14 @@ class Splits:
         peer = RandomLinkSplit(
             0, 0.15, is_undirected=True, add_negative_train_samples=False
         )
-        start = perf_counter()
+        start = process_time()
         split_edges(graph, random_state=0)
-        middle = perf_counter()
+        middle = process_time()
         peer(Data(edge_index=edge_index, num_nodes=n_nodes))
         return {
             "edges": f"{n_edges:,}",
             "split_edges": f"{middle - start:.2f} s",
-            "PyG's RandomLinkSplit": f"{perf_counter() - middle:.2f} s",
+            "PyG's RandomLinkSplit": f"{process_time() - middle:.2f} s",
         }
 
 
