@@ -58,7 +58,8 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
     dropout, input_dropout : float, default=0.5 and 0.0
         The shares of hidden units and of features dropped in training.
     weight_decay : float, list of one float per layer, or "auto", default="auto"
-        The L2 penalty on the graph layers' matrices; ``"auto"`` is 1e-5.
+        The L2 penalty on the graph layers' matrices; ``"auto"`` is 1e-5, or up to
+        1e-4 on a small graph without features.
     max_epochs : int or "auto", default="auto"
         The number of steps; ``"auto"`` is 100.
     patience : int, default=50

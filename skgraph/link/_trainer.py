@@ -83,7 +83,9 @@ class LinkTrainer(LayerStack, FeatureReader):
         )
         stops, device = validation is not None, choose_device(self.device)
         with self._training():
-            self._build_net(architecture, _DECAY, [("patience", stopper)] * stops)
+            self._build_net(
+                architecture, self._auto_decay(), [("patience", stopper)] * stops
+            )
             shared: dict[str, SparseMatrix] = {}
             steps = hidden_link_steps(
                 links,
@@ -102,6 +104,11 @@ class LinkTrainer(LayerStack, FeatureReader):
             self._run(steps, held_out, _EPOCHS)
         self.best_epoch_ = stopper.best_epoch_ if stops else None
         self._embed_nodes()
+
+    def _auto_decay(self) -> float:
+        # A vector for each node overfits more easily, most of all on a small graph.
+        decay = 0.25 / self.graph_.n_nodes if self._learns_nodes else 0.0
+        return min(max(decay, _DECAY), 10 * _DECAY)
 
     def _require_memory(self, widths: list[int]) -> None:
         graph, inputs = self._known, self._inputs
