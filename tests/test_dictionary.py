@@ -20,6 +20,7 @@ from skgraph import (
     with_graph,
 )
 from skgraph.datasets import make_grid, make_sensor_network, make_sparse_signals
+from skgraph.dictionary import _polynomial
 from tests.graphs import AWKWARD, containers
 from tests.test_coding import reference_atoms
 from tests.test_stored import load
@@ -218,6 +219,37 @@ def test_kernels_plot_filter_and_pickle(kernel):
         atom = smooth.fit_transform(np.eye(30)[[3]])[0]
         assert_allclose(model.atoms(3)[0, band], atom / np.linalg.norm(atom), atol=1e-8)
     assert_array_equal(load(pickle.dumps(model)).transform(X), model.transform(X))
+
+
+def test_gaps_drawn_with_seed_0_leave_readings_to_tune_on():
+    data = make_sparse_signals(200, n_nonzero_coefs=2, random_state=0)
+    model = learner(data.kernels, data.graph, n_nonzero_coefs=2, max_iter=1)
+    cautions = [model.fit(with_gaps(data.signals, 0.3, s))._gap_caution for s in (0, 1)]
+    assert max(cautions) < 1
+
+
+@pytest.mark.parametrize("epsilon", [0.01, 0.5])
+def test_leaving_out_far_constraints_reaches_the_same_minimum(epsilon, monkeypatch):
+    minimize, values, sizes = _polynomial._minimize, [], []
+
+    def spy(upper, linear, limits, bounds):
+        w = minimize(upper, linear, limits, bounds)
+        values.append(w @ (upper @ w - upper.diagonal() * w / 2 + linear))
+        sizes.append(len(bounds))
+        return w
+
+    monkeypatch.setattr(_polynomial, "_minimize", spy)
+    for near in _polynomial._NEAR, np.inf:
+        monkeypatch.setattr(_polynomial, "_NEAR", near)
+        learner(epsilon=epsilon, max_iter=2).fit(weather())
+    assert sizes[-2] < sizes[-1]
+    assert values[-2] == pytest.approx(values[-1], abs=2e-8)  # the solver's tolerance
+
+
+def test_masked_entries_are_gaps():
+    X = with_gaps(weather())
+    masked = np.ma.masked_equal(np.nan_to_num(X, nan=-999), -999)
+    assert_array_equal(learner().fit(masked).impute(masked), learner().fit(X).impute(X))
 
 
 def test_frames_are_matched_by_name():

@@ -8,18 +8,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils import Tags, check_array
+from sklearn.base import OneToOneFeatureMixin
+from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
-from skgraph._base.signals import FLOATS, SignalEstimator, _column_names, allocate
-from skgraph._compiled.threads import limit_threads, map_blocks, n_threads
+from skgraph._base.signals import FLOATS, _column_names, allocate
+from skgraph._compiled.threads import limit_blas, limit_threads, map_blocks, n_threads
 from skgraph._memory import require_memory
 from skgraph.dictionary._atoms import Atoms
 from skgraph.dictionary._family import Kernels, responses
 from skgraph.dictionary._lasso import Lasso
-from skgraph.dictionary._omp import Pursuit, limit_blas
+from skgraph.dictionary._omp import Pursuit
+from skgraph.dictionary._readings import ReadingsTransformer
 from skgraph.dictionary._spaces import Eigenbasis, Series, Space
 from skgraph.graph._laplacians import degrees, laplacian
 
@@ -28,7 +29,7 @@ _HELD_OUT = 0.2
 _SMALL_NODES = 256
 
 
-class SparseCoding(TransformerMixin, SignalEstimator):
+class SparseCoding(ReadingsTransformer):
     """A transformer from signals to codes. Its subclass finds the kernels."""
 
     algorithm: str
@@ -41,8 +42,12 @@ class SparseCoding(TransformerMixin, SignalEstimator):
     scale_: float
     _kind: str
     _family: str
-    _caution: float
+    _gap_caution: float
     _eigenpairs: tuple[np.ndarray, np.ndarray] | None
+    _kernel_rows: np.ndarray
+    """Gains at the eigenvalues, or Chebyshev series if there are no eigenpairs."""
+    _inverse_lengths: np.ndarray
+    """Of the unscaled atoms, as (n_kernels, n_nodes)."""
     _offsets: np.ndarray
     """In the order of the nodes."""
 
@@ -65,7 +70,7 @@ class SparseCoding(TransformerMixin, SignalEstimator):
         Column ``kernel * n_nodes + i`` belongs to the atom on ``graph.nodes[i]``.
         """
         signals = self._signals(X)
-        shape = len(signals), self._scales.size
+        shape = len(signals), self._inverse_lengths.size
         if not self.sparse_output:
             require_memory(
                 shape[0] * shape[1] * signals.itemsize,
@@ -80,10 +85,10 @@ class SparseCoding(TransformerMixin, SignalEstimator):
         """Return the signals that have the codes ``X``, dense or sparse."""
         check_is_fitted(self)
         codes = check_array(X, "csr", dtype=FLOATS, input_name="X", estimator=self)
-        if codes.shape[1] != self._scales.size:
+        if codes.shape[1] != (n_atoms := self._inverse_lengths.size):
             raise ValueError(
-                f"X has {codes.shape[1]} columns, but there are {self._scales.size} "
-                "atoms. Pass codes as transform gives them; impute takes signals."
+                f"X has {codes.shape[1]} columns, but there are {n_atoms} atoms. "
+                "Pass codes as transform gives them; impute takes signals."
             )
         with self._threads():
             signals = self._rebuild(self._atoms(), sparse.csr_array(codes))
@@ -138,7 +143,7 @@ class SparseCoding(TransformerMixin, SignalEstimator):
         check_is_fitted(self)
         is_one = np.isscalar(nodes) or isinstance(nodes, tuple)
         centres = self.graph_.positions([nodes] if is_one else nodes)
-        n_kernels, n_nodes = self._scales.shape
+        n_kernels, n_nodes = self._inverse_lengths.shape
         out = allocate((len(centres), n_kernels, n_nodes), np.dtype(np.float64))
         with self._threads():
             atoms = self._atoms()
@@ -171,7 +176,7 @@ class SparseCoding(TransformerMixin, SignalEstimator):
         if self.algorithm == "lasso" or (self.algorithm == "auto" and suits_lasso):
             return Lasso(self.alpha * self.scale_)
         default = min(max(self.graph_.n_nodes // 10, 1), _MAX_DEFAULT_NONZERO)
-        return Pursuit(self.n_nonzero_coefs or default, self._caution)
+        return Pursuit(self.n_nonzero_coefs or default, self._gap_caution)
 
     def _code(self, atoms: Atoms, signals: np.ndarray) -> sparse.csr_array:
         centred = np.subtract(signals, self._offsets, order="C")
@@ -191,7 +196,7 @@ class SparseCoding(TransformerMixin, SignalEstimator):
     def _keep(self, kernels: Kernels, atoms: Atoms) -> None:
         """Store a dictionary as the plain arrays that `_atoms` takes."""
         self.kernels_, space = kernels, atoms.space
-        self._functions, self._scales = atoms.functions, atoms.scales
+        self._kernel_rows, self._inverse_lengths = atoms.functions, atoms.scales
         self._eigenpairs = None
         if isinstance(space, Eigenbasis):
             self._eigenpairs = space.eigenvalues, space.eigenvectors
@@ -203,7 +208,7 @@ class SparseCoding(TransformerMixin, SignalEstimator):
             space = Series(matrix, self.max_eigenvalue_)
         else:
             space = Eigenbasis(*self._eigenpairs, self.max_eigenvalue_)
-        return Atoms(space, self._functions, self._scales)
+        return Atoms(space, self._kernel_rows, self._inverse_lengths)
 
     @property
     def _symmetric_kind(self) -> str:
@@ -224,12 +229,6 @@ class SparseCoding(TransformerMixin, SignalEstimator):
 
     def _bar(self, n_signals: int) -> tqdm:
         return tqdm(total=n_signals, unit="signal", disable=not self.verbose)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
 
 def _dense(codes: sparse.csr_array) -> np.ndarray:
