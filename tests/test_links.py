@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 from functools import cache
 
 import networkx as nx
@@ -181,6 +182,29 @@ def test_weights_count_and_their_unit_does_not():
     assert abs(once - plain).max() > 0.01
 
 
+def test_loops_have_no_part_in_the_mean_weight():
+    looped = Graph(GRAPH.adjacency + 1000 * sparse.eye_array(150), features=PLACES)
+    model = predictor(looped, max_epochs=1).fit(PAIRS[:100], Y[:100])
+    assert_array_equal(model._evidence.of(PAIRS), fitted()._evidence.of(PAIRS))
+
+
+def test_swapped_columns_are_refused_where_they_would_reverse_the_pairs():
+    frame = pd.DataFrame(PAIRS, columns=["from", "to"])
+    swapped, arcs = frame[["to", "from"]], Graph(sparse.triu(GRAPH.adjacency))
+    model = predictor(arcs, max_epochs=1).fit(frame, Y)
+    for call in (
+        lambda: model.predict(swapped),
+        lambda: model.fit(frame[:50], Y[:50], X_val=swapped[50:], y_val=Y[50:]),
+        lambda: embedder(operator="concatenate").fit(frame).transform(swapped),
+    ):
+        with pytest.raises(ValueError, match="order of the ends matters"):
+            call()
+    assert_array_equal(model.predict(frame), model.predict(PAIRS))
+    assert not hasattr(model.fit(), "feature_names_in_")
+    symmetric = embedder().fit(frame)
+    assert_array_equal(symmetric.transform(swapped), symmetric.transform(frame))
+
+
 def test_string_ids_in_a_frame():
     names = np.array([f"n{i}" for i in range(150)])[::-1]
     graph = Graph(GRAPH.adjacency, features=PLACES, nodes=names)
@@ -235,6 +259,26 @@ def test_recommend_equals_ranking_all_new_pairs(monkeypatch):
     assert fitted().recommend([], 3)[0].shape == (0, 3)
     with pytest.raises(ValueError, match="nodes left to link to"):
         fitted().recommend(0, 149)
+
+
+def test_recommend_needs_far_less_memory_than_a_byte_for_each_pair(monkeypatch):
+    monkeypatch.setattr("skgraph.link._recommend._BLOCK_PAIRS", 1)
+    ring = Graph.from_edges(np.c_[:4000, 1:4001])
+    model = predictor(ring, max_epochs=1).fit()
+    tracemalloc.start()
+    model.recommend(range(300))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 300 * 4000
+
+
+def test_a_graph_that_lacks_one_edge():
+    graph = nx.complete_graph(8)
+    graph.remove_edge(0, 1)
+    model = predictor(graph, max_epochs=6).fit()
+    assert model.recommend([0, 1])[0].tolist() == [[1], [0]]
+    with pytest.raises(ValueError, match=r"is 0 for \[2\]. Leave it out"):
+        model.recommend([0, 2])
 
 
 @pytest.mark.parametrize("name", AWKWARD)
@@ -338,6 +382,22 @@ def test_moving_to_a_graph_whose_nodes_come_in_another_order():
         moved = with_graph(model.fit(), shuffled)
         outputs = (getattr(m, method)(PAIRS) for m in (model, moved))
         assert_allclose(*outputs, atol=1e-4)
+
+
+def test_a_frozen_embedder_that_saw_the_held_out_edges_is_refused():
+    graph = SPACE.copy()
+    nodes = SpectralEmbedding(graph=graph, n_components=4).fit(BARE.ids())
+    graph.remove_edges_from(PAIRS[Y == 1])
+    with pytest.raises(ValueError, match="different graphs"):
+        EdgeEmbedder(FrozenEstimator(nodes)).fit(PAIRS)
+
+
+def test_a_frozen_embedder_stays_on_the_new_graph_through_a_refit():
+    nodes = SAGEEmbedder(graph=GRAPH, n_components=4, hidden_units=4, max_epochs=2)
+    model = EdgeEmbedder(FrozenEstimator(nodes.fit(GRAPH.ids()))).fit()
+    moved = with_graph(model, GRAPH.subgraph(range(50)))
+    assert_array_equal(clone(moved).fit().embedding_, moved.embedding_)
+    assert nodes.graph_ is GRAPH
 
 
 def test_operators_combine_the_vectors_of_the_ends():

@@ -20,7 +20,13 @@ from skgraph._base.sklearn_private import HasMethods, StrOptions
 from skgraph._memory import require_memory
 from skgraph._storage import public
 from skgraph.graph import Graph
-from skgraph.link._pairs import given_graph, read_pairs, refuse_repeats
+from skgraph.link._pairs import (
+    given_graph,
+    note_columns,
+    read_pairs,
+    refuse_repeats,
+    refuse_swapped,
+)
 
 _OPERATORS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "hadamard": np.multiply,
@@ -62,6 +68,8 @@ class EdgeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphEstim
         The fitted copy.
     embedding_ : ndarray of shape (n_nodes, n_components)
         The vectors, in the order of ``graph_.nodes``.
+    feature_names_in_ : ndarray of shape (2,)
+        The columns of ``X``, if they had names.
 
     Examples
     --------
@@ -93,7 +101,8 @@ class EdgeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphEstim
         self.graph_ = self._share_graph(list(graph_steps(embedder)))
         if X is not None:
             refuse_repeats(read_pairs(X, self.graph_, self.allow_edges), self.graph_)
-        self.n_features_in_, self._operator = 2, self.operator
+        note_columns(self, X)
+        self._operator = self.operator
         self.embedder_ = embedder.fit(self.graph_.ids(), None)
         self._embed_nodes()
         return self
@@ -102,6 +111,8 @@ class EdgeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphEstim
         """Return a row of features for each pair of node ids in ``X``."""
         check_is_fitted(self)
         pairs, vectors = read_pairs(X, self.graph_, self.allow_edges), self.embedding_
+        if self._operator == "concatenate":
+            refuse_swapped(self, X)
         require_memory(
             4 * len(pairs) * vectors[0].nbytes,
             f"A table of features for {len(pairs):,} pairs",
@@ -117,6 +128,8 @@ class EdgeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphEstim
     def _share_graph(self, steps: list[GraphEstimator]) -> Graph:
         """Return the one graph that is named, and give it to the steps without any."""
         named = [one.graph for one in (self, *steps) if one.graph is not None]
+        # A frozen step has learned from graph_, whatever became of its graph since.
+        named += [step.graph_ for step in steps if step.__sklearn_is_fitted__()]
         graph, *others = map(given_graph, named or [None])
         for other in others:
             if other._fingerprint != graph._fingerprint or not other.nodes.equals(
@@ -125,7 +138,7 @@ class EdgeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphEstim
                 raise ValueError(
                     f"EdgeEmbedder and its steps name different graphs, {graph} and "
                     f"{other}, so a pair could be an edge of one of them. Pass "
-                    "graph=train_graph in one place only."
+                    "graph=train_graph in one place only, and fit frozen steps on it."
                 )
         for step in steps:
             if step.graph is None:
@@ -146,7 +159,11 @@ class EdgeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphEstim
 
     def _move_to(self, graph: Graph) -> None:
         super()._move_to(graph)
-        for step in graph_steps(self.embedder):  # so that a later fit finds one graph
-            step.graph = graph
         self.embedder_ = with_graph(self.embedder_, graph)
+        self.embedder = clone(self.embedder)  # only frozen steps stay fitted
+        for step in graph_steps(self.embedder):  # so that a later fit finds one graph
+            if step.__sklearn_is_fitted__():
+                step._move_to(graph)
+            else:
+                step.graph = graph
         self._embed_nodes()

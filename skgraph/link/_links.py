@@ -64,12 +64,19 @@ class Links:
         return flipped_at_random(pairs[rng.permutation(count)], rng)
 
 
+def mean_weight(graph: Graph) -> float:
+    """Return the mean weight of the arcs between distinct nodes, or 1 without any."""
+    arcs = graph.adjacency.tocoo()
+    weights = arcs.data[arcs.row != arcs.col]
+    return float(weights.mean()) if len(weights) else 1.0
+
+
 def with_links(graph: Graph, pairs: np.ndarray) -> Graph:
     """Add arcs of the mean weight where there are none; edges, if it is undirected."""
     old = graph.adjacency
     if len(pairs):
         pairs = pairs[old[pairs[:, 0], pairs[:, 1]] == 0].astype(old.indices.dtype)
-        weights = np.full(len(pairs), old.data.mean() if old.nnz else 1.0)
+        weights = np.full(len(pairs), mean_weight(graph))
         new = sparse.csr_array((weights, tuple(pairs.T)), shape=old.shape)
         old = old + (new if graph.directed else new + new.T)
     return graph._replace(adjacency=old, edge_features=None)

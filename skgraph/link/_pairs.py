@@ -67,6 +67,26 @@ def _as_frame(X: Any, name: str) -> pd.DataFrame:
     )
 
 
+def note_columns(estimator: Any, X: Any) -> None:
+    """Set ``n_features_in_``, and ``feature_names_in_`` if ``X`` names its columns."""
+    estimator.n_features_in_ = 2
+    vars(estimator).pop("feature_names_in_", None)
+    names = list(getattr(X, "columns", ()))
+    if names and all(isinstance(name, str) for name in names):
+        estimator.feature_names_in_ = np.array(names, dtype=object)
+
+
+def refuse_swapped(estimator: Any, X: Any, name: str = "X") -> None:
+    """Refuse the fitted columns in the other order, which would reverse every pair."""
+    fitted = list(getattr(estimator, "feature_names_in_", ()))
+    if len(set(fitted)) == 2 and list(getattr(X, "columns", ())) == fitted[::-1]:
+        raise ValueError(
+            f"{name} has the columns {fitted[::-1]}, but fit had {fitted}, and the "
+            f"order of the ends matters here. Pass {name}[{fitted}]; or, to ask about "
+            f"the reversed pairs, {name}.to_numpy()."
+        )
+
+
 def are_linked(pairs: np.ndarray, graph: Graph) -> np.ndarray:
     """Tell for each pair whether the graph has an arc either way."""
     if not len(pairs):
@@ -83,6 +103,17 @@ def refuse_repeats(pairs: np.ndarray, graph: Graph, name: str = "X") -> None:
         f"in {name} repeat or mirror an earlier one",
         "Cross-validation would train on one copy and test on the other. Keep one "
         "row for each: keep = ~pd.Series(map(frozenset, np.asarray(X))).duplicated().",
+    )
+
+
+def refuse_shared(pairs: np.ndarray, others: np.ndarray, graph: Graph) -> None:
+    """Refuse validation pairs that are among the ``others``, which are trained on."""
+    refuse(
+        pairs[np.isin(pair_keys(pairs), pair_keys(others))],
+        graph,
+        "in X_val repeat or mirror one in X",
+        "Two calls of split_edges may draw the same non-edge, so divide the pairs of "
+        "one call: X, X_val, y, y_val = train_test_split(pairs, y).",
     )
 
 

@@ -81,6 +81,8 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
     embedding_ : ndarray of shape (n_nodes, n_components)
         The vectors, in the order of ``graph_.nodes``. On a directed graph they are
         twice as long: the node as a source, then as a target.
+    feature_names_in_ : ndarray of shape (2,)
+        The columns of ``X``, if they had names.
     graph_, net_, history_, n_iter_, best_epoch_, preprocessor_
         As for `GNNClassifier`.
 
@@ -131,7 +133,8 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
             raise ValueError("X_val and y_val go together. Pass both, or neither.")
         graph = _pairs.given_graph(self.graph)
         self._check_reuse(graph)
-        self.graph_, self.n_features_in_ = graph, 2
+        self.graph_ = graph
+        _pairs.note_columns(self, X)
         if X is None and y is None:
             X, y = np.empty((0, 2), dtype=np.int64), np.empty(0)
         given, validation = self._read(X, y, sample_weight, "X", "y"), None
@@ -139,7 +142,9 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
             validation = self._read(X_val, y_val, None, "X_val", "y_val")
             if not len(validation[0]):
                 raise ValueError("No pair of X_val has a label. Label some in y_val.")
-            _pairs.refuse_repeats(np.vstack([given[0], validation[0]]), graph, "X_val")
+            _pairs.refuse_shared(validation[0], given[0], graph)
+            if graph.directed:
+                _pairs.refuse_swapped(self, X_val, "X_val")
         is_boolean = np.asarray(y).dtype == bool
         self.classes_ = np.array([0, 1], dtype=bool if is_boolean else np.int64)
         self._train(given, validation)
@@ -149,6 +154,8 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
         """Return the log-odds of a link for each pair of node ids in ``X``."""
         check_is_fitted(self)
         pairs = _pairs.read_pairs(X, self.graph_, self.allow_edges)
+        if self._architecture["directed"]:
+            _pairs.refuse_swapped(self, X)
         blocks = np.array_split(pairs, 1 + len(pairs) // _BLOCK_PAIRS)
         shown = tqdm(blocks, unit="block", delay=1, disable=not self.verbose)
         return np.concatenate([self._log_odds(block) for block in shown])
@@ -199,13 +206,13 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
         rows = locate_some(nodes, ids, "nodes", "the graph")
         counts = np.diff(linked.indptr)[rows.ravel()]
         most = len(ids) - 1 - int(counts.max(initial=0))
-        k = min(most, 10) if k is None else k
+        k = min(max(most, 1), 10) if k is None else k
         if not isinstance(k, Integral) or not 1 <= k <= most:
             busiest = ids[rows.ravel()[counts.argsort()[-1:]]].tolist()
             raise ValueError(
-                f"k={k!r} must be an integer from 1 to the number of nodes left to "
-                f"link to, which is {most} for {busiest}. Change k, or leave that node "
-                "out."
+                f"k={k!r} must be a positive integer, at most the number of nodes left "
+                f"to link to, which is {most} for {busiest}. "
+                + ("Change k, or leave that node out." if most else "Leave it out.")
             )
         require_memory(
             32 * rows.size * int(k),

@@ -12,7 +12,7 @@ from skgraph._base.sklearn_private import HasMethods, Interval
 from skgraph._memory import require_memory
 from skgraph.graph import Graph
 from skgraph.link._evidence import Evidence, n_columns
-from skgraph.link._links import Links, with_links
+from skgraph.link._links import Links, mean_weight, with_links
 from skgraph.link._steps import Examples, hidden_link_steps
 from skgraph.neural._features import FeatureReader
 from skgraph.neural._holder import COUNT
@@ -46,6 +46,7 @@ class LinkTrainer(LayerStack, FeatureReader):
     preprocessor: Any = None
     scale_features: bool = True
 
+    form_ = "ids"  # for the base classes; it never varies, so it is not stored
     _net_class = LinkNet
     _network_class = PairNetwork
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -61,7 +62,7 @@ class LinkTrainer(LayerStack, FeatureReader):
     def _train(self, given: Labelled, validation: Labelled | None) -> None:
         """Learn from the edges of ``graph_`` and the given pairs."""
         self._forget()
-        self.form_, self._direction = "ids", self.direction
+        self._direction = self.direction
         self._new_links = given[0][given[1] == 1]
         links, directed = Links(self._known), self.graph_.directed
         if not (len(links) and links.n_absent):
@@ -72,7 +73,7 @@ class LinkTrainer(LayerStack, FeatureReader):
             )
         if not self._is_resuming():
             self._draw_seed()
-            self._scaling, self._unit = {}, float(self._known.adjacency.data.mean())
+            self._scaling, self._unit = {}, mean_weight(self._known)
         n_inputs = self._training_features(self._known).shape[1]
         n_outputs = self.n_components * (1 + directed)
         architecture = self._describe(n_inputs, n_outputs, self._known)
