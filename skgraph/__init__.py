@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from skgraph.neural import (
         AutoNodeClassifier,
         ChebNetClassifier,
+        ChebNetSignalClassifier,
         GATClassifier,
         GCNClassifier,
         GNNClassifier,
@@ -34,6 +35,7 @@ __version__ = "0.2.0"
 __all__ = [
     "AutoNodeClassifier",
     "ChebNetClassifier",
+    "ChebNetSignalClassifier",
     "FactorizationEmbedding",
     "GATClassifier",
     "GCNClassifier",
@@ -62,6 +64,7 @@ _LAZY_NAMES = {
     "neural": [
         "AutoNodeClassifier",
         "ChebNetClassifier",
+        "ChebNetSignalClassifier",
         "GATClassifier",
         "GCNClassifier",
         "GNNClassifier",

@@ -11,10 +11,12 @@ from skgraph.neural._named import (
     SGCClassifier,
 )
 from skgraph.neural._regressor import GNNRegressor
+from skgraph.neural._signal_classifier import ChebNetSignalClassifier
 
 __all__ = [
     "AutoNodeClassifier",
     "ChebNetClassifier",
+    "ChebNetSignalClassifier",
     "GATClassifier",
     "GCNClassifier",
     "GNNClassifier",

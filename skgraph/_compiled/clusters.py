@@ -1,0 +1,80 @@
+"""Pairing the nodes of a graph, and pooling the rows of clusters."""
+
+import numpy as np
+
+from skgraph._compiled.jit import kernel
+
+# What one pooled value costs here, in multiply-adds of a dense product.
+COST = 16
+
+
+@kernel
+def match(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    weights: np.ndarray,
+    degrees: np.ndarray,
+    visits: np.ndarray,
+) -> np.ndarray:
+    """Pair each free node with its best free neighbour; return the lower of each pair.
+
+    A node that finds none stands alone. Of equal neighbours, the first is taken.
+    """
+    leaders = np.full(len(degrees), -1)
+    for node in visits:
+        if leaders[node] >= 0:
+            continue
+        leaders[node], partner, best = node, node, -1.0
+        for entry in range(indptr[node], indptr[node + 1]):
+            other, weight = indices[entry], weights[entry]
+            if leaders[other] < 0:
+                gain = weight / degrees[node] + weight / degrees[other]
+                if gain > best:
+                    partner, best = other, gain
+        leaders[node] = leaders[partner] = min(node, partner)
+    return leaders
+
+
+@kernel
+def pool(
+    bounds: np.ndarray,
+    members: np.ndarray,
+    x: np.ndarray,
+    out: np.ndarray,
+    winners: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """Give clusters the maximum of their members' rows, and note whose each was."""
+    for cluster in range(start, stop):
+        best, winner = out[cluster], winners[cluster]
+        first = members[bounds[cluster]]
+        row = x[first]
+        for i in range(len(row)):
+            best[i], winner[i] = row[i], first
+        for node in members[bounds[cluster] + 1 : bounds[cluster + 1]]:
+            row = x[node]
+            for i in range(len(row)):
+                value, held, holder = row[i], best[i], winner[i]
+                best[i] = value if value > held else held
+                winner[i] = node if value > held else holder
+
+
+@kernel
+def unpool(
+    bounds: np.ndarray,
+    members: np.ndarray,
+    slopes: np.ndarray,
+    out: np.ndarray,
+    winners: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """Hand the clusters' slopes to the members that won, and zeros to the others."""
+    for cluster in range(start, stop):
+        slope, winner = slopes[cluster], winners[cluster]
+        for node in members[bounds[cluster] : bounds[cluster + 1]]:
+            row = out[node]
+            for i in range(len(row)):
+                value = slope[i]
+                row[i] = value if winner[i] == node else np.float32(0)

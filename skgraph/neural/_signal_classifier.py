@@ -1,0 +1,292 @@
+"""The classifier of signals on one fixed graph."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+from skorch.callbacks import EarlyStopping
+from tqdm import tqdm
+
+from skgraph._base.channels import ChannelReader
+from skgraph._base.estimator import all_or_nothing
+from skgraph._base.nodes import Nodes
+from skgraph._base.sklearn_private import Interval, StrOptions, check_sample_weight
+from skgraph._storage import public
+from skgraph.graph._ids import examples
+from skgraph.neural._holder import AUTO, COUNT
+from skgraph.neural._signal_stack import SignalStack
+from skgraph.neural._supervised import _say_nothing
+from skgraph.neural._targets import Targets
+from skgraph.nn._data import Sampling
+from skgraph.nn._device import own_threads
+from skgraph.nn._schedule import OneCycle
+from skgraph.nn._signal_network import labelled_signals
+
+_AUTO_STEPS = 1000
+
+
+@public
+@dataclass(kw_only=True, repr=False, eq=False)
+class ChebNetSignalClassifier(ClassifierMixin, SignalStack, ChannelReader):
+    """Classify signals on one graph by convolutions, pooling and dense layers.
+
+    This is the network of Defferrard, Bresson and Vandergheynst (2016). A row of ``X``
+    is a signal, with a value or several channels for each node.
+
+    Parameters
+    ----------
+    graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
+        The graph. Arcs count in both directions. `NeighborsGraph` links similar
+        columns of ``X``.
+    conv : {"chebyshev", "spectral"}, default="chebyshev"
+        A filter is a polynomial of the normalised Laplacian, or has a free weight for
+        each eigenvector. The latter takes graphs of up to 5,000 nodes.
+    order : int or list of int, default=8
+        The degree of the polynomials, which is the hops that they reach, for all
+        convolutions or for each. The paper has 24. Free filters ignore it.
+    n_filters : int or list of int, default=(32, 64)
+        The channels that each convolution puts out. One number is one convolution.
+    pool_size : int or list of int, default=4
+        The most nodes that max pooling merges after every convolution, or after each:
+        a power of 2, and 1 for no pooling. See `skgraph.graph.coarsen`.
+    hidden_units : int or list of int, default=512
+        The width of each dense layer before the class scores; ``()`` for none.
+    scale_signals : bool, default=True
+        Whether to give each channel mean 0 and variance 1, over all nodes together.
+    dropout : float, default=0.5
+        The share of the dense layers' units dropped in training.
+    input_dropout : float, default=0.0
+        The same for the values of the signals.
+    lr : float, default=0.003
+        The highest learning rate of Adam.
+    schedule : {"one_cycle", "constant"}, default="one_cycle"
+        In one cycle, the rate rises for a tenth of ``max_epochs`` and then falls to 0
+        along a cosine. Choose ``"constant"`` if a callback sets the rate.
+    weight_decay : float, list of one float per layer, or "auto", default="auto"
+        The L2 penalty on weights. For n signals, ``"auto"`` is ``1 / n``, up to 0.001.
+    max_epochs : int or "auto", default="auto"
+        The most passes over the signals in one ``fit``. ``"auto"`` makes about 1,000
+        steps, in 10 to 100 epochs.
+    batch_size : int, default=100
+        The most signals in a step.
+    early_stopping : bool or "auto", default="auto"
+        Whether to stop when the validation loss no longer falls, and go back to its
+        best epoch. ``"auto"`` does so if ``fit`` gets ``X_val``.
+    validation_fraction : float, default=0.1
+        The share of each class held out under ``early_stopping=True`` if ``fit`` gets
+        no ``X_val``.
+    patience : int, default=20
+        The epochs without a new best loss after which early stopping ends the fit.
+    class_weight : dict, "balanced" or None, default=None
+        A weight for each class in the loss.
+    warm_start : bool, default=False
+        Whether ``fit`` goes on from the fitted weights, graph, clusters and scaling.
+    callbacks : list of skorch callbacks, optional
+        Added to ``net_``. Those that score see classes as indices into ``classes_``.
+    device : str or torch.device, default="auto"
+        Where to compute. ``"auto"`` is a CUDA GPU if there is one, else the CPU.
+    n_jobs : int, optional
+        The number of CPU threads; -1 is all cores. The default is torch's number.
+    random_state : int or RandomState, optional
+        Fixes the clusters, first weights, dropout, batches and the validation split.
+    verbose : int, default=0
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, in the order of the columns of ``predict_proba``.
+    graph_ : Graph
+        The graph in use.
+    clusters_ : list of ndarray
+        For each convolution, the cluster into which each of its nodes is pooled.
+    net_ : skorch.NeuralNetClassifier
+        The trained net; ``net_.module_`` is the torch module.
+    history_ : skorch.history.History
+        A dict for each epoch, with ``train_loss`` and, if there is a validation set,
+        ``valid_loss`` and ``valid_acc``.
+    n_iter_ : int
+        The number of epochs run.
+    best_epoch_ : int or None
+        The epoch, from 1, that early stopping went back to.
+    n_features_in_ : int
+        The number of nodes.
+    n_channels_ : int
+        The number of values at each node.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from skgraph import ChebNetSignalClassifier
+    >>> from skgraph.datasets import make_grid
+    >>> X, y = load_digits(return_X_y=True)
+    >>> grid = make_grid(8, n_neighbors=8).graph
+    >>> model = ChebNetSignalClassifier(graph=grid, max_epochs=5, random_state=0)
+    >>> model.fit(X[3:], y[3:]).predict(X[:2]).tolist()
+    [0, 1]
+    """
+
+    graph: Any = None
+    scale_signals: bool = True
+    lr: float = 0.003
+    schedule: str = "one_cycle"
+    batch_size: int = 100
+    early_stopping: bool | str = "auto"
+    validation_fraction: float = 0.1
+    patience: int = 20
+    class_weight: dict[Any, float] | str | None = None
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **ChannelReader._parameter_constraints,
+        **SignalStack._parameter_constraints,
+        "scale_signals": ["boolean"],
+        "schedule": [StrOptions({"one_cycle", "constant"})],
+        "batch_size": [COUNT],
+        "early_stopping": ["boolean", AUTO],
+        "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
+        "patience": [COUNT],
+        "class_weight": [dict, StrOptions({"balanced"}), None],
+    }
+
+    @all_or_nothing
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+    ) -> Self:
+        """Train on signals and their classes.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_signals, n_nodes) or (n_signals, n_nodes, n_channels)
+            The columns of a DataFrame are matched to nodes by name.
+        y : array-like of shape (n_signals,)
+            The class of each signal.
+        sample_weight : array-like of shape (n_signals,), optional
+            How much each signal counts in the loss.
+        X_val, y_val : optional
+            A validation set, in the form of ``X`` and ``y``. It is not trained on.
+        """
+        if (X_val is None) != (y_val is None):
+            raise ValueError("X_val and y_val go together. Pass both, or neither.")
+        is_fresh = not self._is_resuming()
+        if is_fresh:
+            self._draw_seed()
+        signals = self._read_channels(X, reset=is_fresh)
+        training = self._read_targets(y, signals, sample_weight, "y", reset=is_fresh)
+        factors = self._weigh_classes(training)
+        training = training.weighted(factors[training.values])
+        held_out, validation = None, None
+        if X_val is not None:
+            held_out = self._read_channels(X_val, reset=False, name="X_val")
+            validation = self._read_targets(y_val, held_out, None, "y_val", reset=False)
+            validation = validation.weighted(factors[validation.values])
+        elif self.early_stopping and self.early_stopping != "auto":
+            is_held_out = training.hold_out(self.validation_fraction, self._seed)
+            training, validation = training[~is_held_out], training[is_held_out]
+        if is_fresh:
+            self._learn_scale(signals, training.places if self.scale_signals else None)
+        self._train(signals, training, held_out, validation)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the probability of each class, in float32, for each signal."""
+        check_is_fitted(self)
+        batch = self._batch(self._scaled(self._read_channels(X, reset=False)))
+        chunks = list(self.net_.module_.chunks(batch))
+        with own_threads(self.n_jobs):
+            scores = [
+                self.net_.evaluation_step((chunk, None)).numpy(force=True)
+                for chunk in tqdm(chunks, unit="batch", delay=1, disable=not self.verbose)
+            ]
+        return softmax(np.concatenate(scores), axis=1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the most probable class of each signal."""
+        chances = self.predict_proba(X)
+        return self.classes_[chances.argmax(axis=1)]
+
+    def _read_targets(
+        self, y: Any, signals: np.ndarray, weights: Any, name: str, *, reset: bool
+    ) -> Targets:
+        labels = column_or_1d(y, warn=True)
+        if len(labels) != len(signals):
+            raise ValueError(
+                f"{name} has {len(labels)} labels for {len(signals)} signals. Give one "
+                "for each signal, not for each node."
+            )
+        if pd.isna(y if isinstance(y, list) else labels).any():
+            raise ValueError(
+                f"{name} contains NaN or None. Keep the signals that have a label."
+            )
+        check_classification_targets(labels)
+        if reset:
+            self.classes_ = np.unique(labels)
+        if len(self.classes_) < 2:
+            raise ValueError("y holds only one class. Add signals of another.")
+        codes = pd.Index(self.classes_).get_indexer(labels)
+        if (codes < 0).any():
+            raise ValueError(
+                f"{name} has classes that the network was not built for: "
+                f"{examples(pd.unique(labels[codes < 0]))}. Fit with warm_start=False "
+                "on some signals of each class."
+            )
+        weights = check_sample_weight(weights, codes, ensure_non_negative=True)
+        rows = Nodes(self.graph_, np.arange(len(codes)), "both")  # here, rows of X
+        return Targets.known(rows, codes, weights).weighted()
+
+    def _weigh_classes(self, training: Targets) -> np.ndarray:
+        if self.class_weight != "balanced":
+            labels = self.classes_[training.values]
+            return compute_class_weight(
+                self.class_weight, classes=self.classes_, y=labels
+            )
+        totals = np.bincount(training.values, training.weights, len(self.classes_))
+        return 1 / np.where(totals > 0, totals, np.inf)
+
+    def _train(
+        self,
+        signals: np.ndarray,
+        training: Targets,
+        held_out: np.ndarray | None,
+        validation: Targets | None,
+    ) -> None:
+        """Train a net. ``validation`` has rows of ``held_out``, else of ``signals``."""
+        n_signals = len(training.values)
+        sampling = Sampling(min(int(self.batch_size), n_signals), (), self._seed)
+        stopper = EarlyStopping(
+            patience=self.patience, threshold=0, load_best=True, sink=_say_nothing
+        )
+        stops = validation is not None and bool(self.early_stopping)
+        cycles = self.schedule == "one_cycle"
+        shape = self.n_channels_, len(self.classes_), sampling.batch_size
+        with self._training():
+            self._build_net(
+                self._lay_out(self.graph_, *shape),
+                min(1 / n_signals, 1e-3),
+                [("schedule", OneCycle())] * cycles + [("patience", stopper)] * stops,
+            )
+            batch, checks = self._batch(self._scaled(signals)), None
+            data = labelled_signals(batch, *training.arrays, sampling)
+            if held_out is not None:
+                batch = self._batch(self._scaled(held_out))
+            if validation is not None:
+                checks = labelled_signals(batch, *validation.arrays, sampling)
+            self._run(data, checks, int(np.clip(_AUTO_STEPS // data.n_steps, 10, 100)))
+        self.best_epoch_ = stopper.best_epoch_ if stops else None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags

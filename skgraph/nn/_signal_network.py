@@ -1,0 +1,132 @@
+"""The network that classifies signals on one graph, and its batches."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from skgraph.nn._data import Batches, Sampling, Step
+from skgraph.nn._dropout import Activation
+from skgraph.nn._levels import Level
+from skgraph.nn._linear import new_weight
+from skgraph.nn._matmul import matmul
+from skgraph.nn._signal_conv import SignalConv
+
+_CHUNK = 2**22  # floats in the widest array of a pass that does not train
+
+
+@dataclass(eq=False)
+class SignalBatch:
+    """The input of a `SignalNetwork`."""
+
+    signals: np.ndarray
+    """Float32, of shape (n_signals, n_nodes, n_channels)."""
+    levels: list[Level]
+    weights: Tensor | None = None
+    """Each signal's share of the loss."""
+
+    def __len__(self) -> int:
+        return len(self.signals)
+
+
+class _Dense(torch.nn.Module):
+    def __init__(self, n_inputs: int, n_outputs: int, generator: Any) -> None:
+        super().__init__()
+        self.weight = new_weight(n_inputs, n_outputs, generator)
+        self.bias = torch.nn.Parameter(torch.zeros(n_outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return matmul(x, self.weight) + self.bias
+
+
+class SignalNetwork(torch.nn.Module):
+    """Convolutions between ``channels``, then dense layers between ``widths``.
+
+    All randomness comes from ``seed`` and from the count of training steps.
+    """
+
+    def __init__(
+        self,
+        *,
+        channels: list[int],
+        n_terms: list[int],
+        is_free: bool,
+        widths: list[int],
+        dropout: float = 0.0,
+        input_dropout: float = 0.0,
+        seed: int = 0,
+        step: int = 0,
+    ) -> None:
+        super().__init__()
+        generator = torch.Generator().manual_seed(seed)
+        shapes = zip(channels[:-1], channels[1:], n_terms, strict=True)
+        self.layers: Any = torch.nn.ModuleList(
+            [SignalConv(*shape, is_free, generator) for shape in shapes]
+            + [_Dense(*shape, generator) for shape in pairwise(widths)]
+        )
+        self.float()  # whatever torch's default type is
+        self.dropout, self.input_dropout = float(dropout), float(input_dropout)
+        self.n_outputs, self.seed, self.step = widths[-1], seed, step
+
+    def forward(self, batch: SignalBatch, view: int = 0) -> Tensor:
+        """Return the class scores of each signal."""
+        if self.training:
+            self.step += 1
+            return self._scores(batch)
+        return torch.cat([self._scores(chunk) for chunk in self.chunks(batch)])
+
+    def chunks(self, batch: SignalBatch) -> Iterator[SignalBatch]:
+        """Cut a batch of any size into ones that need little memory."""
+        layers = zip(self.layers, batch.levels, strict=False)
+        widest = max(len(at.members) * len(layer.bias) for layer, at in layers)
+        size = max(_CHUNK // widest, 1)
+        for start in range(0, len(batch), size):
+            yield SignalBatch(batch.signals[start : start + size], batch.levels)
+
+    def _scores(self, batch: SignalBatch) -> Tensor:
+        layers, n_convs = list(self.layers), len(batch.levels)
+        x = torch.tensor(batch.signals, device=layers[0].bias.device)
+        if self.training and self.input_dropout:
+            x = self._activate(x.flatten(1), self.input_dropout, 0).view(x.shape)
+        x = x.transpose(0, 1).contiguous()
+        for layer, level in zip(layers, batch.levels, strict=False):
+            x = layer(x, level)
+        x, rate = x.transpose(0, 1).flatten(1), self.dropout * self.training
+        for depth, layer in enumerate(layers[n_convs:-1], 1):
+            x = self._activate(layer(x), rate, depth)
+        return layers[-1](x)
+
+    def _activate(self, x: Tensor, rate: float, depth: int) -> Tensor:
+        seed = hash((self.seed, self.step, depth)) % 2**32
+        return Activation(x, rate, np.arange(len(x)), seed, relu=depth > 0).result()
+
+
+def labelled_signals(
+    given: SignalBatch,
+    rows: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    sampling: Sampling,
+) -> Batches:
+    """Return the data set of some rows of a batch, with their classes and weights."""
+    place = partial(torch.tensor, device=given.levels[0].clusters.device)
+    shares = (weights / weights.sum()).astype(np.float32)
+    n_steps = sampling.n_steps(len(rows))
+
+    def take(part: Any, factor: int = 1) -> SignalBatch:
+        signals = given.signals[rows[part]]
+        return SignalBatch(signals, given.levels, place(shares[part] * factor))
+
+    def step(part: np.ndarray) -> tuple[SignalBatch, Tensor]:
+        # The mean of the steps' losses is then the weighted mean over all rows.
+        return take(part, n_steps), place(y[part])
+
+    def plan(epoch: int) -> list[Step]:
+        return [partial(step, part) for part, _ in sampling.shuffle(len(rows), epoch)]
+
+    return Batches(partial(take, slice(None)), place(y), len(rows), plan, n_steps)
