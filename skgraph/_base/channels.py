@@ -9,6 +9,7 @@ from skgraph._base.signals import SignalEstimator, allocate
 from skgraph.graph import NeighborsGraph, as_graph
 
 _BLOCK = 2**18  # values that are worked on in float64 at a time
+_LARGEST = 1e15  # squares of gradients have to stay within float32
 
 
 class ChannelReader(SignalEstimator):
@@ -19,7 +20,9 @@ class ChannelReader(SignalEstimator):
         if not hasattr(X, "columns") and not sparse.issparse(X):
             X = np.asanyarray(X)
         if np.ma.is_masked(X):
-            raise ValueError(f"{name} has masked values. Fill them, as by GraphImputer.")
+            raise ValueError(
+                f"{name} has masked values. Fill them, as by GraphImputer."
+            )
         n_channels = 1
         if len(X.shape) > 2:
             n_channels = self._count_channels(X.shape, reset, name)
@@ -70,7 +73,13 @@ class ChannelReader(SignalEstimator):
         """Return a float32 copy, centred first so that no offset costs precision."""
         out = allocate(signals.shape, np.dtype(np.float32))
         for part in _blocks(len(signals), signals[0].size):
-            out[part] = (signals[part] - self._means) / self._scales
+            values = (signals[part] - self._means) / self._scales
+            if max(values.max(), -values.min()) > _LARGEST:
+                raise ValueError(
+                    "Some values of the signals are too large to compute with. Fit "
+                    "with scale_signals=True, and keep to the units used at fit."
+                )
+            out[part] = values
         return out
 
 

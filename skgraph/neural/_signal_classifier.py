@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
@@ -20,6 +20,7 @@ from skgraph._base.estimator import all_or_nothing
 from skgraph._base.nodes import Nodes
 from skgraph._base.sklearn_private import Interval, StrOptions, check_sample_weight
 from skgraph._storage import public
+from skgraph.graph import NeighborsGraph, as_graph
 from skgraph.graph._ids import examples
 from skgraph.neural._holder import AUTO, COUNT
 from skgraph.neural._signal_stack import SignalStack
@@ -54,9 +55,10 @@ class ChebNetSignalClassifier(ClassifierMixin, SignalStack, ChannelReader):
         convolutions or for each. The paper has 24. Free filters ignore it.
     n_filters : int or list of int, default=(32, 64)
         The channels that each convolution puts out. One number is one convolution.
-    pool_size : int or list of int, default=4
+    pool_size : int, list of int or "auto", default="auto"
         The most nodes that max pooling merges after every convolution, or after each:
-        a power of 2, and 1 for no pooling. See `skgraph.graph.coarsen`.
+        a power of 2, and 1 for no pooling. ``"auto"`` is 4, or 1 where the graph has
+        under 16 nodes by then. See `skgraph.graph.coarsen`.
     hidden_units : int or list of int, default=512
         The width of each dense layer before the class scores; ``()`` for none.
     scale_signals : bool, default=True
@@ -183,6 +185,8 @@ class ChebNetSignalClassifier(ClassifierMixin, SignalStack, ChannelReader):
         is_fresh = not self._is_resuming()
         if is_fresh:
             self._draw_seed()
+        else:
+            self._check_same_graph()
         signals = self._read_channels(X, reset=is_fresh)
         training = self._read_targets(y, signals, sample_weight, "y", reset=is_fresh)
         factors = self._weigh_classes(training)
@@ -208,7 +212,9 @@ class ChebNetSignalClassifier(ClassifierMixin, SignalStack, ChannelReader):
         with own_threads(self.n_jobs):
             scores = [
                 self.net_.evaluation_step((chunk, None)).numpy(force=True)
-                for chunk in tqdm(chunks, unit="batch", delay=1, disable=not self.verbose)
+                for chunk in tqdm(
+                    chunks, unit="batch", delay=1, disable=not self.verbose
+                )
             ]
         return softmax(np.concatenate(scores), axis=1)
 
@@ -216,6 +222,19 @@ class ChebNetSignalClassifier(ClassifierMixin, SignalStack, ChannelReader):
         """Return the most probable class of each signal."""
         chances = self.predict_proba(X)
         return self.classes_[chances.argmax(axis=1)]
+
+    def _check_same_graph(self) -> None:
+        is_same = self._links_columns
+        if not isinstance(self.graph, NeighborsGraph):
+            new, old = as_graph(self.graph), self.graph_
+            is_same = new._fingerprint == old._fingerprint and new.nodes.equals(
+                old.nodes
+            )
+        if not is_same:
+            raise ValueError(
+                "warm_start continues a network for another graph. Pass "
+                "warm_start=False to start anew."
+            )
 
     def _read_targets(
         self, y: Any, signals: np.ndarray, weights: Any, name: str, *, reset: bool
@@ -230,6 +249,7 @@ class ChebNetSignalClassifier(ClassifierMixin, SignalStack, ChannelReader):
             raise ValueError(
                 f"{name} contains NaN or None. Keep the signals that have a label."
             )
+        assert_all_finite(labels, input_name=name)
         check_classification_targets(labels)
         if reset:
             self.classes_ = np.unique(labels)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -10,7 +11,7 @@ import numpy as np
 from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._memory import require_memory
 from skgraph.graph import Graph
-from skgraph.neural._holder import COUNT, NetHolder
+from skgraph.neural._holder import AUTO, COUNT, NetHolder
 from skgraph.nn._levels import Arrays, Level, pyramid, with_spectrum
 from skgraph.nn._net import ClassifierNet
 from skgraph.nn._signal_conv import is_cheaper_in_basis
@@ -27,7 +28,7 @@ class SignalStack(NetHolder):
     conv: str = "chebyshev"
     order: int | Sequence[int] = 8
     n_filters: int | Sequence[int] = (32, 64)
-    pool_size: int | Sequence[int] = 4
+    pool_size: int | Sequence[int] | str = "auto"
     hidden_units: int | Sequence[int] = 512
 
     _net_class = ClassifierNet
@@ -37,7 +38,7 @@ class SignalStack(NetHolder):
         "conv": [StrOptions({"chebyshev", "spectral"})],
         "order": [Interval(Integral, 0, None, closed="left"), list, tuple],
         "n_filters": _COUNTS,
-        "pool_size": _COUNTS,
+        "pool_size": [*_COUNTS, AUTO],
         "hidden_units": _COUNTS,
     }
 
@@ -59,7 +60,7 @@ class SignalStack(NetHolder):
                 f"conv='spectral' needs all eigenvectors, so it takes up to "
                 f"{_MAX_FREE:,} nodes; got {graph.n_nodes:,}. Use conv='chebyshev'."
             )
-        levels = self._coarsen(graph, self._counts("pool_size", n_convs))
+        levels = self._coarsen(graph, n_convs)
         sizes = [len(level["clusters"]) for level in levels]
         terms = sizes if is_free else [k + 1 for k in self._counts("order", n_convs, 0)]
         n_pooled = (int(levels[-1]["clusters"].max()) + 1) * channels[-1]
@@ -73,10 +74,18 @@ class SignalStack(NetHolder):
             else level
             for level, shape in zip(levels, shapes, strict=True)
         ]
-        return dict(channels=channels, n_terms=terms, is_free=is_free, widths=widths)
+        return {
+            "channels": channels,
+            "n_terms": terms,
+            "is_free": is_free,
+            "widths": widths,
+        }
 
-    def _coarsen(self, graph: Graph, sizes: list[int]) -> list[Arrays]:
-        if any(size & (size - 1) for size in sizes):
+    def _coarsen(self, graph: Graph, n_convs: int) -> list[Arrays]:
+        sizes: Sequence[int | None] = [None] * n_convs
+        if self.pool_size != "auto":
+            sizes = self._counts("pool_size", n_convs)
+        if any(size and size & (size - 1) for size in sizes):
             raise ValueError(
                 "Pooling merges nodes in pairs, so pool_size is 1, 2, 4, 8 and so on; "
                 f"got {self.pool_size!r}."
@@ -86,12 +95,14 @@ class SignalStack(NetHolder):
             return pyramid(graph, sizes, self._seed)
         if sizes != self._pool_sizes:
             raise ValueError(
-                f"warm_start continues a network that pools by {self._pool_sizes}, not "
-                f"by {sizes}. Pass warm_start=False to start anew."
+                "warm_start continues a network with its clusters, but pool_size or "
+                "the number of convolutions has changed. Pass warm_start=False."
             )
         return self._levels
 
-    def _counts(self, name: str, length: int | None = None, least: int = 1) -> list[int]:
+    def _counts(
+        self, name: str, length: int | None = None, least: int = 1
+    ) -> list[int]:
         """Read a parameter that is one number, or one for each layer."""
         given = getattr(self, name)
         counts = [given] * (length or 1) if isinstance(given, Integral) else given
@@ -118,7 +129,7 @@ def _require_room(
     is_free: bool,
     batch_size: int,
 ) -> None:
-    n_weights = sum(a * b for a, b in zip(widths, widths[1:], strict=False))
+    n_weights = sum(a * b for a, b in pairwise(widths))
     per_signal = sum(widths)
     for n_nodes, (n_inputs, n_outputs, n_terms) in zip(sizes, shapes, strict=True):
         n_weights += n_terms * n_inputs * n_outputs

@@ -21,13 +21,19 @@ from skgraph.nn._sparse import on_device
 Arrays = dict[str, np.ndarray]
 
 
-def pyramid(graph: Graph, pool_sizes: Sequence[int], seed: int) -> list[Arrays]:
-    """Return, for each layer, its graph's ``L - I`` and the clusters that it pools."""
+def pyramid(graph: Graph, pool_sizes: Sequence[int | None], seed: int) -> list[Arrays]:
+    """Return, for each layer, its graph's ``L - I`` and the clusters that it pools.
+
+    A size of None is 4, or 1 where so few nodes would be left that places blur.
+    """
     levels, rng = [], np.random.RandomState(seed)
-    for size in pool_sizes:
+    for given in pool_sizes:
+        size = given or (4 if graph.n_nodes >= 16 else 1)
         operator = chebyshev_operator(graph, "both")
         graph, clusters = coarsen(graph, size.bit_length() - 1, random_state=rng)
-        parts = {name: getattr(operator, name) for name in ("data", "indices", "indptr")}
+        parts = {
+            name: getattr(operator, name) for name in ("data", "indices", "indptr")
+        }
         levels.append(parts | {"clusters": clusters})
     return levels
 
