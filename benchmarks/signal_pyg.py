@@ -1,4 +1,4 @@
-"""Defferrard's network with PyTorch Geometric, at several levels of effort.
+"""Defferrard's network with PyTorch Geometric, with stock layers and by hand.
 
 The networks compute the same function of their weights, on skgraph's clusters.
 """
@@ -107,11 +107,4 @@ def stock(data, *, order, n_batches, device):
 def restructured(data, *, order, n_batches, device):
     torch.manual_seed(0)
     model = Restructured(data[3], order, device).to(device)
-    return train(model, data, n_batches, device)
-
-
-def compiled(data, *, order, n_batches, device):
-    """`Stock` under ``torch.compile``; compilation falls in the warm-up."""
-    torch.manual_seed(0)
-    model = torch.compile(Stock(data[3], order, device).to(device), dynamic=False)
     return train(model, data, n_batches, device)

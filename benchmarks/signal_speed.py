@@ -9,7 +9,6 @@ N_BATCHES = 24
 CONTENDERS = [
     Contender("skgraph", "benchmarks.signal_skgraph:epoch", "skgraph"),
     Contender("PyG, ChebConv", "benchmarks.signal_pyg:stock"),
-    Contender("PyG, compiled", "benchmarks.signal_pyg:compiled"),
     Contender("PyG, restructured by hand", "benchmarks.signal_pyg:restructured"),
 ]
 
