@@ -9,7 +9,10 @@ from scipy import sparse
 from sklearn.datasets import load_digits
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
-from skorch.callbacks import Callback
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from skorch.callbacks import Callback, Checkpoint, LRScheduler
+from threadpoolctl import threadpool_limits
 from torch.testing import assert_close
 from torch_geometric.nn import ChebConv
 from torch_geometric.utils import from_scipy_sparse_matrix
@@ -132,7 +135,9 @@ def test_every_form_of_x_gives_the_same_model():
 def test_a_later_channel_can_hold_the_class(graph):
     noise = np.random.default_rng(0).normal(size=(500, 64))
     signals = np.dstack([noise, np.full_like(noise, 0.1), DIGITS[:500] / 1e6])
-    fitted = model(graph=graph, max_epochs=20, batch_size=50, lr=0.01)
+    # The default network, since the score of the small one swings with the seed.
+    settings = {"max_epochs": 20, "batch_size": 50, "random_state": 0, "device": "cpu"}
+    fitted = ChebNetSignalClassifier(graph=graph, **settings)
     assert fitted.fit(signals[:300], Y).score(signals[300:], NEW_Y) > 0.7
 
 
@@ -208,6 +213,75 @@ def test_the_rate_makes_one_cycle():
     assert rates[-1] < 1e-4
 
 
+def test_a_scheduler_among_the_callbacks_replaces_the_cycle():
+    halving = [("schedule", LRScheduler("StepLR", step_size=1, gamma=0.5))]
+    fitted = model(callbacks=halving, lr=0.01).fit(X, Y)
+    assert_allclose(fitted.history_[:, "event_lr"], [0.01, 0.005, 0.0025])
+    with pytest.raises(ValueError, match="would override"):
+        fitted.set_params(schedule="one_cycle").fit(X, Y)
+
+
+def test_a_checkpoint_can_pickle_the_net(tmp_path):
+    saver = Checkpoint(dirname=tmp_path, f_pickle="net.pkl")
+    fitted = model(callbacks=[saver], max_epochs=1).fit(X, Y, X_val=NEW, y_val=NEW_Y)
+    net = pickle.loads((tmp_path / "net.pkl").read_bytes())
+    assert_close(net.weights(), fitted.net_.weights())
+
+
+def test_free_filters_do_not_depend_on_the_threads_of_blas():
+    grid, chances = make_grid(18, n_neighbors=8).graph, []
+    signals = np.random.default_rng(0).normal(size=(20, 18 * 18))
+    for count in 1, 2:  # a parallel search lowers it
+        with threadpool_limits(count, "blas"):
+            fitted = model(graph=grid, conv="spectral").fit(signals, Y[:20])
+            chances.append(fitted.predict_proba(signals))
+    assert_array_equal(*chances)
+
+
+def test_the_units_of_channels_do_not_choose_the_neighbours():
+    signals = np.random.default_rng(0).normal(size=(30, 20, 2))
+    one, two = (
+        model(graph=NeighborsGraph(4)).fit(signals * units, Y[:30]).graph_.adjacency
+        for units in ([1, 1], [1, 1024])
+    )
+    assert_allclose(one.toarray(), two.toarray(), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        ("a", np.nan, "b") * 100,
+        [-1, None, 7] * 100,
+        np.tile([0, np.nan, 1], 100),
+        pd.Series([3, None, 4] * 100, dtype="Int64"),
+        pd.Series([False, None, True] * 100, dtype="boolean"),
+    ],
+)
+def test_signals_without_a_label_are_left_out(y):
+    known, given = np.arange(300) % 3 != 1, np.tile([y[0], y[2]], 100)
+    fitted, expected = model().fit(X, y), model().fit(X[known], given)
+    assert_array_equal(fitted.predict_proba(NEW), expected.predict_proba(NEW))
+    assert fitted.classes_.tolist() == [y[0], y[2]]
+    assert isinstance(fitted.classes_.tolist()[0], type(given.tolist()[0]))
+    assert fitted.score(X, y) == np.mean(expected.predict(X[known]) == given)
+
+
+def test_a_scaler_that_puts_out_frames_keeps_columns_with_their_nodes():
+    names = [f"p{i}" for i in range(64)]
+    graph, frame = Graph(GRID.adjacency, nodes=names), pd.DataFrame(X, columns=names)
+    scaler = StandardScaler().set_output(transform="pandas")
+    pipe = make_pipeline(scaler, model(graph=graph))
+    chances = [pipe.fit(f, Y).predict_proba(f) for f in (frame, frame[names[::-1]])]
+    assert_allclose(*chances, atol=1e-4)
+
+
+def test_a_chunk_allows_for_the_terms_of_many_channels():
+    wide = model(graph=make_grid(33).graph, order=24, n_filters=1, max_epochs=1)
+    wide.fit(np.random.default_rng(0).normal(size=(2, 33 * 33, 8)), [0, 1])
+    batch = wide._batch(np.zeros((100, 33 * 33, 8), np.float32))
+    assert next(wide.net_.module_.chunks(batch)).signals.size * 25 <= 2**22
+
+
 def test_ctrl_c_leaves_no_model():
     class Interrupt(Callback):
         def on_batch_end(self, net, **kwargs):
@@ -239,11 +313,11 @@ def test_a_stored_model_needs_no_new_eigenvectors(monkeypatch):
         ({"pool_size": (2, 2, 2)}, X, Y, "one for each"),
         ({"n_filters": ()}, X, Y, "n_filters is empty"),
         ({"hidden_units": (8, 0.5)}, X, Y, "must hold integers"),
-        ({"hidden_units": 10**12}, X, Y, "GB of memory"),
+        ({"hidden_units": 10**12}, X, Y, "GB of memory.*leaves 1. of 64 nodes"),
         ({}, X.reshape(-1, 8, 8), Y, "reshape"),
         ({}, X.T, Y, "X.T"),
         ({}, X, Y[:64], "64 labels for 300 signals"),
-        ({}, X, ["a", np.nan, "b"] * 100, "NaN or None"),
+        ({}, X, [None, np.nan] * 150, "only gaps"),
         ({}, X, Y * 0, "one class"),
         ({}, np.ma.masked_equal(X, 0), Y, "masked"),
         ({"scale_signals": False}, X * 1e100, Y, "too large"),
@@ -264,6 +338,8 @@ def test_other_refusals():
     fitted = model().fit(X, Y)
     with pytest.raises(ValueError, match="2 channel"):
         fitted.predict(np.dstack([X, X]))
+    with pytest.raises(ValueError, match="shape of one signal"):
+        model().fit(np.dstack([X, X]), Y).predict(np.ones((64, 2)))
     with pytest.raises(ValueError, match="cannot move"):
         with_graph(fitted, make_grid(8).graph)
     with pytest.raises(ValueError, match="y_val has classes"):

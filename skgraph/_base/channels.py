@@ -15,6 +15,8 @@ _LARGEST = 1e15  # squares of gradients have to stay within float32
 class ChannelReader(SignalEstimator):
     """An estimator whose ``X`` may have a third axis, for channels."""
 
+    n_channels_: int
+
     def _read_channels(self, X: Any, *, reset: bool, name: str = "X") -> np.ndarray:
         """Return floats of shape (n_signals, n_nodes, n_channels); perhaps a view."""
         if not hasattr(X, "columns") and not sparse.issparse(X):
@@ -24,6 +26,8 @@ class ChannelReader(SignalEstimator):
                 f"{name} has masked values. Fill them, as by GraphImputer."
             )
         n_channels = 1
+        if not reset and self.n_channels_ > 1:
+            self._refuse_lone_signal(X.shape, name)
         if len(X.shape) > 2:
             n_channels = self._count_channels(X.shape, reset, name)
             X = X.transpose(0, 2, 1).reshape(-1, X.shape[1])
@@ -39,6 +43,13 @@ class ChannelReader(SignalEstimator):
                 f"{self.n_channels_})."
             )
         return values.reshape(-1, n_channels, values.shape[1]).transpose(0, 2, 1)
+
+    def _refuse_lone_signal(self, shape: tuple[int, ...], name: str) -> None:
+        if shape == (self.graph_.n_nodes, self.n_channels_):
+            raise ValueError(
+                f"{name} has the shape of one signal, {shape}, but it needs a first "
+                f"axis for signals. Pass np.asarray({name})[None]."
+            )
 
     def _count_channels(self, shape: tuple[int, ...], reset: bool, name: str) -> int:
         graph = self.graph if reset else self.graph_

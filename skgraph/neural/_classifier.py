@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import expit, softmax
 from sklearn.utils import Tags
-from sklearn.utils.class_weight import compute_class_weight
 
 from skgraph._base.labels import NodeClassifier
 from skgraph._base.nodes import Nodes
@@ -213,17 +212,10 @@ class GNNClassifier(NodeClassifier, SupervisedNetwork):
         if self._is_multilabel:
             return targets.weighted()
         if is_training:
-            self._class_weights = self._weigh_classes(targets)
-        return targets.weighted(self._class_weights[targets.values])
-
-    def _weigh_classes(self, training: Targets) -> np.ndarray:
-        if self.class_weight != "balanced":
-            labels = self.classes_[training.values]
-            return compute_class_weight(
-                self.class_weight, classes=self.classes_, y=labels
+            self._class_weights = targets.class_factors(
+                self.class_weight, self.classes_
             )
-        totals = np.bincount(training.values, training.weights)
-        return 1 / np.where(totals > 0, totals, np.inf)
+        return targets.weighted(self._class_weights[targets.values])
 
     def _net_settings(self, training: Targets) -> dict[str, Any]:
         if not self._is_multilabel or self.class_weight is None:

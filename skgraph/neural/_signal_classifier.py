@@ -5,23 +5,18 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from scipy.special import softmax
-from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags, assert_all_finite
-from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d
-from skorch.callbacks import EarlyStopping
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+from skorch.callbacks import EarlyStopping, LRScheduler
 from tqdm import tqdm
 
 from skgraph._base.channels import ChannelReader
 from skgraph._base.estimator import all_or_nothing
-from skgraph._base.nodes import Nodes
+from skgraph._base.signal_labels import SignalClassifier
 from skgraph._base.sklearn_private import Interval, StrOptions, check_sample_weight
 from skgraph._storage import public
 from skgraph.graph import NeighborsGraph, as_graph
-from skgraph.graph._ids import examples
 from skgraph.neural._holder import AUTO, COUNT
 from skgraph.neural._signal_stack import SignalStack
 from skgraph.neural._supervised import _say_nothing
@@ -36,7 +31,7 @@ _AUTO_STEPS = 1000
 
 @public
 @dataclass(kw_only=True, repr=False, eq=False)
-class ChebNetSignalClassifier(ClassifierMixin, SignalStack, ChannelReader):
+class ChebNetSignalClassifier(SignalStack, SignalClassifier, ChannelReader):
     """Classify signals on one graph by convolutions, pooling and dense layers.
 
     This is the network of Defferrard, Bresson and Vandergheynst (2016). A row of ``X``
@@ -69,9 +64,10 @@ class ChebNetSignalClassifier(ClassifierMixin, SignalStack, ChannelReader):
         The same for the values of the signals.
     lr : float, default=0.003
         The highest learning rate of Adam.
-    schedule : {"one_cycle", "constant"}, default="one_cycle"
+    schedule : {"auto", "one_cycle", "constant"}, default="auto"
         In one cycle, the rate rises for a tenth of ``max_epochs`` and then falls to 0
-        along a cosine. Choose ``"constant"`` if a callback sets the rate.
+        along a cosine. ``"auto"`` is one cycle, unless ``callbacks`` has skorch's
+        ``LRScheduler``. Choose ``"constant"`` if another callback sets the rate.
     weight_decay : float, list of one float per layer, or "auto", default="auto"
         The L2 penalty on weights. For n signals, ``"auto"`` is ``1 / n``, up to 0.001.
     max_epochs : int or "auto", default="auto"
@@ -139,7 +135,7 @@ class ChebNetSignalClassifier(ClassifierMixin, SignalStack, ChannelReader):
     graph: Any = None
     scale_signals: bool = True
     lr: float = 0.003
-    schedule: str = "one_cycle"
+    schedule: str = "auto"
     batch_size: int = 100
     early_stopping: bool | str = "auto"
     validation_fraction: float = 0.1
@@ -150,7 +146,7 @@ class ChebNetSignalClassifier(ClassifierMixin, SignalStack, ChannelReader):
         **ChannelReader._parameter_constraints,
         **SignalStack._parameter_constraints,
         "scale_signals": ["boolean"],
-        "schedule": [StrOptions({"one_cycle", "constant"})],
+        "schedule": [StrOptions({"auto", "one_cycle", "constant"})],
         "batch_size": [COUNT],
         "early_stopping": ["boolean", AUTO],
         "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
@@ -174,7 +170,7 @@ class ChebNetSignalClassifier(ClassifierMixin, SignalStack, ChannelReader):
         X : array-like of shape (n_signals, n_nodes) or (n_signals, n_nodes, n_channels)
             The columns of a DataFrame are matched to nodes by name.
         y : array-like of shape (n_signals,)
-            The class of each signal.
+            The class of each signal. One with NaN or None is left out; -1 is a class.
         sample_weight : array-like of shape (n_signals,), optional
             How much each signal counts in the loss.
         X_val, y_val : optional
@@ -189,7 +185,7 @@ class ChebNetSignalClassifier(ClassifierMixin, SignalStack, ChannelReader):
             self._check_same_graph()
         signals = self._read_channels(X, reset=is_fresh)
         training = self._read_targets(y, signals, sample_weight, "y", reset=is_fresh)
-        factors = self._weigh_classes(training)
+        factors = training.class_factors(self.class_weight, self.classes_)
         training = training.weighted(factors[training.values])
         held_out, validation = None, None
         if X_val is not None:
@@ -201,6 +197,9 @@ class ChebNetSignalClassifier(ClassifierMixin, SignalStack, ChannelReader):
             training, validation = training[~is_held_out], training[is_held_out]
         if is_fresh:
             self._learn_scale(signals, training.places if self.scale_signals else None)
+            if self._links_columns and self.scale_signals and self.n_channels_ > 1:
+                # Link anew, or the channel in the smallest unit would decide alone.
+                self._read_channels(self._scaled(signals), reset=True)
         self._train(signals, training, held_out, validation)
         return self
 
@@ -218,11 +217,6 @@ class ChebNetSignalClassifier(ClassifierMixin, SignalStack, ChannelReader):
             ]
         return softmax(np.concatenate(scores), axis=1)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the most probable class of each signal."""
-        chances = self.predict_proba(X)
-        return self.classes_[chances.argmax(axis=1)]
-
     def _check_same_graph(self) -> None:
         is_same = self._links_columns
         if not isinstance(self.graph, NeighborsGraph):
@@ -239,41 +233,21 @@ class ChebNetSignalClassifier(ClassifierMixin, SignalStack, ChannelReader):
     def _read_targets(
         self, y: Any, signals: np.ndarray, weights: Any, name: str, *, reset: bool
     ) -> Targets:
-        labels = column_or_1d(y, warn=True)
-        if len(labels) != len(signals):
-            raise ValueError(
-                f"{name} has {len(labels)} labels for {len(signals)} signals. Give one "
-                "for each signal, not for each node."
-            )
-        if pd.isna(y if isinstance(y, list) else labels).any():
-            raise ValueError(
-                f"{name} contains NaN or None. Keep the signals that have a label."
-            )
-        assert_all_finite(labels, input_name=name)
-        check_classification_targets(labels)
-        if reset:
-            self.classes_ = np.unique(labels)
-        if len(self.classes_) < 2:
-            raise ValueError("y holds only one class. Add signals of another.")
-        codes = pd.Index(self.classes_).get_indexer(labels)
-        if (codes < 0).any():
-            raise ValueError(
-                f"{name} has classes that the network was not built for: "
-                f"{examples(pd.unique(labels[codes < 0]))}. Fit with warm_start=False "
-                "on some signals of each class."
-            )
+        rows = self._rows(len(signals))
+        codes = self._read_labels(y, rows, reset=reset, name=name)
         weights = check_sample_weight(weights, codes, ensure_non_negative=True)
-        rows = Nodes(self.graph_, np.arange(len(codes)), "both")  # here, rows of X
         return Targets.known(rows, codes, weights).weighted()
 
-    def _weigh_classes(self, training: Targets) -> np.ndarray:
-        if self.class_weight != "balanced":
-            labels = self.classes_[training.values]
-            return compute_class_weight(
-                self.class_weight, classes=self.classes_, y=labels
+    def _cycles(self) -> bool:
+        """Tell whether the rate makes one cycle, which overrides any other schedule."""
+        given = [c[1] if isinstance(c, tuple) else c for c in self.callbacks or ()]
+        has_own = any(c is LRScheduler or isinstance(c, LRScheduler) for c in given)
+        if has_own and self.schedule == "one_cycle":
+            raise ValueError(
+                "schedule='one_cycle' would override the LRScheduler in callbacks. "
+                "Drop that callback, or pass schedule='auto'."
             )
-        totals = np.bincount(training.values, training.weights, len(self.classes_))
-        return 1 / np.where(totals > 0, totals, np.inf)
+        return not has_own and self.schedule != "constant"
 
     def _train(
         self,
@@ -289,7 +263,7 @@ class ChebNetSignalClassifier(ClassifierMixin, SignalStack, ChannelReader):
             patience=self.patience, threshold=0, load_best=True, sink=_say_nothing
         )
         stops = validation is not None and bool(self.early_stopping)
-        cycles = self.schedule == "one_cycle"
+        cycles = self._cycles()
         shape = self.n_channels_, len(self.classes_), sampling.batch_size
         with self._training():
             self._build_net(

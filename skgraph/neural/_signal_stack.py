@@ -138,5 +138,7 @@ def _require_room(
     require_memory(
         20 * n_weights + 8 * batch_size * per_signal,
         f"Training {n_weights:,} weights on {batch_size:,} signals at a time",
-        "Raise pool_size, or lower batch_size, n_filters, hidden_units or order.",
+        f"Pooling leaves {widths[0] // shapes[-1][1]:,} of {sizes[0]:,} nodes. Lower "
+        "hidden_units, n_filters, batch_size or order, or raise pool_size, though "
+        "that hardly merges the leaves of a hub, and no isolated nodes.",
     )

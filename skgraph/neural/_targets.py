@@ -1,9 +1,11 @@
 """The nodes whose outputs are known."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.class_weight import compute_class_weight
 
 from skgraph._base.labels import check_label_weights
 from skgraph._base.nodes import Nodes
@@ -40,6 +42,14 @@ class Targets:
         check_label_weights(weights)
         return replace(self, weights=weights)[weights > 0]
 
+    def class_factors(self, class_weight: Any, classes: np.ndarray) -> np.ndarray:
+        """Return what ``class_weight`` comes to for each class, given these rows."""
+        if class_weight != "balanced":
+            labels = classes[self.values]
+            return compute_class_weight(class_weight, classes=classes, y=labels)
+        totals = np.bincount(self.values, self.weights, len(classes))
+        return 1 / np.where(totals > 0, totals, np.inf)
+
     def by_node(self, n_outputs: int) -> tuple[pd.Index, np.ndarray, np.ndarray]:
         """Merge repeats: return ids, their rows of outputs, and weights around 1."""
         values, rows = self.values, self.nodes.rows
@@ -64,6 +74,6 @@ class Targets:
         if not is_held_out.any():
             raise ValueError(
                 "Validation needs labels to hold out, but no class has two. Pass X_val "
-                "and y_val, or use a GNNClassifier with early_stopping=False."
+                "and y_val, or use an estimator with early_stopping=False."
             )
         return is_held_out

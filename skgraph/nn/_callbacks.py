@@ -32,7 +32,7 @@ class EpochLog(Callback):
         if not math.isfinite(loss):
             raise FloatingPointError(
                 f"Training diverged: {name} is {loss} in epoch {epoch['epoch']}. Lower "
-                "lr, and keep scale_features=True if the features are large."
+                "lr, and if the input has large values, keep its scaling switched on."
             )
         # Validation is one batch. Training comes first, and keeps a running mean.
         mean = epoch.get(name, 0.0)

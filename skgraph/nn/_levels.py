@@ -11,7 +11,7 @@ from torch import Tensor
 
 from skgraph._compiled import clusters as compiled
 from skgraph._compiled.jit import empty
-from skgraph._compiled.threads import map_blocks
+from skgraph._compiled.threads import limit_blas, map_blocks
 from skgraph.graph import Graph
 from skgraph.graph._coarsening import coarsen
 from skgraph.graph._operators import chebyshev_operator
@@ -40,7 +40,9 @@ def pyramid(graph: Graph, pool_sizes: Sequence[int | None], seed: int) -> list[A
 
 def with_spectrum(level: Arrays) -> Arrays:
     """Add the eigenvalues and eigenvectors of a level's operator."""
-    values, basis = np.linalg.eigh(_operator(level).toarray().astype(np.float64))
+    # Where eigenvalues repeat, each number of threads would give another basis.
+    with limit_blas(1):
+        values, basis = np.linalg.eigh(_operator(level).toarray().astype(np.float64))
     return level | {"eigenvalues": values, "basis": basis.astype(np.float32)}
 
 

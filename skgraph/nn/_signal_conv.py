@@ -43,6 +43,12 @@ class SignalConv(torch.nn.Module):
         # Both commute with the maximum, and there are fewer rows after it.
         return (pooled.view(len(pooled), x.shape[1], -1) + self.bias).relu_()
 
+    def width(self, level: Level) -> int:
+        """Return the floats that one signal takes in the widest array of a pass."""
+        n_terms, n_inputs, n_outputs = self.weight.shape
+        n_stacked = n_terms if level.basis is None and n_inputs < _WIDE else 1
+        return len(level.members) * max(n_stacked * n_inputs, n_outputs)
+
     def _in_basis(self, x: Tensor, level: Level) -> Tensor:
         """Mix the channels once for each frequency, whatever the order."""
         responses: Tensor = self.weight

@@ -83,7 +83,8 @@ class SignalNetwork(torch.nn.Module):
     def chunks(self, batch: SignalBatch) -> Iterator[SignalBatch]:
         """Cut a batch of any size into ones that need little memory."""
         layers = zip(self.layers, batch.levels, strict=False)
-        widest = max(len(at.members) * len(layer.bias) for layer, at in layers)
+        widths = [layer.width(level) for layer, level in layers]
+        widest = max(widths + [len(layer.bias) for layer in self.layers])
         size = max(_CHUNK // widest, 1)
         for start in range(0, len(batch), size):
             yield SignalBatch(batch.signals[start : start + size], batch.levels)
@@ -114,19 +115,33 @@ def labelled_signals(
     sampling: Sampling,
 ) -> Batches:
     """Return the data set of some rows of a batch, with their classes and weights."""
-    place = partial(torch.tensor, device=given.levels[0].clusters.device)
     shares = (weights / weights.sum()).astype(np.float32)
-    n_steps = sampling.n_steps(len(rows))
+    data = _Labelled(given, rows, y, shares, sampling)
+    n_steps = sampling.n_steps(len(y))
+    return Batches(data.take, data.place(y), len(y), data.plan, n_steps)
 
-    def take(part: Any, factor: int = 1) -> SignalBatch:
-        signals = given.signals[rows[part]]
-        return SignalBatch(signals, given.levels, place(shares[part] * factor))
 
-    def step(part: np.ndarray) -> tuple[SignalBatch, Tensor]:
+@dataclass(eq=False)
+class _Labelled:
+    """A class and no closures, since a checkpoint may pickle the validation set."""
+
+    given: SignalBatch
+    rows: np.ndarray
+    y: np.ndarray
+    shares: np.ndarray
+    sampling: Sampling
+
+    def place(self, values: np.ndarray) -> Tensor:
+        return torch.tensor(values, device=self.given.levels[0].clusters.device)
+
+    def take(self, part: Any = slice(None), factor: int = 1) -> SignalBatch:
+        signals, shares = self.given.signals[self.rows[part]], self.shares[part]
+        return SignalBatch(signals, self.given.levels, self.place(shares * factor))
+
+    def plan(self, epoch: int) -> list[Step]:
+        parts = self.sampling.shuffle(len(self.y), epoch)
+        return [partial(self._step, part, len(parts)) for part, _ in parts]
+
+    def _step(self, part: np.ndarray, n_steps: int) -> tuple[SignalBatch, Tensor]:
         # The mean of the steps' losses is then the weighted mean over all rows.
-        return take(part, n_steps), place(y[part])
-
-    def plan(epoch: int) -> list[Step]:
-        return [partial(step, part) for part, _ in sampling.shuffle(len(rows), epoch)]
-
-    return Batches(partial(take, slice(None)), place(y), len(rows), plan, n_steps)
+        return self.take(part, n_steps), self.place(self.y[part])

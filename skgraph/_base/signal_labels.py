@@ -1,0 +1,74 @@
+"""What ``y`` means for a classifier of signals."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
+
+from skgraph._base.labels import _classes, _has_label, _narrowed, as_labels
+from skgraph._base.nodes import Nodes
+from skgraph._base.signals import SignalEstimator
+from skgraph._base.sklearn_private import check_sample_weight
+from skgraph.graph._ids import examples
+
+
+class SignalRows(Nodes):
+    """Its ``rows`` number signals, not nodes."""
+
+    def check_length(self, values: np.ndarray, name: str) -> None:
+        if len(values) != len(self.rows):
+            raise ValueError(
+                f"{name} has {len(values)} labels for {len(self.rows)} signals. Give "
+                "one for each signal, not for each node."
+            )
+
+
+class SignalClassifier(ClassifierMixin, SignalEstimator):
+    """A classifier of signals. Subclasses provide ``fit`` and ``predict_proba``."""
+
+    classes_: np.ndarray
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the most probable class of each signal."""
+        chances = self.predict_proba(X)
+        return self.classes_[chances.argmax(axis=1)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the labelled signals whose class is predicted."""
+        predicted = self.predict(X)
+        truth, labelled = _given(y, self._rows(len(predicted)), "y")
+        weights = check_sample_weight(sample_weight, labelled)[labelled]
+        return accuracy_score(truth, predicted[labelled], sample_weight=weights)
+
+    def _rows(self, n_signals: int) -> SignalRows:
+        return SignalRows(self.graph_, np.arange(n_signals), "both")
+
+    def _read_labels(
+        self, y: Any, rows: SignalRows, *, reset: bool, name: str
+    ) -> np.ndarray:
+        """Return each signal's index into ``classes_``, or -1 if it has no label."""
+        given, labelled = _given(y, rows, name)
+        if reset:
+            if (given == given[0]).all():
+                raise ValueError("y holds only one class. Add signals of another.")
+            self.classes_ = _classes(given)
+        codes = np.full(len(labelled), -1)
+        codes[labelled] = pd.Index(self.classes_).get_indexer(given)
+        if len(unseen := given[codes[labelled] < 0]):
+            raise ValueError(
+                f"{name} has classes that the network was not built for: "
+                f"{examples(pd.unique(unseen))}. Fit with warm_start=False on some "
+                "signals of each class."
+            )
+        return codes
+
+
+def _given(y: Any, rows: SignalRows, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the labels that there are, and a mask of their signals."""
+    labels = as_labels(y, rows, name)
+    labelled = _has_label(labels, None)
+    if not labelled.any():
+        raise ValueError(f"{name} holds only gaps, such as NaN. Label some signals.")
+    return _narrowed(labels[labelled]), labelled
