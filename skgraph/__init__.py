@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from skgraph.neural import (
         AutoNodeClassifier,
         ChebNetClassifier,
+        ChebNetSignalClassifier,
         GATClassifier,
         GCNClassifier,
         GNNClassifier,
@@ -35,6 +36,7 @@ __version__ = "0.2.0"
 __all__ = [
     "AutoNodeClassifier",
     "ChebNetClassifier",
+    "ChebNetSignalClassifier",
     "EdgeEmbedder",
     "FactorizationEmbedding",
     "GATClassifier",
@@ -67,6 +69,7 @@ _LAZY_NAMES = {
     "neural": [
         "AutoNodeClassifier",
         "ChebNetClassifier",
+        "ChebNetSignalClassifier",
         "GATClassifier",
         "GCNClassifier",
         "GNNClassifier",
