@@ -7,6 +7,7 @@ from skgraph.datasets._molene import fetch_molene
 from skgraph.datasets._offline import load_digits_graph, load_karate_club
 from skgraph.datasets._planetoid import fetch_citeseer, fetch_cora, fetch_pubmed
 from skgraph.datasets._signals import make_sparse_signals
+from skgraph.datasets._tu import fetch_tu
 
 __all__ = [
     "fetch_citeseer",
@@ -14,6 +15,7 @@ __all__ = [
     "fetch_minnesota",
     "fetch_molene",
     "fetch_pubmed",
+    "fetch_tu",
     "load_digits_graph",
     "load_karate_club",
     "make_block_model",

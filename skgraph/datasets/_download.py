@@ -9,7 +9,12 @@ from skgraph.datasets._common import check_number
 
 
 def read_verified(
-    path: Path, sha256: str, fetcher: str, download: bool, base_url: str, n_retries: int
+    path: Path,
+    sha256: str | None,
+    fetcher: str,
+    download: bool,
+    base_url: str,
+    n_retries: int,
 ) -> bytes:
     """Return the content of ``path``, after fetching it from ``base_url`` if needed."""
     check_number("n_retries", n_retries, 0, integer=True)
@@ -17,7 +22,7 @@ def read_verified(
         _download(f"{base_url.rstrip('/')}/{path.name}", path, sha256, n_retries)
     # The very bytes that will be parsed are checked, whatever their origin.
     content = path.read_bytes() if path.exists() else None
-    if content is None or hashlib.sha256(content).hexdigest() != sha256:
+    if content is None or sha256 not in (None, hashlib.sha256(content).hexdigest()):
         fault = "is missing" if content is None else "has the wrong SHA-256 checksum"
         raise OSError(
             f"{path} {fault}. Download it with {fetcher}(download_if_missing=True)."
@@ -25,7 +30,7 @@ def read_verified(
     return content
 
 
-def _download(url: str, path: Path, sha256: str, n_retries: int) -> None:
+def _download(url: str, path: Path, sha256: str | None, n_retries: int) -> None:
     """Fetch a file, unless a copy with the right checksum is already there."""
     path.parent.mkdir(exist_ok=True)
     try:

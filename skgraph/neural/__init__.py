@@ -11,6 +11,7 @@ from skgraph.neural._named import (
     SGCClassifier,
 )
 from skgraph.neural._regressor import GNNRegressor
+from skgraph.neural._whole_models import GraphClassifier, GraphRegressor
 
 __all__ = [
     "AutoNodeClassifier",
@@ -19,6 +20,8 @@ __all__ = [
     "GCNClassifier",
     "GNNClassifier",
     "GNNRegressor",
+    "GraphClassifier",
+    "GraphRegressor",
     "SAGEClassifier",
     "SAGEEmbedder",
     "SGCClassifier",
