@@ -74,7 +74,7 @@ def cut_batches(graphs, batch_size, as_csr=False):
     return lambda: map(cut, np.array_split(rng.permutation(len(graphs)), n_steps))
 
 
-def fit(make_batches, graphs, *, device, max_epochs, batch_size, compiled=False):
+def fit(make_batches, graphs, *, device, max_epochs, batch_size):
     """Train, and return the mean loss of the last epoch."""
     torch.manual_seed(0)
     batches = make_batches(graphs, batch_size)
@@ -83,14 +83,13 @@ def fit(make_batches, graphs, *, device, max_epochs, batch_size, compiled=False)
     optimizer = torch.optim.Adam(
         model.parameters(), 0.005, weight_decay=1e-4, fused=True
     )
-    forward = torch.compile(model, dynamic=True) if compiled else model
     for epoch in range(max_epochs):
         rate = 0.005 * (1 + np.cos(np.pi * epoch / max_epochs)) / 2
         optimizer.param_groups[0]["lr"], losses = float(rate), []
         for batch in batches():
             *inputs, y = (tensor.to(device) for tensor in batch)
             optimizer.zero_grad()
-            loss = F.cross_entropy(forward(*inputs, len(y), scale), y)
+            loss = F.cross_entropy(model(*inputs, len(y), scale), y)
             loss.backward()
             optimizer.step()
             losses.append(loss.detach())
@@ -100,4 +99,3 @@ def fit(make_batches, graphs, *, device, max_epochs, batch_size, compiled=False)
 stock = partial(fit, stock_batches)
 cut = partial(fit, cut_batches)
 cut_csr = partial(fit, partial(cut_batches, as_csr=True))
-cut_compiled = partial(fit, cut_batches, compiled=True)

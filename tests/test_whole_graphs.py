@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import estimator_checks as checks
@@ -152,8 +152,9 @@ def test_wide_sparse_features():
 
 def test_searches_pipelines_and_subgraphs():
     model = GraphClassifier(max_epochs=20, random_state=0)
-    assert cross_val_score(model, SHAPES, Y, cv=2).min() > 0.9
-    search = GridSearchCV(model, {"readout": ["mean", "max"]}, cv=2).fit(BARE, Y)
+    folds = StratifiedKFold(2, shuffle=True, random_state=0)
+    assert cross_val_score(model, SHAPES, Y, cv=folds).min() > 0.9
+    search = GridSearchCV(model, {"readout": ["mean", "max"]}, cv=folds).fit(BARE, Y)
     assert search.best_score_ > 0.9
     pipe = make_pipeline(model, LogisticRegression()).set_output(transform="pandas")
     assert pipe.fit(BARE, Y).score(BARE, Y) == 1
@@ -206,7 +207,7 @@ def test_unknown_and_several_labels():
 def test_regression_in_any_units_with_gaps():
     y = np.array([[1e6 + 1e3 * g.n_nodes, 1e-6 * g.n_edges] for g in BARE])
     y[3, 0] = np.nan
-    model = fit(BARE, y, GraphRegressor, max_epochs=80)
+    model = fit(BARE, y, GraphRegressor, max_epochs="auto")
     assert model.score(BARE, y) > 0.9
     assert fit(BARE, y[:, 1], GraphRegressor).predict(BARE).shape == (24,)
 

@@ -38,6 +38,7 @@ from skgraph.nn._readout import ReadoutNetwork
 from skgraph.nn._schedule import CosineDecay
 
 _AUTO_EPOCHS = 60
+_AUTO_MIN_STEPS = 300
 _AUTO_DECAY = 1e-4
 _AS_FOR_NODES = (
     *("direction", "preprocessor", "scale_features"),
@@ -219,7 +220,8 @@ class WholeGraphNetwork(
         )
         sizes = np.diff(graphs.bounds)[training.nodes.rows]
         sampling = Sampling(int(self.batch_size), (), self._seed)
-        self.net_.module_.calibrate(sizes, sampling.n_steps(len(sizes)))
+        n_steps = sampling.n_steps(len(sizes))
+        self.net_.module_.calibrate(sizes, n_steps)
         collator = checker = self._collator(graphs, features, training=True)
         self._require_memory(collator, min(self.batch_size, len(sizes)) * sizes.mean())
         if others is not graphs:
@@ -227,7 +229,7 @@ class WholeGraphNetwork(
         self._run(
             collator.labelled(*training.arrays, sampling),
             None if validation is None else checker.labelled(*validation.arrays),
-            _AUTO_EPOCHS,
+            max(_AUTO_EPOCHS, _AUTO_MIN_STEPS // n_steps),
         )
         self.best_epoch_ = stopper.best_epoch_ if stops else None
 

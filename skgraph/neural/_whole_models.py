@@ -57,7 +57,8 @@ class GraphClassifier(NodeClassifier, WholeGraphNetwork):
         The L2 penalty on weight matrices; ``"auto"`` is 1e-4. A list has a value for
         each graph layer and for the two dense ones.
     max_epochs : int or "auto", default="auto"
-        The most passes over the graphs in one ``fit``; ``"auto"`` is 60.
+        The most passes over the graphs in one ``fit``. ``"auto"`` is 60, or for a
+        small set as many as make 300 steps.
     batch_size : int, default=64
         The most graphs in a step.
     early_stopping, validation_fraction, patience
