@@ -36,5 +36,11 @@ class Folds:
 
 CASES = [
     Folds("accuracy-nci1", "NCI1, 10 folds", "nci1", {}, 80),
-    Folds("accuracy-proteins", "PROTEINS, 10 folds", "proteins", {}, 74),
+    Folds(
+        "accuracy-proteins",
+        "PROTEINS, 10 folds",
+        "proteins",
+        {"n_layers": 2, "max_epochs": 30},
+        74,
+    ),
 ]

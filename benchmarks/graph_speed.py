@@ -18,18 +18,17 @@ CONTENDERS = [
 
 
 def measure(contender, data, device):
-    """Return the seconds of a fit over its epochs, the best of two, and its loss."""
+    """Return the seconds of a fit over its epochs, after a warm-up, and its loss."""
     name, function = contender.entry.split(":")
     module = import_module(name)
-    prepared, results = module.prepare(data), []
-    for n_epochs in 1, N_EPOCHS, N_EPOCHS:
+    prepared = module.prepare(data)
+    for n_epochs in 1, N_EPOCHS:
         if contender.role == "skgraph":
             import_module("skgraph.graph").clear_cache()
         start = perf_counter()
         settings = {"device": device, "max_epochs": n_epochs, "batch_size": 64}
         loss = getattr(module, function)(prepared, **settings)
-        results.append(((perf_counter() - start) / n_epochs, loss))
-    return min(results[1:])
+    return (perf_counter() - start) / N_EPOCHS, loss
 
 
 @dataclass(frozen=True)

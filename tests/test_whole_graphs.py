@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import estimator_checks as checks
 from skorch.callbacks import Callback, EpochScoring
-from torch_geometric.data import Batch, Data
+from torch_geometric.data import Batch, Data, InMemoryDataset
 
 from skgraph import Graph, GraphClassifier, GraphFilter, GraphRegressor, with_graph
 from skgraph.nn._catalogue import CONVS
@@ -142,6 +142,15 @@ def test_every_container_gives_the_same_model():
     assert_array_equal(fit(SHAPES).transform(SHAPES), fit(BARE).transform(BARE))
 
 
+def test_a_pyg_data_set_goes_through_cross_validation():
+    graphs = InMemoryDataset()
+    graphs.data, graphs.slices = graphs.collate([*map(as_data, GRAPHS)])
+    model = GraphRegressor(max_epochs=2, random_state=0)
+    scores = [cross_val_score(model, X, Y, cv=2) for X in (graphs, GRAPHS)]
+    assert_allclose(*scores, atol=1e-3)
+    assert_allclose(fit().transform(graphs), fit().transform(GRAPHS), atol=1e-4)
+
+
 def test_wide_sparse_features():
     graphs = [
         Graph(g.adjacency, features=sparse.eye_array(g.n_nodes, 400, k=200 * label))
@@ -169,9 +178,11 @@ def test_a_preprocessor_encodes_text():
         Graph(BARE[0].adjacency, features=pd.DataFrame({"atom": [*"CCCC", "NO"[y]]}))
         for y in Y
     ]
-    assert (
-        fit(graphs, preprocessor=OneHotEncoder(), max_epochs=30).score(graphs, Y) == 1
-    )
+    model = fit(graphs, preprocessor=OneHotEncoder(), max_epochs=30)
+    assert pickle.loads(pickle.dumps(model)).score(graphs, Y) == 1
+    renamed = Graph(BARE[0].adjacency, features=pd.DataFrame({"kind": [*"CCCCN"]}))
+    with pytest.raises(ValueError, match="'atom', but X has the features 'kind'"):
+        model.predict([renamed])
 
 
 def test_pyg_layers_learn_from_edge_features():

@@ -111,7 +111,8 @@ class WholeGraphNetwork(
             )
         if is_fresh := not self._is_resuming():
             self._draw_seed()
-            self._direction, self._scaling = self.direction, {}
+            self._scaling = {}  # to be learned anew
+        self._direction = self.direction
         graphs = others = self._read_graphs(X, reset=is_fresh)
         weights = read_weights(sample_weight, graphs)
         training, validation = self._read_targets(y, graphs, weights, "y"), None
@@ -169,8 +170,8 @@ class WholeGraphNetwork(
         check_same_columns(self._columns, graph.features, "The training set", name)
         if built_in(self.conv)[0] is None:  # the built-in layers read no edge features
             graph = self._with_edge_features(graphs, name)
-        # A preprocessor refuses a graph without features.
-        if graph.features is None and self.preprocessor is None:
+        # A preprocessor must see that there are no features, and say so.
+        if graph.features is None and not (reset and self.preprocessor is not None):
             graph = graph._replace(features=structural_features(graph, self._direction))
         return replace(graphs, graph=graph)
 

@@ -14,6 +14,7 @@ from skgraph.nn import _device
 from skgraph.nn._block import Block
 from skgraph.nn._gin import GINConv
 from skgraph.nn._layer import Layer
+from skgraph.nn._norm import BatchNorm
 
 # Beyond this, the weights no longer stay in the nearest caches.
 _MAX_WIDTH = 128
@@ -26,22 +27,24 @@ def is_narrow_gin(layer: Layer, x: Any) -> bool:
     conv = layer.conv
     if type(conv) is not GINConv or not isinstance(x, Tensor):
         return False
-    widths = *conv.output_weight.shape, conv.n_inputs
+    # The input's width is free, unless a gradient of that width is needed.
+    widths = [*conv.output_weight.shape] + [conv.n_inputs] * x.requires_grad
     return (
         compiled.SUITS_PROCESSOR
         and _device.uses_numba(x.device)
         and layer.own_weight is None
-        and max(widths) <= _MAX_WIDTH
-        and not any(width % compiled.WIDTH for width in widths[: 2 + x.requires_grad])
+        and max(*widths, conv.n_inputs) <= _MAX_WIDTH
+        and not any(width % compiled.WIDTH for width in widths)
     )
 
 
-def narrow_gin(conv: Any, x: Tensor, block: Block) -> Tensor:
-    """Return ``conv(x, block)`` for a block whose sources are its targets."""
-    weights, bias = (conv.weight, conv.hidden_bias, conv.output_weight), conv.bias
+def narrow_gin(layer: Layer, x: Tensor, block: Block) -> Tensor:
+    """Return ``layer.conv(x, block)`` for a block whose sources are its targets."""
+    conv: Any = layer.conv
+    weights = conv.weight, conv.hidden_bias, conv.output_weight
     out = _NarrowGIN.apply(x, *weights, conv.scale.item(), block.hops[0].csr)
     # Under batch normalisation the bias stays 0.
-    return out + bias if bias.requires_grad else out
+    return out if isinstance(layer.norm, BatchNorm) else out + conv.bias
 
 
 class _NarrowGIN(torch.autograd.Function):
@@ -66,7 +69,7 @@ class _NarrowGIN(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        heard, hidden, first, second = vars(ctx).pop("arrays")
+        heard, hidden, first, second = ctx.arrays
         slopes, needs_x = grad.contiguous().numpy(), ctx.needs_input_grad[0]
         grad_heard = grad.new_empty(len(heard) * needs_x, len(first)).numpy()
 

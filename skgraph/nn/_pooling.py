@@ -27,10 +27,11 @@ def convolve_and_pool(
 ) -> tuple[Tensor, Tensor]:
     """Return ``relu(layer(x))``, and a row for each graph that sums its rows up."""
     if is_narrow_gin(layer, x):
-        x = narrow_gin(layer.conv, x, block)
+        x = narrow_gin(layer, x, block)
     else:
         x = layer._convolve(x, block, initial)
-    norm, shape = layer.norm, (len(segments.sizes), x.shape[1])
+    norm: Any = layer.norm
+    shape = len(segments.sizes), x.shape[1]
     is_batch_norm = isinstance(norm, BatchNorm) and norm.training and len(x) > 1
     if is_batch_norm and readout != "max" and _device.uses_numba(x.device):
         arguments = norm.weight, norm.bias, norm, segments.bounds
