@@ -9,7 +9,7 @@ import numpy as np
 from skgraph._compiled.conditioning import condition
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.threads import map_blocks
-from skgraph.dictionary._gaps import moments
+from skgraph.dictionary._gaps import independence, moments
 from skgraph.dictionary._imputer_prior import GraphPrior, inverse
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import laplacian
@@ -86,6 +86,9 @@ class Estimate:
         self.prior.update(scatter, counts)
         expected, share = self.prior.covariance(), n_rows / (n_rows + strength)
         surprise = share * (scatter - expected)
+        relations = expected + surprise
+        np.fill_diagonal(relations, 0)
+        surprise -= independence(counts) * relations
         if not counts.all():
             # A node with no reading follows the others as the prior says, exactly.
             seen = np.ix_(counts > 0, counts > 0)

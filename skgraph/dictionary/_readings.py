@@ -1,0 +1,16 @@
+"""The base of transformers whose signals may have gaps."""
+
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
+
+from skgraph._base.signals import SignalEstimator
+
+
+class ReadingsTransformer(TransformerMixin, SignalEstimator):
+    """A transformer for which NaN, or a masked entry, is a missing reading."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
