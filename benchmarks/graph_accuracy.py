@@ -1,4 +1,4 @@
-"""Stratified 10-fold accuracy of `GraphClassifier`, with settings fixed beforehand."""
+"""Stratified 10-fold accuracy of `GraphClassifier`, with one setting for all folds."""
 
 from dataclasses import dataclass
 

@@ -20,6 +20,7 @@ from skorch.callbacks import Callback, EpochScoring
 from torch_geometric.data import Batch, Data, InMemoryDataset
 
 from skgraph import Graph, GraphClassifier, GraphFilter, GraphRegressor, with_graph
+from skgraph.nn import GCNConv
 from skgraph.nn._catalogue import CONVS
 from tests.graphs import AWKWARD, random_adjacency
 from tests.test_stored import load
@@ -195,6 +196,41 @@ def test_pyg_layers_learn_from_edge_features():
         model.predict([graphs[0], BARE[0]])
     with pytest.raises(ValueError, match="edge features"):
         fit([BARE[0], *graphs[1:]], conv=pyg.TransformerConv)
+
+
+def test_arrays_among_frames_leave_the_names_checked():
+    def named(columns):
+        table = pd.DataFrame(GRAPHS[0].features, columns=[*"abc"])
+        return Graph(GRAPHS[0].adjacency, features=table[[*columns]])
+
+    model = fit([named("abc"), *GRAPHS[1:]])
+    assert_allclose(model.transform(ODD), fit().transform(ODD), atol=1e-4)
+    with pytest.raises(ValueError, match="same order"):
+        model.predict([GRAPHS[0], named("cba")])
+
+
+def test_sizes_are_learned_where_all_nodes_are_alike():
+    sizes = np.arange(4, 28)
+    graphs = [*map(nx.cycle_graph, sizes)]
+    model = fit(graphs[::2], sizes[::2], GraphRegressor, max_epochs=100)
+    assert model.score(graphs[1::2], sizes[1::2]) > 0.95
+
+
+@pytest.mark.parametrize("cut", [np.s_[:-1], np.s_[:, :-1]])
+def test_a_layer_of_the_wrong_shape_never_reaches_compiled_loops(cut):
+    class Short(GCNConv):
+        def forward(self, x, block):
+            return super().forward(x, block)[cut]
+
+    with pytest.raises(ValueError, match="must return 64 numbers for each of the"):
+        fit(conv=Short, n_layers=1)
+
+
+def test_one_large_graph_among_small_ones_is_refused(monkeypatch):
+    graphs = [sparse.eye_array(20_000, k=1), *[BARE[0]] * 199]
+    monkeypatch.setattr("skgraph._memory.total_memory", lambda: 3 * 10**7)
+    with pytest.raises(ValueError, match="A batch of about 20,"):
+        fit(graphs, np.arange(200) % 2, batch_size=20, max_epochs=1)
 
 
 def test_weights_decide_between_equal_graphs():

@@ -11,7 +11,7 @@ from scipy import sparse
 from skgraph._base.nodes import Nodes, _describe_columns, have_same_columns
 from skgraph.graph import Graph, as_graph
 from skgraph.graph._foreign import is_from
-from skgraph.graph._union import disjoint_union
+from skgraph.graph._union import disjoint_union, named_or_first
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +37,7 @@ def read_graphs(X: Any, direction: str, name: str) -> Collection:
     if not graphs:
         raise ValueError(f"{name} holds no graphs. Pass at least one.")
     tables = [graph._parts["features"] for graph in graphs]
-    named = next((t for t in tables if isinstance(t, pd.DataFrame)), tables[0])
+    named = named_or_first(tables)
     for i, table in enumerate(tables):
         check_same_columns(named, table, f"Another graph of {name}", f"{name}[{i}]")
     union, bounds = disjoint_union(graphs)

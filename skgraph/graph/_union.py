@@ -49,6 +49,11 @@ def components(
     return nodes, sparse.csr_array(arrays, shape=(len(nodes), len(nodes)))
 
 
+def named_or_first(tables: Sequence[Any]) -> Any:
+    """Return the table that says most about the columns of all."""
+    return next((t for t in tables if isinstance(t, pd.DataFrame)), tables[0])
+
+
 def _ranges(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return ranges one after another, and how far each has moved to the front."""
     sizes = stops - starts
@@ -60,9 +65,16 @@ def _stacked(tables: list[Any]) -> Any:
     widths = {None if table is None else table.shape[1] for table in tables}
     if len(widths) != 1 or None in widths:
         return None
-    kinds = set(map(type, tables))
-    if kinds == {pd.DataFrame}:
-        return pd.concat(tables, ignore_index=True)
-    if sparse.csr_array in kinds:
+    if isinstance(model := named_or_first(tables), pd.DataFrame):
+        frames = [_as_frame(table, model.columns) for table in tables]
+        return pd.concat(frames, ignore_index=True)
+    if sparse.csr_array in set(map(type, tables)):
         return sparse.vstack([sparse.csr_array(table) for table in tables], "csr")
     return np.concatenate(tables)
+
+
+def _as_frame(table: Any, columns: pd.Index) -> pd.DataFrame:
+    if isinstance(table, pd.DataFrame):
+        return table
+    values = table.toarray() if sparse.issparse(table) else table
+    return pd.DataFrame(values, columns=columns)

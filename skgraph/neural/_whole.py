@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
+from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -21,6 +22,7 @@ from skgraph._base.preprocessing import needs_graph
 from skgraph._base.sklearn_private import StrOptions
 from skgraph._memory import require_memory
 from skgraph.graph import Graph
+from skgraph.graph._operators import heard_weights
 from skgraph.graph._structure import structural_features
 from skgraph.graph._tables import take_rows
 from skgraph.neural._features import FeatureReader
@@ -213,8 +215,11 @@ class WholeGraphNetwork(
         stops = validation is not None and bool(self.early_stopping)
         given = [c[1] if isinstance(c, tuple) else c for c in self.callbacks or ()]
         decays = not any(isinstance(callback, LRScheduler) for callback in given)
+        architecture = self._describe(features.shape[1], n_outputs, graphs.graph)
+        if self.norm == "batch" and _are_nodes_alike(graphs, features):
+            architecture["norm"] = None  # it would turn every row into zeros
         self._build_net(
-            self._describe(features.shape[1], n_outputs, graphs.graph),
+            architecture,
             _AUTO_DECAY,
             [("patience", stopper)] * stops + [("decay", CosineDecay())] * decays,
             **self._net_settings(training),
@@ -224,7 +229,10 @@ class WholeGraphNetwork(
         n_steps = sampling.n_steps(len(sizes))
         self.net_.module_.calibrate(sizes, n_steps)
         collator = checker = self._collator(graphs, features, training=True)
-        self._require_memory(collator, min(self.batch_size, len(sizes)) * sizes.mean())
+        n_others = min(self.batch_size, len(sizes)) - 1  # beside the largest graph
+        self._require_memory(
+            collator, min(sizes.max() + n_others * sizes.mean(), sizes.sum())
+        )
         if others is not graphs:
             checker = self._collator(others, self._features(others.graph))
         self._run(
@@ -264,3 +272,11 @@ class WholeGraphNetwork(
         tags.input_tags.two_d_array = tags.input_tags.sparse = False
         tags.transformer_tags.preserves_dtype = []
         return tags
+
+
+def _are_nodes_alike(graphs: Collection, features: Matrix) -> bool:
+    """Tell whether all nodes have one degree and the same features, as in cycles."""
+    if np.ptp(heard_weights(graphs.graph, graphs.direction).sum(axis=1)):
+        return False
+    spans: Any = features.max(axis=0) - features.min(axis=0)
+    return not (spans.toarray() if sparse.issparse(spans) else spans).any()

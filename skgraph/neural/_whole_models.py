@@ -35,7 +35,8 @@ class GraphClassifier(NodeClassifier, WholeGraphNetwork):
     hidden_units : int, default=64
         The width of the graph layers, and of the hidden dense one.
     norm : {"batch", "layer"} or None, default="batch"
-        The normalisation after each graph layer.
+        The normalisation after each graph layer. ``"batch"`` is left out if all nodes
+        have one degree and the same features, since it would erase them.
     readout : {"sum", "mean", "max"}, default="sum"
         How a graph's rows become one. Only the sum tells a graph from two copies of
         it. It is divided by the mean size of the training graphs.

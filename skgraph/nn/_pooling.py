@@ -30,6 +30,13 @@ def convolve_and_pool(
         x = narrow_gin(layer, x, block)
     else:
         x = layer._convolve(x, block, initial)
+    # The compiled loops below check no bounds, and the layer may be anyone's.
+    n_rows, width = int(segments.bounds[-1]), layer.conv.n_outputs
+    if x.shape != (n_rows, width):
+        raise ValueError(
+            f"{type(layer.conv).__name__}.forward must return {width} numbers for each "
+            f"of the {n_rows} nodes; it returned the shape {tuple(x.shape)}."
+        )
     norm: Any = layer.norm
     shape = len(segments.sizes), x.shape[1]
     is_batch_norm = isinstance(norm, BatchNorm) and norm.training and len(x) > 1
