@@ -104,7 +104,6 @@ class GraphClassifier(NodeClassifier, WholeGraphNetwork):
     _link: ClassVar[Any] = GNNClassifier._link
     _output_names: ClassVar[Any] = GNNClassifier._output_names
     _read_targets: ClassVar[Any] = GNNClassifier._read_targets
-    _weigh_classes: ClassVar[Any] = GNNClassifier._weigh_classes
     _net_settings: ClassVar[Any] = GNNClassifier._net_settings
 
     def predict_proba(self, X: Any) -> np.ndarray:
