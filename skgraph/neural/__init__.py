@@ -12,6 +12,7 @@ from skgraph.neural._named import (
 )
 from skgraph.neural._regressor import GNNRegressor
 from skgraph.neural._signal_classifier import ChebNetSignalClassifier
+from skgraph.neural._whole_models import GraphClassifier, GraphRegressor
 
 __all__ = [
     "AutoNodeClassifier",
@@ -21,6 +22,8 @@ __all__ = [
     "GCNClassifier",
     "GNNClassifier",
     "GNNRegressor",
+    "GraphClassifier",
+    "GraphRegressor",
     "SAGEClassifier",
     "SAGEEmbedder",
     "SGCClassifier",
