@@ -150,7 +150,7 @@ def test_too_little_time_is_said():
 
 
 def test_a_scorer_skips_gaps_and_names_what_it_lacks():
-    labels = np.where(IDS % 10 == np.arange(3), np.nan, np.eye(3)[Y])
+    labels = np.where(np.arange(3) == IDS % 10, np.nan, np.eye(3)[Y])
     model = auto(scoring="f1_macro", max_trials=1, max_epochs=100).fit(IDS, labels)
     assert model.leaderboard_.score.max() > 0.8
     with pytest.raises(ValueError, match="may lack a class"):

@@ -24,6 +24,14 @@ ESTIMATORS = [
     skgraph.SGCClassifier(**NETWORK, correct_and_smooth=True),
     skgraph.GNNRegressor(**NETWORK, correct_and_smooth=True),
     skgraph.AutoNodeClassifier(graph=NeighborsGraph(), max_trials=2, max_epochs=12),
+    skgraph.ChebNetSignalClassifier(
+        graph=NeighborsGraph(3),
+        order=2,
+        n_filters=8,
+        hidden_units=32,
+        lr=0.02,
+        max_epochs=10,
+    ),
     skgraph.SAGEEmbedder(graph=NeighborsGraph(), n_components=8, max_epochs=3),
     skgraph.Node2Vec(
         graph=NeighborsGraph(3), n_components=8, n_walks=2, walk_length=10

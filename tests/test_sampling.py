@@ -1,5 +1,7 @@
 """The neighbour sampler, and training on its batches."""
 
+import pickle
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
-from skorch.callbacks import EpochScoring
+from skorch.callbacks import Checkpoint, EpochScoring
 
 from skgraph import GNNClassifier, Graph
 from skgraph.graph._hops import ALL, NeighborSampler, within_reach
@@ -183,3 +185,10 @@ def test_validation_callbacks_and_the_bar_work_with_batches(capsys):
 def test_a_bad_fanout_names_its_remedy(fanout):
     with pytest.raises(ValueError, match="-1 for all"):
         fit(fanout=fanout)
+
+
+def test_a_checkpoint_can_pickle_a_net_that_samples(tmp_path):
+    saver = Checkpoint(dirname=tmp_path, f_pickle="net.pkl")
+    model = fit(batch_size=20, early_stopping=True, max_epochs=1, callbacks=[saver])
+    net = pickle.loads((tmp_path / "net.pkl").read_bytes())
+    np.testing.assert_equal(net.weights(), model.net_.weights())

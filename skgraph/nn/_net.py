@@ -116,6 +116,10 @@ class GraphNet(NeuralNet):
                 if isinstance(callback, StepBar):
                     callback.close()
 
+    def __getstate__(self) -> dict[str, Any]:
+        # A checkpoint may pickle the net while it holds the validation set.
+        return super().__getstate__() | {"train_split": None}
+
     def get_default_callbacks(self) -> list[tuple[str, Any]]:
         bar = [("step_bar", StepBar())] if self.verbose else []
         return [("epoch_timer", EpochTimer()), ("epoch_log", EpochLog()), *bar]

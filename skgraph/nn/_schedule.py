@@ -1,4 +1,4 @@
-"""A learning rate that changes at every step."""
+"""Learning rates that change during a fit."""
 
 import math
 from typing import Any

@@ -127,6 +127,29 @@ def fitted_estimators():
             ["transform"],
         )
 
+    signals, brief = np.vstack([X.T, -X.T]), {"max_epochs": 3, "random_state": 0}
+    for conv in "chebyshev", "spectral":
+        model = skgraph.ChebNetSignalClassifier(
+            graph=bare, conv=conv, order=2, n_filters=2, hidden_units=4, **brief
+        )
+        yield f"signals-{conv}", model.fit(signals, y[:8]), signals, ["predict_proba"]
+
+    for name, whole in {"links": graph, "links-no-features": bare}.items():
+        known, pairs, is_edge = skgraph.split_edges(whole, random_state=0)
+        predictor = skgraph.LinkPredictor(graph=known, **brief).fit(
+            pairs[:-4], is_edge[:-4]
+        )
+        yield name, predictor, pairs[-4:], ["predict_proba"]
+    embedder = skgraph.EdgeEmbedder(skgraph.SpectralEmbedding(graph=known))
+    yield "edge-embedder", embedder.fit(pairs), pairs, ["transform"]
+
+    parts = [graph.subgraph(range(i, i + 9)) for i in range(12)]
+    classifier = skgraph.GraphClassifier(hidden_units=4, **brief).fit(parts, y[:12])
+    yield "whole-graphs", classifier, parts[:3], ["predict_proba", "transform"]
+    parts = [bare.subgraph(range(i, i + 9)) for i in range(12)]
+    regressor = skgraph.GraphRegressor(hidden_units=4, **brief).fit(parts, X[:12, 0])
+    yield "whole-graphs-regressor", regressor, parts[:3], ["predict"]
+
 
 def records():
     yield "graph", (path_graph(), [])
