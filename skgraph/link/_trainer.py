@@ -6,7 +6,6 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
-from skorch.callbacks import EarlyStopping
 
 from skgraph._base.sklearn_private import HasMethods, Interval
 from skgraph._memory import require_memory
@@ -15,10 +14,9 @@ from skgraph.link._evidence import Evidence, n_columns
 from skgraph.link._links import Links, mean_weight, with_links
 from skgraph.link._steps import Examples, hidden_link_steps
 from skgraph.neural._features import FeatureReader
-from skgraph.neural._holder import COUNT
+from skgraph.neural._holder import COUNT, early_stopper
 from skgraph.neural._scaling import Matrix, scaled
 from skgraph.neural._stack import LayerStack
-from skgraph.neural._supervised import _say_nothing
 from skgraph.nn._batch import Batch
 from skgraph.nn._data import Batches
 from skgraph.nn._device import choose_device, own_threads
@@ -79,9 +77,7 @@ class LinkTrainer(LayerStack, FeatureReader):
         architecture = self._describe(n_inputs, n_outputs, self._known)
         architecture |= {"n_evidence": n_columns(directed), "directed": directed}
         self._require_memory(architecture["widths"])
-        stopper = EarlyStopping(
-            patience=self.patience, threshold=0, load_best=True, sink=_say_nothing
-        )
+        stopper = early_stopper(self.patience)
         stops, device = validation is not None, choose_device(self.device)
         with self._training():
             self._build_net(

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from sklearn.utils import check_random_state
-from skorch.callbacks import Callback
+from skorch.callbacks import Callback, EarlyStopping
 from skorch.history import History
 
 from skgraph._base.sklearn_private import Interval, StrOptions
@@ -151,6 +151,17 @@ class NetHolder:
             network = self._network_class(**self._architecture)
             self.net_ = self._net_class.around(network, device)
             self.net_.load(weights, history)
+
+
+def early_stopper(patience: int) -> EarlyStopping:
+    """Return a callback that goes back to the best epoch, and leaves the bar intact."""
+    return EarlyStopping(
+        patience=patience, threshold=0, load_best=True, sink=_say_nothing
+    )
+
+
+def _say_nothing(message: str) -> None:
+    """Take the messages of skorch's early stopping."""
 
 
 def _without_state(callback: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
-from skorch.callbacks import EarlyStopping, LRScheduler
+from skorch.callbacks import LRScheduler
 from tqdm import tqdm
 
 from skgraph._base.channels import ChannelReader
@@ -17,9 +17,8 @@ from skgraph._base.signal_labels import SignalClassifier
 from skgraph._base.sklearn_private import Interval, StrOptions, check_sample_weight
 from skgraph._storage import public
 from skgraph.graph import NeighborsGraph, as_graph
-from skgraph.neural._holder import AUTO, COUNT
+from skgraph.neural._holder import AUTO, COUNT, early_stopper
 from skgraph.neural._signal_stack import SignalStack
-from skgraph.neural._supervised import _say_nothing
 from skgraph.neural._targets import Targets
 from skgraph.nn._data import Sampling
 from skgraph.nn._device import own_threads
@@ -259,9 +258,7 @@ class ChebNetSignalClassifier(SignalStack, SignalClassifier, ChannelReader):
         """Train a net. ``validation`` has rows of ``held_out``, else of ``signals``."""
         n_signals = len(training.values)
         sampling = Sampling(min(int(self.batch_size), n_signals), (), self._seed)
-        stopper = EarlyStopping(
-            patience=self.patience, threshold=0, load_best=True, sink=_say_nothing
-        )
+        stopper = early_stopper(self.patience)
         stops = validation is not None and bool(self.early_stopping)
         cycles = self._cycles()
         shape = self.n_channels_, len(self.classes_), sampling.batch_size

@@ -10,7 +10,6 @@ import pandas as pd
 import torch
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
-from skorch.callbacks import EarlyStopping
 
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.labels import read_weights
@@ -20,7 +19,7 @@ from skgraph.graph._ids import examples, locate_some
 from skgraph.neural._batching import fits_in_one_batch
 from skgraph.neural._estimator import NetworkEstimator
 from skgraph.neural._explanation import Explanation, attribute, ranked
-from skgraph.neural._holder import AUTO, COUNT, NOT_NEGATIVE
+from skgraph.neural._holder import AUTO, COUNT, NOT_NEGATIVE, early_stopper
 from skgraph.neural._smoothing import correct_and_smooth
 from skgraph.neural._targets import Targets
 from skgraph.nn._data import labelled
@@ -230,9 +229,7 @@ class SupervisedNetwork(NetworkEstimator):
         nodes, is_fresh = training.nodes, not self._is_resuming()
         features = self._training_features(nodes.graph)
         n_outputs = len(self._output_names())
-        stopper = EarlyStopping(
-            patience=self.patience, threshold=0, load_best=True, sink=_say_nothing
-        )
+        stopper = early_stopper(self.patience)
         stops = validation is not None and bool(self.early_stopping)
         with self._training():
             self._build_net(
@@ -276,7 +273,3 @@ class SupervisedNetwork(NetworkEstimator):
         decay = min(0.5 / n_labels, 5e-5 * n_labels, 0.03 / n_outputs)
         needs_large_weights = self._learns_nodes or self.n_layers == 1
         return decay / 10 if needs_large_weights else decay
-
-
-def _say_nothing(message: str) -> None:
-    """Take the messages of skorch's early stopping, which would break the bar."""

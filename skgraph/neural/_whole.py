@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
-from skorch.callbacks import EarlyStopping, LRScheduler
+from skorch.callbacks import LRScheduler
 from tqdm import tqdm
 
 from skgraph._base.collection import Collection, check_same_columns, read_graphs
@@ -26,10 +26,10 @@ from skgraph.graph._operators import heard_weights
 from skgraph.graph._structure import structural_features
 from skgraph.graph._tables import take_rows
 from skgraph.neural._features import FeatureReader
-from skgraph.neural._holder import COUNT
+from skgraph.neural._holder import COUNT, early_stopper
 from skgraph.neural._scaling import Matrix, scaled
 from skgraph.neural._stack import LayerStack
-from skgraph.neural._supervised import SupervisedNetwork, _say_nothing
+from skgraph.neural._supervised import SupervisedNetwork
 from skgraph.neural._targets import Targets
 from skgraph.nn._catalogue import built_in
 from skgraph.nn._collate import Collator, GraphBatch
@@ -209,9 +209,7 @@ class WholeGraphNetwork(
     ) -> None:
         features = self._training_features(graphs.graph)
         n_outputs = len(self._output_names())
-        stopper = EarlyStopping(
-            patience=self.patience, threshold=0, load_best=True, sink=_say_nothing
-        )
+        stopper = early_stopper(self.patience)
         stops = validation is not None and bool(self.early_stopping)
         given = [c[1] if isinstance(c, tuple) else c for c in self.callbacks or ()]
         decays = not any(isinstance(callback, LRScheduler) for callback in given)
