@@ -33,7 +33,9 @@ from skgraph import (
     with_graph,
 )
 from skgraph.link._evidence import _GAINS, Evidence
+from skgraph.link._tiles import TiledCSR
 from skgraph.nn._catalogue import CONVS
+from skgraph.nn._net import GraphNet
 from skgraph.nn._pairs import LinkNet, pair_dots
 from tests.graphs import AWKWARD, random_adjacency
 from tests.test_stored import load
@@ -105,6 +107,19 @@ def test_pair_products_and_their_gradient_equal_torchs(width):
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize("width", [1, 32, 77])
+@pytest.mark.usefixtures("tiny_blocks")
+def test_tiled_products_equal_scipys(width):
+    rng = np.random.default_rng(0)
+    matrix = sparse.csr_array(rng.random((1100, 2100), dtype="f4").clip(0.95) - 0.95)
+    tiled = TiledCSR(matrix, torch.device("cpu"), None)
+    for own, plain in (tiled, matrix), (tiled.transposed, matrix.T):
+        x = rng.random((plain.shape[1], width), dtype="f4")
+        found = own.multiply(torch.from_numpy(x), 1.0, None, 0.0, 0)
+        assert "_tiles" in vars(own)
+        assert_allclose(found.numpy(), plain @ x, rtol=1e-5)
+
+
 @pytest.fixture
 def steps(monkeypatch):
     """Collect the input and the target of each training step."""
@@ -113,6 +128,19 @@ def steps(monkeypatch):
         LinkNet, "train_step", lambda *a: seen.append(a[1]) or train(*a)
     )
     return seen
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_the_compiled_step_has_autograds_loss_and_gradients(steps, directed):
+    arcs = sparse.triu(ADJACENCY) if directed else ADJACENCY
+    net = predictor(Graph(arcs, features=PLACES), max_epochs=5).fit().net_
+    results = []
+    for step in LinkNet.train_step_single, GraphNet.train_step_single:
+        net.optimizer_.zero_grad()
+        results.append(
+            [step(net, steps[0]), *(p.grad for p in net.module_.parameters())]
+        )
+    torch.testing.assert_close(*results)
 
 
 def test_each_link_is_learned_while_absent_from_messages_and_stand_ins(steps):

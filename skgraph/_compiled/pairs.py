@@ -1,4 +1,6 @@
-"""Loops over pairs of nodes: short paths between them, and products of their rows."""
+"""Loops for link prediction: short paths, products of rows, and the loss."""
+
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,9 @@ N_PATH_SUMS = 5
 # Paths of three steps avoid nodes with more neighbours than this. They say little, and
 # would cost the square of their number.
 HUB = 1000
+HEAD_UNITS = 16
 _LOOK_AHEAD = 8
+_RUN = 64
 
 
 @kernel
@@ -130,3 +134,87 @@ def dense_dots_gradient(
                 partner = lanes.load(x, other, column, count, zero)
                 total = lanes.multiply_add(slopes[row], partner, total)
                 lanes.store(out, node, column, count, total)
+
+
+@kernel
+def head_loss(
+    head: tuple[np.ndarray, ...],
+    evidence: np.ndarray,
+    y: np.ndarray,
+    shares: np.ndarray,
+    odds: np.ndarray,
+) -> tuple[float, np.ndarray, tuple[np.ndarray, ...]]:
+    """Add the head's output to ``odds``, and take their weighted cross-entropy.
+
+    Return that, its gradient in the odds, and its gradient in each part of the head.
+    """
+    inner, inner_bias, outer, outer_bias = head
+    n_pairs, width = evidence.shape
+    zero = lanes.zeros(inner, HEAD_UNITS)
+
+    def get(array: np.ndarray, row: int) -> Any:
+        return lanes.load(array, row, 0, HEAD_UNITS, zero)
+
+    # A unit's output is linear in the evidence wherever it is active, so one sum over
+    # those pairs, with a last row for the bias, gives the gradients of both layers.
+    weights = np.ascontiguousarray(np.hstack((inner, inner_bias)).T)
+    sums, slopes, loss = np.zeros_like(weights), np.empty_like(odds), 0.0
+    units = np.zeros((_RUN, HEAD_UNITS), np.float32)
+    for start in range(0, n_pairs, _RUN):
+        rows, flat = range(start, min(start + _RUN, n_pairs)), units.ravel()
+        for row in rows:
+            total = get(weights, width)
+            for k in range(width):
+                total = lanes.multiply_add(evidence[row, k], get(weights, k), total)
+            lanes.store(units, row - start, 0, HEAD_UNITS, total)
+        for i in range(len(flat)):
+            flat[i] = np.float32(0) if flat[i] < 0 else flat[i]  # NaN stays in sight
+        for row in rows:
+            odds[row] += lanes.dot(get(units, row - start), get(outer, 0))
+            odds[row] += outer_bias[0]
+        for row in rows:
+            own, small = odds[row], np.exp(-abs(odds[row]))
+            loss += shares[row] * (max(own, 0) - own * y[row] + np.log(1.0 + small))
+            chance = 0.5 + np.copysign(1 / (1.0 + small) - 0.5, own)
+            slopes[row] = shares[row] * (chance - y[row])
+        for i in range(len(flat)):
+            flat[i] = flat[i] > 0  # from here on, whether the unit is active
+        for k in range(width + 1):
+            total = get(sums, k)
+            for row in rows:
+                slope = slopes[row] * evidence[row, k] if k < width else slopes[row]
+                total = lanes.multiply_add(slope, get(units, row - start), total)
+            lanes.store(sums, k, 0, HEAD_UNITS, total)
+    first, second = (sums * outer).T, (sums * weights).sum(axis=0).reshape(1, -1)
+    last = np.full(1, slopes.sum())
+    return loss, slopes, (first[:, :-1].copy(), first[:, -1:].copy(), second, last)
+
+
+@kernel
+def tiled_product(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    x: np.ndarray,
+    tile: int,
+    out: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """Set rows of ``out`` to ``matrix @ x``, given its column tiles, stacked."""
+    zero, width = lanes.zeros(x, 32), x.shape[1]
+
+    def add(offset: int, column: int, count: int) -> None:
+        part, ends = x[offset:], indptr[offset // tile * len(out) :]
+        for row in range(start, stop):
+            total = lanes.load(out, row, column, count, zero) if offset else zero
+            for i in range(np.uint64(ends[row]), np.uint64(ends[row + 1])):
+                heard = lanes.load(part, indices[i], column, count, zero)
+                total = lanes.multiply_add(values[i], heard, total)
+            lanes.store(out, row, column, count, total)
+
+    for offset in range(0, len(x), tile):
+        for column in range(0, width - 31, 32):
+            add(offset, column, 32)
+        if width % 32:
+            add(offset, width - width % 32, width % 32)

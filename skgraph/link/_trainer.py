@@ -14,12 +14,14 @@ from skgraph.graph import Graph
 from skgraph.link._evidence import Evidence, n_columns
 from skgraph.link._links import Links, mean_weight, with_links
 from skgraph.link._steps import Examples, hidden_link_steps
+from skgraph.link._tiles import TiledCSR
 from skgraph.neural._features import FeatureReader
 from skgraph.neural._holder import COUNT
 from skgraph.neural._scaling import Matrix, scaled
 from skgraph.neural._stack import LayerStack
 from skgraph.neural._supervised import _say_nothing
 from skgraph.nn._batch import Batch
+from skgraph.nn._csr import CompiledCSR
 from skgraph.nn._data import Batches
 from skgraph.nn._device import choose_device, own_threads
 from skgraph.nn._pairs import LinkNet, PairNetwork
@@ -129,7 +131,10 @@ class LinkTrainer(LayerStack, FeatureReader):
     def _training_batch(self, graph: Graph, shared: dict[str, SparseMatrix]) -> Batch:
         batch = self._batch(graph, training=True)
         if graph.features is not None and isinstance(batch.features, SparseMatrix):
-            batch.features = shared.setdefault("features", batch.features)
+            csr = batch.features.csr
+            if isinstance(csr, CompiledCSR):
+                csr = TiledCSR(csr.matrix, csr.device, csr.keys)
+            batch.features = shared.setdefault("features", SparseMatrix(csr))
         return batch
 
     def _batch(self, graph: Graph, training: bool = False) -> Batch:

@@ -11,7 +11,12 @@ from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
 from skgraph._compiled.jit import frozen
-from skgraph._compiled.pairs import dense_dots, dense_dots_gradient
+from skgraph._compiled.pairs import (
+    HEAD_UNITS,
+    dense_dots,
+    dense_dots_gradient,
+    head_loss,
+)
 from skgraph._compiled.product import COST
 from skgraph._compiled.threads import map_blocks
 from skgraph.nn import _device
@@ -19,8 +24,6 @@ from skgraph.nn._batch import Batch
 from skgraph.nn._linear import new_weight
 from skgraph.nn._net import GraphNet
 from skgraph.nn._network import Network
-
-_HEAD_UNITS = 16
 
 
 @dataclass(eq=False)
@@ -49,9 +52,9 @@ class PairNetwork(Network):
         self.directed = directed
         self.head = torch.nn.ParameterList(
             [
-                new_weight(_HEAD_UNITS, n_evidence, generator),
-                torch.zeros(_HEAD_UNITS, 1),
-                new_weight(1, _HEAD_UNITS, generator),
+                new_weight(HEAD_UNITS, n_evidence, generator),
+                torch.zeros(HEAD_UNITS, 1),
+                new_weight(1, HEAD_UNITS, generator),
                 torch.zeros(1),
             ]
         )
@@ -59,13 +62,18 @@ class PairNetwork(Network):
 
     def score(self, vectors: Tensor, pairs: np.ndarray, evidence: np.ndarray) -> Tensor:
         """Return the log-odds of each pair, given the output for all nodes."""
-        if self.directed:
-            vectors, pairs = vectors.reshape(2 * len(vectors), -1), 2 * pairs + [0, 1]
+        vectors, pairs = self.ends(vectors, pairs)
         inner, inner_bias, outer, outer_bias = self.head
         # With a pair in each column, the narrow products run along the long axis.
         columns = torch.from_numpy(evidence).to(vectors.device).T
         hidden = torch.addmm(inner_bias, inner, columns).relu_()
         return torch.addmm(outer_bias, outer, hidden)[0] + pair_dots(vectors, pairs)
+
+    def ends(self, vectors: Tensor, pairs: np.ndarray) -> tuple[Tensor, np.ndarray]:
+        """Return the vectors that get multiplied, and each pair's two rows of them."""
+        if self.directed:
+            return vectors.reshape(2 * len(vectors), -1), 2 * pairs + [0, 1]
+        return vectors, pairs
 
 
 def pair_dots(x: Tensor, pairs: np.ndarray) -> Tensor:
@@ -82,18 +90,51 @@ class _PairDots(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, pairs: np.ndarray) -> Tensor:
         ctx.save_for_backward(x)
-        ctx.pairs, out = pairs, x.new_empty(len(pairs))
-        task = partial(dense_dots, x.numpy(force=True), pairs, out.numpy())
-        map_blocks(task, len(pairs), len(pairs) * x.shape[1] * COST)
-        return out
+        ctx.pairs = pairs
+        return torch.from_numpy(_dots(x, pairs))
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        (x,), slopes = ctx.saved_tensors, grad.contiguous().numpy()
-        out = _device.new_rows(x, *x.shape)
-        dense_dots_gradient(x.numpy(force=True), ctx.pairs, slopes, out.numpy())
-        return out, None
+        (x,) = ctx.saved_tensors
+        return _dots_gradient(x, ctx.pairs, grad.contiguous().numpy()), None
+
+
+class _PairLoss(torch.autograd.Function):
+    """`PairNetwork.score` and the weighted `LinkLoss`, in one node of autograd."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, x: Tensor, pairs: np.ndarray, batch: PairBatch, y: Tensor, *head: Any
+    ) -> tuple[Tensor, np.ndarray]:
+        ctx.save_for_backward(x)
+        ctx.pairs, odds = pairs, _dots(x, pairs)
+        parts = tuple(part.numpy(force=True) for part in head)
+        loss, ctx.slopes, ctx.head = head_loss(
+            parts, batch.evidence, y.numpy(), batch.weights.numpy(), odds
+        )
+        return torch.scalar_tensor(loss, dtype=x.dtype), odds
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor, _: None) -> tuple[Tensor | None, ...]:
+        (x,), factor = ctx.saved_tensors, grad.item()
+        head = (torch.from_numpy(factor * part) for part in ctx.head)
+        grad_x = _dots_gradient(x, ctx.pairs, factor * ctx.slopes)
+        return grad_x, None, None, None, *head
+
+
+def _dots(x: Tensor, pairs: np.ndarray) -> np.ndarray:
+    rows = x.numpy(force=True)
+    out = np.empty(len(pairs), rows.dtype)
+    task = partial(dense_dots, rows, pairs, out)
+    map_blocks(task, len(pairs), len(pairs) * x.shape[1] * COST)
+    return out
+
+
+def _dots_gradient(x: Tensor, pairs: np.ndarray, slopes: np.ndarray) -> Tensor:
+    out = _device.new_rows(x, *x.shape)
+    dense_dots_gradient(x.numpy(force=True), pairs, slopes, out.numpy())
+    return out
 
 
 class LinkLoss(torch.nn.Module):
@@ -114,6 +155,18 @@ class LinkNet(GraphNet):
         super().initialize_optimizer()
         self.optimizer_.add_param_group({"params": list(self.module_.head)})
         return self
+
+    def train_step_single(self, batch: Any, **fit_params: Any) -> dict[str, Tensor]:
+        """On the CPU, spare the head's small operations, whose calls cost the most."""
+        (X, y), network = batch, self.module_
+        if not _device.uses_numba(y.device):
+            return super().train_step_single(batch)
+        self._set_training(True)
+        x, pairs = network.ends(network(X.nodes).contiguous(), X.pairs)
+        head = network.head.parameters()
+        loss, odds = _PairLoss.apply(x, frozen(pairs, np.int64), X, y, *head)
+        loss.backward()
+        return {"loss": loss, "y_pred": torch.from_numpy(odds)}
 
     def infer(self, x: Any, view: int = 0, **fit_params: Any) -> Tensor:
         if isinstance(x, Batch):  # no pairs: the vectors themselves are wanted
