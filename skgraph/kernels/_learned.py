@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebval
 
+from skgraph._base.constraints import POSITIVE
 from skgraph._base.sklearn_private import Interval
 from skgraph.kernels._base import Bank, Kernel, public
-
-_POSITIVE = [Interval(Real, 0, None, closed="neither")]
 
 
 @public
@@ -37,7 +36,7 @@ class Chebyshev(Kernel):
     max_eigenvalue: float = 2.0
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "coefficients": ["array-like"],
-        "max_eigenvalue": _POSITIVE,
+        "max_eigenvalue": [POSITIVE],
     }
 
     def _gain(self, eigenvalues: np.ndarray) -> np.ndarray:
@@ -116,7 +115,7 @@ class Band(Kernel):
         "bank": [Bank],
         "index": [Interval(Integral, 0, None, closed="left")],
         "n_scales": [Interval(Integral, 1, None, closed="left")],
-        "max_eigenvalue": _POSITIVE,
+        "max_eigenvalue": [POSITIVE],
     }
 
     def _gain(self, eigenvalues: np.ndarray) -> np.ndarray:

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 from scipy.special import expit
 
+from skgraph._base.constraints import POSITIVE
 from skgraph._base.sklearn_private import Interval
 from skgraph.kernels._base import Kernel, public
 
-_POSITIVE = [Interval(Real, 0, None, closed="neither")]
 _NOT_NEGATIVE = [Interval(Real, 0, None, closed="left")]
 
 
@@ -70,8 +70,8 @@ class _Cutoff(Kernel):
     _: KW_ONLY
     steepness: float = 8.0
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "cutoff": _POSITIVE,
-        "steepness": _POSITIVE,
+        "cutoff": [POSITIVE],
+        "steepness": [POSITIVE],
     }
 
 
@@ -143,9 +143,9 @@ class BandPass(Kernel):
     _: KW_ONLY
     steepness: float = 8.0
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "low": _POSITIVE,
-        "high": _POSITIVE,
-        "steepness": _POSITIVE,
+        "low": [POSITIVE],
+        "high": [POSITIVE],
+        "steepness": [POSITIVE],
     }
 
     def _gain(self, eigenvalues: np.ndarray) -> np.ndarray:
@@ -180,7 +180,7 @@ class Gaussian(Kernel):
     width: float = 0.5
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "center": [Interval(Real, None, None, closed="neither")],
-        "width": _POSITIVE,
+        "width": [POSITIVE],
     }
 
     def _gain(self, eigenvalues: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from skgraph._base.constraints import COUNT
 from skgraph._base.sklearn_private import HasMethods, Interval
 from skgraph._memory import require_memory
 from skgraph.graph import Graph
@@ -15,7 +16,7 @@ from skgraph.link._links import Links, mean_weight, with_links
 from skgraph.link._steps import Examples, hidden_link_steps
 from skgraph.link._tiles import TiledCSR
 from skgraph.neural._features import FeatureReader
-from skgraph.neural._holder import COUNT, early_stopper
+from skgraph.neural._holder import early_stopper
 from skgraph.neural._scaling import Matrix, scaled
 from skgraph.neural._stack import LayerStack
 from skgraph.nn._batch import Batch

@@ -17,6 +17,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
+from skgraph._base.constraints import COUNT, POSITIVE
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.labels import NodeClassifier, read_weights
 from skgraph._base.outputs import shape_of
@@ -27,7 +28,7 @@ from skgraph.graph._tables import as_table, take_rows
 from skgraph.neural._classifier import GNNClassifier
 from skgraph.neural._explanation import Explanation, weighted_mean
 from skgraph.neural._halving import Deadline, Halving, Trial
-from skgraph.neural._holder import AUTO, COUNT, POSITIVE
+from skgraph.neural._holder import AUTO
 from skgraph.neural._judge import Judge
 from skgraph.neural._portfolio import Candidate, portfolio
 from skgraph.neural._targets import Targets

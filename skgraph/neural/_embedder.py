@@ -11,6 +11,7 @@ import torch
 from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
+from skgraph._base.constraints import COUNT, POSITIVE
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.labels import LabelReader
 from skgraph._base.nodes import Nodes
@@ -22,7 +23,7 @@ from skgraph.graph._hops import ALL, NeighborSampler
 from skgraph.graph._operators import heard_weights, mean_operator
 from skgraph.neural._batching import fits_in_one_batch, read_fanout
 from skgraph.neural._estimator import NetworkEstimator
-from skgraph.neural._holder import AUTO, COUNT, NOT_NEGATIVE, POSITIVE, RATE
+from skgraph.neural._holder import AUTO, NOT_NEGATIVE, RATE
 from skgraph.neural._stack import with_layer
 from skgraph.nn._batch import Batcher
 from skgraph.nn._device import own_threads

@@ -13,13 +13,14 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from tqdm import tqdm
 
+from skgraph._base.constraints import COUNT
 from skgraph._base.nodes import NodeEstimator, Nodes, have_same_columns
 from skgraph._base.sklearn_private import HasMethods, Interval
 from skgraph.graph import NeighborsGraph
 from skgraph.neural._attention import AttentionMixin
 from skgraph.neural._batching import AUTO_BATCH_SIZE, read_fanout
 from skgraph.neural._features import FeatureReader
-from skgraph.neural._holder import AUTO, COUNT
+from skgraph.neural._holder import AUTO
 from skgraph.neural._scaling import Matrix, scaled
 from skgraph.neural._stack import LayerStack
 from skgraph.nn._batch import Batcher

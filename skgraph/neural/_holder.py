@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from sklearn.utils import check_random_state
 from skorch.callbacks import Callback, EarlyStopping
 from skorch.history import History
 
+from skgraph._base.constraints import COUNT, N_JOBS, POSITIVE
 from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._storage import restore, store
 from skgraph.nn._data import Batches
@@ -20,9 +21,7 @@ from skgraph.nn._device import choose_device, own_threads
 from skgraph.nn._net import GraphNet
 from skgraph.nn._network import Network
 
-COUNT = Interval(Integral, 1, None, closed="left")
 RATE = Interval(Real, 0, 1, closed="left")
-POSITIVE = Interval(Real, 0, None, closed="neither")
 NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
 AUTO = StrOptions({"auto"})
 
@@ -55,7 +54,7 @@ class NetHolder:
         "warm_start": ["boolean"],
         "callbacks": [list, tuple, None],
         "device": [str, torch.device],
-        "n_jobs": [COUNT, Interval(Integral, None, -1, closed="right"), None],
+        "n_jobs": N_JOBS,
         "random_state": ["random_state"],
         "verbose": ["verbose"],
     }

@@ -12,12 +12,13 @@ from skorch.callbacks import LRScheduler
 from tqdm import tqdm
 
 from skgraph._base.channels import ChannelReader
+from skgraph._base.constraints import COUNT
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.signal_labels import SignalClassifier
 from skgraph._base.sklearn_private import Interval, StrOptions, check_sample_weight
 from skgraph._storage import public
 from skgraph.graph import NeighborsGraph, as_graph
-from skgraph.neural._holder import AUTO, COUNT, early_stopper
+from skgraph.neural._holder import AUTO, early_stopper
 from skgraph.neural._signal_stack import SignalStack
 from skgraph.neural._targets import Targets
 from skgraph.nn._data import Sampling

@@ -8,10 +8,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from skgraph._base.constraints import COUNT
 from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._memory import require_memory
 from skgraph.graph import Graph
-from skgraph.neural._holder import AUTO, COUNT, NetHolder
+from skgraph.neural._holder import AUTO, NetHolder
 from skgraph.nn._levels import Arrays, Level, pyramid, with_spectrum
 from skgraph.nn._net import ClassifierNet
 from skgraph.nn._signal_conv import is_cheaper_in_basis

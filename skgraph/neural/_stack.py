@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, ClassVar, TypeVar
 
+from skgraph._base.constraints import COUNT
 from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph.graph import Graph
-from skgraph.neural._holder import COUNT, RATE, NetHolder
+from skgraph.neural._holder import RATE, NetHolder
 from skgraph.nn._catalogue import CONVS, built_in
 from skgraph.nn._custom import graph_options
 from skgraph.nn._layer import NORMS

@@ -11,6 +11,7 @@ import torch
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from skgraph._base.constraints import COUNT
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.labels import read_weights
 from skgraph._base.nodes import Nodes
@@ -19,7 +20,7 @@ from skgraph.graph._ids import examples, locate_some
 from skgraph.neural._batching import fits_in_one_batch
 from skgraph.neural._estimator import NetworkEstimator
 from skgraph.neural._explanation import Explanation, attribute, ranked
-from skgraph.neural._holder import AUTO, COUNT, NOT_NEGATIVE, early_stopper
+from skgraph.neural._holder import AUTO, NOT_NEGATIVE, early_stopper
 from skgraph.neural._smoothing import correct_and_smooth
 from skgraph.neural._targets import Targets
 from skgraph.nn._data import labelled

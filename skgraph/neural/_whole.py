@@ -15,6 +15,7 @@ from skorch.callbacks import LRScheduler
 from tqdm import tqdm
 
 from skgraph._base.collection import Collection, check_same_columns, read_graphs
+from skgraph._base.constraints import COUNT
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.labels import read_weights
 from skgraph._base.nodes import Nodes
@@ -26,7 +27,7 @@ from skgraph.graph._operators import heard_weights
 from skgraph.graph._structure import structural_features
 from skgraph.graph._tables import take_rows
 from skgraph.neural._features import FeatureReader
-from skgraph.neural._holder import COUNT, early_stopper
+from skgraph.neural._holder import early_stopper
 from skgraph.neural._scaling import Matrix, scaled
 from skgraph.neural._stack import LayerStack
 from skgraph.neural._supervised import SupervisedNetwork

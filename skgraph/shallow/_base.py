@@ -1,20 +1,17 @@
 """What the shallow embedders share: parameters, checks and the frame of ``fit``."""
 
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags, check_random_state
 
+from skgraph._base.constraints import COUNT, N_JOBS
 from skgraph._base.estimator import all_or_nothing
-from skgraph._base.sklearn_private import Interval
 from skgraph._compiled.threads import limit_threads
 from skgraph._memory import require_memory
 from skgraph.graph._operators import heard_weights
 from skgraph.spectral._extension import NodeEmbedding
-
-COUNT = Interval(Integral, 1, None, closed="left")
 
 
 class ShallowEmbedding(NodeEmbedding):
@@ -26,7 +23,7 @@ class ShallowEmbedding(NodeEmbedding):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **NodeEmbedding._parameter_constraints,
         "n_components": [COUNT],
-        "n_jobs": [COUNT, Interval(Integral, None, -1, closed="right"), None],
+        "n_jobs": N_JOBS,
         "random_state": ["random_state"],
         "verbose": ["verbose"],
     }

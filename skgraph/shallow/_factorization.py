@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
+from skgraph._base.constraints import COUNT
 from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._storage import public
-from skgraph.shallow._base import COUNT, ShallowEmbedding
+from skgraph.shallow._base import ShallowEmbedding
 from skgraph.shallow._factors import factorize, unit_rows
 from skgraph.shallow._similarities import SIMILARITIES, similarity_series
 

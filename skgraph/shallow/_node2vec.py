@@ -7,15 +7,15 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
+from skgraph._base.constraints import COUNT, POSITIVE
 from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._storage import public
-from skgraph.shallow._base import COUNT, ShallowEmbedding
+from skgraph.shallow._base import ShallowEmbedding
 from skgraph.shallow._factors import factorize, unit_rows
 from skgraph.shallow._similarities import similarity_series
 from skgraph.shallow._skipgram import Corpus, new_tables, train
 
 _RATES = {"spectral": 0.01, "random": 0.025}
-_POSITIVE = Interval(Real, 0, None, closed="neither")
 
 
 @public
@@ -98,8 +98,8 @@ class Node2Vec(ShallowEmbedding):
         "n_walks": [COUNT],
         "walk_length": [Interval(Integral, 2, None, closed="left")],
         "window": [Interval(Integral, 1, 2**31, closed="left")],
-        "p": [_POSITIVE],
-        "q": [_POSITIVE],
+        "p": [POSITIVE],
+        "q": [POSITIVE],
         "n_negatives": [COUNT],
         "lr": [Interval(Real, 0, 1, closed="right"), StrOptions({"auto"})],
         "init": [StrOptions(set(_RATES))],
