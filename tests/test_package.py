@@ -19,7 +19,7 @@ LAYERS = [
     ["kernels"],
     ["_base"],
     ["graph"],
-    ["_compiled", "_storage", "_memory"],
+    ["_compiled", "_storage", "_memory", "_progress"],
 ]
 
 

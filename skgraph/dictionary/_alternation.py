@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
-from tqdm import tqdm
 
+from skgraph._progress import ProgressBar
 from skgraph.dictionary._atoms import Atoms
 from skgraph.dictionary._family import Family, Kernels, atoms_of
 from skgraph.dictionary._lasso import Lasso
@@ -48,13 +48,15 @@ class Alternation:
     max_iter: int
     tol: float
 
-    def run(self, starts: list[Kernels], offsets: np.ndarray, bar: tqdm) -> Result:
+    def run(
+        self, starts: list[Kernels], offsets: np.ndarray, bar: ProgressBar
+    ) -> Result:
         """Go on from the best of some starts; ``bar`` counts the signals coded."""
         family, coder, n_signals = self.family, self.coder, len(self.signals)
         kernels, history = starts[0], list[float]()
         if len(starts) > 1:
             trial = self._on_few_signals()
-            with tqdm(disable=True) as silent:
+            with ProgressBar(disable=True) as silent:
                 runs = [trial.run([start], offsets, silent) for start in starts]
             kernels = starts[np.argmin([run.history[0] for run in runs])]
         atoms = atoms_of(kernels, family.space)

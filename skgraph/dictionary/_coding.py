@@ -11,11 +11,11 @@ from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
-from tqdm import tqdm
 
 from skgraph._base.signals import FLOATS, _column_names, allocate
 from skgraph._compiled.threads import limit_blas, limit_threads, map_blocks, n_threads
 from skgraph._memory import require_memory
+from skgraph._progress import ProgressBar
 from skgraph.dictionary._atoms import Atoms
 from skgraph.dictionary._family import Kernels, responses
 from skgraph.dictionary._lasso import Lasso
@@ -227,8 +227,8 @@ class SparseCoding(ReadingsTransformer):
         with limit_threads(self.n_jobs), limit_blas(1 if is_small else n_threads()):
             yield
 
-    def _bar(self, n_signals: int) -> tqdm:
-        return tqdm(total=n_signals, unit="signal", disable=not self.verbose)
+    def _bar(self, n_signals: int) -> ProgressBar:
+        return ProgressBar(total=n_signals, unit="signal", disable=not self.verbose)
 
 
 def _dense(codes: sparse.csr_array) -> np.ndarray:

@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
-from tqdm import tqdm
 
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.sklearn_private import StrOptions
 from skgraph._compiled.threads import limit_blas
 from skgraph._memory import require_memory
+from skgraph._progress import ProgressBar
 from skgraph._storage import public
 from skgraph.dictionary._gaps import Holdout
 from skgraph.dictionary._imputer_dense import DenseModel
@@ -93,7 +93,9 @@ class GraphImputer(ReadingsTransformer):
         seeds = np.random.RandomState() if seeds is None else check_random_state(seeds)
         rng = np.random.default_rng(seeds.randint(2**31 - 1))
         held, kind = Holdout(signals, rng), _MODELS[self.method_]
-        bar = tqdm(total=kind.MOST_ROUNDS, unit="round", disable=not self.verbose)
+        bar = ProgressBar(
+            total=kind.MOST_ROUNDS, unit="round", disable=not self.verbose
+        )
         # On matrices this small, the threads of BLAS only fight with ours.
         with bar, limit_blas(1):
             model, errors = kind.learn(

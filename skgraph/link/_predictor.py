@@ -11,13 +11,13 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
-from tqdm import tqdm
 
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.nodes import have_same_columns
 from skgraph._base.preprocessing import needs_graph
 from skgraph._base.sklearn_private import check_sample_weight
 from skgraph._memory import require_memory
+from skgraph._progress import ProgressBar
 from skgraph._storage import public
 from skgraph.graph import Graph
 from skgraph.graph._ids import locate_some
@@ -157,7 +157,7 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
         if self._architecture["directed"]:
             _pairs.refuse_swapped(self, X)
         blocks = np.array_split(pairs, 1 + len(pairs) // _BLOCK_PAIRS)
-        shown = tqdm(blocks, unit="block", delay=1, disable=not self.verbose)
+        shown = ProgressBar(blocks, unit="block", delay=1, disable=not self.verbose)
         return np.concatenate([self._log_odds(block) for block in shown])
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
-from tqdm import tqdm
+
+from skgraph._progress import ProgressBar
 
 _BLOCK_PAIRS = 2**16
 
@@ -20,7 +21,7 @@ def best_partners(
     n_nodes = linked.shape[0]
     found, scores = np.empty((len(rows), k), np.intp), np.empty((len(rows), k))
     size = max(_BLOCK_PAIRS // n_nodes, 1)
-    with tqdm(total=len(rows), unit="node", disable=not verbose) as bar:
+    with ProgressBar(total=len(rows), unit="node", disable=not verbose) as bar:
         for start in range(0, len(rows), size):
             block = slice(start, start + size)
             asked = rows[block]

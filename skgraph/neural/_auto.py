@@ -15,13 +15,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import get_scorer_names
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
-from tqdm import tqdm
 
 from skgraph._base.constraints import COUNT, POSITIVE
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.labels import NodeClassifier, read_weights
 from skgraph._base.outputs import shape_of
 from skgraph._base.sklearn_private import Interval, StrOptions
+from skgraph._progress import ProgressBar
 from skgraph._storage import public
 from skgraph.graph import Graph
 from skgraph.graph._tables import as_table, take_rows
@@ -176,7 +176,7 @@ class AutoNodeClassifier(NodeClassifier):
         n_nodes = len(weights) if self.form_ == "frame" else self.graph_.n_nodes
         candidates = portfolio(n_nodes, n_labels, decay, reader._learns_nodes)
         shape = "{percentage:3.0f}%|{bar}| [{elapsed}<{remaining}{postfix}]"
-        with tqdm(total=1, bar_format=shape, disable=not self.verbose) as bar:
+        with ProgressBar(total=1, bar_format=shape, disable=not self.verbose) as bar:
             search = Halving(
                 fit=lambda model: model.fit(X, y, weights),
                 validate=lambda model: model.predict_proba(asked)[rows],

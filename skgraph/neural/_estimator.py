@@ -11,11 +11,11 @@ import joblib
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from tqdm import tqdm
 
 from skgraph._base.constraints import COUNT
 from skgraph._base.nodes import NodeEstimator, Nodes, have_same_columns
 from skgraph._base.sklearn_private import HasMethods, Interval
+from skgraph._progress import ProgressBar
 from skgraph.graph import NeighborsGraph
 from skgraph.neural._attention import AttentionMixin
 from skgraph.neural._batching import AUTO_BATCH_SIZE, read_fanout
@@ -106,7 +106,7 @@ class NetworkEstimator(
         batcher = self._batcher(nodes, self._features(nodes.graph), n_layers=n_layers)
         with own_threads(self.n_jobs), ExitStack() as stack:
             if self.verbose:
-                bar = tqdm(total=len(batcher.layers), unit="layer", delay=1)
+                bar = ProgressBar(total=len(batcher.layers), unit="layer", delay=1)
                 stack.enter_context(bar)
                 for layer in batcher.layers:
                     hook = layer.register_forward_hook(lambda *_: bar.update() and None)

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 from skorch.callbacks import Callback
-from tqdm import tqdm
 
+from skgraph._progress import ProgressBar
 from skgraph.neural._classifier import GNNClassifier
 from skgraph.neural._judge import Judge
 from skgraph.neural._portfolio import Candidate
@@ -65,7 +65,7 @@ class Halving:
     validate: Callable[[GNNClassifier], np.ndarray]
     judge: Judge
     deadline: float
-    bar: tqdm
+    bar: ProgressBar
     trials: list[Trial] = field(default_factory=list)
 
     def run(self, entrants: list[Trial]) -> None:

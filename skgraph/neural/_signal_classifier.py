@@ -9,13 +9,13 @@ from scipy.special import softmax
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from skorch.callbacks import LRScheduler
-from tqdm import tqdm
 
 from skgraph._base.channels import ChannelReader
 from skgraph._base.constraints import COUNT
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.signal_labels import SignalClassifier
 from skgraph._base.sklearn_private import Interval, StrOptions, check_sample_weight
+from skgraph._progress import ProgressBar
 from skgraph._storage import public
 from skgraph.graph import NeighborsGraph, as_graph
 from skgraph.neural._holder import AUTO, early_stopper
@@ -211,7 +211,7 @@ class ChebNetSignalClassifier(SignalStack, SignalClassifier, ChannelReader):
         with own_threads(self.n_jobs):
             scores = [
                 self.net_.evaluation_step((chunk, None)).numpy(force=True)
-                for chunk in tqdm(
+                for chunk in ProgressBar(
                     chunks, unit="batch", delay=1, disable=not self.verbose
                 )
             ]

@@ -12,7 +12,6 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from skorch.callbacks import LRScheduler
-from tqdm import tqdm
 
 from skgraph._base.collection import Collection, check_same_columns, read_graphs
 from skgraph._base.constraints import COUNT
@@ -22,6 +21,7 @@ from skgraph._base.nodes import Nodes
 from skgraph._base.preprocessing import needs_graph
 from skgraph._base.sklearn_private import StrOptions
 from skgraph._memory import require_memory
+from skgraph._progress import ProgressBar
 from skgraph.graph import Graph
 from skgraph.graph._operators import heard_weights
 from skgraph.graph._structure import structural_features
@@ -152,7 +152,7 @@ class WholeGraphNetwork(
     def _forward(self, X: Any, function: Any) -> np.ndarray:
         graphs, outputs = self._read_graphs(X), []
         collator = self._collator(graphs, self._features(graphs.graph))
-        bar = tqdm(
+        bar = ProgressBar(
             total=len(graphs.rows), unit="graph", delay=1, disable=not self.verbose
         )
         self.net_.module_.eval()

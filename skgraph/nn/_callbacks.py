@@ -5,7 +5,8 @@ from typing import Any
 
 from skorch import NeuralNetClassifier
 from skorch.callbacks import Callback
-from tqdm import tqdm
+
+from skgraph._progress import ProgressBar
 
 _SIGNS = {"train_loss": 1, "valid_loss": 1, "valid_acc": -1}  # 1 if less is better
 
@@ -56,7 +57,7 @@ class StepBar(Callback):
 
     def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:
         unit = "epoch" if X.n_steps == 1 else "batch"
-        self.bar_ = tqdm(total=net.max_epochs * X.n_steps, unit=unit)
+        self.bar_ = ProgressBar(total=net.max_epochs * X.n_steps, unit=unit)
 
     def on_batch_end(self, net: Any, training: bool = False, **kwargs: Any) -> None:
         self.shown_ = getattr(self, "shown_", {})

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.utils import gen_batches
-from tqdm import tqdm
 
 from skgraph._compiled.draws import alias_table
 from skgraph._compiled.jit import empty, frozen
 from skgraph._compiled.skipgram import COST, count_pairs, update
 from skgraph._compiled.threads import map_blocks, n_threads
 from skgraph._memory import require_memory
+from skgraph._progress import ProgressBar
 from skgraph.graph._walks import Walker
 
 _BATCH_STEPS = 2**19
@@ -60,7 +60,7 @@ class Corpus:
         """Yield the same walks on every call, with -1 past a dead end."""
         rng, size = np.random.default_rng(self.seed), -(-_BATCH_STEPS // self.length)
         options = {"unit": "walk", "unit_scale": True, "disable": not self.verbose}
-        with tqdm(desc=purpose, total=len(self), **options) as bar:
+        with ProgressBar(desc=purpose, total=len(self), **options) as bar:
             for _ in range(self.n_walks):
                 starts = rng.permutation(self._starts)
                 for batch in gen_batches(len(starts), size):

@@ -11,12 +11,12 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 from sklearn.utils import gen_batches
-from tqdm import tqdm
 
 from skgraph._compiled.jit import empty, frozen
 from skgraph._compiled.product import COST, sparse_product
 from skgraph._compiled.threads import limit_blas, map_blocks
 from skgraph._memory import require_memory
+from skgraph._progress import ProgressBar
 from skgraph.spectral._layout import pattern
 
 _PANEL = 32
@@ -96,7 +96,9 @@ def truncated_svd(
 
     # The threads are ours, and those of BLAS could round differently by their number.
     with limit_blas(1):
-        for i, side in enumerate(tqdm(sides, "factorising", disable=not verbose), 1):
+        for i, side in enumerate(
+            ProgressBar(sides, "factorising", disable=not verbose), 1
+        ):
             side.apply(block)
             values, axes = _principal_axes(block)
             if i < len(sides):
