@@ -42,11 +42,11 @@ class TiledCSR(CompiledCSR):
         )
 
     def multiply(
-        self, x: Tensor, factor: float, plus: Tensor | None, rate: float, seed: int
+        self, x: Tensor, factor: float, plus: Tensor | None, rate: float, noise: int
     ) -> Tensor:
         is_plain = factor == 1 and plus is None and not rate
         if not (is_plain and self.matrix.nnz > _MIN_ENTRIES * self._n_tiled_rows):
-            return super().multiply(x, factor, plus, rate, seed)
+            return super().multiply(x, factor, plus, rate, noise)
         dense = x.contiguous().numpy(force=True)
         out = _device.new_rows(x, self.shape[0], x.shape[1])
         task = partial(tiled_product, *self._tiles, dense, _TILE, out.numpy())

@@ -1,6 +1,7 @@
 """The attention-based propagation of Thekumparampil and others."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -92,4 +93,5 @@ class _Cosine:
     @staticmethod
     def by_torch(x: Tensor, *beta: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
         units = torch.nn.functional.normalize(x)
-        return lambda i, j: beta[0] * (units[i] * units[j]).sum(dim=1, keepdim=True)
+        at = partial(units.index_select, 0)
+        return lambda i, j: beta[0] * (at(i) * at(j)).sum(dim=1, keepdim=True)

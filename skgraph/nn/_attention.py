@@ -130,8 +130,10 @@ def _attend_by_torch(
     highest = zeros.scatter_reduce(
         0, owners, scores.detach(), "amax", include_self=False
     )
-    weights = (scores - highest[targets]).exp() * values.clamp_min(1e-37)[:, None]
-    weights = weights / zeros.index_add(0, targets, weights)[targets]
+    weights = (scores - highest.index_select(0, targets)).exp() * values.clamp_min(
+        1e-37
+    )[:, None]
+    weights = weights / zeros.index_add(0, targets, weights).index_select(0, targets)
     if block.attention is not None:
         block.attention.append(weights.detach())
     if rate:
@@ -140,5 +142,5 @@ def _attend_by_torch(
     heads = x.unflatten(1, (scores.shape[1], -1))
     out = heads.new_zeros(block.n_targets, *heads.shape[1:])
     for (rows, columns), part in zip(ends, weights.split(step), strict=True):
-        out.index_add_(0, rows, heads[columns] * part[:, :, None])
+        out.index_add_(0, rows, heads.index_select(0, columns) * part[:, :, None])
     return out.flatten(1)

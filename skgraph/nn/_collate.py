@@ -10,6 +10,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from skgraph._gpu.transfer import upload
 from skgraph.graph._union import components
 from skgraph.nn._batch import Batch, Batcher
 from skgraph.nn._data import Batches, Sampling, Step
@@ -36,7 +37,7 @@ class Segments:
     def owners(self) -> Tensor:
         """The number of each row's graph."""
         numbers = np.repeat(np.arange(len(self.sizes)), self.sizes)
-        return torch.from_numpy(numbers).to(self.device)
+        return upload(numbers, self.device)
 
 
 @dataclass(eq=False)
@@ -75,7 +76,7 @@ class Collator:
         sampling: Sampling | None = None,
     ) -> Batches:
         """Return a data set for training, or without ``sampling`` for validation."""
-        place = partial(torch.tensor, device=self.batcher.device)
+        place = partial(upload, device=self.batcher.device)
         shares = (weights / weights.sum()).astype(np.float32)
 
         def whole() -> GraphBatch:

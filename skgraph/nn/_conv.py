@@ -35,6 +35,8 @@ class Conv(torch.nn.Module):
     """Whether the input goes to a single call of `linear`, which may use it up."""
     spreads: bool = False
     """Whether the layer has `spread` and `combine`."""
+    uses_host: bool = False
+    """Whether each call has work on the CPU, which a CUDA graph cannot hold."""
     sums_neighbors: bool = True
     """Whether a sample of neighbours should be scaled up to stand for them all."""
     floats_per_arc: int = 0

@@ -1,6 +1,5 @@
 """A CSR matrix on a device, and its product: by numba on the CPU, else by torch."""
 
-import warnings
 from abc import ABC, abstractmethod
 from functools import cached_property, partial
 from typing import Any
@@ -14,6 +13,8 @@ from skgraph._compiled.dropout import drop_stored
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.product import COST, sparse_product
 from skgraph._compiled.threads import map_blocks
+from skgraph._gpu.product import Bags
+from skgraph._gpu.transfer import upload
 from skgraph.graph._hops import first_rows
 from skgraph.nn import _device
 from skgraph.nn._arcs import Arcs
@@ -46,9 +47,9 @@ class DeviceCSR(ABC):
     @cached_property
     def entries(self) -> tuple[Tensor, Tensor, Tensor]:
         """The rows, columns and values on the device, in their stored order."""
-        arcs, place = self.matrix.tocoo(), partial(torch.tensor, device=self.device)
-        rows, columns = (place(ends, dtype=torch.long) for ends in arcs.coords)
-        return rows, columns, place(arcs.data, dtype=torch.float32)
+        arcs, place = self.matrix.tocoo(), partial(upload, device=self.device)
+        rows, columns = (place(ends, dtype=np.int64) for ends in arcs.coords)
+        return rows, columns, place(arcs.data, dtype=np.float32)
 
     def head(self, n_rows: int) -> "DeviceCSR":
         if n_rows == self.shape[0]:
@@ -62,9 +63,16 @@ class DeviceCSR(ABC):
     def _derive(self, matrix: sparse.csr_array, keys: np.ndarray | None) -> "DeviceCSR":
         return type(self)(matrix, self.device, keys)
 
+    def noise(self, rate: float, seed: int) -> Any:
+        """Return what tells `multiply` which entries to drop, here or in a view."""
+        return seed
+
+    def prepare(self, *, backward: bool) -> None:  # noqa: B027
+        """Do now, on this thread, what the first product would have to."""
+
     @abstractmethod
     def multiply(
-        self, x: Tensor, factor: float, plus: Tensor | None, rate: float, seed: int
+        self, x: Tensor, factor: float, plus: Tensor | None, rate: float, noise: Any
     ) -> Tensor:
         """Return ``factor * dropout(matrix, rate) @ x + plus``, outside autograd."""
 
@@ -83,11 +91,11 @@ class CompiledCSR(DeviceCSR):
         return Arcs(self.matrix)
 
     def multiply(
-        self, x: Tensor, factor: float, plus: Tensor | None, rate: float, seed: int
+        self, x: Tensor, factor: float, plus: Tensor | None, rate: float, noise: Any
     ) -> Tensor:
         indptr, indices, values = self._arrays
         if rate:
-            values = frozen(drop_stored(values, self.keys, rate, seed))
+            values = frozen(drop_stored(values, self.keys, rate, noise))
         dense = x.contiguous().numpy(force=True)
         base = dense[:0] if plus is None else plus.contiguous().numpy(force=True)
         base = base if base.ndim == 2 else base[None]
@@ -113,45 +121,32 @@ class CompiledCSR(DeviceCSR):
 
 
 class TorchCSR(DeviceCSR):
-    def __init__(
-        self, matrix: sparse.csr_array, device: torch.device, keys: np.ndarray | None
-    ) -> None:
-        super().__init__(matrix, device, keys)
-        self._n_keys = matrix.nnz
+    """Its ``keys`` number the entries of the matrix from which it was derived."""
 
     @cached_property
-    def _tensors(self) -> tuple[Tensor, Tensor, Tensor]:
-        # torch wants sorted rows. Those with keys are sorted already.
-        matrix = self.matrix.sorted_indices()
-        index_type = torch.int32 if matrix.nnz < 2**31 else torch.int64
-        return (
-            torch.tensor(matrix.indptr, dtype=index_type, device=self.device),
-            torch.tensor(matrix.indices, dtype=index_type, device=self.device),
-            torch.tensor(matrix.data, dtype=torch.float32, device=self.device),
-        )
+    def _bags(self) -> tuple[Bags, Tensor]:
+        values = upload(self.matrix.data, self.device, np.float32)
+        return Bags(self.matrix, self.device), values
 
     @cached_property
     def _keys(self) -> Tensor:
-        return torch.tensor(self.keys, device=self.device)
+        return upload(self.keys, self.device)
 
-    def _derive(self, matrix: sparse.csr_array, keys: np.ndarray | None) -> "TorchCSR":
-        derived = TorchCSR(matrix, self.device, keys)
-        derived._n_keys = self._n_keys
-        return derived
+    def noise(self, rate: float, seed: int) -> Tensor:
+        return random_scales(self._bags[1], rate, seed)
+
+    def prepare(self, *, backward: bool) -> None:
+        self._bags  # noqa: B018
+        if backward:
+            self.transposed.prepare(backward=False)
 
     def multiply(
-        self, x: Tensor, factor: float, plus: Tensor | None, rate: float, seed: int
+        self, x: Tensor, factor: float, plus: Tensor | None, rate: float, noise: Any
     ) -> Tensor:
-        indptr, indices, values = self._tensors
+        bags, values = self._bags
         if rate:
-            scales = random_scales(values.new_empty(self._n_keys), rate, seed)
-            values = values * scales[self._keys]
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
-            matrix = torch.sparse_csr_tensor(
-                indptr, indices, values.to(x.dtype), self.shape, check_invariants=False
-            )
-        out = matrix @ x
+            values = values * noise.index_select(0, self._keys)
+        out = bags.multiply(values, x)
         if factor != 1:
             out *= factor
         return out if plus is None else out.add_(plus)

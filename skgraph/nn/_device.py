@@ -34,6 +34,11 @@ def uses_numba(device: torch.device) -> bool:
     return device.type == "cpu"
 
 
+def widened(x: torch.Tensor) -> torch.Tensor:
+    """Undo mixed precision after a dense product, so that all sums stay float32."""
+    return x.float() if x.dtype == torch.bfloat16 else x
+
+
 def new_rows(like: torch.Tensor, n_rows: int, width: int) -> torch.Tensor:
     """Allocate the output of a compiled loop."""
     if n_rows * width < 2**16:  # there the cost of the call matters most

@@ -1,6 +1,7 @@
 """Dropout on dense rows, with ReLU in the same pass, from a seed of its own."""
 
 import math
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,9 @@ from torch import Tensor
 from skgraph._compiled.dropout import COST, drop_dense, gate
 from skgraph._compiled.threads import map_blocks
 from skgraph.nn import _device
+
+KEPT_SCALES: ContextVar[Any] = ContextVar("kept_scales", default=None)
+"""Stands in for `random_scales` while a step is prepared for a replay."""
 
 
 @dataclass(slots=True)
@@ -61,10 +65,16 @@ def activated(x: Any) -> Any:
 
 
 def random_scales(like: Tensor, rate: float, seed: int) -> Tensor:
-    """Draw dropout's factors on a device, leaving its global generator alone."""
-    generator = torch.Generator(like.device).manual_seed(seed)
-    kept = torch.empty_like(like).bernoulli_(1 - rate, generator=generator)
-    return kept.div_(1 - rate)
+    """Return dropout's factors, in the shape and on the device of a tensor."""
+    if kept := KEPT_SCALES.get():
+        return kept(like, rate, seed)
+    return draw_scales(torch.empty_like(like), rate, seed)
+
+
+def draw_scales(out: Tensor, rate: float, seed: int) -> Tensor:
+    """Fill a tensor with such factors, leaving the global generator alone."""
+    generator = torch.Generator(out.device).manual_seed(seed)
+    return out.bernoulli_(1 - rate, generator=generator).div_(1 - rate)
 
 
 class _Activate(torch.autograd.Function):

@@ -125,5 +125,6 @@ class _Additive:
     def by_torch(z: Tensor, *vectors: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
         own, heard = ((z.unflatten(1, v.shape) * v).sum(dim=2) for v in vectors)
         return lambda targets, sources: torch.nn.functional.leaky_relu(
-            own[targets] + heard[sources], loops.NEGATIVE_SLOPE
+            own.index_select(0, targets) + heard.index_select(0, sources),
+            loops.NEGATIVE_SLOPE,
         )

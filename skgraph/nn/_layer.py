@@ -11,6 +11,7 @@ from skgraph.nn._catalogue import NAMES
 from skgraph.nn._conv import Conv
 from skgraph.nn._custom import seeded
 from skgraph.nn._dense import LinearConv
+from skgraph.nn._device import widened
 from skgraph.nn._dropout import activated
 from skgraph.nn._linear import Features, linear, new_weight
 from skgraph.nn._norm import BatchNorm
@@ -51,7 +52,7 @@ class Layer(torch.nn.Module):
     def forward(
         self, x: Features | Spread, block: Block, initial: Tensor | None = None
     ) -> Tensor:
-        out = self._convolve(x, block, initial)
+        out = widened(self._convolve(x, block, initial))
         return out if self.norm is None else self.norm(out)
 
     def _convolve(self, x: Any, block: Block, initial: Tensor | None) -> Tensor:

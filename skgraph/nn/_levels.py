@@ -12,6 +12,7 @@ from torch import Tensor
 from skgraph._compiled import clusters as compiled
 from skgraph._compiled.jit import empty
 from skgraph._compiled.threads import limit_blas, map_blocks
+from skgraph._gpu.transfer import upload
 from skgraph.graph import Graph
 from skgraph.graph._coarsening import coarsen
 from skgraph.graph._operators import chebyshev_operator
@@ -52,18 +53,18 @@ class Level:
     def __init__(self, arrays: Arrays, device: torch.device) -> None:
         clusters = arrays["clusters"]
         self.operator = on_device(_operator(arrays), device)
-        self.clusters = torch.tensor(clusters, device=device)
+        self.clusters = upload(clusters, device)
         self.members = np.argsort(clusters, kind="stable").astype(np.int32)
         self.bounds = np.concatenate([[0], np.bincount(clusters).cumsum()])
         self.basis: Any = None
         if "basis" in arrays:
-            self.basis = torch.tensor(arrays["basis"], device=device)
+            self.basis = upload(arrays["basis"], device)
             self._angles = np.arccos(arrays["eigenvalues"].clip(-1, 1))
 
     def polynomials(self, n_terms: int) -> Tensor:
         """Return the Chebyshev polynomials at the eigenvalues, one in each column."""
         values = np.cos(self._angles[:, None] * np.arange(n_terms))
-        return self.basis.new_tensor(values)
+        return upload(values, self.basis.device, np.float32)
 
     def pool(self, x: Tensor) -> Tensor:
         """Return the maximum over the rows of each cluster."""

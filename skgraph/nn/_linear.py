@@ -63,7 +63,8 @@ def _multiply(x: Features, weight: Tensor, plus: Tensor | None = None) -> Tensor
     rows = activated(x)
     if weight.shape[1] < NARROW and _is_large(rows, weight, _NARROW_COST):
         return blockwise_linear(rows, weight, plus)
-    return torch.mm(rows, weight) if plus is None else torch.addmm(plus, rows, weight)
+    out = torch.mm(rows, weight) if plus is None else torch.addmm(plus, rows, weight)
+    return _device.widened(out)
 
 
 def _is_cheaper_projected(hop: SparseMatrix, weight: Tensor) -> bool:

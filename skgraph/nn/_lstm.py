@@ -5,6 +5,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from skgraph._gpu.transfer import upload
 from skgraph.nn._block import Block
 from skgraph.nn._linear import Features, linear, new_weight
 
@@ -34,7 +35,7 @@ class NeighborLSTM(torch.nn.Module):
         cuts = np.flatnonzero(np.diff(n_arcs // _GROUP_ARCS)) + 1
         rng = np.random.default_rng(block.draw_seed()) if self.training else None
         states = [self._read(gates, hop[rows], rng) for rows in np.split(order, cuts)]
-        return torch.cat(states)[torch.tensor(np.argsort(order), device=gates.device)]
+        return torch.cat(states)[upload(np.argsort(order), gates.device)]
 
     def _read(
         self, gates: Tensor, hop: sparse.csr_array, rng: np.random.Generator | None
@@ -45,8 +46,8 @@ class NeighborLSTM(torch.nn.Module):
         entries = np.argsort(steps, kind="stable")
         if rng is not None:
             entries = np.argsort(owners + rng.random(hop.nnz))[entries]
-        sources = torch.tensor(hop.indices[entries], device=gates.device)
-        scales = gates.new_tensor(hop.data[entries])[:, None]
+        sources = upload(hop.indices[entries], gates.device)
+        scales = upload(hop.data[entries], gates.device).to(gates.dtype)[:, None]
         inputs = torch.addcmul(self.bias, gates.index_select(0, sources), scales)
 
         state = memory = gates.new_zeros(hop.shape[0], len(self.state_weight))

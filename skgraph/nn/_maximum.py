@@ -24,11 +24,8 @@ def pool_max(hop: SparseMatrix, x: Tensor) -> Tensor:
         return _PoolMax.apply(
             x.contiguous(), (*pattern, frozen(matrix.data, np.float32))
         )
-    targets, sources = (
-        torch.tensor(ends, dtype=torch.long, device=x.device)
-        for ends in matrix.tocoo().coords
-    )
-    heard = x[sources].relu() * x.new_tensor(matrix.data)[:, None]
+    targets, sources, values = hop.csr.entries
+    heard = x.index_select(0, sources).relu() * values[:, None]
     out = x.new_zeros(matrix.shape[0], x.shape[1])
     return out.scatter_reduce(0, targets[:, None].expand_as(heard), heard, "amax")
 

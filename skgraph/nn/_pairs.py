@@ -19,6 +19,7 @@ from skgraph._compiled.pairs import (
 )
 from skgraph._compiled.product import COST
 from skgraph._compiled.threads import map_blocks
+from skgraph._gpu.transfer import upload
 from skgraph.nn import _device
 from skgraph.nn._batch import Batch
 from skgraph.nn._linear import new_weight
@@ -65,7 +66,7 @@ class PairNetwork(Network):
         vectors, pairs = self.ends(vectors, pairs)
         inner, inner_bias, outer, outer_bias = self.head
         # With a pair in each column, the narrow products run along the long axis.
-        columns = torch.from_numpy(evidence).to(vectors.device).T
+        columns = upload(evidence, vectors.device).T
         hidden = torch.addmm(inner_bias, inner, columns).relu_()
         return torch.addmm(outer_bias, outer, hidden)[0] + pair_dots(vectors, pairs)
 
@@ -80,7 +81,7 @@ def pair_dots(x: Tensor, pairs: np.ndarray) -> Tensor:
     """Return the product of each pair's two rows of ``x``. Bounds go unchecked."""
     if _device.uses_numba(x.device):
         return _PairDots.apply(x.contiguous(), frozen(pairs, np.int64))
-    first, second = torch.tensor(pairs, device=x.device).T
+    first, second = upload(pairs, x.device).T
     return (x.index_select(0, first) * x.index_select(0, second)).sum(dim=1)
 
 

@@ -12,6 +12,7 @@ from skgraph._compiled.readout import (
     rectify_and_sum,
     rectify_gradient,
 )
+from skgraph._gpu.transfer import upload
 from skgraph.nn import _device
 from skgraph.nn._block import Block
 from skgraph.nn._collate import Segments
@@ -49,7 +50,9 @@ def convolve_and_pool(
             owners = segments.owners[:, None].expand_as(x)
             return x, x.new_zeros(shape).scatter_reduce(0, owners, x, "amax")
         sums = x.new_zeros(shape).index_add(0, segments.owners, x)
-    return x, sums if readout == "sum" else sums / x.new_tensor(segments.sizes)[:, None]
+    if readout == "mean":
+        sums = sums / upload(segments.sizes, x.device, np.float32)[:, None]
+    return x, sums
 
 
 class _NormalizeAndSum(torch.autograd.Function):

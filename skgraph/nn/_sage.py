@@ -70,6 +70,7 @@ class SAGEConv(Conv):
             self.floats_per_node += 3 * width
         elif aggregator == "lstm":
             self.lstm = NeighborLSTM(n_inputs, width, generator)
+            self.uses_host = True
             self.floats_per_node += 8 * width
             self.floats_per_arc = 24 * width
 

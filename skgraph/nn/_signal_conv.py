@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from skgraph._compiled.product import COST
+from skgraph._gpu.transfer import upload
 from skgraph.nn._levels import Arrays, Level
 from skgraph.nn._linear import new_weight
 from skgraph.nn._matmul import matmul
@@ -60,7 +61,7 @@ class SignalConv(torch.nn.Module):
 
     def _by_recurrence(self, x: Tensor, level: Level) -> Tensor:
         n_terms, n_inputs, _ = self.weight.shape
-        signs = x.new_tensor([(-1) ** (k // 2) for k in range(n_terms)])
+        signs = upload([(-1) ** (k // 2) for k in range(n_terms)], x.device, "float32")
         weights = self.weight * signs[:, None, None]
         terms = (t.view(-1, n_inputs) for t in _terms(x.flatten(1), level, n_terms))
         if n_inputs < _WIDE:

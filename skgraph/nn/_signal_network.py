@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from skgraph._gpu.transfer import upload
 from skgraph.nn._data import Batches, Sampling, Step
 from skgraph.nn._dropout import Activation
 from skgraph.nn._levels import Level
@@ -91,7 +92,7 @@ class SignalNetwork(torch.nn.Module):
 
     def _scores(self, batch: SignalBatch) -> Tensor:
         layers, n_convs = list(self.layers), len(batch.levels)
-        x = torch.tensor(batch.signals, device=layers[0].bias.device)
+        x = upload(batch.signals.copy(), layers[0].bias.device)
         if self.training and self.input_dropout:
             x = self._activate(x.flatten(1), self.input_dropout, 0).view(x.shape)
         x = x.transpose(0, 1).contiguous()
@@ -132,7 +133,7 @@ class _Labelled:
     sampling: Sampling
 
     def place(self, values: np.ndarray) -> Tensor:
-        return torch.tensor(values, device=self.given.levels[0].clusters.device)
+        return upload(values, self.given.levels[0].clusters.device)
 
     def take(self, part: Any = slice(None), factor: int = 1) -> SignalBatch:
         signals, shares = self.given.signals[self.rows[part]], self.shares[part]

@@ -23,7 +23,7 @@ class SparseMatrix:
     csr: DeviceCSR
     rate: float = 0.0
     """The share of stored entries that dropout removes."""
-    seed: int = 0
+    noise: Any = 0
     """What decides which ones."""
 
     @staticmethod
@@ -40,11 +40,14 @@ class SparseMatrix:
     @property
     def T(self) -> "SparseMatrix":
         """The transpose."""
-        return SparseMatrix(self.csr.transposed, self.rate, self.seed)
+        return SparseMatrix(self.csr.transposed, self.rate, self.noise)
 
     def head(self, n_rows: int) -> "SparseMatrix":
         """Return the first rows."""
-        return SparseMatrix(self.csr.head(n_rows), self.rate, self.seed)
+        return SparseMatrix(self.csr.head(n_rows), self.rate, self.noise)
+
+    def _dropped(self, rate: float, seed: int) -> "SparseMatrix":
+        return SparseMatrix(self.csr, rate, self.csr.noise(rate, seed))
 
 
 def on_device(
@@ -109,7 +112,7 @@ class _Propagate(torch.autograd.Function):
         ctx: Any, x: Tensor, plus: Tensor | None, matrix: SparseMatrix, factor: float
     ) -> Tensor:
         ctx.matrix, ctx.factor = matrix, factor
-        return matrix.csr.multiply(x, factor, plus, matrix.rate, matrix.seed)
+        return matrix.csr.multiply(x, factor, plus, matrix.rate, matrix.noise)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
@@ -119,6 +122,6 @@ class _Propagate(torch.autograd.Function):
             grad_x = propagate(ctx.matrix.T, grad, factor=ctx.factor)
         elif needs_x:
             back = ctx.matrix.T
-            grad_x = back.csr.multiply(grad, ctx.factor, None, back.rate, back.seed)
+            grad_x = back.csr.multiply(grad, ctx.factor, None, back.rate, back.noise)
         # Autograd sums over the rows if plus was a single one.
         return grad_x, grad if needs_plus else None, None, None

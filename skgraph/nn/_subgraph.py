@@ -9,6 +9,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from skgraph._gpu.transfer import upload
 from skgraph.graph import Graph
 from skgraph.graph._operators import arc_numbers
 
@@ -26,7 +27,7 @@ class Subgraph:
 
     @cached_property
     def edge_index(self) -> Tensor:
-        return self._place(np.array(self.arcs.tocoo().coords[::-1]), torch.long)
+        return self._place(np.array(self.arcs.tocoo().coords[::-1]), np.int64)
 
     @cached_property
     def edge_weight(self) -> Tensor:
@@ -34,7 +35,7 @@ class Subgraph:
         weights = adjacency.data[self._entries]
         if self.direction == "both" and self.graph.directed and len(weights):
             weights = np.maximum(weights, adjacency[self._ends])
-        return self._place(weights, torch.float32)
+        return self._place(weights, np.float32)
 
     @cached_property
     def edge_features(self) -> Tensor:
@@ -42,7 +43,7 @@ class Subgraph:
         table = self.graph.edge_features
         if table is None:
             return self.edge_weight[:, None]
-        return self._place(as_finite(table[self._entries]), torch.float32)
+        return self._place(as_finite(table[self._entries]), np.float32)
 
     @cached_property
     def pos(self) -> Tensor:
@@ -51,7 +52,7 @@ class Subgraph:
                 "The layer takes pos, but the graph has no coordinates. Pass "
                 "Graph(adjacency, features=X, coords=coordinates)."
             )
-        return self._place(self.graph.coords[self.nodes], torch.float32)
+        return self._place(self.graph.coords[self.nodes], np.float32)
 
     @cached_property
     def _ends(self) -> tuple[np.ndarray, ...]:
@@ -64,8 +65,8 @@ class Subgraph:
             return np.empty(0, int)
         return arc_numbers(self.graph, self.direction)[self._ends] - 1
 
-    def _place(self, values: np.ndarray, dtype: torch.dtype) -> Tensor:
-        return torch.tensor(values, dtype=dtype, device=self.device)
+    def _place(self, values: np.ndarray, dtype: type) -> Tensor:
+        return upload(np.array(values, dtype), self.device)  # a layer may write to it
 
 
 def as_finite(edge_features: Any) -> np.ndarray:

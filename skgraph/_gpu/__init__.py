@@ -1,0 +1,1 @@
+"""torch on a device other than the CPU: choosing it, moving data, sparse products."""
