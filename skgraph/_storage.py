@@ -25,7 +25,7 @@ def store(state: dict[str, Any]) -> dict[str, Any]:
     """Return the pickled form of an object's attributes."""
     return {
         "format": FORMAT_VERSION,
-        "state": {name: _pack(value) for name, value in state.items()},
+        "state": {name: pack(value) for name, value in state.items()},
     }
 
 
@@ -36,22 +36,23 @@ def restore(stored: dict[str, Any]) -> dict[str, Any]:
             f"This object was stored in format {stored['format']}, and this release "
             f"of skgraph reads formats up to {FORMAT_VERSION}. Upgrade skgraph."
         )
-    return {name: _unpack(packed) for name, packed in stored["state"].items()}
+    return {name: unpack(packed) for name, packed in stored["state"].items()}
 
 
-def _pack(value: Any) -> tuple[Any, ...]:
+def pack(value: Any) -> tuple[Any, ...]:
+    """Take a container of SciPy or pandas apart. Graph files hold this form too."""
     if isinstance(value, sparse.csr_array):
         return "csr", value.data, value.indices, value.indptr, value.shape
     if isinstance(value, pd.RangeIndex):
         return "range", value.start, value.stop, value.step, value.name
     if isinstance(value, pd.MultiIndex):
-        levels = [_pack(value.get_level_values(i)) for i in range(value.nlevels)]
+        levels = [pack(value.get_level_values(i)) for i in range(value.nlevels)]
         return "multiindex", levels
     if isinstance(value, pd.Index):
         return "index", _pack_column(value), value.name
     if isinstance(value, pd.DataFrame):
         columns = [_pack_column(column) for _, column in value.items()]
-        return "frame", columns, _pack(value.columns), _pack(value.index)
+        return "frame", columns, pack(value.columns), pack(value.index)
     return "plain", value
 
 
@@ -60,7 +61,7 @@ def _pack_column(column: pd.Series | pd.Index) -> tuple[Any, ...]:
     if isinstance(dtype, np.dtype):
         return "plain", column.to_numpy()
     if isinstance(dtype, pd.CategoricalDtype):
-        return "categorical", column.array.codes, _pack(dtype.categories), dtype.ordered
+        return "categorical", column.array.codes, pack(dtype.categories), dtype.ordered
     if isinstance(dtype, pd.SparseDtype):
         places, values = column.array.sp_index.indices, column.array.sp_values
         return "sparse", places, values, len(column), dtype.fill_value
@@ -80,7 +81,8 @@ def _is_known_by_name(dtype: Any) -> bool:
         return False
 
 
-def _unpack(packed: tuple[Any, ...]) -> Any:
+def unpack(packed: tuple[Any, ...]) -> Any:
+    """Undo `pack`."""
     match packed:
         case "plain", value:
             return value
@@ -89,18 +91,18 @@ def _unpack(packed: tuple[Any, ...]) -> Any:
         case "range", start, stop, step, name:
             return pd.RangeIndex(start, stop, step, name=name)
         case "multiindex", levels:
-            return pd.MultiIndex.from_arrays([_unpack(level) for level in levels])
+            return pd.MultiIndex.from_arrays([unpack(level) for level in levels])
         case "index", column, name:
-            values = _unpack(column)
+            values = unpack(column)
             return pd.Index(values, dtype=values.dtype, name=name, tupleize_cols=False)
         case "frame", columns, names, index:
-            arrays = (_unpack(column) for column in columns)
+            arrays = (unpack(column) for column in columns)
             series = (pd.Series(array, dtype=array.dtype) for array in arrays)
-            rows = _unpack(index)
+            rows = unpack(index)
             frame = pd.DataFrame(dict(enumerate(series)), pd.RangeIndex(len(rows)))
-            return frame.set_axis(_unpack(names), axis=1).set_axis(rows)
+            return frame.set_axis(unpack(names), axis=1).set_axis(rows)
         case "categorical", codes, categories, ordered:
-            return pd.Categorical.from_codes(codes, _unpack(categories), ordered)
+            return pd.Categorical.from_codes(codes, unpack(categories), ordered)
         case "sparse", places, values, length, fill:
             dense = np.full(length, fill, dtype=np.result_type(values, fill))
             dense[places] = values

@@ -12,7 +12,8 @@ from sklearn.base import clone
 
 import skgraph
 from skgraph import _storage
-from tests.stored.write import FOLDER, frame_of, path_graph, records
+from tests.stored.write import FOLDER, frame_of, path_graph, records, saved_graphs
+from tests.test_graph_file import assert_same_graph
 
 FILES = sorted(FOLDER.glob("format-*/*.pkl"))
 
@@ -52,6 +53,13 @@ def test_the_stored_graph_is_whole():
     assert graph.edge_features.tolist() == [[20], [30]]
     assert graph.coords.tolist() == [[0, 0], [1, 0], [1, 1]]
     pd.testing.assert_frame_equal(graph.features, path_graph().features)
+
+
+@pytest.mark.parametrize("mmap", [False, True])
+@pytest.mark.parametrize("name", ["mixed", "dense", "sparse"])
+def test_saved_graphs_open_whole(name, mmap):
+    graph = skgraph.Graph.load(FOLDER / "graph-file-1" / f"{name}.npz", mmap=mmap)
+    assert_same_graph(graph, saved_graphs()[name])
 
 
 def test_a_stored_network_keeps_its_history():

@@ -73,3 +73,30 @@ def count_triangles(indptr: np.ndarray, indices: np.ndarray) -> np.ndarray:
         for second in ahead:
             marks[second] = False
     return counts
+
+
+@kernel
+def count_columns(indices: np.ndarray, counts: np.ndarray) -> None:
+    """Add each column's number of entries to ``counts``."""
+    for column in indices:
+        counts[column] += 1
+
+
+@kernel
+def scatter_columns(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    first: int,
+    cursor: np.ndarray,
+    rows_out: np.ndarray,
+    values_out: np.ndarray,
+) -> None:
+    """Write the entries of the columns from ``first`` on, each at its ``cursor``."""
+    for row in range(len(indptr) - 1):
+        for entry in range(indptr[row], indptr[row + 1]):
+            column = indices[entry] - first
+            if 0 <= column < len(cursor):
+                place = cursor[column]
+                rows_out[place], values_out[place] = row, values[entry]
+                cursor[column] += 1

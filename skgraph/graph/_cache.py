@@ -10,10 +10,12 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from functools import wraps
 from typing import Any, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 from scipy import sparse
 
 from skgraph.graph._graph import Graph
+from skgraph.graph._mapped import source_of
 from skgraph.graph._tables import read_only
 
 MAX_BYTES = 512 * 2**20
@@ -22,6 +24,7 @@ MAX_ENTRIES = 32
 _Function = TypeVar("_Function", bound=Callable[..., sparse.csr_array])
 
 _entries: OrderedDict[Hashable, sparse.csr_array] = OrderedDict()
+_kept: WeakKeyDictionary[Any, dict[Hashable, Any]] = WeakKeyDictionary()
 _lock = threading.Lock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
@@ -36,7 +39,10 @@ def per_graph(function: _Function) -> _Function:
 
     @wraps(function)
     def cached(graph: Graph, *args: Any, **kwargs: Any) -> sparse.csr_array:
-        key = function, graph._fingerprint, args, frozenset(kwargs.items())
+        # What comes from a file may point into it, so other graphs must not get it.
+        source = source_of(graph._parts["adjacency"])
+        content = graph._fingerprint, source and source.identity
+        key = function, content, args, frozenset(kwargs.items())
         matrix = _entries.get(key)
         if matrix is None:
             matrix = function(graph, *args, **kwargs)
@@ -51,10 +57,20 @@ def per_graph(function: _Function) -> _Function:
     return cast(_Function, cached)
 
 
+def kept_for(owner: Any) -> dict[Hashable, Any]:
+    """Return a store that lives as long as its owner, and is never pickled with it.
+
+    What goes in must not refer to the owner. `clear_cache` empties it.
+    """
+    with _lock:
+        return _kept.setdefault(owner, {})
+
+
 def clear_cache() -> None:
     """Free the operators kept for recent graphs; they are computed again on demand."""
     with _lock:
         _entries.clear()
+        _kept.clear()
 
 
 def _is_too_full() -> bool:

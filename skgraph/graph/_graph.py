@@ -1,6 +1,7 @@
 """The immutable graph that estimators take as a parameter."""
 
 import hashlib
+import os
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any, Self
@@ -11,6 +12,7 @@ from scipy import sparse
 
 from skgraph._storage import public, restore, store
 from skgraph.graph import _adjacency, _edge_table, _edges, _foreign, _tables
+from skgraph.graph._file import PARTS, load_parts, save_parts
 from skgraph.graph._ids import (
     are_positions,
     as_index,
@@ -18,9 +20,9 @@ from skgraph.graph._ids import (
     locate,
     refuse_other_order,
 )
+from skgraph.graph._mapped import is_mapped, unchanged
+from skgraph.graph._sound import adopted_table, is_sound_adjacency
 from skgraph.graph._tables import Table, as_table, read_only, take_rows
-
-_PARTS = ("adjacency", "nodes", "features", "edge_features", "coords")
 
 
 @public
@@ -28,7 +30,9 @@ class Graph:
     """Nodes, the weighted arcs between them, and their features.
 
     A graph copies what it is given and never changes afterwards, so searches share
-    one graph between all their folds and candidates.
+    one graph between all their folds and candidates. Only an adjacency or features
+    that are mapped read-only, as by ``np.load(path, mmap_mode="r")``, stay in their
+    file, which may then be replaced or deleted but not written to.
 
     Parameters
     ----------
@@ -67,10 +71,12 @@ class Graph:
     ) -> None:
         if isinstance(adjacency, pd.DataFrame) and nodes is None:
             nodes = None if are_positions(adjacency.index) else adjacency.index
-        matrix = _adjacency.read_matrix(adjacency)
+        matrix = adopted_table(adjacency) if sparse.issparse(adjacency) else None
+        if not (is_canonical := is_sound_adjacency(matrix)):
+            matrix = _adjacency.read_matrix(adjacency)
         n_nodes = matrix.shape[0]
         if features is not None:
-            features = _tables.as_features(features)
+            features = _read_features(features)
         if nodes is None:
             nodes = _tables.nodes_named_by(features, n_nodes)
         nodes = as_nodes(nodes, "nodes")
@@ -80,7 +86,7 @@ class Graph:
                 f"names {len(nodes)}. Pass nodes= with one id for each row."
             )
         if features is not None:
-            features = _tables.match_rows(features, nodes, "features")
+            features = _own_features(features, nodes)
         if coords is not None:
             coords = _tables.match_rows(as_table(coords, "coords"), nodes, "coords")
             coords = np.asarray(coords, dtype=np.float64)
@@ -93,9 +99,10 @@ class Graph:
                     "adjacency), which has two for an undirected edge."
                 )
             edge_features = edge_features[_adjacency.entry_order(matrix)]
-        matrix = _adjacency.canonical(matrix, nodes)
+        if not is_canonical:
+            matrix = _adjacency.canonical(matrix, nodes)
         parts = matrix, nodes, features, edge_features, coords
-        self._parts = dict(zip(_PARTS, parts, strict=True))
+        self._parts = dict(zip(PARTS, parts, strict=True))
 
     @classmethod
     def from_edges(
@@ -153,9 +160,9 @@ class Graph:
         if nodes is not None:
             nodes = as_nodes(nodes, "nodes")
         if features is not None:
-            features = _tables.as_features(features)
+            features = _read_features(features)
             if nodes is not None:
-                features = _tables.match_rows(features, nodes, "features")
+                features = _own_features(features, nodes)
             elif isinstance(features, pd.DataFrame):
                 _tables.refuse_ids_in_a_column(features, "features")
                 nodes = as_nodes(features.index, "The index of features")
@@ -219,10 +226,55 @@ class Graph:
         """
         return cls(**_foreign.pyg_parts(data, duplicates))
 
+    @classmethod
+    def load(
+        cls, path: str | os.PathLike[str], *, mmap: bool = False, verify: bool = True
+    ) -> Self:
+        """Read a file that `save` wrote.
+
+        Parameters
+        ----------
+        path : str or path
+            The file.
+        mmap : bool, default=False
+            Whether the arrays stay in the file, to be read as they are needed. Ids
+            and a DataFrame of features are read into memory either way.
+        verify : bool, default=True
+            Whether to compare the checksums of mapped arrays, which reads them once.
+            Those of the others, and the structure of sparse ones, are always checked.
+
+        Raises
+        ------
+        ValueError
+            If the file is damaged, is no graph, or is from a later release.
+        """
+        graph = object.__new__(cls)
+        graph._parts = load_parts(path, mmap=mmap, verify=verify)
+        return graph
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the whole graph to one file of plain arrays, with no pickle in it.
+
+        An existing file is replaced in one step, once the new one is complete.
+
+        Parameters
+        ----------
+        path : str or path
+            The file, under exactly this name.
+
+        Examples
+        --------
+        >>> from skgraph import Graph
+        >>> Graph.from_edges([("ann", "bo"), ("bo", "cy")]).save("friends.npz")
+        >>> Graph.load("friends.npz")
+        Graph(3 nodes, 2 edges)
+        """
+        save_parts(path, self._parts)
+
     @property
     def adjacency(self) -> sparse.csr_array:
         """The weights of the arcs, as a read-only float64 CSR array."""
-        return read_only(self._parts["adjacency"])
+        return read_only(unchanged(self._parts["adjacency"]))
 
     @property
     def nodes(self) -> pd.Index:
@@ -232,17 +284,17 @@ class Graph:
     @property
     def features(self) -> Table | None:
         """The features of the nodes, in their order, or None."""
-        return read_only(self._parts["features"])
+        return read_only(unchanged(self._parts["features"]))
 
     @property
     def edge_features(self) -> np.ndarray | None:
         """One row for each entry of ``adjacency.data``, or None."""
-        return read_only(self._parts["edge_features"])
+        return read_only(unchanged(self._parts["edge_features"]))
 
     @property
     def coords(self) -> np.ndarray | None:
         """The coordinates of the nodes, or None."""
-        return read_only(self._parts["coords"])
+        return read_only(unchanged(self._parts["coords"]))
 
     @property
     def n_nodes(self) -> int:
@@ -285,10 +337,12 @@ class Graph:
         """Return the given nodes, in that order, with the arcs between them."""
         rows = self.positions(as_nodes(ids, "ids"))
         adjacency = self.adjacency
-        arcs = sparse.csr_array(
-            (np.arange(adjacency.nnz), adjacency.indices, adjacency.indptr),
-            shape=adjacency.shape,
-        )[rows][:, rows]
+        arcs = adjacency[rows]
+        shifts = np.repeat(
+            adjacency.indptr[rows] - arcs.indptr[:-1], np.diff(arcs.indptr)
+        )
+        arcs.data = np.arange(arcs.nnz) + shifts  # each one's place in the adjacency
+        arcs = arcs[:, rows]
         arcs.sort_indices()
         weights = adjacency.data[arcs.data]
         return self._replace(
@@ -337,7 +391,8 @@ class Graph:
     def __repr__(self) -> str:
         facts = [f"{self.n_nodes:,} nodes"]
         facts.append(f"{self.n_edges:,} {'arcs' if self.directed else 'edges'}")
-        if (self.adjacency.data != 1).any():
+        weights = self.adjacency.data
+        if weights.min(initial=1) != weights.max(initial=1):
             facts.append("weighted")
         if self.features is not None:
             facts.append(f"{self.features.shape[1]:,} features")
@@ -350,10 +405,24 @@ class Graph:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return store(self._parts)
+        return store({name: unchanged(part) for name, part in self._parts.items()})
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        self._parts = restore(stored)
+        self._parts = {
+            name: np.asarray(part) if isinstance(part, np.memmap) else part
+            for name, part in restore(stored).items()
+        }
+
+
+def _read_features(features: Any) -> Table:
+    mapped = adopted_table(features)
+    return _tables.as_features(features) if mapped is None else mapped
+
+
+def _own_features(features: Table, nodes: pd.Index) -> Table:
+    if is_mapped(features) and features.shape[0] == len(nodes):
+        return features
+    return _tables.match_rows(features, nodes, "features")
 
 
 def as_graph(graph: Any) -> Graph:

@@ -1,6 +1,8 @@
 """The part of a graph that some nodes hear within some hops: all of it, or a sample."""
 
+import threading
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -13,6 +15,8 @@ ALL = -1
 """The fan-out that takes every neighbour."""
 
 _Rows = tuple[np.ndarray, np.ndarray, np.ndarray]  # values, columns, bounds
+_NO_FLAGS = np.zeros(0, dtype=bool)
+_spare = threading.local()
 
 
 class NeighborSampler:
@@ -26,10 +30,6 @@ class NeighborSampler:
         self._arrays = tuple(
             map(frozen, (operator.indptr, operator.indices, operator.data))
         )
-        self._is_even = np.zeros(self.n_nodes, dtype=bool)
-        # Each node's place in the current field, from 1. It is wiped after use, so
-        # that a call costs what its field does, not what the graph does.
-        self._numbers = np.zeros(self.n_nodes, dtype=np.int32)
 
     def field(
         self,
@@ -55,7 +55,12 @@ class NeighborSampler:
             The operators, first product first. Each maps a prefix of ``nodes`` to a
             prefix that is no longer; the last one ends on the targets.
         """
-        numbers, rings, parts = self._numbers, [targets], []
+        # Each node's place in the field, from 1. It is wiped and kept for the thread's
+        # next call, which then costs what its field does, not what the graph does.
+        numbers = vars(_spare).pop("numbers", ())
+        if len(numbers) < self.n_nodes:
+            numbers = np.zeros(self.n_nodes, dtype=np.int32)
+        rings, parts = [targets], []
         sizes = [len(targets)]
         numbers[targets] = np.arange(1, len(targets) + 1)
         for fanout in fanouts[:-1] if from_all else fanouts:
@@ -74,12 +79,18 @@ class NeighborSampler:
             by_shape = {shape: first_rows(rows, shape) for shape in set(shapes)}
             hops += [by_shape[shape] for shape in reversed(shapes)]
         numbers[nodes] = 0
+        _spare.numbers = numbers
         return nodes, hops
+
+    @cached_property
+    def _is_even(self) -> np.ndarray:
+        return np.zeros(self.n_nodes, dtype=bool)
 
     def _sample(self, nodes: np.ndarray, fanout: int, seed: int, rate: float) -> _Rows:
         fanout = self.n_nodes if fanout == ALL else min(int(fanout), self.n_nodes)
         rows, sums = frozen(nodes, np.int64), self._keeps_sums
-        part = sample_rows(*self._arrays, self._is_even, rows, fanout, seed, sums)
+        is_even = self._is_even if fanout < self.n_nodes else _NO_FLAGS
+        part = sample_rows(*self._arrays, is_even, rows, fanout, seed, sums)
         end = thin_rows(*part, rows, float(rate), seed, sums) if rate else None
         return part[0][:end], part[1][:end], part[2]
 
@@ -93,6 +104,19 @@ def within_reach(
     for _ in range(n_hops):
         is_reached |= operator.T @ is_reached.astype(np.float32) != 0
     return is_reached
+
+
+def hears_more_than(
+    operator: sparse.csr_array, targets: np.ndarray, n_hops: int, limit: float
+) -> bool:
+    """Tell whether the field of ``targets`` may have over ``limit`` nodes and arcs."""
+    nodes, indptr = targets, operator.indptr
+    for hop in range(max(n_hops, 1)):
+        if hop:
+            nodes = np.union1d(nodes, operator[nodes].indices)
+        if len(nodes) + (indptr[nodes + 1] - indptr[nodes]).sum() > limit:
+            return True
+    return False
 
 
 def first_rows(matrix: sparse.csr_array, shape: tuple[int, int]) -> sparse.csr_array:

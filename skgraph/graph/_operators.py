@@ -1,4 +1,7 @@
-"""Sparse operators of a graph. Row i of each holds what node i hears."""
+"""Sparse operators of a graph. Row i of each holds what node i hears.
+
+Those of a mapped adjacency are built in temporary files, and are mapped too.
+"""
 
 import warnings
 
@@ -7,8 +10,11 @@ from scipy import sparse
 
 from skgraph._compiled import arcs
 from skgraph._compiled.jit import frozen
+from skgraph._memory import require_memory
+from skgraph.graph._blocks import by_rows, transposed
 from skgraph.graph._cache import per_graph
 from skgraph.graph._graph import Graph
+from skgraph.graph._mapped import empty_beside
 
 DIRECTIONS = frozenset({"both", "in", "out"})
 
@@ -22,8 +28,17 @@ def heard_weights(graph: Graph, direction: str) -> sparse.csr_array:
     adjacency = graph.adjacency
     if direction == "out" or not graph.directed:
         return adjacency
-    transposed = adjacency.T.tocsr()
-    return transposed if direction == "in" else adjacency.maximum(transposed)
+    incoming = transposed(adjacency)
+    if direction == "in":
+        return incoming
+
+    def either_way(rows: sparse.csr_array, start: int) -> sparse.csr_array:
+        is_all = rows.shape == incoming.shape
+        return rows.maximum(
+            incoming if is_all else incoming[start : start + rows.shape[0]]
+        )
+
+    return by_rows(adjacency, either_way, adjacency.nnz)
 
 
 @per_graph
@@ -43,15 +58,17 @@ def mean_operator(graph: Graph, direction: str, self_loops: bool) -> sparse.csr_
     if self_loops:
         counts = np.diff(weights.indptr)
         means = np.where(counts, weights.sum(axis=1) / counts.clip(1), 1)
-        loops = means * (weights.diagonal() == 0)
-        weights = weights + sparse.diags_array(loops, format="csr")
+        weights = _plus_diagonal(weights, means * (weights.diagonal() == 0))
     return transitions(weights, np.float32)
 
 
 @per_graph
 def relative_weights(graph: Graph, direction: str) -> sparse.csr_array:
     """Return each weight over the largest that its node hears."""
-    weights = heard_weights(graph, direction)
+    return by_rows(heard_weights(graph, direction), _over_largest)
+
+
+def _over_largest(weights: sparse.csr_array, start: int) -> sparse.csr_array:
     counts = np.diff(weights.indptr)
     largest = np.maximum.reduceat(weights.data, weights.indptr[:-1][counts > 0])
     shares = (weights.data / np.repeat(largest, counts[counts > 0])).astype(np.float32)
@@ -63,14 +80,16 @@ def sum_operator(graph: Graph, direction: str, plus_own: bool) -> sparse.csr_arr
     """Return W, or ``W + I``."""
     weights = heard_weights(graph, direction)
     if plus_own:
-        weights = weights + sparse.eye_array(graph.n_nodes, format="csr")
-    return weights.astype(np.float32)
+        weights = _plus_diagonal(weights, np.ones(graph.n_nodes))
+    return by_rows(weights, lambda rows, _: rows.astype(np.float32))
 
 
 @per_graph
 def chebyshev_operator(graph: Graph, direction: str) -> sparse.csr_array:
     """Return ``L - I``: the normalised Laplacian without loops, moved onto [-1, 1]."""
-    return -normalized(loopless_weights(graph, direction), np.float32)
+    operator = normalized(loopless_weights(graph, direction), np.float32)
+    operator.data *= -1
+    return operator
 
 
 @per_graph
@@ -81,6 +100,11 @@ def arc_numbers(graph: Graph, direction: str) -> sparse.csr_array:
     unless the direction is ``"out"``.
     """
     adjacency = graph.adjacency
+    require_memory(
+        24 * adjacency.nnz,
+        "Numbering the arcs for a layer of PyG",
+        "Use a built-in conv, which can train from disk.",
+    )
     parts = np.arange(1, adjacency.nnz + 1), adjacency.indices, adjacency.indptr
     outgoing = sparse.csr_array(parts, shape=adjacency.shape)
     if direction == "out":
@@ -95,20 +119,21 @@ def loopless_weights(graph: Graph, direction: str) -> sparse.csr_array:
     """Return `heard_weights` without the diagonal."""
     weights = heard_weights(graph, direction)
     loops = weights.diagonal()
-    return weights - sparse.diags_array(loops, format="csr") if loops.any() else weights
+    return _plus_diagonal(weights, -loops) if loops.any() else weights
 
 
 def normalized(weights: sparse.csr_array, dtype: type) -> sparse.csr_array:
     """Return ``D^-1/2 W D^-1/2``."""
     roots = np.sqrt(weights @ np.ones(weights.shape[1]))
-    values = np.empty(weights.nnz, dtype)
+    values = empty_beside(weights, (weights.nnz,), dtype)
     arcs.divide_by_roots(*_arrays(weights), roots, values)
     return sparse.csr_array((values, weights.indices, weights.indptr), weights.shape)
 
 
 def transitions(weights: sparse.csr_array, dtype: type) -> sparse.csr_array:
     """Return ``D^-1 W``: the chance of each step of a walk."""
-    (indptr, _, data), values = _arrays(weights), np.empty(weights.nnz, dtype)
+    indptr, _, data = _arrays(weights)
+    values = empty_beside(weights, (weights.nnz,), dtype)
     arcs.divide_by_sums(indptr, data, values)
     return sparse.csr_array((values, weights.indices, weights.indptr), weights.shape)
 
@@ -127,5 +152,14 @@ def _with_loops(weights: sparse.csr_array) -> sparse.csr_array:
             UserWarning,
             stacklevel=2,
         )
-    lacks_loop = (weights.diagonal() == 0).astype(np.float64)
-    return weights + sparse.diags_array(lacks_loop, format="csr")
+    return _plus_diagonal(weights, (weights.diagonal() == 0).astype(np.float64))
+
+
+def _plus_diagonal(weights: sparse.csr_array, loops: np.ndarray) -> sparse.csr_array:
+    def add(rows: sparse.csr_array, start: int) -> sparse.csr_array:
+        own = loops[start : start + rows.shape[0]]
+        index_type = rows.indices.dtype
+        steps = np.arange(len(own) + 1, dtype=index_type)
+        return rows + sparse.csr_array((own, start + steps[:-1], steps), rows.shape)
+
+    return by_rows(weights, add, len(loops))

@@ -5,6 +5,7 @@ from scipy import sparse
 
 from skgraph._compiled.arcs import count_triangles
 from skgraph._compiled.jit import frozen
+from skgraph._memory import require_memory
 from skgraph.graph._cache import per_graph
 from skgraph.graph._graph import Graph
 from skgraph.graph._operators import loopless_weights, transitions
@@ -27,6 +28,11 @@ def structural_features(graph: Graph, direction: str) -> sparse.csr_array:
     triangles; its clustering coefficient; the mean, spread, least and greatest of its
     neighbours' first column; and how much of a step from every node would land on it.
     """
+    require_memory(
+        24 * graph.adjacency.nnz + 200 * graph.n_nodes,
+        "Describing the nodes of a graph that has no features",
+        "Give it some, if only degrees: Graph(adjacency, features=degrees).",
+    )
     steps = transitions(loopless_weights(graph, direction), np.float32)
     counts = np.diff(steps.indptr)
     size = np.log1p(counts, dtype=np.float32)

@@ -12,8 +12,10 @@ from skgraph._compiled.jit import frozen
 from skgraph._compiled.threads import limit_threads, map_blocks
 from skgraph._compiled.walks import COST, first_order, second_order
 from skgraph._memory import require_memory
+from skgraph.graph._blocks import row_blocks
 from skgraph.graph._graph import as_graph
 from skgraph.graph._ids import locate_some
+from skgraph.graph._mapped import empty_beside, is_mapped
 from skgraph.graph._operators import DIRECTIONS, heard_weights, transitions
 
 
@@ -27,17 +29,20 @@ class Walker:
         self._is_biased = p != 1 or q != 1
         if not weights.has_sorted_indices:
             weights = weights.sorted_indices()
-        shares = table_weights = np.empty(0)
-        bounds = None
+        shares, table = np.empty(0), alias_table(np.empty(0))
         if weights.nnz and weights.data.min() < weights.data.max():
-            table_weights, bounds = weights.data, weights.indptr
+            table = _alias_tables(weights)
             if self._is_biased:
                 shares = transitions(weights, np.float64).data
+        indices = weights.indices
+        if indices.dtype != np.int32:
+            indices = empty_beside(weights, indices.shape, np.int32)
+            indices[:] = weights.indices
         self._arcs = (
             frozen(weights.indptr, np.int64),
-            frozen(weights.indices, np.int32),
+            frozen(indices),
             frozen(shares),
-            alias_table(table_weights, bounds),
+            table,
         )
 
     def walk(self, starts: np.ndarray, length: int, seed: int) -> np.ndarray:
@@ -58,6 +63,15 @@ class Walker:
 
         map_blocks(advance, len(walks), COST * walks.size)
         return walks
+
+
+def _alias_tables(weights: sparse.csr_array) -> np.ndarray:
+    if not is_mapped(weights):
+        return alias_table(weights.data, weights.indptr)
+    table = empty_beside(weights, (weights.nnz, 2), np.uint32)
+    for rows, start in row_blocks(weights):
+        table[weights.indptr[start] :][: rows.nnz] = alias_table(rows.data, rows.indptr)
+    return frozen(table)
 
 
 def random_walks(

@@ -50,6 +50,7 @@ class AttentionMixin:
         nodes = self._read_nodes(X, reset=False)
         features = self._features(nodes.graph)
         batcher = self._batcher(nodes, features, n_layers=depths[layer] + 1)
+        batcher.mapped = None  # the weights come from one batch
         batch = batcher.exact(pd.unique(nodes.rows))
         block = batch.blocks[-1]
         block.attention = []

@@ -7,13 +7,17 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from skgraph._memory import total_memory
+from skgraph._memory import require_memory, total_memory
+from skgraph.graph import Graph
 from skgraph.graph._hops import ALL, within_reach
+from skgraph.graph._mapped import is_mapped
 from skgraph.nn._batch import Batcher
 
 AUTO_BATCH_SIZE = 512
 # The rest is for the graph itself, and for the other fits of a parallel search.
 _MEMORY_SHARE = 0.25
+# Whoever maps a graph does not want it in memory, even if there is room.
+_MAPPED_BATCH_BYTES = 2**29
 
 
 def read_fanout(fanout: Any) -> list[int]:
@@ -41,6 +45,8 @@ def fits_in_one_batch(
     per_node = 4 * n_views * (stored + sum(conv.floats_per_node for conv in convs))
     per_arc = 4 * n_views * (6 + sum(conv.floats_per_arc for conv in convs))
     limit = _MEMORY_SHARE * _memory_of(batcher.device)
+    if batcher.mapped is not None:
+        limit = min(limit, _MAPPED_BATCH_BYTES)
     if (
         n_bytes := n_nodes * per_node + operator.nnz * per_arc
     ) <= limit or rows is None:
@@ -48,6 +54,17 @@ def fits_in_one_batch(
     is_heard = within_reach(operator, rows, batcher.n_hops)
     n_arcs = np.diff(operator.indptr)[is_heard].sum()
     return bool(is_heard.sum() * per_node + n_arcs * per_arc <= limit)
+
+
+def require_room_for_one_batch(graph: Graph) -> None:
+    """Refuse a mapped graph that cannot fit in memory, before any of it is read."""
+    adjacency, features = graph.adjacency, graph.features
+    if is_mapped(adjacency) or is_mapped(features):
+        require_memory(
+            16 * adjacency.nnz + (0 if features is None else 8 * features.size),
+            "Training on this mapped graph in one batch",
+            "Pass batch_size='auto' or a number, to train from disk.",
+        )
 
 
 def _memory_of(device: torch.device) -> int:

@@ -16,9 +16,15 @@ from skgraph._base.constraints import COUNT
 from skgraph._base.nodes import NodeEstimator, Nodes, have_same_columns
 from skgraph._base.sklearn_private import HasMethods, Interval
 from skgraph._progress import ProgressBar
-from skgraph.graph import NeighborsGraph
+from skgraph.graph import Graph, NeighborsGraph
+from skgraph.graph._cache import kept_for
+from skgraph.graph._mapped import is_mapped
 from skgraph.neural._attention import AttentionMixin
-from skgraph.neural._batching import AUTO_BATCH_SIZE, read_fanout
+from skgraph.neural._batching import (
+    AUTO_BATCH_SIZE,
+    read_fanout,
+    require_room_for_one_batch,
+)
 from skgraph.neural._features import FeatureReader
 from skgraph.neural._holder import AUTO
 from skgraph.neural._scaling import Matrix, scaled
@@ -26,6 +32,9 @@ from skgraph.neural._stack import LayerStack
 from skgraph.nn._batch import Batcher
 from skgraph.nn._data import Sampling
 from skgraph.nn._device import own_threads
+
+# A request for under this share of the nodes is likely to be one of many.
+_SMALL_REQUEST = 0.02
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -57,6 +66,8 @@ class NetworkEstimator(
     def _start_fit(self, X: Any) -> Nodes:
         """Read ``X``; then draw a seed, or check that the fitted network suits it."""
         read_fanout(self.fanout)
+        if self.batch_size is None and isinstance(self.graph, Graph):
+            require_room_for_one_batch(self.graph)
         if not self._is_resuming():
             self._draw_seed()
             self._scaling = {}  # to be learned anew
@@ -91,7 +102,22 @@ class NetworkEstimator(
     def _batcher(self, nodes: Nodes, features: Matrix, **options: Any) -> Batcher:
         inputs = partial(scaled, features, **self._scaling)
         network = self.net_.module_
-        return network.batcher(nodes.graph, nodes.direction, inputs, **options)
+        batcher = network.batcher(nodes.graph, nodes.direction, inputs, **options)
+        batcher.keeps_table = not is_mapped(features)
+        tables = features, nodes.graph.adjacency
+        batcher.mapped = next(filter(is_mapped, tables), None)
+        return batcher
+
+    def _predictor(self, nodes: Nodes, n_layers: int | None) -> Batcher:
+        """Return the batcher for a request; small ones share its preparation."""
+        kept, graph = kept_for(self.net_), nodes.graph
+        batcher = kept.get(n_layers)
+        if batcher is None or batcher.origin != (graph, nodes.direction):
+            batcher = self._batcher(nodes, self._features(graph), n_layers=n_layers)
+            is_small = len(nodes.rows) <= _SMALL_REQUEST * graph.n_nodes
+            if is_small and graph is self.graph_:
+                kept[n_layers] = batcher
+        return batcher
 
     def _choose_sampling(self, suits_one_batch: Callable[[], bool]) -> Sampling | None:
         """Set ``batch_size_``, and return how to sample, if at all."""
@@ -103,16 +129,14 @@ class NetworkEstimator(
 
     def _forward(self, nodes: Nodes, n_layers: int | None = None) -> np.ndarray:
         """Return the exact output of the first ``n_layers`` layers, or of all."""
-        batcher = self._batcher(nodes, self._features(nodes.graph), n_layers=n_layers)
+        batcher = self._predictor(nodes, n_layers)
         with own_threads(self.n_jobs), ExitStack() as stack:
+            batch = batcher.exact(nodes.rows)
+            batch.is_disposable = True
             if self.verbose:
                 bar = ProgressBar(total=len(batcher.layers), unit="layer", delay=1)
                 stack.enter_context(bar)
-                for layer in batcher.layers:
-                    hook = layer.register_forward_hook(lambda *_: bar.update() and None)
-                    stack.callback(hook.remove)
-            batch = batcher.exact(nodes.rows)
-            batch.is_disposable = True
+                batch.advance = bar.update
             return self.net_.evaluation_step((batch, None)).numpy(force=True)
 
     def __setstate__(self, stored: dict[str, Any]) -> None:

@@ -60,7 +60,8 @@ def attribute(
         )
         return values.toarray() if sparse.issparse(values) else values
 
-    batch = replace(batcher, features_of=dense_features).exact(np.array([row]))
+    dense = replace(batcher, features_of=dense_features, mapped=None)
+    batch = dense.exact(np.array([row]))
     inputs = batch.take_features()
     slopes = torch.zeros_like(inputs)
     network.eval()

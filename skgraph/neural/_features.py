@@ -10,7 +10,10 @@ from sklearn.utils.validation import validate_data
 
 from skgraph._base import preprocessing
 from skgraph._base.nodes import NodeEstimator
+from skgraph._memory import require_memory
 from skgraph.graph import Graph
+from skgraph.graph._cache import kept_for
+from skgraph.graph._mapped import is_mapped
 from skgraph.graph._operators import gcn_operator
 from skgraph.graph._structure import STRUCTURAL_NAMES, structural_features
 from skgraph.graph._tables import Table, as_table
@@ -35,13 +38,16 @@ class FeatureReader(NodeEstimator):
         self.preprocessor_, table = None, graph.features
         self._learns_nodes = table is None and built_in(self.conv)[0] != "sage"
         if self.preprocessor is not None:
+            _require_room_to_preprocess(table)
             self.preprocessor_, table = preprocessing.fit_preprocessor(
                 self.preprocessor, graph, getattr(self, "graph_", graph)
             )
         if self._learns_nodes:
             self._scaling = {"keep_sparse": True, "unit_rows": True}
             return self._features(graph)
-        features = self._features(graph) if table is None else as_numbers(table)
+        features = (
+            self._features(graph) if self.preprocessor_ is None else as_numbers(table)
+        )
         self._scaling = learn_scaling(features, self.scale_features)
         return features
 
@@ -55,8 +61,15 @@ class FeatureReader(NodeEstimator):
             # its neighbours' vectors too, or its own would just memorise its label.
             return gcn_operator(graph, self._direction, True)
         if self.preprocessor_ is not None:
-            table = preprocessing.apply_preprocessor(self.preprocessor_, graph)
-        return as_numbers(table)
+            _require_room_to_preprocess(table)
+            return as_numbers(
+                preprocessing.apply_preprocessor(self.preprocessor_, graph)
+            )
+        if kept_for(graph).get("holds numbers"):
+            return table
+        numbers = as_numbers(table)
+        kept_for(graph)["holds numbers"] = numbers is table
+        return numbers
 
     def _feature_names(self, graph: Graph) -> pd.Index:
         """Name the columns of `_features`, or else number them."""
@@ -100,3 +113,13 @@ class FeatureReader(NodeEstimator):
             return "its graph has no features, so it learned a vector for each node"
         reason = preprocessing.why_bound_to_graph(self.preprocessor_)
         return reason or super()._why_bound_to_graph()
+
+
+def _require_room_to_preprocess(table: Any) -> None:
+    if is_mapped(table):
+        require_memory(
+            16 * table.size,
+            "Running the preprocessor on all the mapped features",
+            "Transform them in chunks into a new file, map that, and pass "
+            "preprocessor=None. Scaling needs no preprocessor.",
+        )

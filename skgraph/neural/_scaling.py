@@ -11,7 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from skgraph.graph._blocks import row_blocks
 from skgraph.graph._ids import examples
+from skgraph.graph._mapped import is_mapped
 from skgraph.graph._tables import Table
 from skgraph.nn._batch import Matrix
 
@@ -20,23 +22,35 @@ _MAX_SPARSE_DENSITY = 0.2
 _CHUNK_SIZE = 2**17
 # So many rows of a longer table place its medians within half a percentile.
 _MEDIAN_ROWS = 2**16
+# The most values that learning the scaling holds at once.
+_HELD_VALUES = 2**22
 
 
 def as_numbers(table: Table) -> Matrix:
-    """Return the table as finite floats, or say what keeps it from being that."""
+    """Return the table as finite floats, or say what keeps it from being that.
+
+    A mapped table keeps its type of numbers; `scaled` converts the rows that it reads.
+    """
     if isinstance(table, pd.DataFrame):
         table = _frame_values(table)
     if table.dtype.kind not in "biuf":
         table = _frame_values(pd.DataFrame(table))
-    if table.dtype not in (np.float32, np.float64):
-        table = table.astype(np.promote_types(table.dtype, np.float32))
-    values: Any = table.data if sparse.issparse(table) else table
-    if values.size and not np.isfinite([values.min(), values.max()]).all():
+    if not is_mapped(table):
+        table = _as_floats(table)
+    values: Any = table.data[:, None] if sparse.issparse(table) else table
+    parts = _chunks(*values.shape) if values.size and values.dtype.kind == "f" else ()
+    if not all(np.isfinite(values[part]).all() for part in parts):
         raise ValueError(
             "The features contain NaN or infinity. Fill the gaps, as with "
             "preprocessor=SimpleImputer() from sklearn.impute."
         )
     return table
+
+
+def _as_floats(table: Any) -> Any:
+    if table.dtype in (np.float32, np.float64):
+        return table
+    return table.astype(np.promote_types(table.dtype, np.float32))
 
 
 def _frame_values(frame: pd.DataFrame) -> Matrix:
@@ -72,18 +86,16 @@ def learn_scaling(features: Matrix, enabled: bool) -> dict[str, Any]:
         rarity = 1 + np.log((1 + n_rows) / (1 + counts))
         return {"keep_sparse": keep_sparse, "gain": np.sqrt(rarity), "unit_rows": True}
 
-    rows, offset = np.arange(n_rows), np.zeros(n_columns)
-    some = features
-    if n_rows > 2 * _MEDIAN_ROWS:
-        some = features[np.random.default_rng(0).integers(n_rows, size=_MEDIAN_ROWS)]
-    for columns in np.array_split(np.flatnonzero(counts > n_rows / 2), 8):
-        offset[columns] = _medians(some[:, columns])
+    offset = _usual_values(features, np.flatnonzero(counts > n_rows / 2))
+    n_parts = 1 + int(counts.sum()) // _HELD_VALUES if keep_sparse else 1
+    parts = np.array_split(np.arange(n_rows), min(n_parts, n_rows))
 
     def column_sums(*functions: Callable[[Any, Any], np.ndarray]) -> np.ndarray:
         totals = np.zeros((len(functions), n_columns))
-        for piece in _deviations(features, rows, offset, keep_sparse):
-            values, columns = _entries(piece)
-            totals += [_by_column(piece, f(values, columns)) for f in functions]
+        for rows in parts:
+            for piece in _deviations(features, rows, offset, keep_sparse):
+                values, columns = _entries(piece)
+                totals += [_by_column(piece, f(values, columns)) for f in functions]
         return totals
 
     sizes, logs = column_sums(
@@ -146,14 +158,14 @@ def _deviations(
 ) -> Iterator[Matrix]:
     """Yield a copy of ``features[rows] - offset``: one sparse piece, or dense ones."""
     if keep_sparse:
-        piece = _sparse_rows(features, rows)
+        piece = _as_floats(_sparse_rows(features, rows))
         if offset is not None and offset.any():
             ones = sparse.csr_array(np.ones((len(rows), 1)))
             piece = piece - (ones @ sparse.csr_array(offset[None])).sorted_indices()
         yield piece
         return
     for part in _chunks(len(rows), features.shape[1]):
-        piece = features[rows[part]]
+        piece = _as_floats(features[rows[part]])
         piece = piece.toarray() if sparse.issparse(piece) else piece
         yield piece if offset is None else piece - offset
 
@@ -167,6 +179,23 @@ def _by_column(piece: Any, values: np.ndarray) -> np.ndarray:
     if sparse.issparse(piece):
         return np.bincount(piece.indices, values, minlength=piece.shape[1])
     return values.sum(axis=0, dtype=np.float64)
+
+
+def _usual_values(features: Any, filled: np.ndarray) -> np.ndarray:
+    """Return the medians of the ``filled`` columns, and 0 for the others."""
+    n_rows, usual = features.shape[0], np.zeros(features.shape[1])
+    rows = np.arange(n_rows)
+    if n_rows > 2 * _MEDIAN_ROWS:
+        rows = np.sort(np.random.default_rng(0).integers(n_rows, size=_MEDIAN_ROWS))
+    stays_on_disk = is_mapped(features) and not sparse.issparse(features)
+    if len(rows) < n_rows and not stays_on_disk:
+        features = features[rows]
+    n_groups = max(len(rows) * len(filled) // _HELD_VALUES * stays_on_disk, 8)
+    for columns in np.array_split(filled, n_groups):
+        usual[columns] = _medians(
+            features[np.ix_(rows, columns)] if stays_on_disk else features[:, columns]
+        )
+    return usual
 
 
 def _medians(columns: Any) -> np.ndarray:
@@ -183,7 +212,7 @@ def _sparse_rows(features: Matrix, rows: np.ndarray) -> sparse.csr_array:
         return features[rows]
     width, entries, values = features.shape[1], [], []
     for part in _chunks(len(rows), width):  # several times as fast as SciPy
-        chunk = features[rows[part]].ravel()
+        chunk = _as_floats(features[rows[part]]).ravel()
         found = np.flatnonzero(chunk != 0)
         entries.append(found + part.start * width)
         values.append(chunk[found])
@@ -196,11 +225,16 @@ def _sparse_rows(features: Matrix, rows: np.ndarray) -> sparse.csr_array:
 def _count(features: Any) -> tuple[np.ndarray, int]:
     """Return the number of non-zeros in each column, and of ones in all."""
     if sparse.issparse(features):
-        counts = _by_column(features, features.data != 0)
-        return counts, int(np.count_nonzero(features.data == 1))
-    chunks = [features[part] for part in _chunks(*features.shape)]
-    total = sum((chunk != 0).sum(axis=0) for chunk in chunks)
-    return np.asarray(total), sum(int(np.count_nonzero(c == 1)) for c in chunks)
+        counts, n_ones = np.zeros(features.shape[1]), 0
+        for block, _ in row_blocks(features):
+            counts += _by_column(block, block.data != 0)
+            n_ones += int(np.count_nonzero(block.data == 1))
+        return counts, n_ones
+    counts, n_ones = np.zeros(features.shape[1], dtype=int), 0
+    for part in _chunks(*features.shape):
+        counts += (features[part] != 0).sum(axis=0, dtype=np.int32)
+        n_ones += int(np.count_nonzero(features[part] == 1))
+    return counts, n_ones
 
 
 def _chunks(n_rows: int, n_columns: int) -> Iterator[slice]:

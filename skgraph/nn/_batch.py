@@ -13,13 +13,17 @@ from torch import Tensor
 
 from skgraph._compiled.product import COST
 from skgraph._memory import require_memory
-from skgraph.graph._hops import ALL, NeighborSampler
+from skgraph.graph._hops import ALL, NeighborSampler, hears_more_than
+from skgraph.graph._mapped import unchanged
 from skgraph.nn._block import Block
 from skgraph.nn._layer import Layer, Spread
 from skgraph.nn._sparse import SparseMatrix, on_device
 from skgraph.nn._subgraph import Subgraph
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
+
+PART_BYTES = 2**27
+"""About how much of a mapped graph an exact pass works on at once."""
 
 
 @dataclass(eq=False)
@@ -37,6 +41,8 @@ class Batch:
     """Each wanted row's share of the loss."""
     is_disposable: bool = False
     """Whether the network may free the features once it has read them."""
+    advance: Callable[[float], Any] | None = None
+    """Is told of each layer, or share of one, that is done."""
 
     def take_features(self) -> Any:
         features = self.features
@@ -46,6 +52,17 @@ class Batch:
 
     def __len__(self) -> int:
         return self.blocks[-1].n_targets if self.rows is None else len(self.rows)
+
+
+class Deferred(Batch):
+    """The exact batch for ``nodes``, too large to hold: it is read part by part."""
+
+    def __init__(self, batcher: "Batcher", nodes: np.ndarray) -> None:
+        super().__init__(torch.empty(0), [], nodes, None)
+        self.batcher = batcher
+
+    def __len__(self) -> int:
+        return len(self.nodes)
 
 
 @dataclass(eq=False)
@@ -60,6 +77,10 @@ class Batcher:
     """Whether the features get dropout, so that they cannot be propagated ahead."""
     origin: Any = None
     """The graph and the direction that the operator came from."""
+    keeps_table: bool = True
+    """Whether sampling prepares the input of all nodes once, or a step's each time."""
+    mapped: Any = None
+    """The features or the adjacency, if in a file. Large exact batches are deferred."""
 
     @property
     def device(self) -> torch.device:
@@ -79,6 +100,8 @@ class Batcher:
         """
         n_nodes = self.operator.shape[0]
         picks, targets = pd.factorize(rows)
+        if not reused and self._is_too_large(targets):
+            return Deferred(self, rows)
         prune = prune and not self.layers[0].conv.reads_subgraph
         # Steps that take no sparse product cost only what their rows do.
         is_spread = reused and self._spreads and len(self.layers) == 1
@@ -112,15 +135,19 @@ class Batcher:
         """
         picks, targets = pd.factorize(rows)
         fanouts = [fanout[min(hop, len(fanout) - 1)] for hop in range(self.n_hops)]
-        table, first = self._table, self.layers[0]
-        in_place = (
-            isinstance(table, Tensor) and self._spreads and first.conv.n_hops == 1
-        )
+        self.check_files()
+        table, first = self._table if self.keeps_table else None, self.layers[0]
+        spreads = self._spreads and first.conv.n_hops == 1
+        in_place = isinstance(table, Tensor) and spreads
         nodes, hops = self._sampler.field(
             targets, fanouts, seed, edge_dropout=edge_dropout, from_all=in_place
         )
         blocks, features = self._blocks(hops, nodes, len(targets)), table
-        if not isinstance(table, Tensor):
+        if table is None:
+            features = self._place(self.features_of(nodes), nodes)
+            if isinstance(features, Tensor) and spreads:
+                features = first.spread(features, blocks[0])
+        elif not isinstance(table, Tensor):
             features = self._place(table[nodes], nodes)
         elif in_place:
             blocks[0].targets = torch.tensor(nodes, device=self.device)
@@ -128,6 +155,32 @@ class Batcher:
         else:
             features = table.index_select(0, torch.tensor(nodes, device=self.device))
         return Batch(features, blocks, nodes, self._wanted(picks, len(targets)))
+
+    @property
+    def bytes_per_node(self) -> int:
+        """About how much an exact pass holds for each node that it reads."""
+        convs = [layer.conv for layer in self.layers]
+        widths = [conv.n_inputs for conv in convs]
+        if sparse.issparse(self.mapped) and not self.keeps_table:
+            widths[0] = 8 * self.mapped.nnz // self.mapped.shape[0]
+        return 4 * max(
+            width + conv.floats_per_node // 3 + conv.floats_per_arc + 8
+            for width, conv in zip(widths, convs, strict=True)
+        )
+
+    def _is_too_large(self, targets: np.ndarray) -> bool:
+        if self.mapped is None or self.layers[0].conv.reads_subgraph:
+            return False
+        self.check_files()
+        operator, limit = self.operator, PART_BYTES / self.bytes_per_node
+        if operator.shape[0] <= limit and 8 * operator.nnz <= PART_BYTES:
+            return False
+        return hears_more_than(operator, targets, self.n_hops, limit)
+
+    def check_files(self) -> None:
+        if self.mapped is not None:
+            for part in self.origin[0]._parts.values():
+                unchanged(part)
 
     @property
     def _spreads(self) -> bool:

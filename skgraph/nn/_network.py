@@ -8,13 +8,15 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from skgraph._memory import require_memory
 from skgraph.graph import Graph
 from skgraph.graph._adjacency import checked_copy
-from skgraph.nn._batch import Batch, Batcher
+from skgraph.nn._batch import Batch, Batcher, Deferred
 from skgraph.nn._catalogue import CONVS
 from skgraph.nn._custom import custom_stack
 from skgraph.nn._dropout import Activation
 from skgraph.nn._layer import Layer
+from skgraph.nn._layerwise import run_in_parts
 from skgraph.nn._sparse import SparseMatrix
 
 
@@ -74,6 +76,11 @@ class Network(torch.nn.Module):
         convs = [layer.conv for layer in layers]
         operator = max(convs, key=lambda conv: conv.n_hops).operator(graph, direction)
         if any(layer.is_custom for layer in layers):
+            require_memory(
+                16 * getattr(operator, "nnz", 0),
+                "Copying the operator of a layer that is not built in",
+                "Use a built-in conv, which can train from disk.",
+            )
             operator = sparse.csr_array(checked_copy(operator, "operator"), dtype="f4")
             operator.sum_duplicates()
         if training and not self.step:
@@ -87,6 +94,9 @@ class Network(torch.nn.Module):
 
         A ``view`` above 0 is one more pass in the same step, with other noise.
         """
+        if isinstance(batch, Deferred):
+            seeds = [self._seed(-2 - depth) for depth in range(len(self.layers))]
+            return run_in_parts(batch, seeds)
         x = batch.take_features()
         if self.training:
             self.step, self._view = self.step + (not view), view
@@ -96,6 +106,8 @@ class Network(torch.nn.Module):
         for depth, (layer, block) in enumerate(zip(layers, batch.blocks, strict=False)):
             block.seed, block.nodes = self._seed(-2 - depth), batch.nodes
             x = layer(x, block, initial)
+            if batch.advance:
+                batch.advance(1)
             if self.keeps_initial and not depth:
                 initial = x.relu()
             if depth + 1 < len(layers):

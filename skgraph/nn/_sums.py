@@ -5,6 +5,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from skgraph.graph._blocks import row_blocks
 from skgraph.nn._conv import Conv
 from skgraph.nn._linear import new_weight
 
@@ -31,6 +32,8 @@ class SumConv(Conv):
         self.register_buffer("scale", torch.ones(()))
 
     def calibrate(self, operator: sparse.csr_array) -> None:
-        degrees = operator.sum(axis=1, dtype=np.float64)
+        degrees = np.concatenate(
+            [rows.sum(axis=1, dtype=np.float64) for rows, _ in row_blocks(operator)]
+        )
         if degrees.any():
             self.scale.fill_(np.exp(-np.log(degrees[degrees > 0]).mean()))

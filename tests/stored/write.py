@@ -4,7 +4,9 @@ Each file holds the object, and a list of calls (method, input, output) that lat
 releases must reproduce.
 """
 
+import datetime as dt
 import pickle
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ import skgraph
 from skgraph import Graph, NeighborsGraph, kernels
 from skgraph._storage import FORMAT_VERSION
 from skgraph.datasets import make_block_model
+from skgraph.graph._file import FILE_VERSION
 
 FOLDER = Path(__file__).parent
 
@@ -28,6 +31,45 @@ def path_graph():
         edge_features=[[20], [30]],
         coords=[[0, 0], [1, 0], [1, 1]],
     )
+
+
+def mixed_graph():
+    """A graph with most kinds of id and of column."""
+    ids = ["ann", 7, ("bo", 1.5), dt.date(2020, 2, 29)]
+    times = pd.to_datetime(["2020-01-01", None, "2021-06-01", "1960-01-01"]).as_unit(
+        "s"
+    )
+    features = {
+        "age": np.float32([31, 45, np.nan, 2]),
+        "plan": pd.Categorical(
+            ["a", "b", None, "a"], pd.Index(["b", "a"], object), True
+        ),
+        "band": pd.cut([1, 2, 3, 4], [0, 2, 4]),
+        "count": pd.array([1, None, 3, 4], dtype="Int64"),
+        "name": pd.array(["é", None, "", "x"], dtype="string"),
+        "seen": times,
+        "zoned": times.tz_localize("Europe/Zurich"),
+        "month": pd.period_range("2020-01", periods=4, freq="M"),
+        "rare": pd.arrays.SparseArray([0, 0, 2.5, 0], fill_value=0),
+        ("any", 1): np.array([b"x", Decimal("1.10"), None, np.int8(3)], dtype=object),
+    }
+    nodes = pd.Index(ids, tupleize_cols=False)
+    return Graph(
+        np.eye(4, k=1) * [0, 2, 3, 4],
+        features=pd.DataFrame(features).set_axis(nodes),
+        edge_features=[[20], [30], [40]],
+        coords=np.arange(8).reshape(4, 2),
+    )
+
+
+def saved_graphs():
+    """Return the graphs whose files `Graph.load` must open for ever."""
+    ring, values = np.roll(np.eye(3), 1, 0) + np.roll(np.eye(3), 2, 0), np.eye(3, 2)
+    return {
+        "mixed": mixed_graph(),
+        "dense": Graph(ring, features=values.astype(np.float32)),
+        "sparse": Graph(ring, features=sparse.csr_array(values), nodes=[30, 10, 20]),
+    }
 
 
 def frame_of(X):
@@ -164,3 +206,8 @@ if __name__ == "__main__":
     for name, record in records():
         if not (path := folder / f"{name}.pkl").exists():
             path.write_bytes(pickle.dumps(record, protocol=4))
+    folder = FOLDER / f"graph-file-{FILE_VERSION}"
+    folder.mkdir(exist_ok=True)
+    for name, graph in saved_graphs().items():
+        if not (path := folder / f"{name}.npz").exists():
+            graph.save(path)

@@ -1,0 +1,101 @@
+"""An uncompressed zip file of ``.npy`` members, aligned so that they can be mapped."""
+
+import json
+import math
+import os
+import shutil
+import struct
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import IO, Any
+from zipfile import ZIP_STORED, ZipFile, ZipInfo
+
+import numpy as np
+from numpy.lib.format import write_array_header_1_0
+
+from skgraph.graph._mapped import Source
+
+HEADER = "graph.json"
+
+_ALIGNMENT = 64  # which NumPy's own header keeps
+_CHUNK_BYTES = 2**22
+_LOCAL_HEADER = struct.Struct("<26xHH")  # ends in the lengths of the name and the extra
+_ZIP64_EXTRA = 20
+_PADDING = struct.Struct("<HH")
+_PADDING_ID = 0xD935
+
+
+def write_archive(path: Any, header: Any, arrays: dict[str, np.ndarray]) -> None:
+    """Write the file whole, or leave things as they were."""
+    with _replacing(os.path.realpath(path)) as file, ZipFile(file, "w") as archive:
+        archive.writestr(ZipInfo(HEADER), json.dumps(header))
+        for name, array in arrays.items():
+            info = ZipInfo(name)
+            used = _LOCAL_HEADER.size + len(name) + _PADDING.size + _ZIP64_EXTRA
+            gap = -(file.tell() + used) % _ALIGNMENT
+            info.extra = _PADDING.pack(_PADDING_ID, gap) + bytes(gap)
+            with archive.open(info, "w", force_zip64=True) as member:
+                _write_array(member, array)
+
+
+def _write_array(member: IO[bytes], array: np.ndarray) -> None:
+    """Write rows one after the other, whatever their order in memory."""
+    layout = {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
+    write_array_header_1_0(member, layout)
+    step = max(_CHUNK_BYTES // max(array[:1].nbytes, 1), 1)
+    for start in range(0, len(array), step):
+        member.write(array[start : start + step].tobytes())
+
+
+@contextmanager
+def _replacing(path: str) -> Iterator[IO[bytes]]:
+    folder = os.path.dirname(path)
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise ValueError(f"{path} is not a file. Name one, such as 'graph.npz'.")
+    if not os.path.isdir(folder):
+        raise FileNotFoundError(f"There is no folder {folder} to save in. Create it.")
+    partial = f"{path}.{uuid.uuid4().hex[:8]}.partial"
+    try:
+        with open(partial, "xb") as file:
+            with suppress(FileNotFoundError):
+                shutil.copymode(path, partial)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(partial, path)
+    finally:
+        with suppress(FileNotFoundError):
+            os.remove(partial)
+
+
+class Archive:
+    """Reads what `write_archive` wrote. Damage raises whatever it runs into."""
+
+    def __init__(self, source: Source) -> None:
+        self._source, self._zip = source, ZipFile(source.file)
+        self.header = json.loads(self._zip.read(HEADER))
+
+    def array(
+        self, name: str, dtype: str, shape: list[int], *, mmap: bool, verify: bool
+    ) -> np.ndarray:
+        """Read or map a member, whose layout the header has given."""
+        info, file, kind = self._zip.getinfo(name), self._source.file, np.dtype(dtype)
+        count = math.prod(shape)
+        skipped = info.file_size - count * kind.itemsize
+        if kind.hasobject or min(skipped, *shape) < 0 or skipped % _ALIGNMENT:
+            raise ValueError(f"{name} is not what the header says")
+        if info.compress_type != ZIP_STORED:
+            raise ValueError(f"{name} has been compressed")
+        with self._zip.open(info) as member:
+            while verify and member.read(_CHUNK_BYTES):
+                pass  # at the end, zipfile compares the checksum
+        file.seek(info.header_offset)
+        lengths = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
+        offset = file.tell() + sum(lengths) + skipped
+        if mmap and count:
+            if offset % _ALIGNMENT:
+                raise ValueError(f"{name} is not aligned")
+            return self._source.map(offset, tuple(shape), kind)
+        file.seek(offset)
+        return np.fromfile(file, kind, count).reshape(shape)

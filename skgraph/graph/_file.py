@@ -1,0 +1,139 @@
+"""The file of `Graph.save`: a graph's parts as plain arrays. See docs/storing.md."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from skgraph._memory import require_memory
+from skgraph._storage import pack, unpack
+from skgraph.graph._archive import Archive, write_archive
+from skgraph.graph._file_values import NATIVE, decode, encode
+from skgraph.graph._mapped import Source, unchanged
+from skgraph.graph._sound import is_sound, is_sound_adjacency
+
+FILE_VERSION = 1
+PARTS = ("adjacency", "nodes", "features", "edge_features", "coords")
+
+_KIND = "skgraph.Graph"
+_OBJECTS = "json"  # in place of a dtype: the bytes of a JSON list
+
+
+def save_parts(path: Any, parts: dict[str, Any]) -> None:
+    """Write the parts of a graph, or refuse before any file is touched."""
+    arrays: dict[str, np.ndarray] = {}
+    forms = {}
+    for name in PARTS:
+        part = unchanged(parts[name])
+        if isinstance(part, pd.DataFrame):  # its index is the nodes
+            part = part.set_axis(pd.RangeIndex(len(part)))
+        own: dict[str, np.ndarray] = {}
+        try:
+            forms[name] = encode(pack(part), partial(_add_array, own, name))
+        except TypeError as error:
+            raise ValueError(
+                f"The graph's {name} hold {error}, which cannot be saved without "
+                "pickle. Convert them to numbers, text, dates or tuples of those, as "
+                "with .astype(str); or store the graph with joblib.dump."
+            ) from None
+        arrays |= own
+    header = {"kind": _KIND, "version": FILE_VERSION, "parts": forms}
+    write_archive(path, header, arrays)
+
+
+def _add_array(arrays: dict[str, np.ndarray], part: str, array: np.ndarray) -> Any:
+    name, dtype, shape = f"{part}.{len(arrays)}.npy", array.dtype.str, list(array.shape)
+    if array.dtype.kind in "VT":
+        raise TypeError(f"values of type {array.dtype}")
+    if array.dtype != object:
+        arrays[name] = array
+        return {"array": [name, dtype, shape]}
+    values = array.ravel().tolist()
+    text = json.dumps(values if set(map(type, values)) <= NATIVE else encode(values))
+    arrays[name] = np.frombuffer(text.encode(), np.uint8)
+    return {"array": [name, _OBJECTS, shape, len(text)]}
+
+
+def load_parts(path: Any, *, mmap: bool, verify: bool) -> dict[str, Any]:
+    """Return the checked parts of a saved graph."""
+    path = os.fspath(path)
+    source = Source.open(path)
+    with _reporting_damage(path):
+        archive = Archive(source)
+        if archive.header["kind"] != _KIND:
+            raise ValueError("it holds something else")
+        is_later = archive.header["version"] > FILE_VERSION
+    if is_later:
+        raise ValueError(
+            f"{path} is a graph file of version {archive.header['version']}, and this "
+            f"release of skgraph reads versions up to {FILE_VERSION}. Upgrade skgraph."
+        )
+    if not mmap:
+        size = os.fstat(source.file.fileno()).st_size
+        require_memory(size, f"Reading {path}", "Use Graph.load(path, mmap=True).")
+    parts = {}
+    with _reporting_damage(path):
+        for name in PARTS:
+            form = archive.header["parts"][name]
+            maps = mmap and form["tuple"][0] in ("plain", "csr")  # pandas would copy
+            read = partial(_read_array, archive, maps, verify or not maps)
+            parts[name] = unpack(decode(form, read))
+        _check(parts)
+        if isinstance(parts["features"], pd.DataFrame):
+            parts["features"] = parts["features"].set_axis(parts["nodes"])
+    return parts
+
+
+def _read_array(
+    archive: Archive,
+    mmap: bool,
+    verify: bool,
+    name: str,
+    dtype: str,
+    shape: list[int],
+    n_bytes: int = 0,
+) -> np.ndarray:
+    if dtype != _OBJECTS:
+        return archive.array(name, dtype, shape, mmap=mmap, verify=verify)
+    text = archive.array(name, "u1", [n_bytes], mmap=False, verify=True)
+    values = json.loads(text.tobytes())
+    values = values if set(map(type, values)) <= NATIVE else decode(values)
+    return np.fromiter(values, object, len(values)).reshape(shape)
+
+
+def _check(parts: dict[str, Any]) -> None:
+    """Hold the parts to what `Graph` ensures, since compiled loops rely on it."""
+    adjacency, nodes = parts["adjacency"], parts["nodes"]
+    if not is_sound_adjacency(adjacency):
+        raise ValueError("its adjacency is malformed")
+    n_nodes = adjacency.shape[0]
+    if not (isinstance(nodes, pd.Index) and len(nodes) == n_nodes and nodes.is_unique):
+        raise ValueError("its ids do not match its adjacency")
+    lengths = {"features": n_nodes, "edge_features": adjacency.nnz, "coords": n_nodes}
+    for name, length in lengths.items():
+        table = parts[name]
+        is_right = isinstance(table, np.ndarray) or (
+            name == "features"
+            and (is_sound(table) if sparse.issparse(table) else hasattr(table, "iloc"))
+        )
+        if table is not None and not (is_right and table.shape[:-1] == (length,)):
+            raise ValueError(f"its {name} are malformed")
+
+
+@contextmanager
+def _reporting_damage(path: Any) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:  # zipfile alone answers damage with seven kinds
+        raise ValueError(
+            f"{path} is damaged, or was not written by Graph.save ({error}). Copy or "
+            "save it again. A pickled graph opens with joblib.load."
+        ) from error
