@@ -23,6 +23,7 @@ from skgraph import (
 )
 from skgraph.graph import _operators, clear_cache
 from skgraph.graph._mapped import is_mapped
+from skgraph.neural import _scaling
 from skgraph.nn._catalogue import CONVS
 from tests.graphs import AWKWARD, communities, random_adjacency
 
@@ -101,6 +102,15 @@ def test_every_kind_of_features(features, mapped):
     assert_same_model(model, Graph(GRAPH.adjacency, features=features), mapped)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_large_tables_are_scaled_to_the_same_numbers(dtype, monkeypatch, tiny_blocks):
+    table, rows = X.astype(dtype), np.arange(149, 0, -2)
+    settings = _scaling.learn_scaling(table, True)
+    expected = _scaling.scaled(table, rows, **settings)
+    monkeypatch.setattr(_scaling, "_COMPILED_VALUES", 0)
+    assert_array_equal(_scaling.scaled(table, rows, **settings), expected)
+
+
 def test_medians_of_a_long_table(mapped, monkeypatch):
     monkeypatch.setattr("skgraph.neural._scaling._MEDIAN_ROWS", 20)
     assert_same_model(SAGEClassifier(aggregator="lstm", **BRIEF), GRAPH, mapped)
@@ -142,7 +152,7 @@ def test_defaults_never_hold_the_features(mapped, monkeypatch):
     clone(model).set_params(graph=GRAPH).fit(IDS, Y).predict(IDS)  # loads the loops
     ids = graph.ids()
     peak = peak_of(lambda: model.fit(ids[::20], np.arange(2000) % 2).predict(ids))
-    assert model.batch_size_ == 512
+    assert model.batch_size_ == 128
     assert peak < graph.features.nbytes / 2
 
 

@@ -71,7 +71,7 @@ class Graph:
     ) -> None:
         if isinstance(adjacency, pd.DataFrame) and nodes is None:
             nodes = None if are_positions(adjacency.index) else adjacency.index
-        matrix = adopted_table(adjacency) if sparse.issparse(adjacency) else None
+        matrix: Any = adopted_table(adjacency) if sparse.issparse(adjacency) else None
         if not (is_canonical := is_sound_adjacency(matrix)):
             matrix = _adjacency.read_matrix(adjacency)
         n_nodes = matrix.shape[0]
@@ -102,7 +102,7 @@ class Graph:
         if not is_canonical:
             matrix = _adjacency.canonical(matrix, nodes)
         parts = matrix, nodes, features, edge_features, coords
-        self._parts = dict(zip(PARTS, parts, strict=True))
+        self._parts: dict[str, Any] = dict(zip(PARTS, parts, strict=True))
 
     @classmethod
     def from_edges(

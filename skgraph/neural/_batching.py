@@ -1,5 +1,6 @@
 """Choosing between one batch and many, and how long to train."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,8 +13,9 @@ from skgraph.graph import Graph
 from skgraph.graph._hops import ALL, within_reach
 from skgraph.graph._mapped import is_mapped
 from skgraph.nn._batch import Batcher
+from skgraph.nn._network import Network
 
-AUTO_BATCH_SIZE = 512
+_AUTO_BATCH_SIZES = 512, 256, 128, 64, 32
 # The rest is for the graph itself, and for the other fits of a parallel search.
 _MEMORY_SHARE = 0.25
 # Whoever maps a graph does not want it in memory, even if there is room.
@@ -54,6 +56,25 @@ def fits_in_one_batch(
     is_heard = within_reach(operator, rows, batcher.n_hops)
     n_arcs = np.diff(operator.indptr)[is_heard].sum()
     return bool(is_heard.sum() * per_node + n_arcs * per_arc <= limit)
+
+
+def auto_batch_size(graph: Graph, network: Network, fanout: list[int]) -> int:
+    """Return the usual size, or less if a step would read too much of a file."""
+    features: Any = graph.features
+    if not is_mapped(features):
+        return _AUTO_BATCH_SIZES[0]
+    convs, n_nodes = [layer.conv for layer in network.layers], graph.n_nodes
+    degree = graph.adjacency.nnz / n_nodes * (1 + graph.directed)
+    hops = range(sum(conv.n_hops for conv in convs))
+    counts = [fanout[min(hop, len(fanout) - 1)] for hop in hops]
+    reach = math.prod(1 + (degree if n == ALL else min(n, degree)) for n in counts)
+    # Rows that are not propagated at once are held for two steps, and copied.
+    is_spread = convs[0].spreads and convs[0].n_hops == 1 and not network.input_dropout
+    row_bytes = (6 if is_spread else 24) * features.size / n_nodes
+    for size in _AUTO_BATCH_SIZES:
+        if min(size * reach, n_nodes) * row_bytes <= _MAPPED_BATCH_BYTES:
+            break
+    return size
 
 
 def require_room_for_one_batch(graph: Graph) -> None:

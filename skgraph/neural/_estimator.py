@@ -21,7 +21,7 @@ from skgraph.graph._cache import kept_for
 from skgraph.graph._mapped import is_mapped
 from skgraph.neural._attention import AttentionMixin
 from skgraph.neural._batching import (
-    AUTO_BATCH_SIZE,
+    auto_batch_size,
     read_fanout,
     require_room_for_one_batch,
 )
@@ -122,10 +122,12 @@ class NetworkEstimator(
     def _choose_sampling(self, suits_one_batch: Callable[[], bool]) -> Sampling | None:
         """Set ``batch_size_``, and return how to sample, if at all."""
         size: Any = self.batch_size
+        fanout = read_fanout(self.fanout)
         if size == "auto":
-            size = None if suits_one_batch() else AUTO_BATCH_SIZE
+            usual = auto_batch_size(self.graph_, self.net_.module_, fanout)
+            size = None if suits_one_batch() else usual
         self.batch_size_ = size
-        return size and Sampling(int(size), read_fanout(self.fanout), self._seed)
+        return size and Sampling(int(size), fanout, self._seed)
 
     def _forward(self, nodes: Nodes, n_layers: int | None = None) -> np.ndarray:
         """Return the exact output of the first ``n_layers`` layers, or of all."""

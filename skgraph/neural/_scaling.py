@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from skgraph._compiled.scaling import COST, gather_in_units, multiply_columns
+from skgraph._compiled.threads import map_blocks
 from skgraph.graph._blocks import row_blocks
 from skgraph.graph._ids import examples
 from skgraph.graph._mapped import is_mapped
@@ -24,6 +26,9 @@ _CHUNK_SIZE = 2**17
 _MEDIAN_ROWS = 2**16
 # The most values that learning the scaling holds at once.
 _HELD_VALUES = 2**22
+# Fewer values are not worth loading a compiled loop.
+_COMPILED_VALUES = 2**20
+_FLOATS = np.float32, np.float64
 
 
 def as_numbers(table: Table) -> Matrix:
@@ -37,7 +42,7 @@ def as_numbers(table: Table) -> Matrix:
         table = _frame_values(pd.DataFrame(table))
     if not is_mapped(table):
         table = _as_floats(table)
-    values: Any = table.data[:, None] if sparse.issparse(table) else table
+    values: Any = np.asarray(table.data)[:, None] if sparse.issparse(table) else table
     parts = _chunks(*values.shape) if values.size and values.dtype.kind == "f" else ()
     if not all(np.isfinite(values[part]).all() for part in parts):
         raise ValueError(
@@ -48,7 +53,7 @@ def as_numbers(table: Table) -> Matrix:
 
 
 def _as_floats(table: Any) -> Any:
-    if table.dtype in (np.float32, np.float64):
+    if table.dtype in _FLOATS:
         return table
     return table.astype(np.promote_types(table.dtype, np.float32))
 
@@ -123,6 +128,16 @@ def scaled(
     gain: Any = None,
 ) -> Matrix:
     """Return rows of ``gain * arcsinh((x - offset) / unit)``, as far as given."""
+    width = features.shape[1:]
+    is_large = len(rows) * width[0] >= _COMPILED_VALUES
+    is_plain = isinstance(features, np.ndarray) and features.dtype in _FLOATS
+    if (
+        is_large
+        and is_plain
+        and not keep_sparse
+        and getattr(offset, "shape", ()) == width
+    ):
+        return _scaled_quickly(features, rows, offset, unit, gain)
 
     def finish(piece: Any) -> Any:
         values, columns = _entries(piece)
@@ -146,6 +161,22 @@ def scaled(
     out = np.empty((len(rows), features.shape[1]), dtype=np.float32)
     for part, piece in zip(_chunks(*out.shape), pieces, strict=True):
         out[part] = piece
+    return out
+
+
+def _scaled_quickly(
+    features: Any, rows: np.ndarray, offset: Any, unit: Any, gain: Any
+) -> np.ndarray:
+    """Give the very numbers of `scaled`, with no copy on the way."""
+    out = np.empty((len(rows), len(offset)), dtype=np.float32)
+
+    def fill(start: int, stop: int) -> None:
+        for part in _chunks(stop - start, len(offset)):
+            piece = out[start:stop][part]
+            gather_in_units(features, rows[start:stop][part], offset, unit, piece)
+            multiply_columns(np.arcsinh(piece, out=piece), gain)
+
+    map_blocks(fill, len(rows), COST * out.size)
     return out
 
 
