@@ -71,7 +71,7 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
         As for `GNNClassifier`.
     order, aggregator, n_heads, attention_dropout, alpha, scale_features, lr
         As for `GNNClassifier`.
-    warm_start, callbacks, device, n_jobs, random_state, verbose
+    warm_start, checkpoint, callbacks, device, n_jobs, random_state, verbose
         As for `GNNClassifier`.
 
     Attributes
@@ -147,7 +147,8 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
                 _pairs.refuse_swapped(self, X_val, "X_val")
         is_boolean = np.asarray(y).dtype == bool
         self.classes_ = np.array([0, 1], dtype=bool if is_boolean else np.int64)
-        self._train(given, validation)
+        with self._as_job(X, y, sample_weight, X_val, y_val):
+            self._train(given, validation)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:

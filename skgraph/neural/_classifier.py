@@ -104,6 +104,12 @@ class GNNClassifier(NodeClassifier, SupervisedNetwork):
         0.99 is the share that each hop passes on; True is 0.8.
     warm_start : bool, default=False
         Whether ``fit`` goes on from the fitted weights, preprocessor and scaling.
+    checkpoint : str or path, optional
+        A folder in which ``fit`` keeps its progress. The same fit, started again, goes
+        on from its last epoch; other data or parameters get a file of their own.
+    distributed : bool, default=False
+        Whether the processes that ``torchrun`` started share the rows of each step. All
+        pass the same data, and get the same model. A lone process fits as usual.
     callbacks : list of skorch callbacks, optional
         Added to ``net_``. Those that score see classes as indices into ``classes_``.
     device : str or torch.device, default="auto"

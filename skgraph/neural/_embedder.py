@@ -101,7 +101,9 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
         does so for up to 8,192 nodes, if memory allows, and is 512 otherwise.
     norm, direction, preprocessor, scale_features, fanout
         As for `GNNClassifier`.
-    warm_start, callbacks, device, n_jobs, random_state, verbose, unlabeled
+    warm_start, checkpoint, distributed, callbacks, device, n_jobs, random_state
+        As for `GNNClassifier`.
+    verbose, unlabeled
         As for `GNNClassifier`.
 
     Attributes
@@ -137,6 +139,7 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
     input_dropout: float = 0.2
     lr: float = 0.002
     weight_decay: Any = 0.0
+    distributed: bool = False
 
     _net_class = EmbedderNet
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -154,6 +157,7 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
         "edge_dropout": [RATE],
         "supervised_weight": [NOT_NEGATIVE],
         "weight_decay": [NOT_NEGATIVE, list, tuple],
+        "distributed": ["boolean"],
     }
 
     @all_or_nothing
@@ -167,7 +171,27 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
         y : array-like of shape (n_rows,), optional
             Classes, with NaN or None for none. Used only with ``supervised_weight``.
         """
-        nodes = self._start_fit(X)
+        with self._as_job(X, y if self.supervised_weight else None):
+            self._train(self._start_fit(X), y)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return a float32 vector of length 1 for each row of ``X``.
+
+        It is 0 for a node about which the network has nothing to go by.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_components)
+        """
+        check_is_fitted(self)
+        return self._embed(self._read_nodes(X, reset=False))
+
+    @property
+    def _n_features_out(self) -> int:
+        return self._architecture["widths"][-1]
+
+    def _train(self, nodes: Nodes, y: Any) -> None:
         self._smoothing = self._resolved("smoothing")
         self.__dict__.pop("_vectors", None)
         if self.form_ == "matrix":  # most_similar has no X to take them from
@@ -192,33 +216,23 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
             sampling = self._choose_sampling(
                 lambda: (
                     nodes.graph.n_nodes <= _FULL_BATCH_NODES
-                    and fits_in_one_batch(batcher, features, None, n_views=3)
+                    and all(
+                        self._ranks.of_all(
+                            fits_in_one_batch(batcher, features, None, n_views=3)
+                        )
+                    )
                 )
             )
             known = nodes.rows[codes >= 0], codes[codes >= 0]
-            steps = EmbeddingSteps(batcher, objective, sampling, self._seed, *known)
+            steps = EmbeddingSteps(
+                batcher, objective, sampling, self._seed, *known, self._ranks
+            )
             data = steps.dataset()
             epochs = min(-(-_SAMPLED_STEPS // data.n_steps), _FULL_BATCH_EPOCHS)
             self._run(data, None, epochs)
             if self.objective == "decorrelation":
                 bias -= self._mean_output(batcher)
-        return self
-
-    def transform(self, X: Any) -> np.ndarray:
-        """Return a float32 vector of length 1 for each row of ``X``.
-
-        It is 0 for a node about which the network has nothing to go by.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_components)
-        """
-        check_is_fitted(self)
-        return self._embed(self._read_nodes(X, reset=False))
-
-    @property
-    def _n_features_out(self) -> int:
-        return self._architecture["widths"][-1]
+                self._ranks.copy_first([bias])
 
     def _embed(self, nodes: Nodes) -> np.ndarray:
         if not self._smoothing:

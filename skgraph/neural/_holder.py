@@ -1,6 +1,7 @@
 """What every estimator with a net shares: building, training and storing it."""
 
 import copy
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,14 +17,17 @@ from skorch.history import History
 from skgraph._base.constraints import COUNT, N_JOBS, POSITIVE
 from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._storage import restore, store
+from skgraph.neural._job import Job, opened, seeded
 from skgraph.nn._data import Batches
 from skgraph.nn._device import choose_device, own_threads
 from skgraph.nn._net import GraphNet
 from skgraph.nn._network import Network
+from skgraph.nn._ranks import ALONE, Ranks
 
 RATE = Interval(Real, 0, 1, closed="left")
 NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
 AUTO = StrOptions({"auto"})
+_ARGUMENTS = "X", "y", "sample_weight", "X_val", "y_val"
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -36,6 +40,7 @@ class NetHolder:
     weight_decay: float | Sequence[float] | str = "auto"
     max_epochs: int | str = "auto"
     warm_start: bool = False
+    checkpoint: str | os.PathLike[str] | None = None
     callbacks: Sequence[Any] | None = None
     device: Any = "auto"
     n_jobs: int | None = None
@@ -52,12 +57,15 @@ class NetHolder:
         "weight_decay": [NOT_NEGATIVE, AUTO, list, tuple],
         "max_epochs": [COUNT, AUTO],
         "warm_start": ["boolean"],
+        "checkpoint": [str, os.PathLike, None],
         "callbacks": [list, tuple, None],
         "device": [str, torch.device],
         "n_jobs": N_JOBS,
         "random_state": ["random_state"],
         "verbose": ["verbose"],
     }
+    _job: ClassVar[Job | None] = None
+    """An instance has one during a fit with a checkpoint or with other processes."""
 
     @property
     def history_(self) -> History:
@@ -67,8 +75,33 @@ class NetHolder:
     def _is_resuming(self) -> bool:
         return self.warm_start and hasattr(self, "net_")
 
+    @property
+    def _ranks(self) -> Ranks:
+        return self._job.ranks if self._job else ALONE
+
+    def _new_seed(self) -> int:
+        return int(check_random_state(self.random_state).randint(2**31))
+
     def _draw_seed(self) -> None:
-        self._seed = int(check_random_state(self.random_state).randint(2**31))
+        self._seed = self._job.seed if self._job else self._new_seed()
+
+    @contextmanager
+    def _as_job(self, *data: Any) -> Iterator[None]:
+        """Run a fit on these arguments as ``checkpoint`` and ``distributed`` ask."""
+        with opened(self, dict(zip(_ARGUMENTS, data, strict=False))) as job:
+            if job is None:
+                yield
+                return
+            state = vars(self)
+            if (given := state.get("preprocessor")) is not None:
+                state["preprocessor"] = seeded(given, job.seed)
+            state["_job"] = job
+            try:
+                yield
+            finally:
+                del state["_job"]
+                if given is not None:
+                    state["preprocessor"] = given
 
     @contextmanager
     def _training(self) -> Iterator[None]:
@@ -99,11 +132,11 @@ class NetHolder:
         )
         net = self._net_class.around(
             network,
-            choose_device(self.device),
+            self._ranks.gpu or choose_device(self.device),
             self._decays(auto_decay, len(network.layers)),
             lr=self.lr,
             callbacks=[*(self.callbacks or ()), *callbacks],
-            verbose=self.verbose,
+            verbose=0 if self._ranks.rank else self.verbose,
             **settings,
         )
         if resuming:
@@ -125,7 +158,10 @@ class NetHolder:
     def _run(self, training: Batches, validation: Batches | None, auto: int) -> None:
         """Train for ``max_epochs``, or for ``auto`` epochs."""
         self.net_.max_epochs = auto if self.max_epochs == "auto" else self.max_epochs
-        self.net_.train_on(training, validation)
+        if self._job:
+            self._job.train(self.net_, training, validation)
+        else:
+            self.net_.train_on(training, validation)
         self.n_iter_ = len(self.history_)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -136,6 +172,8 @@ class NetHolder:
             state["callbacks"] = [_without_state(entry) for entry in self.callbacks]
         if isinstance(self.device, torch.device):
             state["device"] = str(self.device)
+        if isinstance(self.checkpoint, os.PathLike):
+            state["checkpoint"] = os.fspath(self.checkpoint)
         return store(state)
 
     def __setstate__(self, stored: dict[str, Any]) -> None:

@@ -87,6 +87,9 @@ class ChebNetSignalClassifier(SignalStack, SignalClassifier, ChannelReader):
         A weight for each class in the loss.
     warm_start : bool, default=False
         Whether ``fit`` goes on from the fitted weights, graph, clusters and scaling.
+    checkpoint : str or path, optional
+        A folder in which ``fit`` keeps its progress. The same fit, started again, goes
+        on from its last epoch; other data or parameters get a file of their own.
     callbacks : list of skorch callbacks, optional
         Added to ``net_``. Those that score see classes as indices into ``classes_``.
     device : str or torch.device, default="auto"
@@ -178,29 +181,36 @@ class ChebNetSignalClassifier(SignalStack, SignalClassifier, ChannelReader):
         """
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val go together. Pass both, or neither.")
-        is_fresh = not self._is_resuming()
-        if is_fresh:
-            self._draw_seed()
-        else:
-            self._check_same_graph()
-        signals = self._read_channels(X, reset=is_fresh)
-        training = self._read_targets(y, signals, sample_weight, "y", reset=is_fresh)
-        factors = training.class_factors(self.class_weight, self.classes_)
-        training = training.weighted(factors[training.values])
-        held_out, validation = None, None
-        if X_val is not None:
-            held_out = self._read_channels(X_val, reset=False, name="X_val")
-            validation = self._read_targets(y_val, held_out, None, "y_val", reset=False)
-            validation = validation.weighted(factors[validation.values])
-        elif self.early_stopping and self.early_stopping != "auto":
-            is_held_out = training.hold_out(self.validation_fraction, self._seed)
-            training, validation = training[~is_held_out], training[is_held_out]
-        if is_fresh:
-            self._learn_scale(signals, training.places if self.scale_signals else None)
-            if self._links_columns and self.scale_signals and self.n_channels_ > 1:
-                # Link anew, or the channel in the smallest unit would decide alone.
-                self._read_channels(self._scaled(signals), reset=True)
-        self._train(signals, training, held_out, validation)
+        with self._as_job(X, y, sample_weight, X_val, y_val):
+            is_fresh = not self._is_resuming()
+            if is_fresh:
+                self._draw_seed()
+            else:
+                self._check_same_graph()
+            signals = self._read_channels(X, reset=is_fresh)
+            training = self._read_targets(
+                y, signals, sample_weight, "y", reset=is_fresh
+            )
+            factors = training.class_factors(self.class_weight, self.classes_)
+            training = training.weighted(factors[training.values])
+            held_out, validation = None, None
+            if X_val is not None:
+                held_out = self._read_channels(X_val, reset=False, name="X_val")
+                validation = self._read_targets(
+                    y_val, held_out, None, "y_val", reset=False
+                )
+                validation = validation.weighted(factors[validation.values])
+            elif self.early_stopping and self.early_stopping != "auto":
+                is_held_out = training.hold_out(self.validation_fraction, self._seed)
+                training, validation = training[~is_held_out], training[is_held_out]
+            if is_fresh:
+                self._learn_scale(
+                    signals, training.places if self.scale_signals else None
+                )
+                if self._links_columns and self.scale_signals and self.n_channels_ > 1:
+                    # Link anew, or the channel in the smallest unit would decide alone.
+                    self._read_channels(self._scaled(signals), reset=True)
+            self._train(signals, training, held_out, validation)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:

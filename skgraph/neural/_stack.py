@@ -48,6 +48,13 @@ class LayerStack(NetHolder):
         "self_loops": ["boolean"],
     }
 
+    def _training_features(self, graph: Graph) -> Any:
+        """Show a job what `FeatureReader`, a later base class, has fitted."""
+        features = super()._training_features(graph)  # type: ignore[misc]
+        if self._job and vars(self)["preprocessor"] is not None:
+            self._job.note_preprocessed(features)
+        return features
+
     def _describe(self, n_inputs: int, n_outputs: int, graph: Graph) -> dict[str, Any]:
         """Return the arguments that fix the shape of the network, plain if built in."""
         (conv, bound), n_maps = built_in(self.conv), 0

@@ -39,6 +39,7 @@ class SupervisedNetwork(NetworkEstimator):
     patience: int = 50
     consistency: float = 0.0
     correct_and_smooth: bool | float = False
+    distributed: bool = False
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **NetworkEstimator._parameter_constraints,
@@ -47,6 +48,7 @@ class SupervisedNetwork(NetworkEstimator):
         "patience": [COUNT],
         "consistency": [NOT_NEGATIVE],
         "correct_and_smooth": ["boolean", Interval(Real, 0, 0.99, closed="both")],
+        "distributed": ["boolean"],
     }
     _smoothing = 0.0  # the strength of correct-and-smooth at fit
 
@@ -75,19 +77,20 @@ class SupervisedNetwork(NetworkEstimator):
         """
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val go together. Pass both, or neither.")
-        nodes = self._start_fit(X)
-        weights = read_weights(sample_weight, nodes)
-        given = training = self._read_targets(y, nodes, weights, "y")
-        validation = None
-        if X_val is not None:
-            nodes = self._read_nodes(X_val, reset=False, name="X_val")
-            weights = np.ones(len(nodes.rows))
-            validation = self._read_targets(y_val, nodes, weights, "y_val")
-        elif self.early_stopping and self.early_stopping != "auto":
-            is_held_out = given.hold_out(self.validation_fraction, self._seed)
-            training, validation = given[~is_held_out], given[is_held_out]
-        self._train(training, validation)
-        self._keep_for_smoothing(given)
+        with self._as_job(X, y, sample_weight, X_val, y_val):
+            nodes = self._start_fit(X)
+            weights = read_weights(sample_weight, nodes)
+            given = training = self._read_targets(y, nodes, weights, "y")
+            validation = None
+            if X_val is not None:
+                nodes = self._read_nodes(X_val, reset=False, name="X_val")
+                weights = np.ones(len(nodes.rows))
+                validation = self._read_targets(y_val, nodes, weights, "y_val")
+            elif self.early_stopping and self.early_stopping != "auto":
+                is_held_out = given.hold_out(self.validation_fraction, self._seed)
+                training, validation = given[~is_held_out], given[is_held_out]
+            self._train(training, validation)
+            self._keep_for_smoothing(given)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -249,7 +252,11 @@ class SupervisedNetwork(NetworkEstimator):
             batcher = self._batcher(nodes, features, training=True)
             rows = nodes.rows if prune and not with_others else None
             sampling = self._choose_sampling(
-                lambda: fits_in_one_batch(batcher, features, rows, 1 + with_others)
+                lambda: all(
+                    self._ranks.of_all(
+                        fits_in_one_batch(batcher, features, rows, 1 + with_others)
+                    )
+                )
             )
             held_out = None
             if validation is not None:
@@ -263,6 +270,7 @@ class SupervisedNetwork(NetworkEstimator):
                 sampling,
                 prune=prune,
                 with_others=with_others,
+                ranks=self._ranks,
             )
             epochs = np.clip(_SAMPLED_STEPS // data.n_steps, 3, _FULL_BATCH_EPOCHS)
             self._run(data, held_out, int(epochs))

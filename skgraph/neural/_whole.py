@@ -112,22 +112,23 @@ class WholeGraphNetwork(
                 "A step of the preprocessor works on one graph, and X holds many. "
                 "Apply that step to each, and pass Graph(adjacency, features=result)."
             )
-        if is_fresh := not self._is_resuming():
-            self._draw_seed()
-            self._scaling = {}  # to be learned anew
-        self._direction = self.direction
-        graphs = others = self._read_graphs(X, reset=is_fresh)
-        weights = read_weights(sample_weight, graphs)
-        training, validation = self._read_targets(y, graphs, weights, "y"), None
-        if X_val is not None:
-            others = self._read_graphs(X_val, name="X_val")
-            weights = np.ones(len(others.rows))
-            validation = self._read_targets(y_val, others, weights, "y_val")
-        elif self.early_stopping and self.early_stopping != "auto":
-            is_held_out = training.hold_out(self.validation_fraction, self._seed)
-            training, validation = training[~is_held_out], training[is_held_out]
-        with self._training():
-            self._train(graphs, training, others, validation)
+        with self._as_job(X, y, sample_weight, X_val, y_val):
+            if is_fresh := not self._is_resuming():
+                self._draw_seed()
+                self._scaling = {}  # to be learned anew
+            self._direction = self.direction
+            graphs = others = self._read_graphs(X, reset=is_fresh)
+            weights = read_weights(sample_weight, graphs)
+            training, validation = self._read_targets(y, graphs, weights, "y"), None
+            if X_val is not None:
+                others = self._read_graphs(X_val, name="X_val")
+                weights = np.ones(len(others.rows))
+                validation = self._read_targets(y_val, others, weights, "y_val")
+            elif self.early_stopping and self.early_stopping != "auto":
+                is_held_out = training.hold_out(self.validation_fraction, self._seed)
+                training, validation = training[~is_held_out], training[is_held_out]
+            with self._training():
+                self._train(graphs, training, others, validation)
         return self
 
     def transform(self, X: Any) -> np.ndarray:

@@ -64,7 +64,7 @@ class GraphClassifier(NodeClassifier, WholeGraphNetwork):
         The most graphs in a step.
     early_stopping, validation_fraction, patience
         As in `GNNClassifier`: by default, early stopping is on if there is ``X_val``.
-    warm_start, callbacks, device, n_jobs, random_state, verbose
+    warm_start, checkpoint, callbacks, device, n_jobs, random_state, verbose
         As in `GNNClassifier`.
     class_weight : dict, "balanced" or None, default=None
         A weight for each class in the loss.

@@ -65,6 +65,10 @@ class StepBar(Callback):
         self.bar_.set_postfix(self.shown_, refresh=False)
         self.bar_.update(int(training))
 
+    def skip(self, n_steps: int) -> None:
+        """Count steps of an earlier run as done, but not towards the speed."""
+        self.bar_.n = self.bar_.last_print_n = self.bar_.initial = n_steps
+
     def close(self) -> None:
         """End the bar, however the fit ended."""
         if hasattr(self, "bar_"):

@@ -14,6 +14,7 @@ from torch import Tensor
 from skgraph._compiled.threads import limit_threads, n_threads
 from skgraph.nn._batch import Batch, Batcher
 from skgraph.nn._device import keep_torch_serial
+from skgraph.nn._ranks import ALONE, Ranks
 
 Step: TypeAlias = Callable[[], tuple[Any, Any]]
 """Prepares the input and the target of one step."""
@@ -69,11 +70,13 @@ def labelled(
     *,
     prune: bool = True,
     with_others: bool = False,
+    ranks: Ranks = ALONE,
 ) -> Batches:
     """Return the data set of some nodes with known outputs and weights.
 
     With ``with_others``, a training batch has further rows after those: all nodes of
-    the graph, or as many random ones.
+    the graph, or as many random ones. Each of the ``ranks`` trains on its share of a
+    step's rows, with a loss whose mean over them is that of the whole step.
     """
     n_nodes = batcher.operator.shape[0]
     device, shares = batcher.device, weights / weights.sum()
@@ -85,10 +88,13 @@ def labelled(
     known = torch.tensor(y, device=device)
     exact = lambda: weighted(batcher.exact(rows), shares)  # noqa: E731
     if sampling is None:
-        wanted = np.concatenate([rows, np.arange(n_nodes)]) if with_others else rows
-        batch = weighted(batcher.exact(wanted, prune=prune, reused=True), shares)
-        if with_others:
-            return Batches(exact, known, len(rows), lambda _: [lambda: (batch, known)])
+        own, n_shares = ranks.own(np.arange(len(rows))), ranks.n_shares(len(rows))
+        wanted = np.concatenate([rows[own], np.arange(n_nodes * with_others)])
+        batch = batcher.exact(wanted, prune=prune, reused=True)
+        batch = weighted(batch, shares[own] * n_shares)
+        if with_others or n_shares > 1:
+            only = batch, torch.tensor(y[own], device=device)
+            return Batches(exact, known, len(rows), lambda _: [lambda: only])
         return Batches(batch, known)
     n_steps = sampling.n_steps(len(rows))
 
@@ -96,10 +102,11 @@ def labelled(
         others = np.random.default_rng(seed).integers(
             n_nodes, size=len(part) * with_others
         )
-        wanted = np.concatenate([rows[part], others])
+        part, n_shares = ranks.own(part), ranks.n_shares(len(part))
+        wanted = np.concatenate([rows[part], ranks.own(others)])
         batch = batcher.sampled(wanted, sampling.fanout, seed)
         # The mean of the steps' losses is then the weighted mean over all rows.
-        batch = weighted(batch, shares[part] * n_steps)
+        batch = weighted(batch, shares[part] * (n_steps * n_shares))
         return batch, torch.tensor(y[part], device=device)
 
     def plan(epoch: int) -> list[Step]:

@@ -1,6 +1,7 @@
 """The skorch net that trains a network on prepared batches."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -19,6 +20,7 @@ from skgraph.nn._data import Batches
 from skgraph.nn._losses import ClassLoss, LabelLoss, SquaredLoss
 from skgraph.nn._network import Network
 from skgraph.nn._objectives import EmbeddingLoss
+from skgraph.nn._ranks import ALONE
 
 _CONSISTENCY_RAMP = 50  # steps
 
@@ -48,6 +50,8 @@ class GraphNet(NeuralNet):
 
     consistency = 0.0
     """The weight of the disagreement between two passes, on a batch's further rows."""
+    ranks = ALONE
+    """The processes that share each training step."""
 
     @classmethod
     def around(
@@ -95,19 +99,28 @@ class GraphNet(NeuralNet):
     def _learned(self) -> list[Tensor]:
         return [*self.module_.parameters(), *self.criterion_.parameters()]
 
-    def train_on(self, training: Batches, validation: Batches | None) -> None:
-        """Run ``max_epochs`` epochs. Unlike skorch's ``fit``, let Ctrl-C through."""
+    def train_on(
+        self,
+        training: Batches,
+        validation: Batches | None,
+        epochs: AbstractContextManager[int] | None = None,
+    ) -> None:
+        """Run ``max_epochs`` epochs. Unlike skorch's ``fit``, let Ctrl-C through.
+
+        ``epochs`` is entered around the loop, and gives another number of them.
+        """
         callbacks = [callback for _, callback in self.callbacks_]
         self.train_split: Any = partial(_split_off, validation)
         try:
             self.notify("on_train_begin", X=training, y=None)
-            try:
-                self.fit_loop(training)
-            except KeyboardInterrupt:
-                # That is also how skorch's early stopping ends the loop.
-                stoppers = (c for c in callbacks if isinstance(c, EarlyStopping))
-                if not any(c.misses_ == c.patience for c in stoppers):
-                    raise
+            with epochs or nullcontext(self.max_epochs) as n_epochs:
+                try:
+                    self.fit_loop(training, epochs=n_epochs)
+                except KeyboardInterrupt:
+                    # That is also how skorch's early stopping ends the loop.
+                    stoppers = (c for c in callbacks if isinstance(c, EarlyStopping))
+                    if not any(c.misses_ == c.patience for c in stoppers):
+                        raise
             self.notify("on_train_end", X=training, y=None)
         finally:
             self.train_split = None
@@ -118,7 +131,9 @@ class GraphNet(NeuralNet):
 
     def __getstate__(self) -> dict[str, Any]:
         # A checkpoint may pickle the net while it holds the validation set.
-        return super().__getstate__() | {"train_split": None}
+        state = super().__getstate__() | {"train_split": None}
+        state.pop("ranks", None)
+        return state
 
     def get_default_callbacks(self) -> list[tuple[str, Any]]:
         bar = [("step_bar", StepBar())] if self.verbose else []
@@ -146,6 +161,8 @@ class GraphNet(NeuralNet):
         """skorch's step, without the closure that only other optimizers need."""
         self.optimizer_.zero_grad()
         step = self.train_step_single(batch)
+        if self.ranks.size > 1:
+            step["loss"] = self.ranks.average_step(self, step["loss"])
         parameters = TeeGenerator(self.get_all_learnable_params())
         self.notify(
             "on_grad_computed", named_parameters=parameters, batch=batch, training=True

@@ -1,7 +1,7 @@
 """Losses that need no labels, and the steps that feed them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -16,6 +16,7 @@ from skgraph.graph._hops import ALL
 from skgraph.graph._walks import Walker
 from skgraph.nn._batch import Batch, Batcher
 from skgraph.nn._data import Batches, Sampling, Step
+from skgraph.nn._ranks import ALONE, Ranks
 
 
 @dataclass(eq=False)
@@ -92,10 +93,14 @@ class EmbeddingLoss(torch.nn.Module):
         self.head = torch.nn.Parameter(torch.zeros(width, n_classes))
         self.weight = weight
 
-    def forward(self, output: Tensor, target: tuple[Any, Tensor]) -> Tensor:
+    def forward(
+        self, output: Tensor, target: tuple[Any, Tensor, Callable[[Tensor], Tensor]]
+    ) -> Tensor:
         """Take the views one below the other, each with the labelled rows first."""
-        objective, labels = target
-        views = [objective.prepare(view) for view in output.chunk(objective.n_views)]
+        objective, labels, completed = target
+        # These losses compare rows, so they need those of the other processes too.
+        views = [completed(view) for view in output.chunk(objective.n_views)]
+        views = [objective.prepare(view) for view in views]
         if not len(labels):
             return objective.loss(views)
         scores = views[0][: len(labels)] @ self.head * math.sqrt(len(self.head))
@@ -113,6 +118,7 @@ class EmbeddingSteps:
     seed: int
     labelled_rows: np.ndarray
     labels: np.ndarray
+    ranks: Ranks = ALONE
 
     def dataset(self) -> Batches:
         n_nodes = self.batcher.operator.shape[0]
@@ -138,6 +144,8 @@ class EmbeddingSteps:
         if self.sampling is not None and len(known) > len(anchors):
             known = rng.choice(len(known), len(anchors), replace=False)
         rows = np.concatenate([self.labelled_rows[known], objective.rows(anchors, rng)])
+        completed = partial(self.ranks.all_rows, n_rows=len(rows))
+        rows = self.ranks.own(rows)
         if self.sampling is None and not objective.edge_dropout:
             wanted = torch.tensor(rows, device=batcher.device)
             views = [replace(self._whole, rows=wanted)] * objective.n_views
@@ -146,4 +154,4 @@ class EmbeddingSteps:
             rate = objective.edge_dropout
             views = [batcher.sampled(rows, fanout, seed, rate) for seed in seeds]
         labels = torch.tensor(self.labels[known], device=batcher.device)
-        return views, (objective, labels)
+        return views, (objective, labels, completed)
