@@ -17,7 +17,7 @@ LAYERS = [
     ["nn"],
     ["spectral"],
     ["kernels"],
-    ["_base"],
+    ["_base", "_gpu"],
     ["graph"],
     ["_compiled", "_storage", "_memory", "_progress"],
 ]

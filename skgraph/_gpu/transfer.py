@@ -1,15 +1,16 @@
 """Moving arrays to a device without waiting for it, and keeping them there."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 
 from skgraph._gpu.devices import memory_of
+from skgraph.graph._cache import kept_for
 
 # torch never returns pinned memory, so a large array goes the ordinary way.
 _MAX_PINNED_BYTES = 2**27
@@ -17,7 +18,6 @@ _RESIDENT_SHARE = 0.125
 _MAX_RESIDENT = 64
 
 _Value = TypeVar("_Value")
-_resident: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
 _lock = threading.Lock()
 
 
@@ -32,6 +32,8 @@ def upload(values: Any, device: torch.device, dtype: Any = None) -> Tensor:
 
 def read_numbers(scalars: Sequence[Tensor]) -> list[float]:
     """Wait for the device, once, and return the values of some tensors."""
+    if len(scalars) < 2:
+        return [scalar.item() for scalar in scalars]
     return torch.stack(list(scalars)).tolist()
 
 
@@ -39,21 +41,25 @@ def resident(
     key: Hashable, device: torch.device, n_bytes: int, make: Callable[[], _Value]
 ) -> _Value:
     """Return ``make()``, and keep it for later fits while the device has room."""
-    key, room = (key, device), _RESIDENT_SHARE * memory_of(device)
-    entry = _resident.get(key) or (make(), n_bytes)
-    if n_bytes <= room:
+    key, kept = (key, device), kept_for(resident)
+    entry = kept.get(key) or (make(), n_bytes)
+    if can_stay(n_bytes, device):
         with _lock:
-            _resident[key] = entry
-            _resident.move_to_end(key)
-            while (
-                len(_resident) > _MAX_RESIDENT
-                or sum(size for _, size in _resident.values()) > room
+            kept.pop(key, None)
+            kept[key] = entry
+            while len(kept) > _MAX_RESIDENT or not can_stay(
+                sum(size for _, size in kept.values()), device
             ):
-                _resident.popitem(last=False)
+                del kept[next(iter(kept))]  # the least recently used
     return entry[0]
 
 
-def release() -> None:
-    """Let go of everything that `resident` keeps."""
-    with _lock:
-        _resident.clear()
+def can_stay(n_bytes: int, device: torch.device) -> bool:
+    """Tell whether `resident` has room for so much."""
+    return n_bytes <= _RESIDENT_SHARE * memory_of(device)
+
+
+def address_of(matrix: sparse.csr_array) -> Hashable:
+    """Return a key for a matrix that never changes, valid for as long as it lives."""
+    arrays = matrix.indptr, matrix.indices, matrix.data
+    return matrix.shape, *(array.ctypes.data for array in arrays)

@@ -25,7 +25,6 @@ from skgraph.graph._operators import loopless_weights
 from skgraph.link import _pairs
 from skgraph.link._recommend import best_partners
 from skgraph.link._trainer import Labelled, LinkTrainer
-from skgraph.nn._device import own_threads
 
 _BLOCK_PAIRS = 2**20
 
@@ -231,7 +230,7 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
         return ids.to_numpy()[found].reshape(shape), expit(odds).reshape(shape)
 
     def _log_odds(self, pairs: np.ndarray, grouped: bool = False) -> np.ndarray:
-        with own_threads(self.n_jobs), torch.no_grad():
+        with self._predicting(), torch.no_grad():
             evidence = self._evidence.of(pairs, grouped=grouped)
             # joblib's memory maps are read-only, which torch objects to.
             vectors = torch.from_numpy(np.require(self.embedding_, requirements="W"))

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from skgraph._gpu.transfer import upload
 from skgraph.graph import Graph
 from skgraph.link._evidence import Evidence
 from skgraph.link._links import Links, pair_keys
@@ -42,7 +43,7 @@ class Examples:
         links = self.weights * self.y
         sides = [side for side in (links, self.weights - links) if side.any()]
         shares = sum(side / (len(sides) * side.sum()) for side in sides)
-        place = partial(torch.tensor, dtype=torch.float32, device=device)
+        place = partial(upload, device=device, dtype=np.float32)
         return PairBatch(nodes, self.pairs, self.evidence, place(shares)), place(self.y)
 
 

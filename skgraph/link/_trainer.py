@@ -9,6 +9,7 @@ import numpy as np
 
 from skgraph._base.constraints import COUNT
 from skgraph._base.sklearn_private import HasMethods, Interval
+from skgraph._gpu.devices import choose_device
 from skgraph._memory import require_memory
 from skgraph.graph import Graph
 from skgraph.link._evidence import Evidence, n_columns
@@ -22,7 +23,6 @@ from skgraph.neural._stack import LayerStack
 from skgraph.nn._batch import Batch
 from skgraph.nn._csr import CompiledCSR
 from skgraph.nn._data import Batches
-from skgraph.nn._device import choose_device, own_threads
 from skgraph.nn._pairs import LinkNet, PairNetwork
 from skgraph.nn._sparse import SparseMatrix
 
@@ -147,7 +147,7 @@ class LinkTrainer(LayerStack, FeatureReader):
         return scaled(self._features(graph), np.arange(graph.n_nodes), **self._scaling)
 
     def _embed_nodes(self) -> None:
-        with own_threads(self.n_jobs):
+        with self._predicting():
             vectors = self.net_.evaluation_step((self._batch(self._known), None))
         self.embedding_ = vectors.numpy(force=True)
 

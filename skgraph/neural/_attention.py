@@ -9,7 +9,6 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph.nn._catalogue import CONVS, built_in
-from skgraph.nn._device import own_threads
 
 
 def _attends(estimator: Any) -> bool:
@@ -54,7 +53,7 @@ class AttentionMixin:
         batch = batcher.exact(pd.unique(nodes.rows))
         block = batch.blocks[-1]
         block.attention = []
-        with own_threads(self.n_jobs):
+        with self._predicting():
             self.net_.evaluation_step((batch, None))
 
         hop = block.hops[0].csr.matrix

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 from scipy import sparse
 
+from skgraph._gpu.devices import memory_of
 from skgraph._memory import require_memory, total_memory
 from skgraph.graph import Graph
 from skgraph.graph._hops import ALL, within_reach
@@ -46,7 +46,7 @@ def fits_in_one_batch(
     stored = 4 * features.nnz / n_nodes if sparse.issparse(features) else 3 * width
     per_node = 4 * n_views * (stored + sum(conv.floats_per_node for conv in convs))
     per_arc = 4 * n_views * (6 + sum(conv.floats_per_arc for conv in convs))
-    limit = _MEMORY_SHARE * _memory_of(batcher.device)
+    limit = _MEMORY_SHARE * min(memory_of(batcher.device), total_memory())
     if batcher.mapped is not None:
         limit = min(limit, _MAPPED_BATCH_BYTES)
     if (
@@ -86,11 +86,3 @@ def require_room_for_one_batch(graph: Graph) -> None:
             "Training on this mapped graph in one batch",
             "Pass batch_size='auto' or a number, to train from disk.",
         )
-
-
-def _memory_of(device: torch.device) -> int:
-    if device.type == "cuda":
-        return min(
-            torch.cuda.get_device_properties(device).total_memory, total_memory()
-        )
-    return total_memory()

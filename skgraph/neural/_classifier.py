@@ -114,6 +114,9 @@ class GNNClassifier(NodeClassifier, SupervisedNetwork):
         Added to ``net_``. Those that score see classes as indices into ``classes_``.
     device : str or torch.device, default="auto"
         Where to compute. ``"auto"`` is a CUDA GPU if there is one, else the CPU.
+    mixed_precision : bool, default=False
+        Whether training takes its dense products in bfloat16, on a GPU that has that
+        type. Weights, sums over neighbours and predictions stay float32.
     n_jobs : int, optional
         The number of CPU threads; -1 is all cores. The default is torch's number.
     random_state : int or RandomState, optional

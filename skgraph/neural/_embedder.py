@@ -26,7 +26,6 @@ from skgraph.neural._estimator import NetworkEstimator
 from skgraph.neural._holder import AUTO, NOT_NEGATIVE, RATE
 from skgraph.neural._stack import with_layer
 from skgraph.nn._batch import Batcher
-from skgraph.nn._device import own_threads
 from skgraph.nn._net import EmbedderNet
 from skgraph.nn._objectives import DecorrelationObjective, EmbeddingSteps, WalkObjective
 from skgraph.nn._sage import AGGREGATORS
@@ -241,7 +240,7 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
         operator = mean_operator(nodes.graph, nodes.direction, True)
         heard, hops = NeighborSampler(operator).field(targets, [ALL] * self._smoothing)
         vectors = torch.from_numpy(self._forward(replace(nodes, rows=heard)))
-        with own_threads(self.n_jobs):
+        with self._predicting():
             for hop in hops:
                 vectors = propagate(on_device(hop, vectors.device), vectors)
         unit = normalize(vectors.numpy(), copy=False)

@@ -9,12 +9,16 @@ from typing import Any, ClassVar
 
 import joblib
 import numpy as np
+import torch
+from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from skgraph._base.constraints import COUNT
 from skgraph._base.nodes import NodeEstimator, Nodes, have_same_columns
 from skgraph._base.sklearn_private import HasMethods, Interval
+from skgraph._gpu.devices import has_bfloat16, memory_of
+from skgraph._gpu.transfer import can_stay
 from skgraph._progress import ProgressBar
 from skgraph.graph import Graph, NeighborsGraph
 from skgraph.graph._cache import kept_for
@@ -29,9 +33,9 @@ from skgraph.neural._features import FeatureReader
 from skgraph.neural._holder import AUTO
 from skgraph.neural._scaling import Matrix, scaled
 from skgraph.neural._stack import LayerStack
+from skgraph.nn import _device
 from skgraph.nn._batch import Batcher
 from skgraph.nn._data import Sampling
-from skgraph.nn._device import own_threads
 
 # A request for under this share of the nodes is likely to be one of many.
 _SMALL_REQUEST = 0.02
@@ -53,12 +57,14 @@ class NetworkEstimator(
     scale_features: bool = True
     batch_size: int | str | None = "auto"
     fanout: int | Sequence[int] | None = (25, 10)
+    mixed_precision: bool = False
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **NodeEstimator._parameter_constraints,
         **LayerStack._parameter_constraints,
         "preprocessor": [HasMethods(["fit_transform", "transform"]), None],
         "scale_features": ["boolean"],
+        "mixed_precision": ["boolean"],
         "batch_size": [COUNT, AUTO, None],
         "fanout": [Interval(Integral, -1, None, closed="left"), list, tuple, None],
     }
@@ -89,6 +95,11 @@ class NetworkEstimator(
             )
         return nodes
 
+    def _build_net(self, *arguments: Any, **settings: Any) -> None:
+        super()._build_net(*arguments, **settings)
+        is_offered = has_bfloat16(torch.device(self.net_.device))
+        self.net_.module_.mixes_precision = self.mixed_precision and is_offered
+
     def _is_linked(self, X: Any) -> bool:
         """Tell whether ``graph_`` is what a warm start would build for this table."""
         return (
@@ -106,7 +117,20 @@ class NetworkEstimator(
         batcher.keeps_table = not is_mapped(features)
         tables = features, nodes.graph.adjacency
         batcher.mapped = next(filter(is_mapped, tables), None)
+        if not _device.uses_numba(batcher.device):
+            self._plan_residence(batcher, nodes, features)
         return batcher
+
+    def _plan_residence(self, batcher: Batcher, nodes: Nodes, features: Matrix) -> None:
+        """Decide whether a GPU holds the features for a step, a fit or all fits."""
+        n_bytes = (32 if sparse.issparse(features) else 4) * features.size
+        batcher.keeps_table &= n_bytes <= memory_of(batcher.device) / 2
+        is_plain = self.preprocessor_ is None and batcher.mapped is None
+        is_plain &= not batcher.layers[0].is_custom
+        if is_plain and can_stay(n_bytes, batcher.device):
+            graph = kept_for(nodes.graph).setdefault("identity", object())
+            way = self._direction, self._learns_nodes, joblib.hash(self._scaling)
+            batcher.resident_as = (graph, way), n_bytes
 
     def _predictor(self, nodes: Nodes, n_layers: int | None) -> Batcher:
         """Return the batcher for a request; small ones share its preparation."""
@@ -132,7 +156,7 @@ class NetworkEstimator(
     def _forward(self, nodes: Nodes, n_layers: int | None = None) -> np.ndarray:
         """Return the exact output of the first ``n_layers`` layers, or of all."""
         batcher = self._predictor(nodes, n_layers)
-        with own_threads(self.n_jobs), ExitStack() as stack:
+        with self._predicting(), ExitStack() as stack:
             batch = batcher.exact(nodes.rows)
             batch.is_disposable = True
             if self.verbose:

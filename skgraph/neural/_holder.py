@@ -16,10 +16,11 @@ from skorch.history import History
 
 from skgraph._base.constraints import COUNT, N_JOBS, POSITIVE
 from skgraph._base.sklearn_private import Interval, StrOptions
+from skgraph._gpu.devices import choose_device, working_on
 from skgraph._storage import restore, store
 from skgraph.neural._job import Job, opened, seeded
 from skgraph.nn._data import Batches
-from skgraph.nn._device import choose_device, own_threads
+from skgraph.nn._device import own_threads
 from skgraph.nn._net import GraphNet
 from skgraph.nn._network import Network
 from skgraph.nn._ranks import ALONE, Ranks
@@ -64,6 +65,7 @@ class NetHolder:
         "random_state": ["random_state"],
         "verbose": ["verbose"],
     }
+    _memory_remedy: ClassVar[str] = "Pass a smaller batch_size, or fewer hidden units"
     _job: ClassVar[Job | None] = None
     """An instance has one during a fit with a checkpoint or with other processes."""
 
@@ -104,10 +106,27 @@ class NetHolder:
                     state["preprocessor"] = given
 
     @contextmanager
-    def _training(self) -> Iterator[None]:
+    def _training(self, device: torch.device | None = None) -> Iterator[None]:
         """Set torch up for a fit, whatever the caller has switched off."""
-        with torch.inference_mode(False), torch.enable_grad(), own_threads(self.n_jobs):
+        with (
+            torch.inference_mode(False),
+            torch.enable_grad(),
+            own_threads(self.n_jobs),
+            working_on(device or self._training_device(), self._memory_remedy),
+        ):
             yield
+
+    @contextmanager
+    def _predicting(self) -> Iterator[None]:
+        remedy = "Prediction is exact whatever batch_size is: ask for fewer rows a call"
+        with (
+            own_threads(self.n_jobs),
+            working_on(torch.device(self.net_.device), remedy),
+        ):
+            yield
+
+    def _training_device(self) -> torch.device:
+        return self._ranks.gpu or choose_device(self.device)
 
     def _build_net(
         self,
@@ -132,7 +151,7 @@ class NetHolder:
         )
         net = self._net_class.around(
             network,
-            self._ranks.gpu or choose_device(self.device),
+            self._training_device(),
             self._decays(auto_decay, len(network.layers)),
             lr=self.lr,
             callbacks=[*(self.callbacks or ()), *callbacks],

@@ -10,11 +10,11 @@ import numpy as np
 from sklearn.base import clone
 from skorch.callbacks import EpochTimer
 
+from skgraph._gpu.devices import choose_device
 from skgraph.neural import _checkpoint
 from skgraph.neural._fingerprint import fingerprint
 from skgraph.nn._callbacks import StepBar
 from skgraph.nn._data import Batches
-from skgraph.nn._device import choose_device
 from skgraph.nn._net import GraphNet
 from skgraph.nn._ranks import ALONE, Ranks, SameHistory, joined
 from skgraph.nn._snapshot import go_back, snapshot

@@ -22,7 +22,6 @@ from skgraph.neural._holder import AUTO, early_stopper
 from skgraph.neural._signal_stack import SignalStack
 from skgraph.neural._targets import Targets
 from skgraph.nn._data import Sampling
-from skgraph.nn._device import own_threads
 from skgraph.nn._schedule import OneCycle
 from skgraph.nn._signal_network import labelled_signals
 
@@ -218,7 +217,7 @@ class ChebNetSignalClassifier(SignalStack, SignalClassifier, ChannelReader):
         check_is_fitted(self)
         batch = self._batch(self._scaled(self._read_channels(X, reset=False)))
         chunks = list(self.net_.module_.chunks(batch))
-        with own_threads(self.n_jobs):
+        with self._predicting():
             scores = [
                 self.net_.evaluation_step((chunk, None)).numpy(force=True)
                 for chunk in ProgressBar(

@@ -24,7 +24,6 @@ from skgraph.neural._holder import AUTO, NOT_NEGATIVE, early_stopper
 from skgraph.neural._smoothing import correct_and_smooth
 from skgraph.neural._targets import Targets
 from skgraph.nn._data import labelled
-from skgraph.nn._device import own_threads
 
 _FULL_BATCH_EPOCHS = 200
 _SAMPLED_STEPS = 2000
@@ -140,7 +139,7 @@ class SupervisedNetwork(NetworkEstimator):
                 int(self._predict_nodes(nodes).argmax()) if is_classifier(self) else 0
             )
         batcher = self._batcher(nodes, self._features(graph))
-        with self._training():
+        with self._training(batcher.device):
             heard, effects = attribute(
                 self.net_.module_,
                 batcher,
@@ -211,7 +210,7 @@ class SupervisedNetwork(NetworkEstimator):
         predicted = self._link(self._forward(everyone))
         rows = nodes.graph.nodes.get_indexer(self._known_nodes)
         known = rows, self._known_outputs, self._known_weights
-        with own_threads(self.n_jobs):
+        with self._predicting():
             return correct_and_smooth(
                 nodes, predicted, *known, self._smoothing, smooth=is_classifier(self)
             )[nodes.rows]

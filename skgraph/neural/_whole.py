@@ -35,7 +35,6 @@ from skgraph.neural._targets import Targets
 from skgraph.nn._catalogue import built_in
 from skgraph.nn._collate import Collator, GraphBatch
 from skgraph.nn._data import Sampling
-from skgraph.nn._device import own_threads
 from skgraph.nn._pooling import READOUTS
 from skgraph.nn._readout import ReadoutNetwork
 from skgraph.nn._schedule import CosineDecay
@@ -157,7 +156,7 @@ class WholeGraphNetwork(
             total=len(graphs.rows), unit="graph", delay=1, disable=not self.verbose
         )
         self.net_.module_.eval()
-        with own_threads(self.n_jobs), torch.no_grad(), bar:
+        with self._predicting(), torch.no_grad(), bar:
             for batch, segments in collator.parts(graphs.rows):
                 part = GraphBatch([(batch, segments)], len(segments.sizes))
                 outputs.append(function(part).numpy(force=True))

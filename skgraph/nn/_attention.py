@@ -130,9 +130,8 @@ def _attend_by_torch(
     highest = zeros.scatter_reduce(
         0, owners, scores.detach(), "amax", include_self=False
     )
-    weights = (scores - highest.index_select(0, targets)).exp() * values.clamp_min(
-        1e-37
-    )[:, None]
+    scores = scores - highest.index_select(0, targets)
+    weights = scores.exp() * values.clamp_min(1e-37)[:, None]
     weights = weights / zeros.index_add(0, targets, weights).index_select(0, targets)
     if block.attention is not None:
         block.attention.append(weights.detach())

@@ -1,8 +1,8 @@
 """Preparing what some layers need in order to compute the rows of some nodes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +12,7 @@ from scipy import sparse
 from torch import Tensor
 
 from skgraph._compiled.product import COST
+from skgraph._gpu.transfer import address_of, resident, upload
 from skgraph._memory import require_memory
 from skgraph.graph._hops import ALL, NeighborSampler, hears_more_than
 from skgraph.graph._mapped import unchanged
@@ -24,6 +25,8 @@ Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 PART_BYTES = 2**27
 """About how much of a mapped graph an exact pass works on at once."""
+# On a GPU, a step on so many arcs takes no longer than launching its kernels.
+_FEW_ARCS = 2**20
 
 
 @dataclass(eq=False)
@@ -81,6 +84,8 @@ class Batcher:
     """Whether sampling prepares the input of all nodes once, or a step's each time."""
     mapped: Any = None
     """The features or the adjacency, if in a file. Large exact batches are deferred."""
+    resident_as: tuple[Hashable, int] | None = None
+    """A key and the size of the input, if a GPU may keep it and the operator."""
 
     @property
     def device(self) -> torch.device:
@@ -105,7 +110,10 @@ class Batcher:
         prune = prune and not self.layers[0].conv.reads_subgraph
         # Steps that take no sparse product cost only what their rows do.
         is_spread = reused and self._spreads and len(self.layers) == 1
-        if prune and (2 * len(targets) <= n_nodes or is_spread or not self.n_hops):
+        stays = reused and self.resident_as is not None
+        is_part = 2 * len(targets) <= n_nodes
+        is_part &= not (stays and self.operator.nnz <= _FEW_ARCS)
+        if prune and (is_part or is_spread or not self.n_hops):
             sampler = NeighborSampler(self.operator)
             nodes, hops = sampler.field(targets, [ALL] * self.n_hops)
         else:  # no copy of the operator is needed
@@ -113,11 +121,15 @@ class Batcher:
             nodes, hops = targets, [self.operator] * self.n_hops
         blocks = self._blocks(hops, nodes, len(targets))
 
-        values: Any = self.features_of(nodes)
         spreads = reused and self._spreads
-        if spreads and sparse.issparse(values) and _is_cheaper_dense(values, blocks[0]):
-            values = values.toarray()
-        features = self._place(values, nodes)
+        if stays:
+            features = self._from_table(nodes)
+        else:
+            values: Any = self.features_of(nodes)
+            is_sparse = sparse.issparse(values)
+            if spreads and is_sparse and _is_cheaper_dense(values, blocks[0]):
+                values = values.toarray()
+            features = self._place(values, nodes)
         if spreads and isinstance(features, Tensor):
             features = self.layers[0].spread(features, blocks[0])
         return Batch(features, blocks, nodes, self._wanted(picks, len(targets)))
@@ -147,13 +159,14 @@ class Batcher:
             features = self._place(self.features_of(nodes), nodes)
             if isinstance(features, Tensor) and spreads:
                 features = first.spread(features, blocks[0])
-        elif not isinstance(table, Tensor):
-            features = self._place(table[nodes], nodes)
         elif in_place:
-            blocks[0].targets = torch.tensor(nodes, device=self.device)
+            blocks[0].targets = upload(nodes, self.device)
             features = first.spread(table, blocks[0])
         else:
-            features = table.index_select(0, torch.tensor(nodes, device=self.device))
+            features = self._from_table(nodes)
+        for block in blocks[isinstance(features, Spread) :]:
+            for hop in block.hops:
+                hop.csr.prepare(backward=True)
         return Batch(features, blocks, nodes, self._wanted(picks, len(targets)))
 
     @property
@@ -194,8 +207,35 @@ class Batcher:
     @cached_property
     def _table(self) -> Any:
         """The input for all nodes: dense on the device, or sparse."""
-        values = self.features_of(np.arange(self.operator.shape[0]))
-        return values if sparse.issparse(values) else self._place(values, None)
+
+        def make() -> Any:
+            values = self.features_of(np.arange(self.operator.shape[0]))
+            return values if sparse.issparse(values) else self._place(values, None)
+
+        return self._kept("table", make)
+
+    def _from_table(self, nodes: np.ndarray) -> Any:
+        table = self._table
+        is_all = len(nodes) == table.shape[0] and (nodes[1:] > nodes[:-1]).all()
+        if isinstance(table, Tensor):
+            if is_all and self.resident_as:
+                return table
+            return table.index_select(0, upload(nodes, self.device))
+        if not is_all:
+            return self._place(table[nodes], nodes)
+        return self._kept(self.drops_input, partial(self._place, table, nodes))
+
+    def _kept(self, form: Hashable, make: Callable[[], Any]) -> Any:
+        if self.resident_as is None:
+            return make()
+        key, n_bytes = self.resident_as
+        return resident((key, form), self.device, n_bytes, make)
+
+    def _place_hop(self, hop: sparse.csr_array) -> SparseMatrix:
+        place, n_bytes = partial(on_device, hop, self.device), 36 * hop.nnz
+        if hop is self.operator and self.resident_as:
+            return resident(address_of(hop), self.device, n_bytes, place)
+        return place()
 
     def _place(self, values: Matrix, nodes: np.ndarray | None) -> Any:
         if sparse.issparse(values) and self.layers[0].is_custom:
@@ -208,7 +248,7 @@ class Batcher:
             values = sparse.csr_array(values).toarray()
         if sparse.issparse(values):
             return on_device(values, self.device, nodes if self.drops_input else None)
-        return torch.from_numpy(values).to(self.device)
+        return upload(values, self.device)
 
     def _blocks(
         self, hops: list[sparse.csr_array], nodes: np.ndarray, n_targets: int
@@ -227,7 +267,7 @@ class Batcher:
             return [Block([], size, subgraph=subgraph) for size in sizes]
         # Once the field has stopped growing, hops are one and the same matrix.
         distinct = {id(hop): hop for hop in hops}
-        placed = {key: on_device(hop, self.device) for key, hop in distinct.items()}
+        placed = {key: self._place_hop(hop) for key, hop in distinct.items()}
         remaining, blocks = [placed[id(hop)] for hop in hops], []
         for layer in self.layers:
             own, remaining = (
@@ -239,7 +279,7 @@ class Batcher:
 
     def _wanted(self, picks: np.ndarray, n_targets: int) -> Tensor | None:
         is_all = np.array_equal(picks, np.arange(n_targets))
-        return None if is_all else torch.tensor(picks, device=self.device)
+        return None if is_all else upload(picks, self.device)
 
 
 def _is_cheaper_dense(features: sparse.csr_array, block: Block) -> bool:

@@ -1,21 +1,35 @@
 """What is recorded and shown while a network trains."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import torch
 from skorch import NeuralNetClassifier
-from skorch.callbacks import Callback
+from skorch.callbacks import Callback, EpochTimer
+from torch import Tensor
 
+from skgraph._gpu.transfer import read_numbers
 from skgraph._progress import ProgressBar
+from skgraph.nn import _device
 
 _SIGNS = {"train_loss": 1, "valid_loss": 1, "valid_acc": -1}  # 1 if less is better
+# The host may run so far ahead of a GPU; a diverged fit stops within as many steps.
+_MAX_UNREAD = 256
 
 
 class EpochLog(Callback):
-    """Record each epoch's losses and validation accuracy under skorch's names."""
+    """Record losses and validation accuracy under skorch's names.
+
+    Reading a number makes the host wait for a GPU. There they are read in bulk, as late
+    as the other callbacks allow.
+    """
 
     def initialize(self) -> "EpochLog":
         self.best_: dict[str, float] = {}
+        self._unread: list[tuple[Tensor, Callable[[float], None]]] = []
+        self._ended: list[dict[str, Any]] = []
         return self
 
     def on_train_begin(self, net: Any, **kwargs: Any) -> None:
@@ -23,33 +37,65 @@ class EpochLog(Callback):
             for name in _SIGNS:
                 if epoch.get(f"{name}_best"):
                     self.best_[name] = epoch[name]
+        readers = [
+            type(callback)
+            for _, callback in net.callbacks_
+            if not isinstance(callback, EpochLog | EpochTimer)
+        ]
+        indifferent = Callback.on_batch_end, StepBar.on_batch_end
+        self._reads_epochs = bool(readers)
+        self._reads_steps = _device.uses_numba(torch.device(net.device)) or any(
+            reader.on_batch_end not in indifferent for reader in readers
+        )
 
     def on_batch_end(
         self, net: Any, batch: Any = None, training: bool = False, **step: Any
     ) -> None:
         epoch = net.history[-1]
-        name = "train_loss" if training else "valid_loss"
-        loss = epoch["batches"][-1][name]
-        if not math.isfinite(loss):
-            raise FloatingPointError(
-                f"Training diverged: {name} is {loss} in epoch {epoch['epoch']}. Lower "
-                "lr, and if the input has large values, keep its scaling switched on."
-            )
-        # Validation is one batch. Training comes first, and keeps a running mean.
-        mean = epoch.get(name, 0.0)
-        epoch[name] = mean + (loss - mean) / (len(epoch["batches"]) if training else 1)
+        note = partial(_note_loss, epoch, len(epoch["batches"]), training)
+        self._unread.append((step["loss"].detach(), note))
         if not training and isinstance(net, NeuralNetClassifier):
             hits = step["y_pred"].argmax(dim=1) == batch[1]
-            epoch["valid_acc"] = hits.sum().item() / len(hits)
+            note_hits = lambda n: epoch.update(valid_acc=n / len(hits))  # noqa: E731
+            self._unread.append((hits.sum(), note_hits))
+        if self._reads_steps or len(self._unread) >= _MAX_UNREAD:
+            self._read()
 
     def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
-        epoch, best = net.history[-1], self.best_
-        for name, sign in _SIGNS.items():
-            if name in epoch:
-                is_best = name not in best or sign * epoch[name] < sign * best[name]
+        self._ended.append(net.history[-1])
+        if self._reads_epochs or not self._unread:
+            self._read()
+
+    def on_train_end(self, net: Any, **kwargs: Any) -> None:
+        self._read()
+
+    def _read(self) -> None:
+        unread, self._unread = self._unread, []
+        values = read_numbers([tensor for tensor, _ in unread])
+        for (_, note), value in zip(unread, values, strict=True):
+            note(value)
+        for epoch in self._ended:
+            for name in filter(epoch.__contains__, _SIGNS):
+                best, sign = self.best_.get(name), _SIGNS[name]
+                is_best = best is None or sign * epoch[name] < sign * best
                 epoch[f"{name}_best"] = is_best
                 if is_best:
-                    best[name] = epoch[name]
+                    self.best_[name] = epoch[name]
+        self._ended.clear()
+
+
+def _note_loss(epoch: dict[str, Any], count: int, training: bool, loss: float) -> None:
+    """Record the loss of an epoch's ``count``-th batch."""
+    name = "train_loss" if training else "valid_loss"
+    if not math.isfinite(loss):
+        raise FloatingPointError(
+            f"Training diverged: {name} is {loss} in epoch {epoch['epoch']}. Lower "
+            "lr, and if the input has large values, keep its scaling switched on."
+        )
+    epoch["batches"][count - 1][name] = loss
+    # Validation is one batch. Training comes first, and keeps a running mean.
+    mean = epoch.get(name, 0.0)
+    epoch[name] = mean + (loss - mean) / (count if training else 1)
 
 
 class StepBar(Callback):
@@ -60,10 +106,13 @@ class StepBar(Callback):
         self.bar_ = ProgressBar(total=net.max_epochs * X.n_steps, unit=unit)
 
     def on_batch_end(self, net: Any, training: bool = False, **kwargs: Any) -> None:
+        self.on_epoch_end(net)
+        self.bar_.update(int(training))
+
+    def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
         self.shown_ = getattr(self, "shown_", {})
         self.shown_ |= {n: v for n, v in net.history[-1].items() if n in _SIGNS}
         self.bar_.set_postfix(self.shown_, refresh=False)
-        self.bar_.update(int(training))
 
     def skip(self, n_steps: int) -> None:
         """Count steps of an earlier run as done, but not towards the speed."""

@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
-import torch
 from skorch.dataset import Dataset
 from torch import Tensor
 
 from skgraph._compiled.threads import limit_threads, n_threads
+from skgraph._gpu.transfer import upload
 from skgraph.nn._batch import Batch, Batcher
 from skgraph.nn._device import keep_torch_serial
 from skgraph.nn._ranks import ALONE, Ranks
@@ -31,13 +31,17 @@ class Batches(Dataset):
     plan: Callable[[int], Sequence[Step]] | None = None
     """Returns the steps of an epoch, if training does not use the exact batch."""
     n_steps: int = 1
+    only_step: tuple[Batch, Tensor] | None = None
+    """The input and the target of training, if they are the same in every epoch."""
 
     def __len__(self) -> int:
         return self.n_rows or len(self.X)
 
     def epoch(self, number: int, training: bool) -> Iterator[tuple[Any, Any]]:
         """Yield the input and the target of each step."""
-        if training and self.plan is not None:
+        if training and self.only_step is not None:
+            yield self.only_step
+        elif training and self.plan is not None:
             yield from _prepared_ahead(self.plan(number))
         else:
             yield self.X() if callable(self.X) else self.X, self.y
@@ -82,10 +86,10 @@ def labelled(
     device, shares = batcher.device, weights / weights.sum()
 
     def weighted(batch: Batch, shares: np.ndarray) -> Batch:
-        batch.weights = torch.tensor(shares, dtype=torch.float32, device=device)
+        batch.weights = upload(shares, device, np.float32)
         return batch
 
-    known = torch.tensor(y, device=device)
+    known = upload(y, device)
     exact = lambda: weighted(batcher.exact(rows), shares)  # noqa: E731
     if sampling is None:
         own, n_shares = ranks.own(np.arange(len(rows))), ranks.n_shares(len(rows))
@@ -93,9 +97,9 @@ def labelled(
         batch = batcher.exact(wanted, prune=prune, reused=True)
         batch = weighted(batch, shares[own] * n_shares)
         if with_others or n_shares > 1:
-            only = batch, torch.tensor(y[own], device=device)
-            return Batches(exact, known, len(rows), lambda _: [lambda: only])
-        return Batches(batch, known)
+            only = batch, upload(y[own], device)
+            return Batches(exact, known, len(rows), only_step=only)
+        return Batches(batch, known, only_step=(batch, known))
     n_steps = sampling.n_steps(len(rows))
 
     def step(part: np.ndarray, seed: int) -> tuple[Batch, Tensor]:
@@ -107,7 +111,7 @@ def labelled(
         batch = batcher.sampled(wanted, sampling.fanout, seed)
         # The mean of the steps' losses is then the weighted mean over all rows.
         batch = weighted(batch, shares[part] * (n_steps * n_shares))
-        return batch, torch.tensor(y[part], device=device)
+        return batch, upload(y[part], device)
 
     def plan(epoch: int) -> list[Step]:
         return [partial(step, *part) for part in sampling.shuffle(len(rows), epoch)]

@@ -16,19 +16,6 @@ _thread_counts: list[int] = []
 _lock = threading.Lock()
 
 
-def choose_device(device: str | torch.device) -> torch.device:
-    """Resolve ``"auto"``, and refuse a device that this machine lacks."""
-    if device == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        return torch.empty(0, device=device).device
-    except (AssertionError, ImportError, RuntimeError) as error:
-        raise ValueError(
-            f"device={device!r} is not available: {str(error).splitlines()[0]}. Use "
-            "device='auto', which takes a CUDA GPU if there is one, or device='cpu'."
-        ) from error
-
-
 def uses_numba(device: torch.device) -> bool:
     """Tell whether compiled loops do the work, and not torch's own operations."""
     return device.type == "cpu"

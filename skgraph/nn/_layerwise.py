@@ -9,10 +9,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 from scipy import sparse
 from torch import Tensor
 
+from skgraph._gpu.transfer import upload
 from skgraph._memory import require_memory
 from skgraph.graph._blocks import cut
 from skgraph.graph._hops import within_reach
@@ -63,7 +63,7 @@ def run_in_parts(batch: Deferred, seeds: Sequence[int]) -> Tensor:
             block.seed, block.nodes = seeds[depth], part.nodes
             if layer.conv.reads_initial:
                 own = first(part.nodes[: block.n_targets])
-                initial = torch.from_numpy(own).to(batcher.device)
+                initial = upload(own, batcher.device)
             out = layer(part.features, block, initial)
             out = out if part.rows is None else out.index_select(0, part.rows)
             out = out.relu() if depth + 1 < len(seeds) else out
@@ -72,7 +72,7 @@ def run_in_parts(batch: Deferred, seeds: Sequence[int]) -> Tensor:
             if batch.advance:
                 batch.advance((stop - start) / len(targets))
         inputs = outputs
-    return torch.from_numpy(inputs(batch.nodes)).to(batcher.device)
+    return upload(inputs(batch.nodes), batcher.device)
 
 
 def _first_inputs(

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from skorch import NeuralNet, NeuralNetClassifier
 from skorch.callbacks import EarlyStopping, EpochTimer
+from skorch.dataset import get_len
 from skorch.utils import TeeGenerator
 from torch import Tensor
 
@@ -21,6 +22,7 @@ from skgraph.nn._losses import ClassLoss, LabelLoss, SquaredLoss
 from skgraph.nn._network import Network
 from skgraph.nn._objectives import EmbeddingLoss
 from skgraph.nn._ranks import ALONE
+from skgraph.nn._replay import Replay, can_replay
 
 _CONSISTENCY_RAMP = 50  # steps
 
@@ -52,6 +54,7 @@ class GraphNet(NeuralNet):
     """The weight of the disagreement between two passes, on a batch's further rows."""
     ranks = ALONE
     """The processes that share each training step."""
+    _replay: Replay | None = None
 
     @classmethod
     def around(
@@ -113,6 +116,7 @@ class GraphNet(NeuralNet):
         self.train_split: Any = partial(_split_off, validation)
         try:
             self.notify("on_train_begin", X=training, y=None)
+            self._replay = self._replay_for(training)
             with epochs or nullcontext(self.max_epochs) as n_epochs:
                 try:
                     self.fit_loop(training, epochs=n_epochs)
@@ -123,11 +127,23 @@ class GraphNet(NeuralNet):
                         raise
             self.notify("on_train_end", X=training, y=None)
         finally:
-            self.train_split = None
+            self.train_split = self._replay = None
             self.optimizer_.zero_grad()
             for callback in callbacks:
                 if isinstance(callback, StepBar):
                     callback.close()
+
+    def _replay_for(self, training: Batches) -> Replay | None:
+        """A recording is blind to what a user's callback or another process does."""
+        kinds = {type(callback) for _, callback in self.callbacks_}
+        kinds -= {EpochTimer, EpochLog, StepBar, EarlyStopping}
+        is_plain = self.ranks.size == 1 and all(
+            getattr(kind, "only_looks", False) for kind in kinds
+        )
+        step = training.only_step
+        if is_plain and step is not None and can_replay(self.module_, step[0]):
+            return Replay(self.module_, self._optimize)
+        return None
 
     def __getstate__(self) -> dict[str, Any]:
         # A checkpoint may pickle the net while it holds the validation set.
@@ -157,7 +173,27 @@ class GraphNet(NeuralNet):
     def check_data(self, X: Any, y: Any) -> None:
         """The estimator has checked everything."""
 
+    def run_single_epoch(
+        self, iterator: Any, training: bool, prefix: str, step_fn: Any, **_: Any
+    ) -> None:
+        """skorch's loop, which leaves it to `EpochLog` when to read the losses."""
+        if iterator is None:
+            return
+        count = 0
+        for batch in iterator:
+            self.notify("on_batch_begin", batch=batch, training=training)
+            step, count = step_fn(batch), count + 1
+            self.history.record_batch(f"{prefix}_batch_size", get_len(batch[0]))
+            self.notify("on_batch_end", batch=batch, training=training, **step)
+        self.history.record(f"{prefix}_batch_count", count)
+
     def train_step(self, batch: Any, **fit_params: Any) -> dict[str, Tensor]:
+        is_ramping = self.consistency and self.module_.step < _CONSISTENCY_RAMP
+        if self._replay is None or is_ramping:
+            return self._optimize(batch)
+        return self._replay(batch)
+
+    def _optimize(self, batch: Any) -> dict[str, Tensor]:
         """skorch's step, without the closure that only other optimizers need."""
         self.optimizer_.zero_grad()
         step = self.train_step_single(batch)

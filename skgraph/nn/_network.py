@@ -26,6 +26,9 @@ class Network(torch.nn.Module):
     All randomness comes from ``seed`` and from the count of training steps.
     """
 
+    mixes_precision = False
+    """Whether training takes its dense products in bfloat16."""
+
     def __init__(
         self,
         *,
@@ -97,6 +100,19 @@ class Network(torch.nn.Module):
         if isinstance(batch, Deferred):
             seeds = [self._seed(-2 - depth) for depth in range(len(self.layers))]
             return run_in_parts(batch, seeds)
+        if not (self.training and self.mixes_precision):
+            return self._outputs(batch, view)
+        # A CUDA graph cannot use the cache of converted weights.
+        kind = self.layers[0].conv.device.type
+        with torch.autocast(kind, torch.bfloat16, cache_enabled=False):
+            return self._outputs(batch, view)
+
+    def seeds(self, step: int) -> list[int]:
+        """Return all seeds that a step on two views can use, in a fixed order."""
+        depths = range(-1 - len(self.layers), len(self.layers))
+        return [self._seed_at(step, v, depth) for v in range(2) for depth in depths]
+
+    def _outputs(self, batch: Batch, view: int) -> Tensor:
         x = batch.take_features()
         if self.training:
             self.step, self._view = self.step + (not view), view
@@ -118,8 +134,11 @@ class Network(torch.nn.Module):
     def _drop_input(self, x: Any, nodes: np.ndarray) -> Tensor | SparseMatrix:
         rate, seed = self.input_dropout, self._seed(0)
         if isinstance(x, SparseMatrix):
-            return SparseMatrix(x.csr, rate, seed)
+            return x._dropped(rate, seed)
         return Activation(x, rate, nodes, seed, relu=False).result()
 
     def _seed(self, depth: int) -> int:
-        return hash((self.seed + (self._view << 32), self.step, depth)) % 2**32
+        return self._seed_at(self.step, self._view, depth)
+
+    def _seed_at(self, step: int, view: int, depth: int) -> int:
+        return hash((self.seed + (view << 32), step, depth)) % 2**32

@@ -12,6 +12,7 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional as F
 
+from skgraph._gpu.transfer import upload
 from skgraph.graph._hops import ALL
 from skgraph.graph._walks import Walker
 from skgraph.nn._batch import Batch, Batcher
@@ -147,11 +148,11 @@ class EmbeddingSteps:
         completed = partial(self.ranks.all_rows, n_rows=len(rows))
         rows = self.ranks.own(rows)
         if self.sampling is None and not objective.edge_dropout:
-            wanted = torch.tensor(rows, device=batcher.device)
+            wanted = upload(rows, batcher.device)
             views = [replace(self._whole, rows=wanted)] * objective.n_views
         else:
             seeds = rng.integers(2**63, size=objective.n_views).tolist()
             rate = objective.edge_dropout
             views = [batcher.sampled(rows, fanout, seed, rate) for seed in seeds]
-        labels = torch.tensor(self.labels[known], device=batcher.device)
+        labels = upload(self.labels[known], batcher.device)
         return views, (objective, labels, completed)

@@ -11,8 +11,7 @@ from torch import Tensor
 
 from skgraph._gpu.devices import memory_of, working_on
 from skgraph._gpu.product import Bags
-from skgraph._gpu.transfer import resident, upload
-from skgraph.graph._cache import address_of
+from skgraph._gpu.transfer import address_of, resident, upload
 from skgraph.spectral._chebyshev import ChebyshevFilters
 
 _MEMORY_SHARE = 0.125
@@ -56,9 +55,11 @@ class DeviceFilters(ChebyshevFilters):
 
     @cached_property
     def _bags(self) -> Bags:
+        def place() -> tuple[Bags, Any]:
+            return Bags(matrix, self.device), matrix  # which keeps the address taken
+
         matrix = self.matrix
         key = Bags, address_of(matrix)
-        place = lambda: (Bags(matrix, self.device), matrix)  # noqa: E731
         return resident(key, self.device, 4 * matrix.nnz, place)[0]
 
     def _constants(self, dtype: np.dtype) -> tuple[Tensor, Tensor]:
