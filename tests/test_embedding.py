@@ -5,7 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import linalg, sparse
+from scipy.sparse import csgraph
 from sklearn import manifold
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs, make_moons
@@ -160,12 +161,15 @@ def test_refusals(graph, n_components, message):
         embed(graph, n_components)
 
 
-@pytest.mark.filterwarnings("ignore:Graph is not fully connected")
-def test_it_beats_scikit_learn_on_cora(data_dir):
+def test_it_beats_the_plain_lowest_eigenvectors_on_cora(data_dir):
     data = load("cora")
-    theirs = manifold.SpectralEmbedding(16, affinity="precomputed", random_state=0)
+    # With 78 components, those all have eigenvalue 0. A dense solver finds them, where
+    # an iterative one misses a number of them that depends on its version.
+    matrix, roots = csgraph.laplacian(data.adjacency, normed=True, return_diag=True)
+    values, vectors = linalg.eigh(matrix.toarray(), subset_by_index=(1, 16))
+    assert_allclose(values, 0, atol=1e-5)
     scores = []
-    for X in (embed(data.adjacency, 16), theirs.fit_transform(data.adjacency)):
+    for X in (embed(data.adjacency, 16), vectors / roots[:, None]):
         model = LogisticRegression().fit(X[data.train], data.y[data.train])
         scores.append(model.score(X[data.test], data.y[data.test]))
     assert scores[0] > max(0.6, scores[1] + 0.2)
