@@ -19,19 +19,12 @@ _WIDTH = 32
 
 
 @kernel
-def count_near(operator: Any, node: int, n_hops: int) -> int:
-    """Return the number of nodes within some hops of one."""
-    patch = _new_patch(len(operator[0]) - 1, n_hops)
-    return _spread(operator, patch, _add(patch, 0, node, 1.0))
-
-
-@kernel
-def diagonals(operator: Any, out: np.ndarray, start: int, stop: int) -> None:
-    """Set ``out[i, k]`` to entry (i, i) of term k, up to an even degree."""
+def diagonals(operator: Any, out: np.ndarray, centres: np.ndarray) -> None:
+    """Set ``out[i, k]`` to entry (i, i) of term k, up to an even degree, for some i."""
     order = out.shape[1] // 2
     patch = _new_patch(len(out), order)
     terms, sums = patch[2], np.empty(2 * order + 1)
-    for node in range(start, stop):
+    for node in centres:
         count = _spread(operator, patch, _add(patch, 0, node, 1.0))
         for k in range(len(sums)):
             sums[k] = 0
@@ -50,14 +43,13 @@ def weighted_squares(
     series: np.ndarray,
     weights: np.ndarray,
     out: np.ndarray,
-    start: int,
-    stop: int,
+    centres: np.ndarray,
 ) -> None:
     """Set ``out[i, b]`` to ``g_b(L)[i] ** 2 @ weights``, for each band and some i."""
     patch = _new_patch(len(weights), series.shape[1] - 1)
     (nodes, _, terms), squares = patch, np.empty(len(weights))
     zero, n_signals = lanes.zeros(weights, _WIDTH), weights.shape[1]
-    for centre in range(start, stop):
+    for centre in centres:
         count = _spread(operator, patch, _add(patch, 0, centre, 1.0))
         for band in range(len(series)):
             for place in range(count):

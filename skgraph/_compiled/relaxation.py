@@ -7,6 +7,8 @@ from skgraph._compiled.jit import kernel
 
 WIDTH = 8
 
+_LOOK_AHEAD = 32
+
 
 @kernel
 def relax(
@@ -24,10 +26,12 @@ def relax(
 
     The dense arrays have ``WIDTH`` columns.
     """
-    zero = lanes.zeros(x, WIDTH)
+    zero, last = lanes.zeros(x, WIDTH), np.uint64(len(indices) - 1)
     for row in range(start, stop):
         total = lanes.load(seeds, row, 0, WIDTH, zero)
         for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            ahead = min(np.uint64(entry + _LOOK_AHEAD), last)
+            lanes.prefetch(x, indices[ahead], 0, zero)
             heard = lanes.load(x, indices[entry], 0, WIDTH, zero)
             total = lanes.multiply_add(values[entry], heard, total)
         old = lanes.load(older, row, 0, WIDTH, zero)

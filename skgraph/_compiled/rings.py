@@ -46,3 +46,38 @@ def average_inner_ring(
                 for column in range(values.shape[1]):
                     values[node, column] *= 1 - share
                     values[node, column] += share * values[neighbor, column]
+
+
+@kernel
+def list_near(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    centres: np.ndarray,
+    n_hops: int,
+    numbers: np.ndarray,
+    nodes: np.ndarray,
+    max_entries: int,
+) -> tuple[int, int]:
+    """List the ``nodes`` within some hops of ``centres``, ring by ring.
+
+    ``numbers`` is all zeros, and gets each one's place in the list, counted from 1.
+    Return where the last ring starts and ends; or zeros, rather than go through more
+    than ``max_entries`` entries.
+    """
+    head, tail = 0, 0
+    for node in centres:
+        if not numbers[node]:
+            nodes[tail], numbers[node] = node, tail + 1
+            tail += 1
+    for _ in range(n_hops):
+        ring, head = nodes[head:tail], tail
+        for node in ring:
+            max_entries -= indptr[node + 1] - indptr[node]
+        if max_entries < 0:
+            return 0, 0
+        for node in ring:
+            for entry in range(indptr[node], indptr[node + 1]):
+                if not numbers[indices[entry]]:
+                    nodes[tail], numbers[indices[entry]] = indices[entry], tail + 1
+                    tail += 1
+    return head, tail

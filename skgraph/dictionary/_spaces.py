@@ -3,9 +3,10 @@
 A *function* is such a vector: the gains at all eigenvalues, or a Chebyshev series.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebmul
@@ -15,11 +16,12 @@ from skgraph._compiled import local
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.product import COST
 from skgraph._compiled.threads import map_blocks
-from skgraph.graph._hops import ALL, NeighborSampler
 from skgraph.spectral import _series
 from skgraph.spectral._chebyshev import ChebyshevFilters
 from skgraph.spectral._estimates import random_signs
 from skgraph.spectral._exact import ExactFilters
+from skgraph.spectral._layout import by_rings, pattern
+from skgraph.spectral._nearby import nearby
 from skgraph.spectral._thresholding import noise_gains
 
 # The error in a gain, relative to the largest, where a series stands in for a kernel.
@@ -85,8 +87,7 @@ class Series:
     @property
     def operator(self) -> tuple[Any, ...]:
         """The Laplacian as the loops of `local` take it."""
-        arrays = self.matrix.indptr, self.matrix.indices, self.matrix.data
-        return *map(frozen, arrays), 2 / self.top
+        return *pattern(self.matrix), frozen(self.matrix.data), 2 / self.top
 
     def functions(
         self, responses: _series.Responses, order: int | None = None
@@ -115,7 +116,7 @@ class Series:
                 return noise_gains(filters, len(functions), n_nodes) ** 2
             self._diagonals = np.empty((n_nodes, 2 * order + 1))
             fill = partial(local.diagonals, self.operator, self._diagonals)
-            map_blocks(fill, n_nodes, COST * self._work(order))
+            self._for_all_centres(fill, order)
         squares: list[Any] = [chebmul(series, series) for series in functions]
         return np.array([self._diagonals[:, : len(s)] @ s for s in squares])
 
@@ -129,15 +130,15 @@ class Series:
     def around(self, centres: np.ndarray, order: int) -> Patch:
         if not 0 < len(centres) * self.reach(order) < 1:
             return slice(None), self, centres
-        distinct, places = np.unique(centres, return_inverse=True)
-        nodes, _ = NeighborSampler(self.matrix).field(distinct, [ALL] * order)
-        return nodes, self._on(nodes), places
+        near = nearby(self.matrix, centres, order)
+        space = Series(self.matrix[near.nodes][:, near.nodes], self.top)
+        return near.nodes, space, near.places(centres)
 
     def reach(self, n_hops: int) -> float:
         """Return the share of the nodes within some hops of a typical one."""
         if n_hops not in self._reaches:
             probes = np.linspace(0, self.n_nodes - 1, _N_PROBES).astype(int)
-            sizes = [local.count_near(self.operator, i, n_hops) for i in probes]
+            sizes = [len(nearby(self.matrix, [i], n_hops).nodes) for i in probes]
             self._reaches[n_hops] = float(np.mean(sizes)) / self.n_nodes
         return self._reaches[n_hops]
 
@@ -152,15 +153,19 @@ class Series:
         out = np.empty((self.n_nodes, len(functions), len(weights)))
         arrays = frozen(functions), frozen(weights.T, out.dtype), out
         fill = partial(local.weighted_squares, self.operator, *arrays)
-        map_blocks(fill, self.n_nodes, COST * self._work(functions.shape[1] - 1))
+        self._for_all_centres(fill, functions.shape[1] - 1)
         return out.T
+
+    def _for_all_centres(self, fill: Callable[[np.ndarray], None], order: int) -> None:
+        """Take neighbours in turn, whose atoms read much the same memory."""
+        centres = by_rings(self.matrix)
+        centres = np.arange(self.n_nodes) if centres is None else centres
+        work = COST * self._work(order)
+        map_blocks(lambda start, stop: fill(centres[start:stop]), self.n_nodes, work)
 
     def _work(self, order: int) -> int:
         entries = self.matrix.nnz + self.n_nodes
         return int(order * self.reach(order) * entries * self.n_nodes)
-
-    def _on(self, nodes: np.ndarray) -> Self:
-        return type(self)(self.matrix[nodes][:, nodes], self.top)
 
 
 Space = Eigenbasis | Series

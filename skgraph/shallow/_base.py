@@ -1,5 +1,6 @@
 """What the shallow embedders share: parameters, checks and the frame of ``fit``."""
 
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,6 +13,9 @@ from skgraph._compiled.threads import limit_threads
 from skgraph._memory import require_memory
 from skgraph.graph._operators import heard_weights
 from skgraph.spectral._extension import NodeEmbedding
+from skgraph.spectral._repeats import unless_repeated
+
+Learned = dict[str, np.ndarray]
 
 
 class ShallowEmbedding(NodeEmbedding):
@@ -46,12 +50,13 @@ class ShallowEmbedding(NodeEmbedding):
                 "graph=NeighborsGraph() to link rows of X."
             )
         seed = check_random_state(self.random_state).randint(2**31 - 1)
+        embed = partial(self._embed, weights, np.random.default_rng(seed))
         with limit_threads(self.n_jobs):
-            self.embedding_ = self._embed(weights, np.random.default_rng(seed))
+            vars(self).update(unless_repeated(self, embed))
         return self
 
-    def _embed(self, weights: sparse.csr_array, rng: np.random.Generator) -> np.ndarray:
-        """Return a float32 vector for each node."""
+    def _embed(self, weights: sparse.csr_array, rng: np.random.Generator) -> Learned:
+        """Return the attributes to set: ``embedding_``, in float32, and any others."""
         raise NotImplementedError
 
     def __sklearn_tags__(self) -> Tags:

@@ -10,7 +10,7 @@ from scipy import sparse
 from skgraph._base.constraints import COUNT
 from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._storage import public
-from skgraph.shallow._base import ShallowEmbedding
+from skgraph.shallow._base import Learned, ShallowEmbedding
 from skgraph.shallow._factors import factorize, unit_rows
 from skgraph.shallow._similarities import SIMILARITIES, similarity_series
 
@@ -101,9 +101,10 @@ default="cooccurrence"
         "n_iter": [COUNT],
     }
 
-    def _embed(self, weights: sparse.csr_array, rng: np.random.Generator) -> np.ndarray:
+    def _embed(self, weights: sparse.csr_array, rng: np.random.Generator) -> Learned:
         series = similarity_series(weights, self.similarity, self.order, self.decay)
-        self.singular_values_, vectors = factorize(
+        values, vectors = factorize(
             series, int(self.n_components), self.n_iter, rng, self.verbose
         )
-        return unit_rows(vectors) if self.normalize else vectors
+        vectors = unit_rows(vectors) if self.normalize else vectors
+        return {"singular_values_": values, "embedding_": vectors}

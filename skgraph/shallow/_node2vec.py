@@ -10,7 +10,7 @@ from scipy import sparse
 from skgraph._base.constraints import COUNT, POSITIVE
 from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._storage import public
-from skgraph.shallow._base import ShallowEmbedding
+from skgraph.shallow._base import Learned, ShallowEmbedding
 from skgraph.shallow._factors import factorize, unit_rows
 from skgraph.shallow._similarities import similarity_series
 from skgraph.shallow._skipgram import Corpus, new_tables, train
@@ -105,13 +105,13 @@ class Node2Vec(ShallowEmbedding):
         "init": [StrOptions(set(_RATES))],
     }
 
-    def _embed(self, weights: sparse.csr_array, rng: np.random.Generator) -> np.ndarray:
+    def _embed(self, weights: sparse.csr_array, rng: np.random.Generator) -> Learned:
         walks = int(self.n_walks), int(self.walk_length), self.p, self.q
         corpus = Corpus(weights, *walks, int(rng.integers(2**63)), self.verbose)
         tables = self._first_tables(weights, rng)
         lr = _RATES[self.init] if self.lr == "auto" else float(self.lr)
         train(tables, corpus, int(self.window), int(self.n_negatives), lr, rng)
-        return tables[..., : self.n_components].mean(axis=0)
+        return {"embedding_": tables[..., : self.n_components].mean(axis=0)}
 
     def _first_tables(
         self, weights: sparse.csr_array, rng: np.random.Generator

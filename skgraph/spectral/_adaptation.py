@@ -59,20 +59,20 @@ def adapt(
     return solution / roots[:, None], n_iter
 
 
-def sharpen(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Give scores the mean and the variance of labels that come in these shares.
+def sharpening(scores: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return the scores' mean, and the factor that gives them the labels' variance.
 
     Far from a few labels, smooth scores are nearly constant. Their level then says
     which class had the best connected labels, and only their departures from it tell
-    nodes apart. Scores that no label reaches stay 0.
+    nodes apart. Scores that no label reaches are left out.
     """
     reached = scores.any(axis=1, keepdims=True)
     if not reached.any():
-        return scores
-    departures = scores - scores.mean(axis=0, where=reached)
-    variance = (departures**2).mean(axis=0, where=reached).sum()
+        return np.zeros(len(shares)), 1.0
+    mean = scores.mean(axis=0, where=reached)
+    variance = ((scores - mean) ** 2).mean(axis=0, where=reached).sum()
     wanted = max(shares @ (1 - shares), 0)
-    return reached * (shares + departures * np.sqrt(wanted / max(variance, _FLAT)))
+    return mean, float(np.sqrt(wanted / max(variance, _FLAT)))
 
 
 def conjugate_gradients(

@@ -24,7 +24,7 @@ from skgraph._storage import public
 from skgraph.graph import Graph, as_graph
 from skgraph.graph._ids import as_index, locate
 from skgraph.graph._laplacians import degrees, laplacian
-from skgraph.spectral._adaptation import adapt, sharpen
+from skgraph.spectral._adaptation import adapt, sharpening
 from skgraph.spectral._chebyshev import ChebyshevFilters
 from skgraph.spectral._wavelets import GraphWaveletTransform
 
@@ -108,6 +108,7 @@ class WaveletDomainAdapter(NodeClassifier):
     max_iter: int = 1000
     unlabeled: Any = "auto"
     n_jobs: int | None = None
+    _sharpening = None  # some stored models lack it, and work it out on each call
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **{key: GraphWaveletTransform._parameter_constraints[key] for key in _SHARED},
         "graph": "no_validation",
@@ -156,6 +157,7 @@ class WaveletDomainAdapter(NodeClassifier):
             seen += scores[pairs[:, 0]].clip(0).sum(axis=0)
         seen = seen if seen.any() else votes.sum(axis=0)
         self._shares = seen / seen.sum()
+        self._sharpening = sharpening(self.scores_, self._shares)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -166,13 +168,18 @@ class WaveletDomainAdapter(NodeClassifier):
         """
         check_is_fitted(self)
         nodes = self._read_nodes(X, reset=False)
-        scores = sharpen(self.scores_, self._shares).clip(0)
         if self.form_ == "table":
-            scores = nodes.graph.adjacency[nodes.rows, : len(scores)] @ scores
+            links = nodes.graph.adjacency[nodes.rows, : len(self.scores_)]
+            scores = links @ self._sharpened(self.scores_)
         else:
-            scores = scores[self._target_rows(nodes)]
+            scores = self._sharpened(self.scores_[self._target_rows(nodes)])
         scores[~scores.any(axis=1)] = self._shares
         return scores / scores.sum(axis=1, keepdims=True)
+
+    def _sharpened(self, scores: np.ndarray) -> np.ndarray:
+        mean, factor = self._sharpening or sharpening(self.scores_, self._shares)
+        is_reached = scores.any(axis=1, keepdims=True)
+        return is_reached * (self._shares + (scores - mean) * factor).clip(0)
 
     def _target_rows(self, nodes: Nodes) -> np.ndarray:
         """Features go unused, so a frame only names nodes of the whole graph."""

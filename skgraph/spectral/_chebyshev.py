@@ -7,7 +7,7 @@ wide, so the memory in use beside the result does not grow with their number.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +16,8 @@ from skgraph._compiled import chebyshev
 from skgraph._compiled.jit import empty, frozen
 from skgraph._compiled.product import COST
 from skgraph._compiled.threads import map_blocks
+from skgraph.spectral._layout import by_rings, inverted, pattern, reordered
+from skgraph.spectral._nearby import nearby
 from skgraph.spectral._series import reciprocal_power
 
 _RING = 8  # terms that are kept before the bands take them in
@@ -25,6 +27,10 @@ _PRIVATE_BLOCK_BYTES = 2**20
 # Beyond this size blocks are half as wide, which halves the memory in use.
 _LARGE_BLOCK_BYTES = 2**24
 _TILE = 1024
+# Cutting out a part of the matrix takes about as long as this many products with it.
+_CUTTING_STEPS = 4
+# From this many products on, putting the nodes in a better order pays.
+_REORDERING_STEPS = 64
 
 
 @dataclass(frozen=True)
@@ -41,25 +47,29 @@ class ChebyshevFilters:
     def analyze(self, x: np.ndarray, out: np.ndarray, rows: Any = None) -> np.ndarray:
         """Set ``out[b]`` to ``g_b(L) x``, or to the given rows of that."""
         n_slots = min(_RING, self.coefficients.shape[1])
+        filters, order, places = self._arranged(x)
+        if places is not None:
+            rows = places if rows is None else places[rows]
 
         def process(terms: np.ndarray, bands: np.ndarray, run: Any, at: slice) -> None:
-            _copy(x[None, :, at], terms[:1])
+            _copy(x[None, :, at], terms[:1], order)
             run()
             _copy(bands, out[..., at], rows)
 
-        self._by_blocks(chebyshev.analyze, process, n_slots, x)
+        filters._by_blocks(chebyshev.analyze, process, n_slots, x)
         return out
 
     def synthesize(self, given: np.ndarray) -> np.ndarray:
         """Return the sum of ``g_b(L) given[b]``."""
         out = np.empty_like(given[0])
+        filters, order, places = self._arranged(out)
 
         def process(terms: np.ndarray, bands: np.ndarray, run: Any, at: slice) -> None:
-            _copy(given[..., at], bands)
+            _copy(given[..., at], bands, order)
             run()
-            _copy(terms[:1], out[None, :, at])
+            _copy(terms[:1], out[None, :, at], places)
 
-        self._by_blocks(chebyshev.synthesize, process, 2, out)
+        filters._by_blocks(chebyshev.synthesize, process, 2, out)
         return out
 
     def invert(self, given: np.ndarray) -> np.ndarray:
@@ -72,6 +82,30 @@ class ChebyshevFilters:
         summed = self.synthesize(given)
         return replace(self, coefficients=inverse).synthesize(summed[None])
 
+    def around(self, rows: np.ndarray) -> tuple[np.ndarray, Self, np.ndarray] | None:
+        """Return the nodes that some rows of `analyze` depend on, if that saves time.
+
+        With them come the filters on those nodes alone, and the places of the rows.
+        """
+        order = self.coefficients.shape[1] - 1
+        near = nearby(self.matrix, rows, order, order / (order + _CUTTING_STEPS))
+        if not len(near.nodes):
+            return None
+        filters = replace(self, matrix=near.cut(self.matrix))
+        return near.nodes, filters, near.places(rows)
+
+    def _arranged(self, x: np.ndarray) -> tuple[Self, Any, Any]:
+        """Return the filters in the best order of nodes, that order and its inverse.
+
+        Each row keeps the order of its entries, so the result is the same to the bit.
+        """
+        n_blocks = -(-x.shape[1] // _width(*x.shape, x.itemsize))
+        is_long = n_blocks * self.coefficients.shape[1] >= _REORDERING_STEPS
+        if not is_long or (order := by_rings(self.matrix)) is None:
+            return self, None, None
+        matrix = reordered(self.matrix, order)
+        return replace(self, matrix=matrix), order, inverted(order)
+
     def _by_blocks(
         self, loop: Any, process: Callable[..., None], n_slots: int, x: np.ndarray
     ) -> None:
@@ -79,13 +113,12 @@ class ChebyshevFilters:
         (n_nodes, n_signals), dtype, matrix = x.shape, x.dtype, self.matrix
         n_bands, n_steps = self.coefficients.shape
         width = _width(n_nodes, n_signals, dtype.itemsize)
-        arrays = frozen(matrix.indptr), frozen(matrix.indices)
         scale, values = 2 / self.max_eigenvalue, matrix.data
         if dtype != values.dtype and scale != 1 and not self.is_adjacency:
             scale, values = 1.0, scale * values  # weights may lie beyond float32
         loop = partial(
             loop,
-            (*arrays, frozen(values, dtype)),
+            (*pattern(matrix), frozen(values, dtype)),
             (-scale, scale - 1) if self.is_adjacency else (scale, -1.0),
             frozen(self.coefficients, dtype),
             (dtype.type(0),) * width,

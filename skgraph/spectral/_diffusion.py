@@ -13,7 +13,7 @@ from skgraph._compiled.jit import empty, frozen
 from skgraph._compiled.product import COST
 from skgraph._compiled.relaxation import WIDTH, relax
 from skgraph._compiled.threads import map_blocks
-from skgraph.spectral._layout import by_row_length, pattern, reordered
+from skgraph.spectral._layout import by_row_length, inverted, pattern, reordered
 
 _STEPS_BETWEEN_CHECKS = 8
 
@@ -60,7 +60,7 @@ def diffuse(
         totals = (scores @ np.ones(WIDTH)).sum(axis=0).clip(np.finfo(float).tiny)
         is_done = n_steps == max_steps or (residuals <= tol * totals).all()
         n_more = 0 if is_done else max(_STEPS_BETWEEN_CHECKS, n_steps // 8)
-    places = np.argsort(order)
+    places = inverted(order)
     misfits = np.minimum(residuals, totals) / totals
     return np.hstack(list(scores))[places, :n_classes], misfits[places], n_steps
 

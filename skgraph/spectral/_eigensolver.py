@@ -16,7 +16,7 @@ from skgraph._compiled.rings import breadth_first
 from skgraph._compiled.threads import limit_blas
 from skgraph._memory import fits_in_memory, require_memory
 from skgraph.spectral._amplifiers import Inverse, Polynomial, diagonal_bound
-from skgraph.spectral._layout import pattern, reordered
+from skgraph.spectral._layout import inverted, pattern, reordered
 from skgraph.spectral._subspace import Estimate, block_width, iterate
 
 SOLVER_CONSTRAINTS = {
@@ -71,7 +71,7 @@ class Eigensolver:
                 ConvergenceWarning,
                 stacklevel=2,
             )
-        return top * found.values, found.vectors.take(np.argsort(order), axis=0)
+        return top * found.values, found.vectors.take(inverted(order), axis=0)
 
     def _iterate(
         self,

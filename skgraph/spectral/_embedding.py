@@ -1,6 +1,7 @@
 """Coordinates for nodes from the smoothest eigenvectors of the Laplacian."""
 
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -10,10 +11,12 @@ from skgraph._base.estimator import GraphEstimator, all_or_nothing
 from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._memory import require_memory
 from skgraph._storage import public
+from skgraph.graph import Graph
 from skgraph.graph._laplacians import LAPLACIANS
 from skgraph.spectral._eigenpairs import Spectrum, fix_signs
 from skgraph.spectral._eigensolver import SOLVER_CONSTRAINTS, Eigensolver
 from skgraph.spectral._extension import NodeEmbedding
+from skgraph.spectral._repeats import unless_repeated
 
 # A component under this share of the largest is a stray, and no cluster.
 MAJOR_SHARE = 0.02
@@ -106,6 +109,13 @@ class SpectralEmbedding(NodeEmbedding):
             f"An embedding of {graph.n_nodes:,} x {self.n_components:,}",
             "Ask for fewer coordinates, as in n_components=16.",
         )
+        solve = partial(self._solve, graph)
+        # A fit that ran out of rounds is not kept, so that each one warns.
+        found = unless_repeated(self, solve, lambda found: found[2] < self.max_iter)
+        self.eigenvalues_, self.embedding_, self.n_iter_ = found
+        return self
+
+    def _solve(self, graph: Graph) -> tuple[np.ndarray, np.ndarray, int]:
         spectrum = Spectrum(graph, self.laplacian, mends=True)
         if spectrum.sizes[0] == 1:
             raise ValueError(
@@ -113,10 +123,9 @@ class SpectralEmbedding(NodeEmbedding):
                 "Pass a graph with edges, or graph=NeighborsGraph() to link rows of X."
             )
         solver = Eigensolver(self.solver, self.tol, self.max_iter, self.random_state)
-        self.eigenvalues_, vectors = _embed(spectrum, self.n_components, solver)
+        values, vectors = _embed(spectrum, self.n_components, solver)
         vectors /= spectrum.scale[:, None]
-        self.embedding_, self.n_iter_ = fix_signs(vectors), solver.n_iter
-        return self
+        return values, fix_signs(vectors), solver.n_iter
 
 
 def _embed(

@@ -41,6 +41,9 @@ class ExactFilters:
         """Return the signals whose bands are nearest to the given ones."""
         return replace(self, gains=self.gains / power(self.gains)).synthesize(given)
 
+    def around(self, rows: np.ndarray) -> None:
+        """Return no part of the graph, since any row may depend on all nodes."""
+
     def _factors(self, dtype: np.dtype) -> list[np.ndarray]:
         vectors, scale = self.eigenvectors, self.scale
         factors = vectors.T * scale, vectors / scale[:, None], self.gains

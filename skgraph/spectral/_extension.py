@@ -14,6 +14,7 @@ from skgraph._compiled.jit import frozen
 from skgraph._compiled.rings import average_inner_ring, breadth_first
 from skgraph.graph._operators import heard_weights
 from skgraph.spectral._layout import pattern
+from skgraph.spectral._nearby import nearby
 
 
 class NodeLookup(NodeEstimator):
@@ -33,10 +34,17 @@ class NodeLookup(NodeEstimator):
         if self.form_ in ("ids", "matrix"):
             return fitted[nodes.rows]
         places = self.nodes_.get_indexer(nodes.graph.nodes)
+        found, is_new = fitted[places[nodes.rows]], places[nodes.rows] < 0
+        if not is_new.any():
+            return found
+        # The other known nodes have no bearing on the new ones.
+        weights, new = heard_weights(nodes.graph, nodes.direction), nodes.rows[is_new]
+        near = nearby(weights, new, 1)
+        places = places[near.nodes]
         values = np.where(places[:, None] >= 0, fitted[places], default)
-        weights = heard_weights(nodes.graph, nodes.direction)
-        extend(weights, values, np.flatnonzero(places >= 0))
-        return values[nodes.rows]
+        extend(near.cut(weights), values, np.flatnonzero(places >= 0))
+        found[is_new] = values[near.places(new)]
+        return found
 
     def _why_bound_to_graph(self) -> str | None:
         return super()._why_bound_to_graph() or "it holds a row for each of its nodes"

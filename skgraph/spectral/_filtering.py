@@ -63,7 +63,8 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
         if self._on_nodes:
             nodes = self._read_features(X, reset=True)
             self._names = feature_names(signals_of(nodes.graph), nodes.graph)
-            is_whole = np.array_equal(np.sort(nodes.rows), range(self.graph_.n_nodes))
+            every_row = np.arange(self.graph_.n_nodes)
+            is_whole = np.array_equal(np.sort(nodes.rows), every_row)
             self._rows = nodes.rows if is_whole else None
             graph = nodes.graph
         else:
@@ -77,7 +78,7 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
         """Return the filtered rows of ``X``, the bands side by side."""
         check_is_fitted(self)
         with limit_threads(self.n_jobs):
-            filters, signals, rows = self._read(X)
+            filters, signals, rows = self._read(X, needs_all=False)
             n_rows = len(signals if rows is None else rows)
             out, bands = self._allocate(self._n_bands, n_rows, signals)
             filters.analyze(signals, bands, rows)
@@ -135,18 +136,25 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
     def _attaches_rows(self) -> bool:
         return self._on_nodes and self.form_ == "table"
 
-    def _read(self, X: Any) -> tuple[Filters, np.ndarray, np.ndarray | None]:
-        """Return the filters, a column for each signal, and the nodes to report."""
+    def _read(
+        self, X: Any, *, needs_all: bool
+    ) -> tuple[Filters, np.ndarray, np.ndarray | None]:
+        """Return the filters, a column for each signal, and the nodes to report.
+
+        Unless ``needs_all``, nodes that have no bearing on those may be left out.
+        """
         if not self._on_nodes:
             signals = self._read_signals(X, reset=False).T
             return self._filters(self.graph_), signals, self._columns
         nodes = self._read_features(X, reset=False)
-        signals = dense(signals_of(nodes.graph))
         if self._attaches_rows():
             # Nobody hears the new rows, so they leave the spectrum within its bounds.
             filters = build(self._design, nodes.graph, self._kind, nodes.direction)
-            return filters, signals, nodes.rows
-        return self._filters(nodes.graph), signals, nodes.rows
+        else:
+            filters = self._filters(nodes.graph)
+        part = None if needs_all else filters.around(nodes.rows)
+        heard, filters, rows = part or (None, filters, nodes.rows)
+        return filters, dense(signals_of(nodes.graph, heard)), rows
 
     def _read_features(self, X: Any, *, reset: bool) -> Nodes:
         try:

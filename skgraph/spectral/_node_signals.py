@@ -8,18 +8,20 @@ from sklearn.utils import check_array
 
 from skgraph._base.signals import FLOATS
 from skgraph.graph import Graph
+from skgraph.graph._tables import take_rows
 
 
-def signals_of(graph: Graph) -> Any:
-    """Return the features as finite floats, dense or sparse as they are."""
+def signals_of(graph: Graph, rows: np.ndarray | None = None) -> Any:
+    """Return some or all nodes' features as finite floats, sparse if they are."""
     if graph.features is None:
         raise ValueError(
             "Under samples='nodes' the features of the nodes are filtered, but X holds "
             "ids and the graph has no features. Use graph=Graph(adjacency, features="
             "values), or pass the features as X."
         )
+    features = graph.features if rows is None else take_rows(graph.features, rows)
     try:
-        return check_array(graph.features, accept_sparse="csr", dtype=FLOATS)
+        return check_array(features, accept_sparse="csr", dtype=FLOATS)
     except ValueError as error:
         raise ValueError(
             f"The features must be finite numbers to be filtered: {error} Encode and "

@@ -234,7 +234,7 @@ class GraphWaveletTransform(Filtering):
         """Return filters, means, rows, the bands of centred signals and noise gains."""
         check_is_fitted(self)
         self._refuse_attached_rows()
-        filters, signals, rows = self._read(X)
+        filters, signals, rows = self._read(X, needs_all=True)
         means = signals.mean(axis=0, dtype=np.float64).astype(signals.dtype)
         _, bands = self._allocate(self._n_bands, len(signals), signals)
         filters.analyze(signals - means, bands)

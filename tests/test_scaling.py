@@ -1,0 +1,170 @@
+"""Short cuts that large graphs take give the results of the long way round."""
+
+import gc
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import RidgeClassifier
+from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import make_pipeline
+
+from benchmarks import scale, scale_jobs
+from skgraph import (
+    FactorizationEmbedding,
+    Graph,
+    GraphDictionaryLearner,
+    GraphFilter,
+    GraphWaveletTransform,
+    Node2Vec,
+    SpectralEmbedding,
+    WaveletDomainAdapter,
+)
+from skgraph.datasets import make_block_model, make_sensor_network
+from skgraph.graph._laplacians import LAPLACIANS
+from skgraph.spectral import _repeats
+from skgraph.spectral._chebyshev import ChebyshevFilters
+from skgraph.spectral._layout import by_rings
+from skgraph.spectral._nearby import nearby
+
+SENSORS = make_sensor_network(600, random_state=0).graph
+# The last node is isolated.
+WEIGHTS = sparse.block_diag([SENSORS.adjacency, [[0.0]]], "csr")
+FEATURES = np.random.default_rng(0).normal(size=(601, 3))
+SIDES = (SENSORS.coords[:, 0] > 0.5).astype(int)
+
+
+def spy(monkeypatch, owner, name):
+    """Return a list that gets the arguments of each call of a method."""
+    calls, method = [], getattr(owner, name)
+
+    def record(self, *args):
+        calls.append(args)
+        return method(self, *args)
+
+    monkeypatch.setattr(owner, name, record)
+    return calls
+
+
+@pytest.mark.parametrize("n_hops", [0, 1, 4])
+def test_a_neighbourhood_holds_the_nodes_within_its_hops(n_hops):
+    arcs = sparse.csr_array(sparse.triu(WEIGHTS))
+    hops = sparse.csgraph.shortest_path(arcs, unweighted=True, indices=[5, 600])
+    near = nearby(arcs, [5, 600, 5], n_hops)
+    assert_array_equal(np.sort(near.nodes), np.flatnonzero(hops.min(0) <= n_hops))
+    assert_array_equal(near.places([600, 5]), [1, 0])
+
+
+@pytest.mark.parametrize("order", [0, 1, 3])
+@pytest.mark.parametrize("laplacian", sorted(LAPLACIANS))
+@pytest.mark.parametrize("table", [np.float32, sparse.csr_array, pd.DataFrame])
+def test_a_few_nodes_are_filtered_from_their_neighbourhood(
+    table, laplacian, order, monkeypatch
+):
+    options = {"samples": "nodes", "laplacian": laplacian, "order": order}
+    for size in 600, 601:
+        graph = Graph(WEIGHTS[:size, :size], features=table(FEATURES[:size]))
+        model = GraphWaveletTransform(graph=graph, **options)
+        whole, few = model.fit_transform(graph.ids()), [size - 1, 7, 300, 7]
+        calls = spy(monkeypatch, ChebyshevFilters, "analyze")
+        assert_array_equal(model.transform(few), whole[few])
+        assert len(calls[0][0]) < 200
+        monkeypatch.undo()
+
+
+def test_a_node_that_hears_most_of_the_graph_is_filtered_with_it(monkeypatch):
+    graph = make_block_model(600, n_features=3, random_state=0).graph
+    model = GraphFilter(graph=graph, samples="nodes")
+    whole = model.fit_transform(graph.ids())
+    calls = spy(monkeypatch, ChebyshevFilters, "analyze")
+    assert_array_equal(model.transform([3]), whole[[3]])
+    assert len(calls[0][0]) == 600
+
+
+def test_reordering_the_nodes_changes_no_bit(monkeypatch):
+    def results():
+        graph, X = Graph(WEIGHTS), FEATURES.T
+        wavelets = GraphWaveletTransform(graph=graph, order=70)
+        shuffled = pd.DataFrame(X).sample(frac=1, axis=1, random_state=0)
+        bands = wavelets.fit_transform(shuffled)
+        learner = GraphDictionaryLearner(graph=graph, kernel=[np.cos], max_iter=1)
+        return bands, wavelets.inverse_transform(bands), learner.fit_transform(X)
+
+    assert by_rings(WEIGHTS) is None
+    plain = results()
+    monkeypatch.setattr("skgraph.spectral._layout._CACHED_NODES", 50)
+    assert_array_equal(np.sort(order := by_rings(WEIGHTS)), range(601))
+    assert by_rings(WEIGHTS[order][:, order]) is None
+    assert by_rings(make_block_model(600, random_state=0).graph.adjacency) is None
+    for ours, expected in zip(results(), plain, strict=True):
+        assert_array_equal(ours, expected)
+
+
+def test_the_adapter_predicts_a_node_as_among_all_even_if_stored_without_its_level():
+    ids = SENSORS.ids()
+    given = {"source_graph": SENSORS, "source_labels": SIDES, "pairs": [(0, 0), (1, 1)]}
+    model = WaveletDomainAdapter(graph=SENSORS, **given).fit(ids[:20], SIDES[:20])
+    stored = pickle.loads(pickle.dumps(model))
+    del stored._sharpening
+    for each in model, stored:
+        assert_allclose(each.predict_proba([77]), model.predict_proba(ids)[[77]])
+
+
+EMBEDDERS = [
+    (SpectralEmbedding(), "_solve"),
+    (FactorizationEmbedding(n_components=4), "_embed"),
+    (Node2Vec(n_components=4, n_walks=1, walk_length=5, random_state=0), "_embed"),
+]
+
+
+@pytest.mark.parametrize(("embedder", "method"), EMBEDDERS)
+def test_folds_share_an_embedding(embedder, method, monkeypatch):
+    graph, ids = Graph(SENSORS.adjacency), SENSORS.ids()
+    model, calls = (
+        clone(embedder).set_params(graph=graph),
+        spy(monkeypatch, type(embedder), method),
+    )
+    shared = cross_val_predict(make_pipeline(model, RidgeClassifier()), ids, SIDES)
+    assert len(calls) == 2
+    fresh = clone(model).set_params(graph=SENSORS.adjacency)
+    expected = cross_val_predict(make_pipeline(fresh, RidgeClassifier()), ids, SIDES)
+    assert_array_equal(shared, expected)
+
+    model.fit(ids).embedding_[:] = 0
+    assert_array_equal(model.fit_transform(ids), fresh.fit_transform(ids))
+    assert vars(model).keys() == vars(fresh).keys()
+    assert model.set_params(n_components=3).fit_transform(ids).shape == (600, 3)
+
+
+def test_only_repeated_seeded_fits_are_kept_and_they_go_with_the_graph(monkeypatch):
+    graph, calls = Graph(SENSORS.adjacency), spy(monkeypatch, Node2Vec, "_embed")
+    model = clone(EMBEDDERS[2][0]).set_params(graph=graph).fit([0])
+    assert _repeats._last_fits[graph][Node2Vec][1] is None
+    for _ in range(3):
+        model.set_params(random_state=np.random.RandomState(0)).fit([0])
+    assert len(calls) == 4
+    count = len(_repeats._last_fits)
+    del graph, model
+    gc.collect()
+    assert len(_repeats._last_fits) < count
+
+
+def test_every_fit_that_does_not_converge_warns():
+    model = SpectralEmbedding(graph=SENSORS, solver="chebyshev", max_iter=1)
+    for _ in range(3):
+        with pytest.warns(ConvergenceWarning):
+            model.fit([0])
+
+
+def test_the_scale_table_covers_every_public_name_and_shows_refusals():
+    assert scale_jobs.uncovered() == []
+    old = {"job": "Node2Vec", "nodes": 1000, "fit": 7.0}
+    new = old | {"fit": 0.25, "all": "refused in 1 ms", "refusal": "Too large."}
+    text = scale.lay_out([old, new])
+    assert all(part in text for part in ("250 ms", "refused", "Node2Vec: Too large."))
+    assert "7.0 s" not in text
