@@ -18,8 +18,8 @@ from benchmarks import imputation, imputation_peers
 from skgraph import Graph, GraphImputer, NeighborsGraph, with_graph
 from skgraph._compiled.threads import limit_threads
 from skgraph.datasets import make_grid, make_sensor_network
-from skgraph.dictionary._gaps import solve_gaps
-from skgraph.dictionary._imputer_em import conditioned
+from skgraph.dictionary._imputation._em import conditioned
+from skgraph.spectral._conjugate import conjugate_gradients
 from tests.graphs import AWKWARD, containers
 from tests.test_stored import load
 
@@ -80,7 +80,7 @@ def test_conjugate_gradients_equal_dense_algebra(jointly):
     X = readings(5)[1]
     x, precision = np.nan_to_num(X - 280).T.copy(), np.linalg.inv(COVARIANCE)
     options = {"max_steps": 500, "tol": 1e-10, "jointly": jointly}
-    assert solve_gaps(precision.__matmul__, x, np.isnan(X).T, **options)
+    assert conjugate_gradients(precision.__matmul__, x, np.isnan(X).T, **options)[0]
     assert_allclose(x.T + 280, ideal(X), atol=1e-7, rtol=0)
 
 

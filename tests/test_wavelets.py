@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from skgraph import Graph, GraphFilter, GraphWaveletTransform, kernels
 from skgraph.datasets import make_sensor_network
-from skgraph.spectral._wavelets import BANKS
+from skgraph.spectral._banks import BANKS
 from tests.filter_reference import KINDS, dense_filters, random_adjacency, signals
 
 ADJACENCY, X = random_adjacency(40), signals(3, 40)

@@ -124,3 +124,15 @@ class Alternation:
 
     def _gains(self, earlier: list[float], later: list[float]) -> bool:
         return not (earlier and self.tol) or min(later) < (1 - self.tol) * min(earlier)
+
+
+def hold_out(signals: np.ndarray, share: float | str) -> np.ndarray | None:
+    """Mark a share of the readings, if any; "auto" takes some if there are gaps."""
+    is_seen = ~np.isnan(signals)
+    if isinstance(share, str):
+        share = 0.25 if is_seen.mean() <= 0.95 else 0.0
+    if not share:
+        return None
+    draws = np.random.default_rng(0).random(signals.shape, np.float32)
+    held_out = is_seen & (draws < share)
+    return held_out if held_out.any() else None

@@ -1,68 +1,38 @@
 """What a fitted dictionary does: code, rebuild, fill in and score signals."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.signals import FLOATS, _column_names, allocate
-from skgraph._compiled.threads import limit_blas, limit_threads, map_blocks, n_threads
+from skgraph._base.signals import FLOATS, _column_names
+from skgraph._compiled.threads import map_blocks
 from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar
 from skgraph.dictionary._atoms import Atoms
-from skgraph.dictionary._family import Kernels, responses
+from skgraph.dictionary._fitted import FittedDictionary
 from skgraph.dictionary._lasso import Lasso
 from skgraph.dictionary._omp import Pursuit
-from skgraph.dictionary._readings import ReadingsTransformer
-from skgraph.dictionary._spaces import Eigenbasis, Series, Space
-from skgraph.graph._laplacians import degrees, laplacian
 
 _MAX_DEFAULT_NONZERO = 32
 _HELD_OUT = 0.2
-_SMALL_NODES = 256
 
 
-class SparseCoding(ReadingsTransformer):
+class SparseCoding(FittedDictionary):
     """A transformer from signals to codes. Its subclass finds the kernels."""
 
     algorithm: str
     n_nonzero_coefs: int | None
     alpha: float
     sparse_output: bool
-    n_jobs: int | None
     verbose: int
-    max_eigenvalue_: float
     scale_: float
-    _kind: str
     _family: str
     _gap_caution: float
-    _eigenpairs: tuple[np.ndarray, np.ndarray] | None
-    _kernel_rows: np.ndarray
-    """Gains at the eigenvalues, or Chebyshev series if there are no eigenpairs."""
-    _inverse_lengths: np.ndarray
-    """Of the unscaled atoms, as (n_kernels, n_nodes)."""
-    _offsets: np.ndarray
-    """In the order of the nodes."""
-
-    @property
-    def components_(self) -> np.ndarray:
-        """The atoms as rows, whose columns are those of ``X``."""
-        check_is_fitted(self)
-        with self._threads():
-            return self._in_column_order(self._atoms().matrix / self._roots())
-
-    @property
-    def offset_(self) -> np.ndarray:
-        """The level of each column of ``X``."""
-        check_is_fitted(self)
-        return self._in_column_order(self._offsets)
 
     def transform(self, X: Any) -> Any:
         """Return the codes, of shape (n_signals, n_kernels * n_nodes).
@@ -128,34 +98,6 @@ class SparseCoding(ReadingsTransformer):
         errors = self._estimate(given).flat[hidden] - signals.flat[hidden]
         return -float(np.mean(errors**2))
 
-    def atoms(self, nodes: Any) -> np.ndarray:
-        """Return the atoms that are centred on some nodes.
-
-        Parameters
-        ----------
-        nodes : node id or list of node ids
-
-        Returns
-        -------
-        ndarray of shape (n_centres, n_kernels, n_nodes)
-            The last axis follows ``graph.nodes``.
-        """
-        check_is_fitted(self)
-        is_one = np.isscalar(nodes) or isinstance(nodes, tuple)
-        centres = self.graph_.positions([nodes] if is_one else nodes)
-        n_kernels, n_nodes = self._inverse_lengths.shape
-        out = allocate((len(centres), n_kernels, n_nodes), np.dtype(np.float64))
-        with self._threads():
-            atoms = self._atoms()
-            for kernel in range(n_kernels):
-                out[:, kernel] = atoms.pick(kernel * n_nodes + centres) / self._roots()
-        return out
-
-    def response(self, eigenvalues: ArrayLike) -> np.ndarray:
-        """Return the kernels' gains, of shape (n_kernels, n_eigenvalues)."""
-        check_is_fitted(self)
-        return responses(self.kernels_, np.asarray(eigenvalues, np.float64).ravel())
-
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return ``"<node>_kernel<k>"`` for each kernel and node."""
         check_is_fitted(self)
@@ -192,40 +134,6 @@ class SparseCoding(ReadingsTransformer):
         with self._threads():
             atoms = self._atoms()
             return self._rebuild(atoms, self._code(atoms, signals))
-
-    def _keep(self, kernels: Kernels, atoms: Atoms) -> None:
-        """Store a dictionary as the plain arrays that `_atoms` takes."""
-        self.kernels_, space = kernels, atoms.space
-        self._kernel_rows, self._inverse_lengths = atoms.functions, atoms.scales
-        self._eigenpairs = None
-        if isinstance(space, Eigenbasis):
-            self._eigenpairs = space.eigenvalues, space.eigenvectors
-
-    def _atoms(self) -> Atoms:
-        space: Space
-        if self._eigenpairs is None:
-            matrix = laplacian(self.graph_, self._symmetric_kind, "both")
-            space = Series(matrix, self.max_eigenvalue_)
-        else:
-            space = Eigenbasis(*self._eigenpairs, self.max_eigenvalue_)
-        return Atoms(space, self._kernel_rows, self._inverse_lengths)
-
-    @property
-    def _symmetric_kind(self) -> str:
-        return "normalized" if self._kind == "random_walk" else self._kind
-
-    def _roots(self) -> np.ndarray | float:
-        """Return the factors that turn the random walk into the normalised kind."""
-        if self._kind != "random_walk" or not (degree := degrees(self.graph_)).any():
-            return 1.0
-        return np.sqrt(np.where(degree > 0, degree / degree[degree > 0].mean(), 1))
-
-    @contextmanager
-    def _threads(self) -> Iterator[None]:
-        # On a small graph BLAS gains nothing from threads, and idle ones spin.
-        is_small = self.graph_.n_nodes <= _SMALL_NODES
-        with limit_threads(self.n_jobs), limit_blas(1 if is_small else n_threads()):
-            yield
 
     def _bar(self, n_signals: int) -> ProgressBar:
         return ProgressBar(total=n_signals, unit="signal", disable=not self.verbose)

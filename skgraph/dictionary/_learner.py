@@ -1,4 +1,4 @@
-"""Learning a dictionary of localised kernels, and coding signals over it."""
+"""Learning a dictionary of localised kernels."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -6,35 +6,27 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils import check_random_state
 
+from skgraph._base.constraints import COUNT, N_JOBS, POSITIVE
 from skgraph._base.estimator import GraphEstimator, all_or_nothing
 from skgraph._base.sklearn_private import Interval, StrOptions
-from skgraph._memory import require_memory
 from skgraph._storage import public
-from skgraph.dictionary._alternation import Alternation
+from skgraph.dictionary._alternation import Alternation, hold_out
 from skgraph.dictionary._coding import SparseCoding
 from skgraph.dictionary._family import Family, Fixed, Kernels, atoms_of, stretched
 from skgraph.dictionary._gaussian import Gaussians
 from skgraph.dictionary._nonparametric import Tables
 from skgraph.dictionary._offsets import moved_levels, node_levels, spread
 from skgraph.dictionary._polynomial import Polynomials
-from skgraph.dictionary._spaces import Eigenbasis, Series, Space
+from skgraph.dictionary._readings import own_random_state
+from skgraph.dictionary._spaces import Space, choose_space
 from skgraph.graph import Graph
-from skgraph.graph._laplacians import LAPLACIANS, laplacian
-from skgraph.kernels import Band, Bank, SpectrumAdapted
-from skgraph.spectral._design import own_copy
-from skgraph.spectral._estimates import eigenvalue_distribution, top_of_spectrum
-from skgraph.spectral._exact import diagonalize
-from skgraph.spectral._wavelets import BANKS
+from skgraph.graph._laplacians import LAPLACIANS
+from skgraph.kernels import Band, Bank
+from skgraph.spectral._banks import BANKS, own_bank
 
 _FAMILIES = {"polynomial", "nonparametric", "gaussian"}
-# Up to these sizes eigenvectors are the faster way to apply the kernels.
-_EXACT_NODES = {"polynomial": 500, "gaussian": 1500, "fixed": 1500}
-
-
-def _at_least(kind: type, low: float) -> list[Any]:
-    return [Interval(kind, low, None, closed="left")]
+_NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
 
 
 @public
@@ -157,10 +149,10 @@ class GraphDictionaryLearner(SparseCoding):
         "n_kernels": [Interval(Integral, 1, 64, closed="both")],
         "order": [Interval(Integral, 1, 64, closed="both")],
         "epsilon": [Interval(Real, 0, 1, closed="right")],
-        "regularization": _at_least(Real, 0),
+        "regularization": [_NOT_NEGATIVE],
         "algorithm": [StrOptions({"auto", "omp", "lasso"})],
-        "n_nonzero_coefs": [*_at_least(Integral, 1), None],
-        "alpha": [Interval(Real, 0, None, closed="neither")],
+        "n_nonzero_coefs": [COUNT, None],
+        "alpha": [POSITIVE],
         "center": ["boolean"],
         "laplacian": [StrOptions(set(LAPLACIANS))],
         "method": [StrOptions({"auto", "chebyshev", "exact"})],
@@ -168,11 +160,11 @@ class GraphDictionaryLearner(SparseCoding):
             StrOptions({"auto"}),
             Interval(Real, 0, 1, closed="left"),
         ],
-        "max_iter": _at_least(Integral, 1),
-        "tol": _at_least(Real, 0),
-        "n_init": _at_least(Integral, 1),
+        "max_iter": [COUNT],
+        "tol": [_NOT_NEGATIVE],
+        "n_init": [COUNT],
         "sparse_output": ["boolean"],
-        "n_jobs": [Integral, None],
+        "n_jobs": N_JOBS,
         "random_state": ["random_state"],
         "verbose": ["verbose"],
     }
@@ -193,7 +185,7 @@ class GraphDictionaryLearner(SparseCoding):
             self.scale_ = spread(signals, offsets)
             loop = Alternation(
                 signals=signals,
-                held_out=self._hold_out(signals),
+                held_out=hold_out(signals, self.validation_fraction),
                 family=family,
                 coder=self._coder(),
                 levels=levels,
@@ -219,44 +211,21 @@ class GraphDictionaryLearner(SparseCoding):
         plain = values / roots if np.ndim(roots) else values
         return roots * node_levels(plain, self.graph_)
 
-    def _hold_out(self, signals: np.ndarray) -> np.ndarray | None:
-        is_seen, share = ~np.isnan(signals), self.validation_fraction
-        if isinstance(share, str):
-            share = 0.25 if is_seen.mean() <= 0.95 else 0.0
-        if not share:
-            return None
-        draws = np.random.default_rng(0).random(signals.shape, np.float32)
-        held_out = is_seen & (draws < share)
-        return held_out if held_out.any() else None
-
     def _starts(self, family: Family) -> list[list[Kernels]]:
         """Return for each run the kernels that it may start from."""
         starts = [family.openings(self.n_kernels)]
         if self.n_init > 1 and self._family != "fixed":
-            seed = self.random_state
-            rng = np.random.RandomState() if seed is None else check_random_state(seed)
+            rng = own_random_state(self.random_state)
             widths = rng.dirichlet([2] * self.n_kernels, self.n_init - 1)
             starts += [[family.start(np.r_[0, row.cumsum()[:-1], 1])] for row in widths]
         return starts
 
     def _make_space(self) -> Space:
-        graph, kind = self.graph_, self._symmetric_kind
-        self.max_eigenvalue_ = top = top_of_spectrum(graph, kind)
-        is_table = self._family == "nonparametric"
-        if is_table and self.method == "chebyshev":
-            raise ValueError(
-                "Non-parametric kernels have a gain for each eigenvalue, so they need "
-                "the eigenvectors. Use method='auto', or kernel='polynomial'."
-            )
-        limit = _EXACT_NODES.get(self._family, 0) if self.method == "auto" else 0
-        if not (is_table or self.method == "exact" or graph.n_nodes <= limit):
-            return Series(laplacian(graph, kind, "both"), top)
-        require_memory(
-            5 * 8 * graph.n_nodes**2,
-            f"A dictionary in the eigenbasis of {graph.n_nodes:,} nodes",
-            "Use kernel='polynomial' and method='auto', which need no eigenvectors.",
+        space = choose_space(
+            self.graph_, self._symmetric_kind, self._family, self.method
         )
-        return Eigenbasis(*diagonalize(graph, kind)[:2], top)
+        self.max_eigenvalue_ = space.top
+        return space
 
     def _make_family(self, space: Space) -> Family:
         if self._family == "fixed":
@@ -267,15 +236,12 @@ class GraphDictionaryLearner(SparseCoding):
         return Gaussians(*shared) if self._family == "gaussian" else Tables(*shared)
 
     def _given_kernels(self) -> Kernels:
-        given, top = own_copy(self.kernel, BANKS), self.max_eigenvalue_
+        top = self.max_eigenvalue_
+        given = own_bank(self.kernel, self.graph_, self._kind, top)
         if not isinstance(given, Bank):
-            if not given:
-                raise ValueError("kernel is an empty list. Give at least one kernel.")
             return given
         if self.n_kernels < 2:
             raise ValueError("A bank has two bands or more. Set n_kernels >= 2.")
-        if isinstance(given, SpectrumAdapted) and given.distribution is None:
-            given.distribution = eigenvalue_distribution(self.graph_, self._kind, top)
         return [Band(given, i, self.n_kernels - 1, top) for i in range(self.n_kernels)]
 
     def _why_bound_to_graph(self) -> str | None:

@@ -1,7 +1,10 @@
 """The base of transformers whose signals may have gaps."""
 
+from typing import Any
+
+import numpy as np
 from sklearn.base import TransformerMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 
 from skgraph._base.signals import SignalEstimator
 
@@ -14,3 +17,8 @@ class ReadingsTransformer(TransformerMixin, SignalEstimator):
         tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def own_random_state(seed: Any) -> np.random.RandomState:
+    """Do as `check_random_state`, but leave the global stream alone for None."""
+    return np.random.RandomState() if seed is None else check_random_state(seed)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.polynomial.chebyshev import chebval
 
-from skgraph._base.constraints import POSITIVE
+from skgraph._base.constraints import COUNT, POSITIVE
 from skgraph._base.sklearn_private import Interval
 from skgraph.kernels._base import Bank, Kernel, public
 
@@ -114,7 +114,7 @@ class Band(Kernel):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "bank": [Bank],
         "index": [Interval(Integral, 0, None, closed="left")],
-        "n_scales": [Interval(Integral, 1, None, closed="left")],
+        "n_scales": [COUNT],
         "max_eigenvalue": [POSITIVE],
     }
 

@@ -52,7 +52,7 @@ class ShallowEmbedding(NodeEmbedding):
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         embed = partial(self._embed, weights, np.random.default_rng(seed))
         with limit_threads(self.n_jobs):
-            vars(self).update(unless_repeated(self, embed))
+            self.__dict__.update(unless_repeated(self, embed))
         return self
 
     def _embed(self, weights: sparse.csr_array, rng: np.random.Generator) -> Learned:

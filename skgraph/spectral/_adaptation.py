@@ -1,13 +1,13 @@
 """The linear system of wavelet domain adaptation, solved without forming it."""
 
 import warnings
-from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from skgraph.spectral._chebyshev import ChebyshevFilters
+from skgraph.spectral._conjugate import conjugate_gradients
 
 # Below this variance, differences between scores may be the solver's error.
 _FLAT = 1e-6
@@ -54,8 +54,23 @@ def adapt(
 
     # A bank's squared gains sum to about 1, so that is roughly an atom's energy.
     diagonal = (trust + smoothness + mismatch.diagonal())[:, None]
-    wanted = votes / roots[:, None]
-    solution, n_iter = conjugate_gradients(system, wanted, diagonal, tol, max_iter)
+    solution = np.zeros_like(votes)
+    is_done, n_iter = conjugate_gradients(
+        system,
+        solution,
+        1 / diagonal,
+        max_steps=max_iter,
+        tol=tol,
+        target=votes / roots[:, None],
+        jointly=False,
+    )
+    if not is_done:
+        warnings.warn(
+            f"The scores did not reach tol={tol} in max_iter={max_iter} iterations. "
+            "Raise max_iter, or bring coupling and smoothness closer to each other.",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
     return solution / roots[:, None], n_iter
 
 
@@ -73,38 +88,3 @@ def sharpening(scores: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, floa
     variance = ((scores - mean) ** 2).mean(axis=0, where=reached).sum()
     wanted = max(shares @ (1 - shares), 0)
     return mean, float(np.sqrt(wanted / max(variance, _FLAT)))
-
-
-def conjugate_gradients(
-    system: Callable[[np.ndarray], np.ndarray],
-    wanted: np.ndarray,
-    diagonal: np.ndarray,
-    tol: float,
-    max_iter: int,
-) -> tuple[np.ndarray, int]:
-    """Solve for all columns at once; SciPy's solver would take one at a time."""
-    solution, residual = np.zeros_like(wanted), wanted.copy()
-    direction = residual / diagonal
-    size = (residual * direction).sum(axis=0)
-    goal = tol**2 * size
-    for iteration in range(1, max_iter + 1):
-        image = system(direction)
-        step = _ratio(size, (direction * image).sum(axis=0), size > goal)
-        solution += step * direction
-        residual -= step * image
-        scaled = residual / diagonal
-        before, size = size, (residual * scaled).sum(axis=0)
-        if (size <= goal).all():
-            return solution, iteration
-        direction = scaled + _ratio(size, before, size > goal) * direction
-    warnings.warn(
-        f"The scores did not reach tol={tol} in max_iter={max_iter} iterations. Raise "
-        "max_iter, or bring coupling and smoothness closer to each other.",
-        ConvergenceWarning,
-        stacklevel=5,
-    )
-    return solution, max_iter
-
-
-def _ratio(above: np.ndarray, below: np.ndarray, where: np.ndarray) -> np.ndarray:
-    return np.divide(above, below, out=np.zeros_like(above), where=where)

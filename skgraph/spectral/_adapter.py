@@ -1,7 +1,7 @@
 """Carrying labels from one graph to another through matched nodes."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
+from skgraph._base.constraints import COUNT, POSITIVE
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.labels import (
     NodeClassifier,
@@ -116,9 +117,9 @@ class WaveletDomainAdapter(NodeClassifier):
         "source_labels": ["array-like", None],
         "pairs": ["array-like", None],
         "coupling": [Interval(Real, 0, None, closed="left")],
-        "smoothness": [Interval(Real, 0, None, closed="neither")],
+        "smoothness": [POSITIVE],
         "tol": [Interval(Real, 1e-13, 1, closed="left")],
-        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "max_iter": [COUNT],
         "unlabeled": NodeClassifier._parameter_constraints["unlabeled"],
     }
 

@@ -99,7 +99,7 @@ class ChebyshevFilters:
 
         Each row keeps the order of its entries, so the result is the same to the bit.
         """
-        n_blocks = -(-x.shape[1] // _width(*x.shape, x.itemsize))
+        n_blocks = -(-x.shape[1] // _width(len(x), x.shape[1], x.itemsize))
         is_long = n_blocks * self.coefficients.shape[1] >= _REORDERING_STEPS
         if not is_long or (order := by_rings(self.matrix)) is None:
             return self, None, None

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy import linalg, sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from skgraph._base.constraints import COUNT
 from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._compiled.panels import PANEL
 from skgraph._compiled.rings import breadth_first
@@ -22,7 +23,7 @@ from skgraph.spectral._subspace import Estimate, block_width, iterate
 SOLVER_CONSTRAINTS = {
     "solver": [StrOptions({"auto", "dense", "chebyshev", "shift_invert"})],
     "tol": [Interval(Real, 0, 1, closed="left")],
-    "max_iter": [Interval(Integral, 1, None, closed="left")],
+    "max_iter": [COUNT],
     "random_state": ["random_state"],
 }
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from skgraph._base.constraints import COUNT
 from skgraph._base.estimator import GraphEstimator, all_or_nothing
-from skgraph._base.sklearn_private import Interval, StrOptions
+from skgraph._base.sklearn_private import StrOptions
 from skgraph._memory import require_memory
 from skgraph._storage import public
 from skgraph.graph import Graph
@@ -91,7 +91,7 @@ class SpectralEmbedding(NodeEmbedding):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **GraphEstimator._parameter_constraints,
         **SOLVER_CONSTRAINTS,
-        "n_components": [Interval(Integral, 1, None, closed="left")],
+        "n_components": [COUNT],
         "laplacian": [StrOptions(set(LAPLACIANS))],
     }
 

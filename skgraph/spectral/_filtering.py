@@ -11,6 +11,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from skgraph._base.constraints import N_JOBS
 from skgraph._base.estimator import GraphEstimator, all_or_nothing
 from skgraph._base.nodes import NodeEstimator, Nodes
 from skgraph._base.signals import SignalEstimator, allocate, dense
@@ -43,7 +44,7 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
             Interval(Integral, 0, _series.MAX_ORDER, closed="both"),
         ],
         "tol": [Interval(Real, 1e-13, 1, closed="left")],
-        "n_jobs": [Integral, None],
+        "n_jobs": N_JOBS,
     }
 
     def _choose_kernel(self, graph: Graph) -> None:

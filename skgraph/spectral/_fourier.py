@@ -1,7 +1,6 @@
 """The graph Fourier transform: signals as sums of the Laplacian's eigenvectors."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,9 +8,10 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
+from skgraph._base.constraints import COUNT
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.signals import FLOATS, SignalEstimator
-from skgraph._base.sklearn_private import Interval, StrOptions
+from skgraph._base.sklearn_private import StrOptions
 from skgraph._memory import require_memory
 from skgraph._storage import public
 from skgraph.graph._laplacians import LAPLACIANS
@@ -85,7 +85,7 @@ class GraphFourierTransform(
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **SignalEstimator._parameter_constraints,
         **SOLVER_CONSTRAINTS,
-        "n_components": [Interval(Integral, 1, None, closed="left"), None],
+        "n_components": [COUNT, None],
         "laplacian": [StrOptions(set(LAPLACIANS))],
     }
 

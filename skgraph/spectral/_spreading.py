@@ -3,7 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from skgraph._base.constraints import COUNT
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.labels import NodeClassifier, check_label_weights, read_weights
 from skgraph._base.sklearn_private import Interval
@@ -85,7 +86,7 @@ class LabelSpreading(NodeClassifier, NodeLookup):
         **NodeClassifier._parameter_constraints,
         "alpha": [Interval(Real, 0, 1, closed="neither")],
         "tol": [Interval(Real, 0, 1, closed="neither")],
-        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "max_iter": [COUNT],
     }
 
     @all_or_nothing

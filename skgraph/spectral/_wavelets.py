@@ -1,39 +1,29 @@
-"""Spectral graph wavelets: a bank of kernels, its inverse, and denoising."""
+"""Spectral graph wavelets: the transformer, and the bank of kernels that it applies."""
 
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
-from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph import kernels
-from skgraph._base.signals import FLOATS, allocate
+from skgraph._base.signals import allocate
 from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._compiled.threads import limit_threads
 from skgraph._storage import public
 from skgraph.graph import Graph
+from skgraph.graph._ids import locate_some
 from skgraph.graph._laplacians import LAPLACIANS
-from skgraph.spectral import _series, _thresholding
-from skgraph.spectral._design import Filters, gains_of, own_copy
-from skgraph.spectral._estimates import eigenvalue_distribution
-from skgraph.spectral._filtering import Filtering
-
-BANKS = {
-    "spline": kernels.Spline,
-    "mexican_hat": kernels.MexicanHat,
-    "meyer": kernels.Meyer,
-    "itersine": kernels.Itersine,
-    "half_cosine": kernels.HalfCosine,
-    "spectrum_adapted": kernels.SpectrumAdapted,
-}
+from skgraph.spectral import _series
+from skgraph.spectral._banks import BANKS, own_bank
+from skgraph.spectral._design import gains_of
+from skgraph.spectral._synthesis import Synthesis
 
 
 @public
 @dataclass(kw_only=True, repr=False, eq=False)
-class GraphWaveletTransform(Filtering):
+class GraphWaveletTransform(Synthesis):
     """Split signals on a graph into bands of frequency, node by node.
 
     The result holds ``n_scales + 1`` bands side by side, from the low-pass band to
@@ -105,7 +95,7 @@ class GraphWaveletTransform(Filtering):
     tol: float = 1e-3
     n_jobs: int | None = None
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **Filtering._parameter_constraints,
+        **Synthesis._parameter_constraints,
         "laplacian": [StrOptions({"auto", *LAPLACIANS})],
         "kernel": [StrOptions(set(BANKS)), kernels.Bank, list, tuple],
         "n_scales": [Interval(Integral, 1, 256, closed="both")],
@@ -123,28 +113,6 @@ class GraphWaveletTransform(Filtering):
         total = (gains**2).sum(axis=0)
         return float(total.min()), float(total.max())
 
-    def inverse_transform(self, X: Any) -> np.ndarray:
-        """Return the signals whose coefficients are nearest to ``X``.
-
-        This undoes `transform` to round-off, for any bank that covers the spectrum and
-        at any order. Under ``samples="nodes"`` it takes a row for every node, in the
-        order seen at fit.
-        """
-        check_is_fitted(self)
-        table = check_array(X, dtype=FLOATS, input_name="X", estimator=self)
-        n_nodes = self.graph_.n_nodes
-        rows = self._rows_of_all_nodes(X) if self._on_nodes else self._columns
-        width = self._n_bands * (len(self._names) if self._on_nodes else n_nodes)
-        if table.shape[1] != width:
-            raise ValueError(
-                f"X has {table.shape[1]} columns, but transform gives {width}. Pass "
-                "all bands side by side, with zeros for those to leave out."
-            )
-        bands = self._as_bands(table, self._n_bands)
-        with limit_threads(self.n_jobs):
-            bands = bands if rows is None else bands[:, np.argsort(rows)]
-            return self._as_rows(self._filters(self.graph_).invert(bands), rows)
-
     def atoms(self, nodes: Any) -> np.ndarray:
         """Return the wavelets that are centred on some nodes.
 
@@ -158,8 +126,7 @@ class GraphWaveletTransform(Filtering):
             The last axis follows ``graph.nodes``.
         """
         check_is_fitted(self)
-        is_one = np.isscalar(nodes) or isinstance(nodes, tuple)
-        centres = self.graph_.positions([nodes] if is_one else nodes)
+        centres = locate_some(nodes, self.graph_.nodes, "nodes", "the graph").ravel()
         shape = len(centres), self._n_bands, self.graph_.n_nodes
         out = allocate(shape, np.dtype(np.float64))
         impulses = np.zeros((shape[2], shape[0]))
@@ -168,48 +135,6 @@ class GraphWaveletTransform(Filtering):
             self._filters(self.graph_).analyze(impulses, out.transpose(1, 2, 0))
         return out
 
-    def estimate_noise(self, X: Any) -> np.ndarray:
-        """Return the standard deviation of the white noise in each signal."""
-        with limit_threads(self.n_jobs):
-            _, _, _, bands, gains = self._decompose(X)
-        return _thresholding.estimate_noise(bands, gains)
-
-    def denoise(
-        self,
-        X: Any,
-        *,
-        noise: Any = None,
-        mode: str = "garrote",
-        threshold: float | None = None,
-    ) -> np.ndarray:
-        """Drop the wavelet coefficients that noise alone could explain.
-
-        The mean of each signal and the low-pass band stay as they are.
-
-        Parameters
-        ----------
-        X : array-like
-            As for `transform`.
-        noise : float or array-like of shape (n_signals,), optional
-            The noise's standard deviation; by default from `estimate_noise`.
-        mode : {"garrote", "hard", "soft"}, default="garrote"
-            A coefficient c beyond its limit t shrinks by ``t² / c``, not at all, or t.
-        threshold : float, optional
-            The limit, in standard deviations of the noise in a coefficient. The
-            defaults of the three modes are 2, 3 and 1.5.
-
-        Returns
-        -------
-        ndarray with a row for each row of ``X``
-        """
-        threshold = _thresholding.check_rule(mode, threshold)
-        with limit_threads(self.n_jobs):
-            filters, means, rows, bands, gains = self._decompose(X)
-            limits = threshold * _thresholding.noise_levels(noise, bands, gains)
-            for band, gain in zip(bands[1:], gains[1:], strict=True):
-                _thresholding.shrink(band, np.outer(gain, limits), mode)
-            return self._as_rows(filters.invert(bands) + means, rows)
-
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return ``"<column>_band<b>"`` for each band and column; band 0 is lowest."""
         names = self._input_names(input_features)
@@ -217,49 +142,10 @@ class GraphWaveletTransform(Filtering):
         return np.array([f"{n}_band{b}" for b in bands for n in names], dtype=object)
 
     def _choose_kernel(self, graph: Graph) -> None:
-        self.kernel_, self._n_scales = own_copy(self.kernel, BANKS), self.n_scales
-        bank = self.kernel_
-        if isinstance(bank, kernels.SpectrumAdapted) and bank.distribution is None:
-            top = self.max_eigenvalue_
-            bank.distribution = eigenvalue_distribution(graph, self._kind, top)
-        if bank == []:
-            raise ValueError("kernel is an empty list. Give a kernel for each band.")
+        self.kernel_ = own_bank(self.kernel, graph, self._kind, self.max_eigenvalue_)
+        self._n_scales = self.n_scales
 
     def _gains(self, eigenvalues: np.ndarray) -> np.ndarray:
         if isinstance(self.kernel_, kernels.Bank):
             return self.kernel_(eigenvalues, self._n_scales, self.max_eigenvalue_)
         return np.array([gains_of(kernel, eigenvalues) for kernel in self.kernel_])
-
-    def _decompose(self, X: Any) -> tuple[Filters, Any, Any, np.ndarray, np.ndarray]:
-        """Return filters, means, rows, the bands of centred signals and noise gains."""
-        check_is_fitted(self)
-        self._refuse_attached_rows()
-        filters, signals, rows = self._read(X, needs_all=True)
-        means = signals.mean(axis=0, dtype=np.float64).astype(signals.dtype)
-        _, bands = self._allocate(self._n_bands, len(signals), signals)
-        filters.analyze(signals - means, bands)
-        gains = _thresholding.noise_gains(filters, self._n_bands, len(signals))
-        return filters, means, rows, bands, gains
-
-    def _as_rows(self, signals: np.ndarray, rows: np.ndarray | None) -> np.ndarray:
-        signals = signals if rows is None else signals[rows]
-        return signals if self._on_nodes else signals.T
-
-    def _rows_of_all_nodes(self, X: Any) -> np.ndarray:
-        self._refuse_attached_rows()
-        rows, n_nodes = self._rows, self.graph_.n_nodes
-        if isinstance(X, pd.DataFrame) and self.form_ == "frame":
-            rows = self.graph_.positions(X.index)
-        if rows is None or len(X) != n_nodes or len(np.unique(rows)) != n_nodes:
-            raise ValueError(
-                f"The inverse needs the coefficients of all {n_nodes} nodes, once "
-                "each. Fit and transform them all, as in fit_transform(graph.ids())."
-            )
-        return rows
-
-    def _refuse_attached_rows(self) -> None:
-        if self._attaches_rows():
-            raise ValueError(
-                "Rows that attach to a NeighborsGraph have no inverse transform. Build "
-                "the graph first: graph=NeighborsGraph().build(X)."
-            )

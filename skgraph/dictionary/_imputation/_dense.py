@@ -7,10 +7,10 @@ from typing import ClassVar, Self
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from skgraph.dictionary._gaps import Holdout, best_blend, is_better
-from skgraph.dictionary._imputer_em import Estimate, conditioned
-from skgraph.dictionary._imputer_prior import inverse
-from skgraph.dictionary._imputer_time import (
+from skgraph.dictionary._imputation._em import Estimate, conditioned
+from skgraph.dictionary._imputation._gaps import Holdout, best_blend, is_better
+from skgraph.dictionary._imputation._prior import inverse
+from skgraph.dictionary._imputation._time import (
     fill_in_time,
     flat_spectra,
     learn_spectra,

@@ -1,6 +1,5 @@
-"""What the imputer's models share: held-out readings, moments, and one solver."""
+"""What the imputer's models share: held-out readings, and moments."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -85,42 +84,3 @@ def drawn_to(
 ) -> np.ndarray:
     """Average estimates from ``counts`` readings with what was expected of them."""
     return (counts * values + pull * anchors) / (counts + pull)
-
-
-def solve_gaps(
-    precision: Callable[[np.ndarray], np.ndarray],
-    x: np.ndarray,
-    steps: np.ndarray,
-    *,
-    max_steps: int,
-    tol: float = 1e-4,
-    target: np.ndarray | float = 0.0,
-    jointly: bool = True,
-) -> bool:
-    """Change the gaps of ``x`` until ``precision(x)`` equals ``target`` on them.
-
-    These are conjugate gradients. ``steps`` is the preconditioner: about the inverse
-    of the precision's diagonal at the gaps, and 0 elsewhere. Unless ``jointly``, each
-    column is a problem of its own. Return whether all have converged.
-    """
-
-    def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        sums = np.einsum("ij,ij->j", a, b)
-        return sums.sum(keepdims=True) if jointly else sums
-
-    residual = target - precision(x)
-    direction = steps * residual
-    size, spare = dot(residual, direction), np.empty_like(x)
-    goal = tol**2 * size
-    for _ in range(max_steps):
-        active = size > goal
-        if not active.any():
-            break
-        image = precision(direction)
-        length = active * size / np.where(active, dot(direction, image), 1)
-        x += np.multiply(direction, length, out=spare)
-        residual -= np.multiply(image, length, out=spare)
-        old, size = size, dot(residual, np.multiply(steps, residual, out=spare))
-        direction *= active * size / np.where(active, old, 1)
-        direction += spare
-    return bool((size <= goal).all())

@@ -9,8 +9,8 @@ import numpy as np
 from skgraph._compiled.conditioning import condition
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.threads import map_blocks
-from skgraph.dictionary._gaps import independence, moments
-from skgraph.dictionary._imputer_prior import GraphPrior, inverse
+from skgraph.dictionary._imputation._gaps import independence, moments
+from skgraph.dictionary._imputation._prior import GraphPrior, inverse
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import laplacian
 

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from skgraph.dictionary._gaps import Holdout, is_better, moments
-from skgraph.dictionary._imputer_field import Field
+from skgraph.dictionary._imputation._field import Field
+from skgraph.dictionary._imputation._gaps import Holdout, is_better, moments
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import degrees, laplacian
 
@@ -50,7 +50,7 @@ class SparseModel(Field):
         if in_time and not len(held.values):
             model = replace(model, inertia=_USUAL_INERTIA)
         tick()
-        x, gaps = model._columns(held.rest, np.float32)
+        x, gaps = model._columns(held.rest)
         mixes = rng.standard_normal((len(signals), 0), np.float32)
         errors = model._errors(x, held, slice(None))
         most = int(min(x.shape) * (1 - gaps.mean()) / 2) if len(errors) else 0
@@ -83,7 +83,7 @@ class SparseModel(Field):
 
     def fill(self, graph: Graph, signals: np.ndarray) -> np.ndarray:
         """Return an estimate of every gap; the other entries are only about right."""
-        x, gaps = self._columns(signals, np.float32)
+        x, gaps = self._columns(signals)
         if not self.solve(graph, x, gaps, max_steps=3000):
             message = "Some gaps are far from all readings, and their values are rough."
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
@@ -132,7 +132,7 @@ class SparseModel(Field):
         middle = held.rows[len(held.rows) // 2] if len(held.rows) else 0
         start = max(middle - n_rows // 2, 0)
         rows = slice(start, start + n_rows)
-        x, gaps = self._columns(held.rest[rows], np.float32)
+        x, gaps = self._columns(held.rest[rows])
         self.solve(graph, x, gaps, max_steps=40, tol=3e-3)
         return self._errors(x, held, rows)
 
@@ -172,12 +172,10 @@ class SparseModel(Field):
             patterns, shares = x @ mixes[:, kept], shares[kept]
         return replace(self, means=means, patterns=patterns, shares=shares), mixes
 
-    def _columns(
-        self, signals: np.ndarray, dtype: Any
-    ) -> tuple[np.ndarray, np.ndarray]:
-        x = np.empty(signals.shape[::-1], dtype)
+    def _columns(self, signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        x = np.empty(signals.shape[::-1], np.float32)
         np.subtract(signals.T, self.means[:, None], out=x)
         gaps = np.isnan(x)
         x[gaps] = 0
-        x *= self.gains.astype(dtype)[:, None]
+        x *= self.gains.astype(x.dtype)[:, None]
         return x, gaps

@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.estimator import all_or_nothing
@@ -14,10 +13,10 @@ from skgraph._compiled.threads import limit_blas
 from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar
 from skgraph._storage import public
-from skgraph.dictionary._gaps import Holdout
-from skgraph.dictionary._imputer_dense import DenseModel
-from skgraph.dictionary._imputer_sparse import SparseModel
-from skgraph.dictionary._readings import ReadingsTransformer
+from skgraph.dictionary._imputation._dense import DenseModel
+from skgraph.dictionary._imputation._gaps import Holdout
+from skgraph.dictionary._imputation._sparse import SparseModel
+from skgraph.dictionary._readings import ReadingsTransformer, own_random_state
 
 _MODELS: dict[str, Any] = {"dense": DenseModel, "sparse": SparseModel}
 _MOST_DENSE_NODES = 500
@@ -88,10 +87,8 @@ class GraphImputer(ReadingsTransformer):
         self._choose_method(*signals.shape)
         self._set_units(signals)
         signals = self._standardised(signals)
-        # RandomState(None) seeds itself, and leaves the global stream alone.
-        seeds = self.random_state
-        seeds = np.random.RandomState() if seeds is None else check_random_state(seeds)
-        rng = np.random.default_rng(seeds.randint(2**31 - 1))
+        seed = own_random_state(self.random_state).randint(2**31 - 1)
+        rng = np.random.default_rng(seed)
         held, kind = Holdout(signals, rng), _MODELS[self.method_]
         bar = ProgressBar(
             total=kind.MOST_ROUNDS, unit="round", disable=not self.verbose

@@ -12,10 +12,10 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.product import COST, sparse_product
 from skgraph._compiled.threads import map_blocks
-from skgraph.dictionary._gaps import solve_gaps
 from skgraph.graph import Graph
 from skgraph.graph._cache import per_graph
 from skgraph.graph._laplacians import laplacian
+from skgraph.spectral._conjugate import conjugate_gradients
 from skgraph.spectral._layout import pattern, reordered
 
 _BLOCK_ENTRIES, _NARROWEST_BLOCK = 400_000, 16
@@ -61,7 +61,9 @@ class Field:
         def solve_block(block: int) -> bool:
             part = np.s_[order, block * width : (block + 1) * width]
             values, steps = x[part], gaps[part].astype(x.dtype)
-            converged = solve_gaps(precision, values, steps, jointly=jointly, **options)
+            converged, _ = conjugate_gradients(
+                precision, values, steps, jointly=jointly, **options
+            )
             x[part] = values
             return converged
 

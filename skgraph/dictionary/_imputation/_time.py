@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.fft import dct, idct
 
-from skgraph.dictionary._gaps import solve_gaps
+from skgraph.spectral._conjugate import conjugate_gradients
 
 _LOWEST_BAND = 8
 _PRIOR_FREQUENCIES = 4
@@ -93,7 +93,7 @@ def _solve(
         return idct(waves, axis=0, norm="ortho", overwrite_x=True) @ basis.T
 
     steps = gaps / (basis**2 @ (1 / powers).mean(axis=0))
-    solve_gaps(precision, x, steps, max_steps=max_steps, target=target)
+    conjugate_gradients(precision, x, steps, max_steps=max_steps, target=target)
 
 
 def _on_grid(spectra: np.ndarray, n_times: int) -> np.ndarray:
