@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,19 +10,20 @@ from scipy import linalg, sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from skgraph._base.constraints import COUNT
 from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._compiled.panels import PANEL
 from skgraph._compiled.rings import breadth_first
 from skgraph._compiled.threads import limit_blas
 from skgraph._memory import fits_in_memory, require_memory
 from skgraph.spectral._amplifiers import Inverse, Polynomial, diagonal_bound
-from skgraph.spectral._layout import pattern, reordered
+from skgraph.spectral._layout import inverted, pattern, reordered
 from skgraph.spectral._subspace import Estimate, block_width, iterate
 
 SOLVER_CONSTRAINTS = {
     "solver": [StrOptions({"auto", "dense", "chebyshev", "shift_invert"})],
     "tol": [Interval(Real, 0, 1, closed="left")],
-    "max_iter": [Interval(Integral, 1, None, closed="left")],
+    "max_iter": [COUNT],
     "random_state": ["random_state"],
 }
 
@@ -71,7 +72,7 @@ class Eigensolver:
                 ConvergenceWarning,
                 stacklevel=2,
             )
-        return top * found.values, found.vectors.take(np.argsort(order), axis=0)
+        return top * found.values, found.vectors.take(inverted(order), axis=0)
 
     def _iterate(
         self,
