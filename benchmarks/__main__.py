@@ -7,6 +7,7 @@ from benchmarks import (
     dictionary_speed,
     eigen_speed,
     first_call,
+    gpu_speed,
     graph_accuracy,
     graph_speed,
     imputation,
@@ -29,6 +30,7 @@ from benchmarks.harness import Skip, describe_machine
 
 CASES = [
     *node_speed.CASES,
+    *gpu_speed.CASES,
     *first_call.CASES,
     *node_accuracy.CASES,
     *layer_speed.CASES,

@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.model_selection import ParameterGrid, StratifiedKFold
 from sklearn.preprocessing import normalize
-from torch_geometric.nn import ChebConv, GCNConv, Linear, SimpleConv
+from torch_geometric.nn import ChebConv, GCNConv, Linear, SAGEConv, SimpleConv
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import (
     from_scipy_sparse_matrix,
@@ -40,7 +40,7 @@ class Tutorial(torch.nn.Module):
     def layer(self, n_in, n_out):
         if self.conv == "cheb":
             return ChebConv(n_in, n_out, K=self.order + 1)
-        return GCNConv(n_in, n_out)
+        return (SAGEConv if self.conv == "sage" else GCNConv)(n_in, n_out)
 
     def prepare(self, features, edge_index):
         """Return the inputs of `forward` for the whole graph."""
@@ -66,7 +66,7 @@ class Tuned(Tutorial):
     fused = True
 
     def layer(self, n_in, n_out):
-        if self.conv == "cheb":
+        if self.conv != "gcn":
             return super().layer(n_in, n_out)
         return GCNConv(n_in, n_out, normalize=False)
 
@@ -77,6 +77,8 @@ class Tuned(Tutorial):
         if self.conv == "cheb":  # takes neither sparse features nor a CSR adjacency
             return super().prepare(features, edge_index)
         n_nodes, n_features = features.shape
+        if self.conv == "sage":
+            return _dense(features, edge_index.device), _csr(edge_index, None, n_nodes)
         graph = _csr(*gcn_norm(edge_index, num_nodes=n_nodes), n_nodes)
         # Sparse features win on Cora, 1% full, and lose on Pubmed, 10% full.
         if graph.is_cpu and features.size < 0.03 * n_nodes * n_features:
@@ -93,15 +95,34 @@ class Compiled(Tuned):
     without one torch logs a warning and this is `Tuned` again.
     """
 
+    mode = None
+
     def __init__(self, *args):
         super().__init__(*args)
-        self.compile(dynamic=False)
+        self.compile(dynamic=False, mode=self.mode)
         torch._dynamo.config.recompile_limit = 64  # a search has many architectures
         torch._dynamo.config.suppress_errors = True
 
     def __call__(self, *inputs):
         # One prediction is not worth a second compilation.
         return super().__call__(*inputs) if self.training else self.forward(*inputs)
+
+
+class Graphed(Compiled):
+    """Compiled whole, which sparse tensors prevent, and replayed as CUDA graphs."""
+
+    mode = "reduce-overhead"
+
+    def prepare(self, features, edge_index):
+        x = _dense(features, edge_index.device)
+        is_gcn = self.conv == "gcn"
+        return x, gcn_norm(edge_index, num_nodes=len(x)) if is_gcn else (edge_index,)
+
+    def forward(self, x, graph):
+        x = self.layers[0](x, *graph)
+        for layer in self.layers[1:]:
+            x = layer(F.dropout(x.relu_(), self.dropout, self.training), *graph)
+        return x
 
 
 class Restructured(Tuned):
@@ -242,6 +263,7 @@ def search(network, data, *, grid, cv, **settings):
 tutorial = partial(fit_predict, Tutorial)
 tuned = partial(fit_predict, Tuned)
 compiled = partial(fit_predict, Compiled)
+graphed = partial(fit_predict, Graphed)
 restructured = partial(fit_predict, Restructured)
 tuned_search = partial(search, Tuned)
 compiled_search = partial(search, Compiled)

@@ -32,6 +32,15 @@ class Trimmed(torch.nn.Module):
         return self.second(x, edges)[: batch.batch_size]
 
 
+class Compiled(Trimmed):
+    """`Trimmed` with its layers under ``torch.compile``, for batches of any size."""
+
+    def __init__(self, widths, dropout):
+        super().__init__(widths, dropout)
+        self.first.compile(dynamic=True)
+        self.second.compile(dynamic=True)
+
+
 class Bipartite(Trimmed):
     """Rebuilt by hand: CSR blocks, and outputs for their targets alone."""
 
@@ -50,11 +59,11 @@ class Bipartite(Trimmed):
         return layer(self.second, x, n_seeds)
 
 
-def _sampler(data, fanout):
+def _sampler(data, fanout, device):
     """Return the function by which PyG's loader makes a batch of some nodes."""
     arcs = data.adjacency.tocoo()
     edge_index = torch.tensor(np.array([arcs.col, arcs.row]), dtype=torch.long)
-    graph = Data(x=torch.from_numpy(data.features), edge_index=edge_index)
+    graph = Data(x=torch.as_tensor(data.features, device=device), edge_index=edge_index)
     return NeighborLoader(graph, list(fanout), is_sorted=True)
 
 
@@ -66,7 +75,7 @@ def _outputs(model, sample, rows, device):
 
 def supervised(network, data, *, n_seeds, hidden_units, fanout, batch_size, device):
     torch.manual_seed(0)
-    sample, y = _sampler(data, fanout), torch.tensor(data.y, device=device)
+    sample, y = _sampler(data, fanout, device), torch.tensor(data.y, device=device)
     widths = data.features.shape[1], hidden_units, int(y.max()) + 1
     model = network(widths, 0.5).to(device)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01, fused=True)
@@ -84,7 +93,7 @@ def unsupervised(network, data, *, n_nodes, hidden_units, fanout, batch_size, de
     """The same loss as skgraph's, with the paper's 20 negatives shared by a batch."""
     torch.manual_seed(0)
     data = data.first(n_nodes)
-    sample, adjacency = _sampler(data, fanout), data.adjacency
+    sample, adjacency = _sampler(data, fanout, device), data.adjacency
     csr = [torch.tensor(a).long() for a in (adjacency.indptr, adjacency.indices)]
     chances = csr[0].diff() ** 0.75
     model = network((data.features.shape[1], hidden_units, hidden_units), 0).to(device)
@@ -108,6 +117,7 @@ def unsupervised(network, data, *, n_nodes, hidden_units, fanout, batch_size, de
 
 
 supervised_trimmed = partial(supervised, Trimmed)
+supervised_compiled = partial(supervised, Compiled)
 supervised_bipartite = partial(supervised, Bipartite)
 unsupervised_trimmed = partial(unsupervised, Trimmed)
 unsupervised_bipartite = partial(unsupervised, Bipartite)

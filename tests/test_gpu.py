@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
+from skorch.callbacks import Callback
 from torch.testing import assert_close
 from torch_geometric.nn import GATv2Conv
 
-from skgraph import GNNClassifier, Graph
+from skgraph import GNNClassifier, Graph, GraphWaveletTransform
+from skgraph._gpu import transfer
 from skgraph.nn import SparseMatrix, propagate
 from skgraph.nn._catalogue import CONVS
 from tests.graphs import communities, random_adjacency
@@ -68,3 +70,68 @@ def test_a_pyg_layer_repeats_on_the_gpu_and_leaves_its_generator_alone():
     first, second = (fit(conv=conv).predict_proba(IDS) for _ in range(2))
     assert_allclose(first, second, atol=1e-2)
     assert torch.equal(torch.cuda.get_rng_state(), state)
+
+
+@pytest.mark.parametrize("conv", CONVS)
+@pytest.mark.parametrize("name", GRAPHS)
+def test_a_cuda_graph_gives_the_ordinary_result(conv, name, monkeypatch):
+    replays, replay = [], torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(
+        torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph))
+    )
+    options = {"conv": conv, "input_dropout": 0.2, "norm": "batch"}
+    ordinary = fit(GRAPHS[name], callbacks=[Callback()], **options)
+    assert not replays
+    replayed = fit(GRAPHS[name], **options)
+    assert len(replays) == 27
+    assert_allclose(replayed.predict_proba(IDS), ordinary.predict_proba(IDS), atol=1e-2)
+
+
+@pytest.mark.filterwarnings("ignore:Synchronization debug mode")
+@pytest.mark.parametrize("conv", ["gcn", "sage", "gat"])
+@pytest.mark.parametrize("batch_size", [None, 16])
+def test_no_step_waits_for_the_gpu(conv, batch_size):
+    class Guard(Callback):
+        def on_epoch_begin(self, net, **kwargs):
+            torch.cuda.set_sync_debug_mode("error")
+
+        def on_epoch_end(self, net, **kwargs):
+            self.n_epochs = len(net.history)
+
+    def read_numbers(scalars):
+        torch.cuda.set_sync_debug_mode("default")
+        return transfer.read_numbers(scalars)
+
+    guard = Guard()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("skgraph.nn._callbacks.read_numbers", read_numbers)
+        try:
+            fit(conv=conv, batch_size=batch_size, callbacks=[guard])
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+    assert guard.n_epochs == 30
+
+
+@pytest.mark.parametrize("conv", ["gcn", "sage"])
+def test_sampled_training_agrees_with_the_cpu(conv):
+    options = {"conv": conv, "dropout": 0.0, "batch_size": 16, "fanout": 3}
+    cpu, gpu = (fit(device=device, **options) for device in ("cpu", "cuda"))
+    assert_allclose(gpu.predict_proba(IDS), cpu.predict_proba(IDS), atol=1e-2)
+
+
+@pytest.mark.parametrize("conv", CONVS)
+def test_mixed_precision_keeps_the_accuracy(conv):
+    full, mixed = (fit(conv=conv, mixed_precision=flag) for flag in (False, True))
+    assert mixed.score(IDS[80:], Y[80:]) > full.score(IDS[80:], Y[80:]) - 0.05
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_wavelets_agree_with_the_cpu(dtype):
+    signals = np.random.default_rng(0).normal(size=(7, 150)).astype(dtype)
+    cpu, gpu = (
+        GraphWaveletTransform(graph=GRAPH, order=30, device=device).fit(signals)
+        for device in ("cpu", "cuda")
+    )
+    bands, limit = gpu.transform(signals), 1000 * np.finfo(dtype).eps
+    assert_allclose(bands, cpu.transform(signals), atol=limit)
+    assert_allclose(gpu.inverse_transform(bands), signals, atol=limit)

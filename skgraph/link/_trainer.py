@@ -50,6 +50,7 @@ class LinkTrainer(LayerStack, FeatureReader):
     form_ = "ids"  # for the base classes; it never varies, so it is not stored
     _net_class = LinkNet
     _network_class = PairNetwork
+    _memory_remedy = "Links have no batch_size: pass fewer n_components or hidden_units"
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **FeatureReader._parameter_constraints,
         **LayerStack._parameter_constraints,

@@ -78,6 +78,8 @@ def read(path: Path) -> dict[str, Any] | None:
 class Saver(Callback):
     """Save after each epoch, or after as many as keep writing to 5% of the time."""
 
+    only_looks = True
+
     def __init__(self, save: Callable[[], None]) -> None:
         self.save, self.due = save, 0.0
 

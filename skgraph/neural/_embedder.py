@@ -102,7 +102,7 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
         As for `GNNClassifier`.
     warm_start, checkpoint, distributed, callbacks, device, n_jobs, random_state
         As for `GNNClassifier`.
-    verbose, unlabeled
+    mixed_precision, verbose, unlabeled
         As for `GNNClassifier`.
 
     Attributes

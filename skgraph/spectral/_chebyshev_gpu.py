@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from skgraph._gpu.devices import memory_of, working_on
+from skgraph._gpu.devices import choose_device, memory_of, working_on
 from skgraph._gpu.product import Bags
 from skgraph._gpu.transfer import address_of, resident, upload
 from skgraph.spectral._chebyshev import ChebyshevFilters
@@ -82,3 +82,11 @@ class DeviceFilters(ChebyshevFilters):
         per_signal = len(x) * x.itemsize * (2 * len(self.coefficients) + 4)
         width = max(int(_MEMORY_SHARE * memory_of(self.device)) // per_signal, 1)
         return (slice(first, first + width) for first in range(0, x.shape[1], width))
+
+
+def on_device(filters: Any, name: str) -> ChebyshevFilters:
+    """Return the same filters on the named device; the CPU has loops of its own."""
+    device = choose_device(name)
+    if device.type == "cpu":
+        return filters
+    return DeviceFilters(**vars(filters), device=device)

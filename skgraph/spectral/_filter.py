@@ -49,6 +49,9 @@ class GraphFilter(Filtering):
         meets ``tol``. The exact method ignores it.
     tol : float, default=1e-6
         The largest error in any gain, relative to the largest gain.
+    device : str, default="cpu"
+        Where a polynomial is applied: ``"cuda"``, ``"cuda:1"``, or ``"auto"`` for a GPU
+        if there is one. Signals come from the host, and results return to it.
     n_jobs : int, optional
         Threads for the polynomial. The default is all cores, or a worker's share.
 
@@ -78,6 +81,7 @@ class GraphFilter(Filtering):
     method: str = "auto"
     order: int | str = "auto"
     tol: float = 1e-6
+    device: str = "cpu"
     n_jobs: int | None = None
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **Filtering._parameter_constraints,

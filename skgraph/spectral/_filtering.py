@@ -33,6 +33,7 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
     method: str
     order: int | str
     tol: float
+    device: str
     n_jobs: int | None
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **GraphEstimator._parameter_constraints,
@@ -44,6 +45,7 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
             Interval(Integral, 0, _series.MAX_ORDER, closed="both"),
         ],
         "tol": [Interval(Real, 1e-13, 1, closed="left")],
+        "device": [str],
         "n_jobs": N_JOBS,
     }
 
@@ -128,11 +130,19 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
 
     def _filters(self, graph: Graph) -> Filters:
         if graph._fingerprint == self._designed_for:
-            return build(self._design, graph, self._kind)
+            return self._build(graph)
         # In the frame form the graph grows with the rows that are asked for.
         twin = copy.copy(self)
         twin._prepare(graph)
         return twin._filters(graph)
+
+    def _build(self, graph: Graph, direction: str = "both") -> Filters:
+        filters = build(self._design, graph, self._kind, direction)
+        if self.device == "cpu" or self.order_ is None:
+            return filters
+        from skgraph.spectral._chebyshev_gpu import on_device  # torch is slow to import
+
+        return on_device(filters, self.device)
 
     def _attaches_rows(self) -> bool:
         return self._on_nodes and self.form_ == "table"
@@ -150,7 +160,7 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
         nodes = self._read_features(X, reset=False)
         if self._attaches_rows():
             # Nobody hears the new rows, so they leave the spectrum within its bounds.
-            filters = build(self._design, nodes.graph, self._kind, nodes.direction)
+            filters = self._build(nodes.graph, nodes.direction)
         else:
             filters = self._filters(nodes.graph)
         part = None if needs_all else filters.around(nodes.rows)

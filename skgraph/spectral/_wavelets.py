@@ -55,6 +55,9 @@ class GraphWaveletTransform(Synthesis):
     tol : float, default=1e-3
         The largest error in any gain, relative to the largest gain. It has no bearing
         on the accuracy of `inverse_transform`.
+    device : str, default="cpu"
+        Where a polynomial is applied: ``"cuda"``, ``"cuda:1"``, or ``"auto"`` for a GPU
+        if there is one. Signals come from the host, and results return to it.
     n_jobs : int, optional
         Threads for the polynomials. The default is all cores, or a worker's share.
 
@@ -93,6 +96,7 @@ class GraphWaveletTransform(Synthesis):
     method: str = "auto"
     order: int | str = "auto"
     tol: float = 1e-3
+    device: str = "cpu"
     n_jobs: int | None = None
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **Synthesis._parameter_constraints,
