@@ -160,6 +160,14 @@ def test_other_estimators_stay_on_the_device(case, meta):
     assert 1 <= meta.reads <= 2  # a schedule of the learning rate reads each epoch
 
 
+def test_links_stay_on_the_device_until_their_vectors_are_kept(meta):
+    train_graph, pairs, y = skgraph.split_edges(GRAPH, random_state=0)
+    links = skgraph.LinkPredictor(graph=train_graph, max_epochs=3, device="meta")
+    with pytest.raises(NotImplementedError, match="Cannot copy out of meta"):
+        links.fit(pairs, y)
+    assert meta.reads == 1
+
+
 @pytest.mark.parametrize("name", GRAPHS)
 def test_graph_and_features_go_to_the_device_once(name, meta):
     options = {"graph": GRAPHS[name], "device": "meta"}

@@ -80,7 +80,7 @@ def test_misfits_never_reach_the_compiled_loop(x, plus):
 def test_sparse_dropout_hits_the_same_entries_in_every_view(numba, monkeypatch):
     monkeypatch.setattr(_device, "uses_numba", lambda device: numba)
     matrix = random_matrix((200, 100))
-    dropped = SparseMatrix(on_device(matrix, CPU, np.arange(200)).csr, 0.25, 7)
+    dropped = on_device(matrix, CPU, np.arange(200))._dropped(0.25, 7)
     values = propagate(dropped, torch.eye(100))
     assert_close(propagate(dropped.T, torch.eye(200)).T, values)
     assert_close(propagate(dropped.head(50).T, torch.eye(50)).T, values[:50])
