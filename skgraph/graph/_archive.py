@@ -69,6 +69,13 @@ def _replacing(path: str) -> Iterator[IO[bytes]]:
             os.remove(partial)
 
 
+def _read_bytes(member: IO[bytes], n_bytes: int) -> np.ndarray:
+    data = np.empty(n_bytes, np.uint8)
+    for start in range(0, n_bytes, _CHUNK_BYTES):
+        data.data[start : start + _CHUNK_BYTES] = member.read(_CHUNK_BYTES)
+    return data
+
+
 class Archive:
     """Reads what `write_archive` wrote. Damage raises whatever it runs into."""
 
@@ -81,21 +88,21 @@ class Archive:
     ) -> np.ndarray:
         """Read or map a member, whose layout the header has given."""
         info, file, kind = self._zip.getinfo(name), self._source.file, np.dtype(dtype)
-        count = math.prod(shape)
-        skipped = info.file_size - count * kind.itemsize
+        n_bytes = math.prod(shape) * kind.itemsize
+        skipped = info.file_size - n_bytes
         if kind.hasobject or min(skipped, *shape) < 0 or skipped % _ALIGNMENT:
             raise ValueError(f"{name} is not what the header says")
         if info.compress_type != ZIP_STORED:
             raise ValueError(f"{name} has been compressed")
-        with self._zip.open(info) as member:
+        with self._zip.open(info) as member:  # at its end, it compares the checksum
+            if not (mmap and n_bytes):
+                member.read(skipped)
+                return _read_bytes(member, n_bytes).view(kind).reshape(shape)
             while verify and member.read(_CHUNK_BYTES):
-                pass  # at the end, zipfile compares the checksum
+                pass
         file.seek(info.header_offset)
         lengths = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
         offset = file.tell() + sum(lengths) + skipped
-        if mmap and count:
-            if offset % _ALIGNMENT:
-                raise ValueError(f"{name} is not aligned")
-            return self._source.map(offset, tuple(shape), kind)
-        file.seek(offset)
-        return np.fromfile(file, kind, count).reshape(shape)
+        if offset % _ALIGNMENT:
+            raise ValueError(f"{name} is not aligned")
+        return self._source.map(offset, tuple(shape), kind)
