@@ -1,0 +1,179 @@
+"""The large inputs of one parallel call, each held by a Dask task of its own.
+
+The scheduler keeps a task's arguments, so it can restore an input that died with a
+worker. It copies the input to each worker that needs it, and frees all copies when
+the future is dropped or the client goes away.
+"""
+
+import copy
+import threading
+import weakref
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+import dask
+import joblib
+import numpy as np
+import pandas as pd
+from distributed import Client, Future
+from scipy import sparse
+
+from skgraph._base.estimator import GraphEstimator
+from skgraph._cluster.packing import pack, unpack
+from skgraph.graph import Graph
+
+# Fewer numbers than this cost less to repeat than to keep track of.
+MIN_SIZE = 10_000
+
+Call = tuple[Callable[..., Any], Any, dict[str, Any]]
+
+# The graphs of the task that is running, for the parallel calls nested in it.
+_at_hand: ContextVar[dict[str, Graph] | None] = ContextVar("graphs", default=None)
+_config_lock = threading.Lock()
+
+
+class Shipment:
+    """Turns calls into small tasks, and their replies back into results."""
+
+    def __init__(
+        self, client: Client, scattered: dict[int, Future], options: dict[str, Any]
+    ) -> None:
+        self._client, self._scattered = client, scattered
+        self._placement = {
+            name: options[name]
+            for name in ("workers", "allow_other_workers")
+            if name in options
+        }
+        self._borrowed = _at_hand.get() or {}
+        self._graphs = dict(self._borrowed)
+        self._by_id = {id(g): Future(key, client) for key, g in self._graphs.items()}
+        self._by_content: dict[str, Future] = {}
+        self._watchers: list[weakref.ref[Any]] = []
+
+    def send(self, call: Call) -> Call:
+        """Return a call that has futures in place of the large inputs."""
+        _, args, kwargs = call
+        arguments = {id(value) for value in (*args, *kwargs.values())}
+        matrix_parts: set[int] = set()
+        needed: dict[str, Future] = {}
+
+        def name(value: Any) -> str | None:
+            if isinstance(value, Future):
+                future = value
+            elif id(value) in arguments and id(value) in self._scattered:
+                future = self._scattered[id(value)]
+            elif (isinstance(value, Graph) or id(value) in arguments) and _large(value):
+                future = self._share_object(value)
+            elif id(value) in matrix_parts and _large(value):
+                future = self._share_content(value)
+            else:
+                matrix_parts.update(map(id, _parts_of_bare_graph(value)))
+                return None
+            needed[str(future.key)] = future
+            return str(future.key)
+
+        try:
+            packed = pack(call, name)
+        except Exception as error:  # raised in Dask's event loop, it would be lost
+            return _fail, (error,), {}
+        return _run, (packed, list(needed), list(needed.values())), {}
+
+    def receive(self, result: Any) -> Any:
+        """Return a task's result, with the caller's own graphs back in it."""
+        if isinstance(result, _Reply):
+            return unpack(result.packed, self._graphs)
+        return result
+
+    def release(self) -> None:
+        """Let the cluster forget everything."""
+        for held in (self._watchers, self._by_id, self._by_content):
+            held.clear()
+
+    def cancel(self) -> None:
+        """Withdraw the inputs, and with them the unfinished tasks that need them."""
+        futures = [*self._by_id.values(), *self._by_content.values()]
+        own = [future for future in futures if future.key not in self._borrowed]
+        self._client.loop.add_callback(self._client.cancel, own, asynchronous=True)
+
+    def _share_object(self, value: Any) -> Future:
+        key, by_id = id(value), self._by_id
+        if key not in by_id:
+            future = by_id[key] = self._upload(value)
+            self._watchers.append(weakref.ref(value, lambda _: by_id.pop(key, None)))
+            if isinstance(value, Graph):
+                self._graphs[future.key] = value
+        return by_id[key]
+
+    def _share_content(self, array: np.ndarray) -> Future:
+        """Recognise the copies of a bare matrix that ``clone`` makes for each task."""
+        content = joblib.hash(array)
+        if content not in self._by_content:
+            self._by_content[content] = self._upload(array)
+        return self._by_content[content]
+
+    def _upload(self, value: Any) -> Future:
+        key = f"skgraph-input-{uuid4().hex}"
+        # Dask warns of large tasks because they tend to repeat their data.
+        quiet = {"distributed.admin.large-graph-warning-threshold": 2**62}
+        with _config_lock, dask.config.set(quiet):
+            return self._client.submit(_keep, _Input(value), key=key, **self._placement)
+
+
+@dataclass(eq=False, repr=False)
+class _Input:
+    """Hides a value's size, or Dask would keep tasks on the first worker to have it."""
+
+    value: Any
+
+
+@dataclass(eq=False, repr=False)
+class _Reply:
+    packed: bytes
+
+
+def _large(value: Any) -> bool:
+    if isinstance(value, Graph):
+        parts = value.adjacency, value.features, value.edge_features, value.coords
+        return sum(part.size for part in parts if part is not None) >= MIN_SIZE
+    is_table = isinstance(value, np.ndarray | pd.DataFrame | pd.Series)
+    return (is_table or sparse.issparse(value)) and value.size >= MIN_SIZE
+
+
+def _parts_of_bare_graph(value: Any) -> list[Any]:
+    """Return the arrays of an estimator's ``graph``, or of a matrix in a grid."""
+    if isinstance(value, GraphEstimator):
+        value = value.graph
+        if isinstance(value, np.ndarray):
+            return [value]
+    return list(vars(value).values()) if sparse.issparse(value) else []
+
+
+def _keep(held: _Input) -> _Input:
+    return held
+
+
+def _fail(error: Exception) -> None:
+    raise error
+
+
+def _run(packed: bytes, names: list[str], inputs: list[Any]) -> _Reply:
+    """Make a call on a worker. Graphs never change, so they need not travel back."""
+    named, graphs = dict(zip(names, inputs, strict=True)), {}
+    for name, held in named.items():
+        if isinstance(held, _Input):
+            named[name] = held.value
+            if isinstance(held.value, Graph):
+                graphs[name] = held.value
+            else:  # a task may change it in place
+                named[name] = copy.deepcopy(held.value)
+    function, args, kwargs = unpack(packed, named)
+    token = _at_hand.set(graphs)
+    try:
+        result = function(*args, **kwargs)
+    finally:
+        _at_hand.reset(token)
+    known = {id(graph): name for name, graph in graphs.items()}
+    return _Reply(pack(result, lambda value: known.get(id(value))))
