@@ -190,6 +190,15 @@ def test_large_arguments_futures_and_scattered_data_arrive(client):
     assert max(bytes_read(client)) < SIZE + 1.5 * large.nbytes
 
 
+def test_a_list_of_small_graphs_goes_once(client):
+    graphs = [GRAPH.subgraph(range(i, i + 10)) for i in range(100)]
+    count = joblib.delayed(lambda model, X: sum(graph.n_nodes for graph in X))
+    with on_dask():
+        counts = joblib.Parallel()(count(LabelSpreading(), graphs) for _ in range(8))
+    assert counts == [1000] * 8
+    assert max(bytes_read(client)) < 1.9 * len(pickle.dumps(graphs))
+
+
 def test_other_work_takes_joblibs_own_path(client):
     def name_of_task(_):
         return distributed.get_worker().get_current_task()

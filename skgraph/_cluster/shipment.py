@@ -25,8 +25,9 @@ from skgraph._base.estimator import GraphEstimator
 from skgraph._cluster.packing import pack, unpack
 from skgraph.graph import Graph
 
-# Fewer numbers than this cost less to repeat than to keep track of.
+# Fewer numbers, or graphs in a list, cost less to repeat than to keep track of.
 MIN_SIZE = 10_000
+MIN_GRAPHS = 50
 
 Call = tuple[Callable[..., Any], Any, dict[str, Any]]
 
@@ -49,9 +50,11 @@ class Shipment:
         }
         self._borrowed = _at_hand.get() or {}
         self._graphs = dict(self._borrowed)
-        self._by_id = {id(g): Future(key, client) for key, g in self._graphs.items()}
+        self._by_id: dict[int, Future] = {
+            id(graph): Future(key, client) for key, graph in self._borrowed.items()
+        }
         self._by_content: dict[str, Future] = {}
-        self._watchers: list[weakref.ref[Any]] = []
+        self._watchers: list[Any] = []
 
     def send(self, call: Call) -> Call:
         """Return a call that has futures in place of the large inputs."""
@@ -96,15 +99,20 @@ class Shipment:
         """Withdraw the inputs, and with them the unfinished tasks that need them."""
         futures = [*self._by_id.values(), *self._by_content.values()]
         own = [future for future in futures if future.key not in self._borrowed]
-        self._client.loop.add_callback(self._client.cancel, own, asynchronous=True)
+        if loop := self._client.loop:
+            loop.add_callback(self._client.cancel, own, asynchronous=True)
 
     def _share_object(self, value: Any) -> Future:
         key, by_id = id(value), self._by_id
         if key not in by_id:
             future = by_id[key] = self._upload(value)
-            self._watchers.append(weakref.ref(value, lambda _: by_id.pop(key, None)))
+            # An id stands for its object only while that lives.
+            if isinstance(value, list):
+                self._watchers.append(value)
+            else:
+                self._watchers.append(weakref.ref(value, lambda _: by_id.pop(key, 0)))
             if isinstance(value, Graph):
-                self._graphs[future.key] = value
+                self._graphs[str(future.key)] = value
         return by_id[key]
 
     def _share_content(self, array: np.ndarray) -> Future:
@@ -138,6 +146,8 @@ def _large(value: Any) -> bool:
     if isinstance(value, Graph):
         parts = value.adjacency, value.features, value.edge_features, value.coords
         return sum(part.size for part in parts if part is not None) >= MIN_SIZE
+    if isinstance(value, list):  # the X of an estimator for whole graphs
+        return len(value) >= MIN_GRAPHS and isinstance(value[0], Graph)
     is_table = isinstance(value, np.ndarray | pd.DataFrame | pd.Series)
     return (is_table or sparse.issparse(value)) and value.size >= MIN_SIZE
 
@@ -145,10 +155,12 @@ def _large(value: Any) -> bool:
 def _parts_of_bare_graph(value: Any) -> list[Any]:
     """Return the arrays of an estimator's ``graph``, or of a matrix in a grid."""
     if isinstance(value, GraphEstimator):
-        value = value.graph
+        value = getattr(value, "graph", None)
         if isinstance(value, np.ndarray):
             return [value]
-    return list(vars(value).values()) if sparse.issparse(value) else []
+    if sparse.issparse(value):
+        return [*vars(value).values(), *getattr(value, "coords", ())]
+    return []
 
 
 def _keep(held: _Input) -> _Input:
