@@ -99,7 +99,7 @@ class DaskSearch(Search):
                     "set-up": name,
                     "time": f"{min(seconds):.2f} s",
                     "read by the workers": f"{max(counts) / 1e6:,.1f} MB",
-                    "copies of the graph": f"{max(counts) / size:.1f}",
+                    "over the size of the graph": f"{max(counts) / size:.1f}",
                 }
                 rows.append(row)
         return table(rows)
