@@ -15,6 +15,9 @@ import time
 from contextlib import redirect_stderr
 from pathlib import Path
 
+if __name__ == "__main__":  # skorch would import PyG, and that torch's compiler
+    sys.modules["torch_geometric"] = None
+
 import numpy as np
 import torch.distributed as dist
 from sklearn.preprocessing import FunctionTransformer
@@ -49,7 +52,12 @@ SAME_STEPS = {
     "mini-batches": (SAGEClassifier, WHOLE, TRAIN | WEIGHTS | VALID),
     "empty shares": (SAGEClassifier, WHOLE | {"batch_size": 2, "max_epochs": 1}, TRAIN),
     "consistency": (GCNClassifier, {"consistency": 1}, TRAIN),
-    "sampled consistency": (GCNClassifier, WHOLE | {"consistency": 1}, TRAIN),
+    # That loss is a mean over each share, so only equal shares add up exactly.
+    "sampled consistency": (
+        GCNClassifier,
+        WHOLE | {"consistency": 1, "batch_size": 24},
+        {"X": IDS[:96], "y": Y[:96]},
+    ),
     "labels": (GCNClassifier, WHOLE | {"class_weight": "balanced"}, LABELS),
     "numbers": (GNNRegressor, WHOLE, NUMBERS),
     "clipping": (GCNClassifier, {"callbacks": [GradientNormClipping(0.01)]}, TRAIN),
