@@ -8,97 +8,115 @@ import os
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from statistics import median
+from time import perf_counter
 
 from benchmarks.harness import Skip, table, verdict
 
 SPEEDUP = 1.6
-N_ROUNDS = 3
+TIMED_STEPS = 20  # where an epoch takes minutes
 
 
-def models(name):
-    """Return the data, and the estimators to time on it."""
-    from skgraph import SAGEClassifier, SAGEEmbedder
+class Enough(Exception):
+    """Ends a fit whose steps have been timed."""
+
+
+def make_data(n_nodes):
     from skgraph.datasets import make_block_model
 
     shape = {"n_classes": 20, "n_features": 100, "mean_degree": 25, "random_state": 0}
-    if name == "classifier":
-        data = make_block_model(200_000, **shape, train_fraction=0.1)
-        sizes = [(128, 512), (256, 1024)]
-        return data, [SAGEClassifier(hidden_units=h, batch_size=b) for h, b in sizes]
-    data = make_block_model(20_000, **shape)
-    return data, [SAGEEmbedder(batch_size=512)]
+    return make_block_model(n_nodes, **shape, train_fraction=min(20_000 / n_nodes, 0.1))
 
 
 def accuracy(model, data):
     from sklearn.base import is_classifier
     from sklearn.linear_model import LogisticRegression
 
-    X, y, train, test = data.graph.ids(), data.target, data.train_mask, data.test_mask
+    X, y, train = data.graph.ids(), data.target, data.train_mask
+    test = data.test_mask.nonzero()[0][:10_000]
     if not is_classifier(model):
         X = model.transform(X)
         model = LogisticRegression(C=10, max_iter=300).fit(X[train], y[train])
     return model.score(X[test], y[test])
 
 
-def compare(model, data):
-    """Fit in turns, alone and together. The first process returns a row."""
+def epoch_seconds(model, data):
+    model.fit(data.graph.ids(data.train_mask), data.target[data.train_mask])
+    return median(model.history_[:, "dur"])
+
+
+def step_seconds(model, data):
+    from skorch.callbacks import Callback
+
+    class Clock(Callback):
+        def initialize(self):
+            self.times_ = []
+
+        def on_batch_end(self, net, **kwargs):
+            self.times_.append(perf_counter())
+            if len(self.times_) > TIMED_STEPS + 2:
+                raise Enough
+
+    clock = Clock()
+    with suppress(Enough):
+        epoch_seconds(model.set_params(callbacks=[clock]), data)
+    return (clock.times_[-1] - clock.times_[2]) / TIMED_STEPS
+
+
+def compare(model, data, device, seconds=epoch_seconds):
+    """Fit alone and then together. The first process prints a row."""
     import torch.distributed as dist
     from sklearn.base import clone
 
     from skgraph.neural._fingerprint import fingerprint
 
-    X, y = data.graph.ids(data.train_mask), data.target[data.train_mask]
-    one, two = clone(model), clone(model).set_params(distributed=True)
-    for _ in range(N_ROUNDS):
-        if not dist.get_rank():
-            one.fit(X, y)
-        two.fit(X, y)
-    marks = [None, None]
-    dist.all_gather_object(marks, fingerprint(two.net_.weights()))
-    if dist.get_rank():
-        return None
-    times = [median(fitted.history_[:, "dur"]) for fitted in (one, two)]
-    ratio, name = times[0] / times[1], type(model).__name__
-    return {
-        "model": f"{name}, {model.hidden_units} units",
+    settings = {"max_epochs": 3, "n_jobs": 1, "random_state": 0, "device": device}
+    one = model.set_params(graph=data.graph, **settings)
+    two, is_first = clone(one).set_params(distributed=True), not dist.get_rank()
+    alone, together = is_first and seconds(one, data), seconds(two, data)
+    ratio, marks = alone / together, [None, None]
+    row = {
+        "model": f"{type(model).__name__}, {model.hidden_units} units",
         "nodes": f"{data.graph.n_nodes:,}",
-        "batch of both": str(model.batch_size),
-        "epoch, one": f"{times[0]:.2f} s",
-        "epoch, two": f"{times[1]:.2f} s",
+        "batch in all": str(model.batch_size),
+        "timed": "epoch" if seconds is epoch_seconds else "step",
+        "one": f"{alone:.3f} s",
+        "two": f"{together:.3f} s",
         "speed-up": f"{ratio:.2f}x",
         "target": verdict(f"{SPEEDUP}x", ratio >= SPEEDUP),
-        "accuracy, one": f"{accuracy(one, data):.4f}",
-        "accuracy, two": f"{accuracy(two, data):.4f}",
-        "weights": "identical" if marks[0] == marks[1] else "**differ**",
     }
+    if seconds is epoch_seconds:
+        dist.all_gather_object(marks, fingerprint(two.net_.weights()))
+        row["weights"] = "identical" if marks[0] == marks[1] else "**differ**"
+        scores = [None, None]
+        dist.all_gather_object(scores, accuracy(one if is_first else two, data))
+        row["accuracy, one and two"] = "{:.4f}, {:.4f}".format(*scores)
+    if is_first:
+        print(json.dumps(row), flush=True)
 
 
-def main(name, device):
+def main(device):
     import torch.distributed as dist
 
+    from skgraph import SAGEClassifier, SAGEEmbedder
+
     dist.init_process_group("gloo")
-    data, estimators = models(name)
-    settings = {"max_epochs": 1, "warm_start": True, "n_jobs": 1, "random_state": 0}
-    for model in estimators:
-        model.set_params(graph=data.graph, device=device, **settings)
-        if row := compare(model, data):
-            print(json.dumps(row), flush=True)
+    data = make_data(1_000_000)
+    compare(SAGEClassifier(hidden_units=128, batch_size=512), data, device)
+    compare(SAGEEmbedder(batch_size=512), data, device, step_seconds)
+    # On smaller graphs the two shares sample many of the same nodes.
+    data = make_data(200_000)
+    compare(SAGEClassifier(hidden_units=128, batch_size=512), data, device)
+    compare(SAGEEmbedder(batch_size=512), make_data(20_000), device)
     dist.destroy_process_group()
 
 
 @dataclass(frozen=True)
 class TwoRanks:
-    kind: str
-
-    @property
-    def name(self):
-        return f"two-ranks-{self.kind}"
-
-    @property
-    def title(self):
-        return f"GraphSAGE {self.kind}: an epoch in one process and in two"
+    name = "two-ranks"
+    title = "GraphSAGE in one process and in two, with one thread each"
 
     def report(self, options):
         import torch
@@ -110,14 +128,14 @@ class TwoRanks:
             port = probe.getsockname()[1]
         command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
         command += ["--master-addr=127.0.0.1", f"--master-port={port}"]
-        command += ["-m", __name__, self.kind, options.device]
+        command += ["-m", __name__, options.device]
         loopback = "lo0" if sys.platform == "darwin" else "lo"
         variables = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": loopback}
         output = subprocess.check_output(command, env=os.environ | variables, text=True)
         return table([json.loads(row) for row in output.splitlines() if row[:1] == "{"])
 
 
-CASES = [TwoRanks("classifier"), TwoRanks("embedder")]
+CASES = [TwoRanks()]
 
 if __name__ == "__main__":
     main(*sys.argv[1:])

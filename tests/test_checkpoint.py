@@ -15,6 +15,7 @@ import torch
 from numpy.testing import assert_array_equal, assert_equal
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.random_projection import GaussianRandomProjection
@@ -354,6 +355,8 @@ def test_fingerprints_tell_values_apart_but_not_copies():
             *(["a", "b"], ["ab"], [["a"], "b"], [1], ["1"], {1: 2}, {1: 3}, {"p", "q"}),
             *(nx.path_graph(3), weighted, torch.ones(2), np.array(["2020"], "M8[D]")),
             *(scale(1), scale(2), lambda x: x, np.log, np.exp, Noisy, Counter),
+            *(scale(torch.nn.LeakyReLU(slope)) for slope in (0.1, 0.2)),
+            *(callbacks.EpochScoring(get_scorer(n)) for n in ("f1", "f1_macro")),
             *(partial(Noisy, 1), partial(Noisy, 2), StandardScaler(with_mean=False)),
         ]
 

@@ -88,10 +88,7 @@ def _parts(value: Any) -> Any:
         tables = graph.features, graph.edge_features, graph.coords
         return graph._fingerprint, graph.nodes, *tables
     if isinstance(value, FunctionType):
-        named = (value.__globals__.get(name) for name in value.__code__.co_names)
-        cells = [cell.cell_contents for cell in value.__closure__ or ()]
-        own = *cells, value.__defaults__, value.__kwdefaults__
-        return value.__code__, [v for v in named if type(v) in _ATOMS], _setting(own)
+        return _function_parts(value)
     if isinstance(value, CodeType):
         return value.co_code, value.co_consts, value.co_names
     if isinstance(value, Callback):
@@ -114,11 +111,22 @@ def _parts(value: Any) -> Any:
     return type(value), *parts
 
 
+def _function_parts(function: FunctionType) -> Any:
+    """Lambdas and a script's functions may differ only in the values that they use."""
+    code, name = function.__code__, function.__qualname__
+    if "<" not in name and function.__module__ != "__main__":
+        return function.__module__, name, code
+    cells = [cell.cell_contents for cell in function.__closure__ or ()]
+    named = [function.__globals__.get(name) for name in code.co_names]
+    return code, cells, function.__defaults__, function.__kwdefaults__, _setting(named)
+
+
 def _setting(value: Any) -> Any:
     """Leave out what code merely holds on to, such as loggers and open files."""
     if isinstance(value, dict):
         value = list(value.items())
     if isinstance(value, list | tuple):
         return [_setting(item) for item in value]
-    counts = isinstance(value, type | FunctionType | partial | np.generic | np.ndarray)
-    return value if counts or type(value) in _ATOMS else None
+    is_code = isinstance(value, type | FunctionType | partial | torch.nn.Module)
+    is_data = type(value) in _ATOMS or isinstance(value, np.generic | np.ndarray)
+    return value if is_code or is_data or is_from("sklearn", value) else None

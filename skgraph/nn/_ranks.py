@@ -72,7 +72,7 @@ class Ranks:
         tensors = [parameter.grad for parameter in learned]
         tensors += [b for b in net.module_.buffers() if b.is_floating_point()]
         flat = torch.cat([t.detach().reshape(-1) for t in (*tensors, loss)])
-        self._call(dist.all_reduce, flat)
+        self._call(_add_up, flat)
         *means, loss = flat.div_(self.size).split([*map(torch.numel, tensors), 1])
         for tensor, mean in zip(tensors, means, strict=True):
             tensor.copy_(mean.view_as(tensor))
@@ -134,6 +134,18 @@ def joined(wants_gpu: bool) -> Iterator[Ranks]:
             ranks.group = None
 
 
+def _add_up(tensor: Tensor, group: Any) -> None:
+    """Sum over the processes. Two just swap theirs, in half the time of gloo's ring."""
+    if group.size() > 2 or tensor.device.type != "cpu":
+        dist.all_reduce(tensor, group=group)
+        return
+    theirs, other = torch.empty_like(tensor), 1 - group.rank()
+    messages: Any = dist.irecv(theirs, other, group), dist.isend(tensor, other, group)
+    for message in messages:
+        message.wait()
+    tensor += theirs
+
+
 def _leave() -> None:
     if dist.is_initialized():
         dist.destroy_process_group()
@@ -152,7 +164,7 @@ class _AllRows(torch.autograd.Function):
         ctx.rows = slice(ranks.rank, None, ranks.size)
         whole = own.new_zeros(n_rows, own.shape[1])
         whole[ctx.rows] = own
-        ranks._call(dist.all_reduce, whole)
+        ranks._call(_add_up, whole)
         return whole
 
     @staticmethod
