@@ -115,6 +115,18 @@ def test_the_adapter_predicts_a_node_as_among_all_even_if_stored_without_its_lev
         assert_allclose(each.predict_proba([77]), model.predict_proba(ids)[[77]])
 
 
+def test_known_rows_of_a_frame_are_looked_up(monkeypatch):
+    frame = pd.DataFrame(SENSORS.coords, SENSORS.nodes, ["x", "y"])
+    model = SpectralEmbedding(graph=SENSORS).fit(frame[:590])
+    whole, calls = model.transform(frame), spy(monkeypatch, Graph, "subgraph")
+    assert_array_equal(model.transform(frame.loc[[9, 4]]), whole[[9, 4]])
+    assert not calls
+    with pytest.raises(ValueError, match="feature names"):
+        model.transform(frame.loc[[9], ["y", "x"]])
+    with pytest.raises(ValueError, match="was fitted on"):
+        model.fit(frame).transform(frame.reset_index(drop=True))
+
+
 EMBEDDERS = [
     (SpectralEmbedding(), "_solve"),
     (FactorizationEmbedding(n_components=4), "_embed"),
@@ -125,10 +137,8 @@ EMBEDDERS = [
 @pytest.mark.parametrize(("embedder", "method"), EMBEDDERS)
 def test_folds_share_an_embedding(embedder, method, monkeypatch):
     graph, ids = Graph(SENSORS.adjacency), SENSORS.ids()
-    model, calls = (
-        clone(embedder).set_params(graph=graph),
-        spy(monkeypatch, type(embedder), method),
-    )
+    model = clone(embedder).set_params(graph=graph)
+    calls = spy(monkeypatch, type(embedder), method)
     shared = cross_val_predict(make_pipeline(model, RidgeClassifier()), ids, SIDES)
     assert len(calls) == 2
     fresh = clone(model).set_params(graph=SENSORS.adjacency)

@@ -16,13 +16,12 @@ from skgraph._compiled import local
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.product import COST
 from skgraph._compiled.threads import map_blocks
-from skgraph._memory import require_memory
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import laplacian
 from skgraph.spectral import _series
 from skgraph.spectral._chebyshev import ChebyshevFilters
 from skgraph.spectral._estimates import random_signs, top_of_spectrum
-from skgraph.spectral._exact import ExactFilters, diagonalize
+from skgraph.spectral._exact import ExactFilters, diagonalize, require_room
 from skgraph.spectral._layout import by_rings, pattern
 from skgraph.spectral._nearby import nearby
 from skgraph.spectral._thresholding import noise_gains
@@ -178,7 +177,7 @@ Space = Eigenbasis | Series
 
 def choose_space(graph: Graph, kind: str, family: str, method: str) -> Space:
     """Return the space that ``method`` asks for, or the faster one for a family."""
-    top, is_table = top_of_spectrum(graph, kind), family == "nonparametric"
+    is_table = family == "nonparametric"
     if is_table and method == "chebyshev":
         raise ValueError(
             "Non-parametric kernels have a gain for each eigenvalue, so they need "
@@ -186,10 +185,7 @@ def choose_space(graph: Graph, kind: str, family: str, method: str) -> Space:
         )
     limit = _EXACT_NODES.get(family, 0) if method == "auto" else 0
     if not (is_table or method == "exact" or graph.n_nodes <= limit):
-        return Series(laplacian(graph, kind, "both"), top)
-    require_memory(
-        5 * 8 * graph.n_nodes**2,
-        f"A dictionary in the eigenbasis of {graph.n_nodes:,} nodes",
-        "Use kernel='polynomial' and method='auto', which need no eigenvectors.",
-    )
-    return Eigenbasis(*diagonalize(graph, kind)[:2], top)
+        return Series(laplacian(graph, kind, "both"), top_of_spectrum(graph, kind))
+    remedy = "Use kernel='polynomial' and method='auto', which need no eigenvectors."
+    require_room(graph, "A dictionary in the eigenbasis", remedy)
+    return Eigenbasis(*diagonalize(graph, kind)[:2], top_of_spectrum(graph, kind))

@@ -50,13 +50,14 @@ class ExactFilters:
         return [factor.astype(dtype, copy=False) for factor in factors]
 
 
+def require_room(graph: Graph, job: str, remedy: str) -> None:
+    """Refuse a job on a graph that is too large to `diagonalize`."""
+    n_nodes = graph.n_nodes
+    require_memory(5 * 8 * n_nodes**2, f"{job} on {n_nodes:,} nodes", remedy)
+
+
 def diagonalize(graph: Graph, kind: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return all eigenvalues, and the eigenvectors and scale of `ExactFilters`."""
-    require_memory(
-        5 * 8 * graph.n_nodes**2,
-        f"Exact filtering on {graph.n_nodes:,} nodes",
-        "Use method='chebyshev', which needs no eigenvectors.",
-    )
     require_basis(graph, kind, "Use method='chebyshev' or laplacian='combinatorial'.")
     scale = np.ones(graph.n_nodes)
     if kind == "random_walk":

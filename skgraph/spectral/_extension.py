@@ -12,6 +12,7 @@ from skgraph._base.nodes import NodeEstimator, Nodes
 from skgraph._base.similar import MostSimilarMixin
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.rings import average_inner_ring, breadth_first
+from skgraph.graph._ids import names_nodes
 from skgraph.graph._operators import heard_weights
 from skgraph.spectral._layout import pattern
 from skgraph.spectral._nearby import nearby
@@ -30,6 +31,11 @@ class NodeLookup(NodeEstimator):
 
     def _look_up(self, X: Any, fitted: np.ndarray, default: Any) -> np.ndarray:
         """Return a row for each row of ``X``; ``default`` if it hears no known node."""
+        if self._is_like_training_frame(X):
+            # Known nodes need no subgraph, which would cost as much as the graph.
+            places = self.nodes_.get_indexer(self._scored_nodes(X, len(X)).ids)
+            if (places >= 0).all():
+                return fitted[places]
         nodes = self._read_nodes(X, reset=False)
         if self.form_ in ("ids", "matrix"):
             return fitted[nodes.rows]
@@ -45,6 +51,11 @@ class NodeLookup(NodeEstimator):
         extend(near.cut(weights), values, np.flatnonzero(places >= 0))
         found[is_new] = values[near.places(new)]
         return found
+
+    def _is_like_training_frame(self, X: Any) -> bool:
+        if self.form_ != "frame" or not isinstance(X, pd.DataFrame):
+            return False
+        return names_nodes(X.index) and X.columns.equals(self._training_rows.columns)
 
     def _why_bound_to_graph(self) -> str | None:
         return super()._why_bound_to_graph() or "it holds a row for each of its nodes"

@@ -22,6 +22,7 @@ from skgraph.graph._laplacians import LAPLACIANS
 from skgraph.spectral import _series
 from skgraph.spectral._design import Filters, build, design, require_bounded
 from skgraph.spectral._estimates import top_of_spectrum
+from skgraph.spectral._exact import require_room
 from skgraph.spectral._node_signals import feature_names, signals_of
 
 
@@ -114,6 +115,9 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
                     "so method='exact' cannot filter them. Use method='chebyshev'."
                 )
             method = "chebyshev"
+        if method == "exact":
+            remedy = "Use method='chebyshev', which needs no eigenvectors."
+            require_room(graph, "Exact filtering", remedy)
         self.max_eigenvalue_ = top = top_of_spectrum(graph, self._kind)
         self._choose_kernel(graph)
         options: dict[str, Any] = {"order": self.order, "tol": self.tol}
