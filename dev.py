@@ -3,6 +3,7 @@
 python dev.py demo [--cora]   the main job: a grid search over graph networks
 python dev.py test [...]      the tests; further arguments go to pytest
 python dev.py lint            ruff and mypy
+python dev.py docs            the manual and its gallery, in build/html
 python dev.py bench [...]     skgraph beside its peers; try --list
 """
 
@@ -21,6 +22,7 @@ TASKS = {
     "demo": (".", ["examples/grid_search.py"]),
     "test": (".[dev]", ["-m pytest"]),
     "lint": (".[dev]", ["-m ruff check", "-m ruff format --check", "-m mypy"]),
+    "docs": (".[dev]", ["-m sphinx --fail-on-warning docs build/html"]),
     "bench": (".[dev]", ["-m benchmarks"]),
 }
 

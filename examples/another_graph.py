@@ -1,5 +1,12 @@
-"""Train on one graph, and predict on another that shares no node with it."""
+"""
+Predict on another graph
+========================
 
+GraphSAGE learns a function of a node's surroundings, so `skgraph.with_graph` can move
+it, without a refit, to a graph that shares no node with the one it trained on.
+"""
+
+import matplotlib.pyplot as plt
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
@@ -12,7 +19,7 @@ here, there = data.graph.subgraph(range(2000)), data.graph.subgraph(range(2000, 
 y_here, y_there = data.target[:2000], data.target[2000:]
 
 plain = LogisticRegression().fit(here.features, y_here)
-print(f"{plain.score(there.features, y_there):.1%}  no graph")
+scores = {"no graph": plain.score(there.features, y_there)}
 
 models = {
     "SAGEClassifier": SAGEClassifier(graph=here, random_state=0),
@@ -22,4 +29,11 @@ models = {
 }
 for name, model in models.items():
     moved = with_graph(model.fit(here.ids(), y_here), there)
-    print(f"{moved.score(there.ids(), y_there):.1%}  {name}")
+    scores[name] = moved.score(there.ids(), y_there)
+for name, score in scores.items():
+    print(f"{score:.1%}  {name}")
+
+_, ax = plt.subplots(figsize=(7, 2.5), layout="constrained")
+ax.bar_label(ax.barh(list(scores), list(scores.values())), fmt="{:.1%}", padding=3)
+ax.set(xlabel="accuracy on the other graph", xlim=(0, 1.1))
+plt.show()

@@ -1,4 +1,6 @@
-"""Denoising a signal that is smooth but for one sharp edge.
+"""
+Denoise a signal with a sharp edge
+==================================
 
 A low-pass filter has to trade noise against blur. Thresholding wavelets smooths
 where the signal is flat and keeps the edge, and finds the noise level by itself.

@@ -1,4 +1,6 @@
-"""Carrying labels from one graph to another.
+"""
+Carry labels to another graph
+=============================
 
 The source graph links sharp images of digits, all labelled. The target graph links
 blurred ones, of which one per class has a label. For 60 blurred images the sharp

@@ -1,4 +1,6 @@
-"""Filling the gaps in a month of hourly readings from 60 thermometers.
+"""
+Fill gaps in sensor readings
+============================
 
 A third of the readings are lost at random, one sensor is down for two days, and one
 never reports. The graph covers for that one, and the order of the rows for the rest.

@@ -1,4 +1,6 @@
-"""Fourier modes and wavelets on a sensor network.
+"""
+Fourier modes and wavelets
+==========================
 
 A low Fourier mode has one frequency and covers the whole graph. A wavelet has a band
 of frequencies and stays near one node, so it can tell where a signal changes.

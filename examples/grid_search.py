@@ -1,6 +1,10 @@
-"""Search over filter order and depth, beside a model that ignores the graph.
+"""
+Search over order and depth
+===========================
 
-The digits graph works offline. With --cora, the Cora citation graph is downloaded.
+scikit-learn's own grid search tunes a Chebyshev network, beside a model that ignores
+the graph. This is ``python dev.py demo``. The digits graph works offline; with
+``--cora``, the Cora citation graph is downloaded.
 """
 
 import argparse
@@ -12,7 +16,7 @@ from sklearn.model_selection import GridSearchCV
 from skgraph import ChebNetClassifier
 from skgraph.datasets import fetch_cora, load_digits_graph
 
-parser = argparse.ArgumentParser(description=__doc__)
+parser = argparse.ArgumentParser(description="A grid search over graph networks.")
 parser.add_argument("--cora", action="store_true", help="use Cora, not the digits")
 data = fetch_cora() if parser.parse_args().cora else load_digits_graph()
 graph, y, train, test = data.graph, data.target, data.train_mask, data.test_mask

@@ -1,4 +1,6 @@
-"""Learning back the kernels that made some signals.
+"""
+Recover the kernels of a dictionary
+===================================
 
 Each signal is a sum of four atoms from a hidden dictionary. The learner sees the
 signals and the graph alone, and finds the same four kernels in some order.

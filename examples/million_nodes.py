@@ -1,4 +1,10 @@
-"""Train in mini-batches on a million nodes, then classify every one of them."""
+"""
+Classify a million nodes
+========================
+
+Training takes mini-batches of labelled nodes with a sample of their neighbours.
+Prediction then goes through the whole graph, one layer at a time.
+"""
 
 from skgraph import SAGEClassifier
 from skgraph.datasets import make_block_model

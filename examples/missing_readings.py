@@ -1,4 +1,6 @@
-"""Learned against predefined dictionaries, as more readings go missing.
+"""
+Learned against fixed dictionaries
+==================================
 
 The signals are temperatures in kelvin: weather that spans the whole network, smaller
 patches, and noise. Every dictionary sees the same gaps and uses the same coder.

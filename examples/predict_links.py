@@ -1,12 +1,26 @@
-"""Hide some encounters in Les Misérables, find them again, and suggest more."""
+"""
+Predict links
+=============
 
+Hide a fifth of the encounters in Les Misérables (Knuth, 1993) and find them again.
+Then learn from all of them, and suggest more.
+"""
+
+import matplotlib.pyplot as plt
 import networkx as nx
+import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skgraph import EdgeEmbedder, FactorizationEmbedding, LinkPredictor, split_edges
+from skgraph import (
+    EdgeEmbedder,
+    FactorizationEmbedding,
+    LinkPredictor,
+    plot,
+    split_edges,
+)
 
 novel = nx.les_miserables_graph()
 graph, pairs, y = split_edges(novel, test_size=0.2, random_state=0)
@@ -19,10 +33,15 @@ models = {
     "LinkPredictor": LinkPredictor(graph=graph, random_state=0),
 }
 for name, model in models.items():
-    print(
-        f"{name}: AUC {cross_val_score(model, pairs, y, scoring='roc_auc').mean():.2f}"
-    )
+    scores = cross_val_score(model, pairs, y, scoring="roc_auc")
+    print(f"{name}: AUC {scores.mean():.2f}")
 
 model = LinkPredictor(graph=novel, random_state=0).fit()
-for name, chance in zip(*model.recommend("Cosette", k=3), strict=True):
+names, chances = model.recommend("Cosette", k=3)
+roles = pd.Series("has met her", index=list(novel["Cosette"]))
+roles["Cosette"] = "Cosette"
+for name, chance in zip(names, chances, strict=True):
     print(f"Cosette could meet {name} ({chance:.2f})")
+    roles[name] = "could meet her"
+plot.labels(novel, roles, title="Whom Cosette could meet")
+plt.show()

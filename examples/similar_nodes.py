@@ -1,11 +1,15 @@
-"""Find the characters of Les Misérables who move in the same circles.
+"""
+Find similar nodes
+==================
 
-Two characters are linked by the number of chapters they share (Knuth, 1993).
+Which characters of Les Misérables move in the same circles? Two are linked by the
+number of chapters they share (Knuth, 1993), and the embeddings see nothing else.
 """
 
+import matplotlib.pyplot as plt
 import networkx as nx
 
-from skgraph import FactorizationEmbedding, Graph, Node2Vec
+from skgraph import FactorizationEmbedding, Graph, Node2Vec, plot
 
 graph = Graph.from_networkx(nx.les_miserables_graph())
 asked = ["Cosette", "Enjolras", "Myriel"]
@@ -19,3 +23,8 @@ for model in (
     for name, others, cosines in zip(asked, ids, scores, strict=True):
         found = [f"{o} ({c:.2f})" for o, c in zip(others, cosines, strict=True)]
         print(f"  {name}: {', '.join(found)}")
+
+vectors = model.transform(graph.ids())  # of length 1, so products are cosines
+cosines = vectors @ model.transform(["Enjolras"])[0]
+plot.signal(graph, cosines, title="Similarity to Enjolras")
+plt.show()

@@ -1,4 +1,6 @@
-"""Spectral clustering: embed the nodes, then run k-means.
+"""
+Spectral clustering
+===================
 
 Two moons defeat k-means on the raw points. Their neighbour graph has only a few
 edges between the moons, and its smoothest eigenvector finds that cut.

@@ -1,4 +1,10 @@
-"""Let the classifier choose its networks, and ask why it predicts what it does."""
+"""
+Let the classifier tune itself
+==============================
+
+`skgraph.AutoNodeClassifier` tries networks for five seconds and ranks them on the
+validation labels. The best then says which neighbours and pixels moved a prediction.
+"""
 
 import matplotlib.pyplot as plt
 

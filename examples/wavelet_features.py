@@ -1,10 +1,13 @@
-"""Wavelet features in a searched pipeline.
+"""
+Wavelet features in a pipeline
+==============================
 
 One class of signals has a spike, at a random node and with a random sign, on top of
 smooth noise. No single node tells the classes apart, but the largest coefficient of
 each band does.
 """
 
+import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, train_test_split
@@ -46,3 +49,11 @@ plain = make_pipeline(StandardScaler(), LogisticRegression()).fit(X_train, y_tra
 
 print(f"raw values:       {plain.score(X_test, y_test):.2f}")
 print(f"wavelet features: {search.score(X_test, y_test):.2f}, {search.best_params_}")
+
+peaks = search.best_estimator_[:2].transform(X_test)
+for label, name in enumerate(["no spike", "spike"]):
+    plt.hist(peaks[y_test == label, -1], bins=12, alpha=0.7, label=name)
+plt.xlabel("largest coefficient of the finest band")
+plt.ylabel("test signals")
+plt.legend()
+plt.show()

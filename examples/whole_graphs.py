@@ -1,4 +1,10 @@
-"""Tell three kinds of random network apart by their shape alone, and draw them."""
+"""
+Classify whole graphs
+=====================
+
+Three kinds of random network, all with about two edges for each node, are told apart
+by their shape alone. ``transform`` gives a vector for each graph.
+"""
 
 import matplotlib.pyplot as plt
 import networkx as nx
@@ -8,7 +14,6 @@ from sklearn.model_selection import train_test_split
 
 from skgraph import GraphClassifier
 
-# All have about two edges for each node.
 MAKERS = {
     "uniform": lambda n, seed: nx.gnm_random_graph(n, 2 * n, seed=seed),
     "hubs": lambda n, seed: nx.barabasi_albert_graph(n, 2, seed=seed),

@@ -1,5 +1,28 @@
 """The progress bar of all long work."""
 
-from tqdm import tqdm as ProgressBar
+import os
+import sys
+from typing import Any
 
-__all__ = ["ProgressBar"]
+from tqdm import tqdm
+
+
+class ProgressBar(tqdm):
+    """A line that redraws itself: on stderr, or in a notebook on stdout.
+
+    Notebooks paint stderr red. Text needs no widgets, so it shows in every front end
+    and stays in the saved file.
+    """
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        if _writes_to_a_notebook():
+            # A notebook cannot move the cursor up to stack bars, and each redrawing
+            # is a message to the browser.
+            options = {"file": sys.stdout, "position": 0, "mininterval": 0.5} | options
+        super().__init__(*args, **options)
+
+
+def _writes_to_a_notebook() -> bool:
+    """Tell whether this is a Jupyter kernel, or a worker that one has started."""
+    is_kernel = type(sys.stderr).__module__.startswith("ipykernel")
+    return is_kernel or "JPY_PARENT_PID" in os.environ

@@ -1,17 +1,102 @@
 """How a graph shows itself, in a terminal and in a notebook."""
 
+from html import escape
 from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+# Searching this many nodes and arcs takes about a tenth of a second.
+_MOST_SEARCHED = 2_000_000
+_MOST_NAMES = 6
+_MOST_LETTERS = 30
+
+# No colours, so that the page's theme decides them.
+_CELL = "text-align: left; vertical-align: top; padding: 0.2em 0.7em"
+
+
+def facts_of(adjacency: sparse.csr_array) -> dict[str, Any]:
+    """Return what takes a pass over all arcs. A graph notes it when it is built."""
+    from skgraph._compiled.arcs import is_symmetric  # numba is slow to import
+
+    weights, n_edges = adjacency.data, adjacency.nnz
+    directed = not is_symmetric(adjacency.indptr, adjacency.indices, weights)
+    if not directed:
+        n_edges = (n_edges + int(np.count_nonzero(adjacency.diagonal()))) // 2
+    weighted = bool(len(weights) and not weights.min() == weights.max() == 1)
+    return {"n_edges": n_edges, "directed": directed, "weighted": weighted}
 
 
 def as_text(graph: Any) -> str:
-    facts = [f"{graph.n_nodes:,} nodes"]
-    facts.append(f"{graph.n_edges:,} {'arcs' if graph.directed else 'edges'}")
-    if (graph.adjacency.data != 1).any():
-        facts.append("weighted")
+    """Return one line. Estimators show it too, so it reads none of the arrays."""
+    facts = [_count(graph.n_nodes, "node"), _edges(graph)]
     if graph.features is not None:
-        facts.append(f"{graph.features.shape[1]:,} features")
+        facts.append(_count(graph.features.shape[1], "feature"))
     return f"Graph({', '.join(facts)})"
 
 
 def as_html(graph: Any) -> str:
-    return as_text(graph)
+    """Return a small table, in a time that is bounded for any graph."""
+    rows = {
+        "size": f"{_count(graph.n_nodes, 'node')}, {_edges(graph)}",
+        "ids": _first(graph.nodes),
+        **_connections(graph),
+        "features": _columns(graph.features),
+    }
+    extras = {"edge features": graph.edge_features, "coordinates": graph.coords}
+    rows |= {name: _columns(part) for name, part in extras.items() if part is not None}
+    body = "".join(
+        f'<tr><th style="{_CELL}">{name}</th>'
+        f'<td style="{_CELL}">{_as_is(text)}</td></tr>'
+        for name, text in rows.items()
+    )
+    title = "Directed graph" if graph.directed else "Graph"
+    head = f'<tr><th colspan="2" style="{_CELL}">{title}</th></tr>'
+    return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
+
+
+def _edges(graph: Any) -> str:
+    edges = _count(graph.n_edges, "arc" if graph.directed else "edge")
+    return f"{edges}, weighted" if graph._facts["weighted"] else edges
+
+
+def _connections(graph: Any) -> dict[str, str]:
+    if graph.n_nodes + graph.adjacency.nnz > _MOST_SEARCHED:
+        return dict.fromkeys(
+            ["components", "isolated nodes"], "not counted in a graph this large"
+        )
+    count, owners = connected_components(graph.adjacency, connection="weak")
+    sizes = np.bincount(owners)
+    components = f"{count:,}" + (", ignoring direction" if graph.directed else "")
+    if count > 1:
+        components += f"; the largest has {_count(sizes.max(), 'node')}"
+    alone = graph.nodes[sizes[owners] == 1]
+    isolated = f"{len(alone):,}: {_first(alone)}" if len(alone) else "none"
+    return {"components": components, "isolated nodes": isolated}
+
+
+def _columns(table: Any) -> str:
+    if table is None:
+        return "none"
+    columns = _count(table.shape[1], "column")
+    if isinstance(table, pd.DataFrame):
+        return f"{columns}: {_first(table.columns)}"
+    return f"{columns}, {'sparse' if sparse.issparse(table) else 'dense'} {table.dtype}"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _first(names: pd.Index) -> str:
+    texts = [str(name) for name in names[:_MOST_NAMES]]
+    texts = [t if len(t) <= _MOST_LETTERS else f"{t[:_MOST_LETTERS]}…" for t in texts]
+    return ", ".join(texts + ["…"] * (len(names) > _MOST_NAMES))
+
+
+def _as_is(text: str) -> str:
+    """Keep text from being read as markup, or as a formula between dollar signs."""
+    # MathJax looks for both ends of a formula within one element.
+    return escape(text).replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")
