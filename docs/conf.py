@@ -1,6 +1,7 @@
 """The Sphinx site: `python dev.py docs`. Building and reading it need no network."""
 
 import inspect
+import os
 import re
 import shutil
 import warnings
@@ -36,7 +37,7 @@ sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "gallery",
     "filename_pattern": r"\.py$",
-    "ignore_pattern": r"[\\/]_\w+\.py$",
+    "ignore_pattern": r"^_",
     "within_subsection_order": "FileNameSortKey",
     "download_all_examples": False,
     "write_computation_times": False,
@@ -47,6 +48,7 @@ sphinx_gallery_conf = {
 }
 # The gallery collects the figures that plt.show() would put on a screen.
 warnings.filterwarnings("ignore", "FigureCanvasAgg is non-interactive")
+os.environ["TQDM_DISABLE"] = "1"  # a page would show every state of a progress bar
 
 html_theme = "furo"
 html_title = f"skgraph {release}"
@@ -105,10 +107,8 @@ def adapt_page(app, name, source):
         app.env.note_dependency(readme := DOCS.parent / "README.md")
         text = re.sub(r"\]\((?!http|#)", "](../", readme.read_text("utf-8"))
         source[0] = text.replace("](../docs/", "](") + source[0]
-    source[0] = re.sub(
-        r"\]\(\.\./examples/(\w+)\.py\)", r"](gallery/\1.rst)", source[0]
-    )
-    source[0] = source[0].replace("](../examples)", "](gallery/index.rst)")
+    text = re.sub(r"\]\(\.\./examples/(\w+)\.py\)", r"](gallery/\1.rst)", source[0])
+    source[0] = text.replace("](../examples)", "](gallery/index.rst)")
 
 
 def setup(app):

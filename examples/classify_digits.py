@@ -26,7 +26,7 @@ print(f"Test accuracy: {accuracy:.1%}")
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(8, 3.2), layout="constrained")
 known = np.where(train, y, np.nan)
-plot.labels(graph, known, title=f"{train.sum()} labels", ax=left, s=22)
+plot.labels(graph, known, title=f"{train.sum()} labels", ax=left, s=14)
 left.get_legend().remove()
 plot.labels(graph, predicted, title=f"predicted: {accuracy:.0%} right", ax=right, s=8)
 if len(sys.argv) > 1:

@@ -11,13 +11,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.datasets import load_digits
 
-from skgraph import (
-    LabelSpreading,
-    NeighborsGraph,
-    SpectralEmbedding,
-    WaveletDomainAdapter,
-    plot,
-)
+from skgraph import LabelSpreading, NeighborsGraph, WaveletDomainAdapter, plot
 
 sharp, digits = load_digits(return_X_y=True)
 blurred = sharp.reshape(-1, 4, 2, 4, 2).mean(axis=(2, 4)).reshape(-1, 16)
@@ -36,11 +30,10 @@ models = {
         pairs=np.c_[matched, matched],
     ),
 }
-points = SpectralEmbedding(graph=target, n_components=4).fit_transform(others)
 _, axes = plt.subplots(1, 2, figsize=(11, 4.5), layout="constrained")
 for ax, (name, model) in zip(axes, models.items(), strict=True):
-    predicted = model.fit(labelled, digits[labelled]).predict(others)
-    title = f"{name}: accuracy {np.mean(predicted == digits[others]):.2f}"
+    predicted = model.fit(labelled, digits[labelled]).predict(target.ids())
+    title = f"{name}: accuracy {np.mean((predicted == digits)[others]):.2f}"
     print(title)
-    plot.embedding(points, predicted, title=title, ax=ax)
+    plot.labels(target, predicted, title=title, ax=ax, s=12)
 plt.show()

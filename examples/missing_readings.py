@@ -44,5 +44,5 @@ for name, kernel in kernels.items():
 left.set(xlabel="share of readings missing", ylabel="RMS error in the gaps (K)")
 left.set_ylim(bottom=0)
 left.legend()
-right.set(xlim=(0, 1), ylim=(0, 1.1))
+right.set(xlim=(0, 0.8))
 plt.show()

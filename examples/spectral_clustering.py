@@ -26,7 +26,7 @@ models = {
 figure, axes = plt.subplots(1, 3, figsize=(12, 4), layout="constrained")
 for ax, (name, model) in zip(axes, models.items(), strict=False):
     found = model.fit_predict(X)
-    ax.scatter(*X.T, c=found, s=6)
+    ax.scatter(*X.T, c=[f"C{cluster}" for cluster in found], s=6)
     ax.set_title(f"{name}: ARI {adjusted_rand_score(moon, found):.2f}")
     print(ax.get_title())
 
@@ -34,7 +34,7 @@ for ax, (name, model) in zip(axes, models.items(), strict=False):
 data = make_block_model(1500, n_classes=3, homophily=0.85, random_state=0)
 embedder = SpectralEmbedding(graph=data.graph, n_components=2)
 found = make_pipeline(embedder, KMeans(3, random_state=0)).fit_predict(data.graph.ids())
-axes[2].scatter(*embedder.embedding_.T, c=found, s=6)
+axes[2].scatter(*embedder.embedding_.T, c=[f"C{cluster}" for cluster in found], s=6)
 axes[2].set_title(f"communities: ARI {adjusted_rand_score(data.target, found):.2f}")
 print(axes[2].get_title())
 plt.show()

@@ -50,10 +50,10 @@ plain = make_pipeline(StandardScaler(), LogisticRegression()).fit(X_train, y_tra
 print(f"raw values:       {plain.score(X_test, y_test):.2f}")
 print(f"wavelet features: {search.score(X_test, y_test):.2f}, {search.best_params_}")
 
-peaks = search.best_estimator_[:2].transform(X_test)
-for label, name in enumerate(["no spike", "spike"]):
-    plt.hist(peaks[y_test == label, -1], bins=12, alpha=0.7, label=name)
-plt.xlabel("largest coefficient of the finest band")
+band = search.best_estimator_[-1].coef_.argmax()
+peaks = search.best_estimator_[:2].transform(X_test)[:, band]
+plt.hist([peaks[y_test == 0], peaks[y_test == 1]], 20, label=["no spike", "spike"])
+plt.xlabel(f"largest coefficient of band {band}, which the model weighs most")
 plt.ylabel("test signals")
 plt.legend()
 plt.show()

@@ -30,5 +30,7 @@ points = PCA(2, random_state=0).fit_transform(model.transform(test))
 for kind in MAKERS:
     plt.scatter(*points[y_test == kind].T, label=kind)
 plt.title("A point for each test graph")
+plt.xlabel("principal component 1")
+plt.ylabel("principal component 2")
 plt.legend()
 plt.show()

@@ -2,9 +2,11 @@
 
 import os
 import sys
+import warnings
+from importlib import import_module
 from typing import Any
 
-from tqdm import tqdm
+from tqdm import TqdmWarning, tqdm
 
 
 class ProgressBar(tqdm):
@@ -26,3 +28,10 @@ def _writes_to_a_notebook() -> bool:
     """Tell whether this is a Jupyter kernel, or a worker that one has started."""
     is_kernel = type(sys.stderr).__module__.startswith("ipykernel")
     return is_kernel or "JPY_PARENT_PID" in os.environ
+
+
+if _writes_to_a_notebook():
+    # skorch loads PyG if it is installed, and PyG this module, whose first import
+    # complains about missing widgets that none of our bars needs.
+    with warnings.catch_warnings(action="ignore", category=TqdmWarning):
+        import_module("tqdm.auto")

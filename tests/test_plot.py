@@ -2,6 +2,7 @@ import subprocess
 import sys
 from types import SimpleNamespace
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -153,3 +154,17 @@ def test_without_matplotlib_the_extra_is_named():
         [sys.executable, "-c", code], capture_output=True, text=True
     )
     assert "skgraph[plot]" in result.stderr
+
+
+def test_stray_nodes_do_not_shrink_the_main_component():
+    network = nx.gnm_random_graph(200, 1000, seed=0)
+    network.add_nodes_from(range(200, 205))
+    points = plot.labels(network, np.zeros(205)).collections[0].get_offsets()
+    distances = np.linalg.norm(points - points[:200].mean(axis=0), axis=1)
+    assert distances[200:].min() / distances[:200].max() > 1
+    assert distances[200:].max() / distances[:200].max() < 1.2
+
+
+def test_hollow_nodes_take_the_size_of_the_others():
+    ax = plot.labels(nx.path_graph(3), ["a", None, "b"], s=7)
+    assert [dots.get_sizes().tolist() for dots in ax.collections] == [[7], [7]]

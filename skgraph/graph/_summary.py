@@ -8,6 +8,8 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from skgraph.graph._tables import read_only
+
 # Searching this many nodes and arcs takes about a tenth of a second.
 _MOST_SEARCHED = 2_000_000
 _MOST_NAMES = 6
@@ -21,6 +23,7 @@ def facts_of(adjacency: sparse.csr_array) -> dict[str, Any]:
     """Return what takes a pass over all arcs. A graph notes it when it is built."""
     from skgraph._compiled.arcs import is_symmetric  # numba is slow to import
 
+    adjacency = read_only(adjacency)  # so that all callers share one compilation
     weights, n_edges = adjacency.data, adjacency.nnz
     directed = not is_symmetric(adjacency.indptr, adjacency.indices, weights)
     if not directed:
@@ -32,8 +35,8 @@ def facts_of(adjacency: sparse.csr_array) -> dict[str, Any]:
 def as_text(graph: Any) -> str:
     """Return one line. Estimators show it too, so it reads none of the arrays."""
     facts = [_count(graph.n_nodes, "node"), _edges(graph)]
-    if graph.features is not None:
-        facts.append(_count(graph.features.shape[1], "feature"))
+    if (features := graph._parts["features"]) is not None:
+        facts.append(_count(features.shape[1], "feature"))
     return f"Graph({', '.join(facts)})"
 
 

@@ -47,7 +47,7 @@ def scatter_values(
         if not {"vmin", "vmax", "norm"} & set(style):
             style["norm"] = CenteredNorm()
     if not known.all():
-        _scatter(ax, points[~known], len(points), **_MISSING)
+        _scatter(ax, points[~known], len(points), **_hollow(style))
     # The few nodes that stand out, as in a wavelet, must not be covered by the rest.
     points, values, n_points = points[known], values[known], len(points)
     order = np.argsort(np.abs(values - (np.median(values) if len(values) else 0)))
@@ -63,7 +63,7 @@ def scatter_classes(
     codes, names = pd.factorize(pd.Series(classes), sort=True)
     palette = _palette(len(names))
     if (codes < 0).any():
-        _scatter(ax, points[codes < 0], len(points), **_MISSING)
+        _scatter(ax, points[codes < 0], len(points), **_hollow(style))
     colors = palette[codes[codes >= 0]]
     _scatter(ax, points[codes >= 0], len(points), c=colors, **style)
     if 0 < len(names) <= _LEGEND_ENTRIES:
@@ -76,6 +76,11 @@ def scatter_classes(
 def scatter_plain(ax: Axes, points: np.ndarray, style: dict[str, Any]) -> None:
     """Draw points in one colour."""
     _scatter(ax, points, len(points), **style)
+
+
+def _hollow(style: dict[str, Any]) -> dict[str, Any]:
+    """Give points without a value the size of the others, if those have one size."""
+    return _MISSING | ({"s": style["s"]} if np.isscalar(style.get("s")) else {})
 
 
 def _palette(n_classes: int) -> np.ndarray:

@@ -37,7 +37,7 @@ def explanation(
         "features": dict(explanation.features.head(k)),
     }
     groups = {name: effects for name, effects in groups.items() if effects}
-    default = f"Node {explanation.node}: effects on {explanation.target}"
+    default = f"Node {explanation.node}: effects on target {explanation.target}"
     ax = _canvas.axes(ax, default if title is None else title)
     places: list[float] = []
     bars = []
@@ -50,5 +50,6 @@ def explanation(
     ax.yaxis.set_inverted(True)
     ax.axvline(0, color="0.3", lw=0.8)
     ax.set_xlabel("effect")
-    _canvas.legend(ax, bars, list(groups))
+    below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.13)}
+    _canvas.legend(ax, bars, list(groups), ncols=3, **below)
     return ax

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from skgraph.graph import Graph
 from skgraph.graph._operators import loopless_weights
@@ -61,4 +62,20 @@ def _springs(graph: Graph) -> np.ndarray:
         along = points[arcs.col] - points[arcs.row]
         np.add.at(force, arcs.row, (stiffness * along * abs(along)).astype(force.dtype))
         points += force * (stride / np.maximum(abs(force), stride))
+    points = _gathered(points, connected_components(arcs, directed=False)[1])
     return np.c_[points.real, points.imag]
+
+
+def _gathered(points: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """Bring far strays to the rim of a main component, so that it fills the picture."""
+    sizes = np.bincount(owners)
+    if sizes.max() <= max(len(points) / 2, 1):
+        return points
+    main = points[owners == sizes.argmax()]
+    points, rim = points - main.mean(), 1.1 * abs(main - main.mean()).max()
+    centres = np.bincount(owners, points.real) + 1j * np.bincount(owners, points.imag)
+    centres /= sizes
+    widths = np.zeros(len(sizes))
+    np.maximum.at(widths, owners, abs(points - centres[owners]))
+    excess = np.maximum(abs(centres) - rim - widths, 0)
+    return points - (excess * np.exp(1j * np.angle(centres)))[owners]
