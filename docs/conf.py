@@ -8,8 +8,6 @@ import warnings
 from importlib import import_module
 from pathlib import Path
 
-from sklearn.base import BaseEstimator
-
 import skgraph
 
 DOCS = Path(__file__).parent
@@ -82,19 +80,25 @@ def entry(module, name):
     text = f"{heading(name, '=')}.. currentmodule:: {module.__name__}\n\n"
     if not inspect.isclass(value):
         return f"{text}.. autofunction:: {name}\n"
-    options = f":members: {', '.join(own)}" if (own := members(value)) else ""
+    own = members(value, module)
+    options = f":members: {', '.join(own)}" if own else ""
     return f"{text}.. autoclass:: {name}\n   {options}\n"
 
 
-def members(cls):
-    """Name the documented members that skgraph defines, in the class or its bases."""
+def members(cls, module):
+    """Name the methods and properties of a class that skgraph defines."""
     bases = [base for base in cls.__mro__ if base.__module__.startswith("skgraph")]
     names = {name for base in bases for name in vars(base)}
-    if issubclass(cls, BaseEstimator):
+    if hasattr(cls, "fit"):
         names |= {"fit_transform", "score"} & set(dir(cls))
+    else:  # what all layers or kernels share stands once, on their base's page
+        shared = [base for base in bases[1:] if base.__name__ in module.__all__]
+        names -= {name for base in shared for name in dir(base)}
     # The class's docstring has the parameters and the fitted attributes.
-    names -= set(inspect.signature(cls).parameters)
-    return sorted(n for n in names if not re.search(r"^_|_$|^set_\w+_request$", n))
+    parameters = inspect.signature(cls).parameters
+    names -= {n for n in parameters if not isinstance(getattr(cls, n, None), property)}
+    hidden = re.compile(r"^_|_$|^set_\w+_request$")
+    return sorted(name for name in names if not hidden.search(name))
 
 
 def heading(text, line):
