@@ -115,6 +115,14 @@ def test_a_huge_graph_is_not_searched(monkeypatch):
     assert "not counted" in shown["isolated nodes"]
 
 
+def test_a_mapped_graph_is_shown_without_work(tmp_path):
+    Graph([[0, 2], [2, 0]], features=np.eye(2)).save(tmp_path / "graph")
+    graph = Graph.load(tmp_path / "graph", mmap=True)
+    assert_shown_without_work(GraphFilter(graph=graph))
+    assert summary(graph)["size"] == "2 nodes, 1 edge, weighted"
+    assert summary(graph)["components"] == "1"
+
+
 def test_a_derived_graph_has_facts_of_its_own():
     graph = Graph([[0, 1, 0], [1, 0, 2], [0, 0, 1]])
     part = graph.subgraph([0, 1])
