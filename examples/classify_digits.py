@@ -31,6 +31,6 @@ left.get_legend().remove()
 plot.labels(graph, predicted, title=f"predicted: {accuracy:.0%} right", ax=right, s=8)
 if len(sys.argv) > 1:
     figure.savefig(sys.argv[1])
-    Image.open(sys.argv[1]).quantize().save(sys.argv[1])  # a fraction of the bytes
+    Image.open(sys.argv[1]).convert("RGB").quantize().save(sys.argv[1])  # smaller
 else:
     plt.show()
