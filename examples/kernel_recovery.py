@@ -1,4 +1,6 @@
-"""Learning back the kernels that made some signals.
+"""
+Recover the kernels of a dictionary
+===================================
 
 Each signal is a sum of four atoms from a hidden dictionary. The learner sees the
 signals and the graph alone, and finds the same four kernels in some order.
@@ -31,5 +33,6 @@ left.plot(points, models["true kernels"].response(points).T, "k:")
 left.set(title="learned kernels, and true ones dotted", xlabel="eigenvalue")
 middle.plot(learned.objective_history_, "o-")
 middle.set(title="objective", xlabel="iteration", ylim=(0, None))
+middle.locator_params("x", integer=True)
 plot.signal(data.graph, learned.atoms(0)[0, 1], title="one learned atom", ax=right)
 plt.show()

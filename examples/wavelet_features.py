@@ -1,10 +1,13 @@
-"""Wavelet features in a searched pipeline.
+"""
+Wavelet features in a pipeline
+==============================
 
 One class of signals has a spike, at a random node and with a random sign, on top of
 smooth noise. No single node tells the classes apart, but the largest coefficient of
 each band does.
 """
 
+import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, train_test_split
@@ -46,3 +49,11 @@ plain = make_pipeline(StandardScaler(), LogisticRegression()).fit(X_train, y_tra
 
 print(f"raw values:       {plain.score(X_test, y_test):.2f}")
 print(f"wavelet features: {search.score(X_test, y_test):.2f}, {search.best_params_}")
+
+band = search.best_estimator_[-1].coef_.argmax()
+peaks = search.best_estimator_[:2].transform(X_test)[:, band]
+plt.hist([peaks[y_test == 0], peaks[y_test == 1]], 20, label=["no spike", "spike"])
+plt.xlabel(f"largest coefficient of band {band}, which the model weighs most")
+plt.ylabel("test signals")
+plt.legend()
+plt.show()
