@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from skgraph import _cluster  # noqa: F401 (extends joblib's Dask back end)
 from skgraph._base import with_graph
 from skgraph.graph import Graph, NeighborsGraph
 

@@ -265,7 +265,11 @@ def test_other_maps_are_copied(tmp_path):
 def test_writing_to_a_mapped_file_is_noticed(tmp_path):
     graph = Graph(ADJACENCY, features=on_disk(X, tmp_path / "X.npy"))
     np.save(tmp_path / "X.npy", X[:2])
-    for use in repr, pickle.dumps, lambda graph: graph.save(tmp_path / "graph.npz"):
+    for use in (
+        Graph.features.fget,
+        pickle.dumps,
+        lambda g: g.save(tmp_path / "graph.npz"),
+    ):
         with pytest.raises(ValueError, match="has been changed since"):
             use(graph)
 

@@ -17,6 +17,7 @@ LAYERS = [
     ["nn"],
     ["spectral"],
     ["kernels"],
+    ["_cluster"],
     ["_base", "_gpu"],
     ["graph"],
     ["_compiled", "_storage", "_memory", "_progress"],

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator
 from functools import wraps
+from types import SimpleNamespace
 from typing import Any, ClassVar, Self, TypeVar, cast
 
 from sklearn.base import BaseEstimator
@@ -36,6 +37,11 @@ class GraphEstimator(BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "graph_")
+
+    def _get_fitted_attr_html(self, doc_link: str = "") -> Any:
+        """List stored attributes only: scikit-learn would evaluate every property."""
+        stored = SimpleNamespace(**vars(self))
+        return BaseEstimator._get_fitted_attr_html(stored, doc_link)
 
     def __getstate__(self) -> dict[str, Any]:
         return store(self.__dict__)

@@ -103,7 +103,7 @@ class GraphDictionaryLearner(SparseCoding):
         The level of each column of ``X``.
     scale_ : float
         The root mean square of the readings around the first offsets.
-    objective_history_ : ndarray of shape (n_iter_,)
+    objective_history_ : ndarray of shape (n_iter,)
         For the best run. The kernels are those of its lowest entry.
     n_iter_ : int
     max_eigenvalue_ : float

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from skgraph._storage import public, restore, store
-from skgraph.graph import _adjacency, _edge_table, _edges, _foreign, _tables
+from skgraph.graph import _adjacency, _edge_table, _edges, _foreign, _summary, _tables
 from skgraph.graph._file import PARTS, load_parts, save_parts
 from skgraph.graph._ids import (
     are_positions,
@@ -103,6 +103,7 @@ class Graph:
             matrix = _adjacency.canonical(matrix, nodes)
         parts = matrix, nodes, features, edge_features, coords
         self._parts: dict[str, Any] = dict(zip(PARTS, parts, strict=True))
+        self._note_facts()
 
     @classmethod
     def from_edges(
@@ -250,6 +251,7 @@ class Graph:
         """
         graph = object.__new__(cls)
         graph._parts = load_parts(path, mmap=mmap, verify=verify)
+        graph._note_facts()
         return graph
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -304,15 +306,12 @@ class Graph:
     @property
     def n_edges(self) -> int:
         """The number of edges, or of arcs if the graph is directed."""
-        adjacency = self.adjacency
-        if self.directed:
-            return adjacency.nnz
-        return int(adjacency.nnz + np.count_nonzero(adjacency.diagonal())) // 2
+        return self._facts["n_edges"]
 
     @property
     def directed(self) -> bool:
         """Whether some arc lacks a reverse arc of the same weight."""
-        return not self._is_symmetric
+        return self._facts["directed"]
 
     def ids(self, mask: Any = None) -> np.ndarray:
         """Return node ids as one column, ready to be the ``X`` of an estimator.
@@ -371,14 +370,12 @@ class Graph:
         """Return a graph with some parts swapped for others, which go unchecked."""
         graph = object.__new__(type(self))
         graph._parts = self._parts | parts
+        graph._note_facts(None if "adjacency" in parts else self._facts)
         return graph
 
-    @cached_property
-    def _is_symmetric(self) -> bool:
-        from skgraph._compiled.arcs import is_symmetric  # numba is slow to import
-
-        adjacency = self.adjacency
-        return is_symmetric(adjacency.indptr, adjacency.indices, adjacency.data)
+    def _note_facts(self, known: dict[str, Any] | None = None) -> None:
+        """Count the edges now, so that showing a graph or estimator reads no array."""
+        self._facts = known or _summary.facts_of(self._parts["adjacency"])
 
     @cached_property
     def _fingerprint(self) -> bytes:
@@ -389,14 +386,10 @@ class Graph:
         return digest.digest()
 
     def __repr__(self) -> str:
-        facts = [f"{self.n_nodes:,} nodes"]
-        facts.append(f"{self.n_edges:,} {'arcs' if self.directed else 'edges'}")
-        weights = self.adjacency.data
-        if weights.min(initial=1) != weights.max(initial=1):
-            facts.append("weighted")
-        if self.features is not None:
-            facts.append(f"{self.features.shape[1]:,} features")
-        return f"Graph({', '.join(facts)})"
+        return _summary.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return _summary.as_html(self)
 
     def __sklearn_clone__(self) -> Self:
         return self
@@ -405,13 +398,15 @@ class Graph:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return store({name: unchanged(part) for name, part in self._parts.items()})
+        parts = {name: unchanged(part) for name, part in self._parts.items()}
+        return store(parts) | {"facts": self._facts}
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         self._parts = {
             name: np.asarray(part) if isinstance(part, np.memmap) else part
             for name, part in restore(stored).items()
         }
+        self._note_facts(stored.get("facts"))
 
 
 def _read_features(features: Any) -> Table:
