@@ -12,6 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 import skgraph
 from skgraph import NeighborsGraph
+from tests.registry import REGISTRY
 from tests.test_stored import load
 
 NETWORK = {"graph": NeighborsGraph(), "max_epochs": 20}
@@ -74,6 +75,11 @@ def expected_failures(estimator):
     reason = "repeating or removing a row changes the graph, and a weight does not"
     kinds = ["dense", "sparse"] if has_fit_parameter(estimator, "sample_weight") else []
     return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in kinds}
+
+
+def test_every_estimator_that_takes_a_table_is_checked():
+    takes_tables = {e.name for e in REGISTRY if e.samples in ("nodes", "signals")}
+    assert takes_tables == set(map(name, ESTIMATORS))
 
 
 @checks.parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)

@@ -1,5 +1,8 @@
 """What X and y mean, and every refusal."""
 
+import pickle
+import tracemalloc
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -14,6 +17,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from skgraph import GCNClassifier, Graph, NeighborsGraph
+from skgraph.graph._ids import as_index
+from skgraph.graph._spelling import find
 from tests.graphs import communities
 
 GRAPH, Y = communities()
@@ -105,6 +110,48 @@ def test_table_rows_attach_to_training_rows_only():
     one_by_one = np.vstack([model.predict_proba(row[None]) for row in X[100:110]])
     assert_allclose(model.predict_proba(X[100:])[:10], one_by_one, atol=1e-6)
     assert model.score(X[100:], Y[100:]) > 0.7
+
+
+@pytest.mark.parametrize("at_fit", [np.array, sparse.csr_array])
+def test_the_index_of_a_table_is_built_once_and_not_stored(at_fit, monkeypatch):
+    model = gcn(NeighborsGraph(5)).fit(at_fit(X[:100]), Y[:100])
+    stored, expected = pickle.dumps(model), model.predict_proba(X[100:])
+    assert len(pickle.dumps(model)) == len(stored)
+    with monkeypatch.context() as patch:
+        patch.delattr(NeighborsGraph, "_search")
+        found = model.predict_proba(sparse.csr_array(X[100:]))
+    assert_allclose(found, expected, atol=1e-6)
+    refitted = model.fit(X[50:], Y[50:]).predict_proba(X)
+    fresh = gcn(NeighborsGraph(5)).fit(X[50:], Y[50:])
+    assert_array_equal(refitted, fresh.predict_proba(X))
+
+
+@pytest.mark.parametrize("kind", ["int64", "int32", "str", "object"])
+@pytest.mark.parametrize("ids", [[7], ["7"], [" 7"], np.array([7], "uint8")], ids=repr)
+def test_reading_an_id_takes_no_memory_for_each_node(kind, ids):
+    nodes = pd.Index(np.arange(50_000)[::-1]).astype(kind)
+    graph = Graph(sparse.csr_array((len(nodes),) * 2), nodes=nodes)
+    reader = GCNClassifier(graph=graph)
+    reader._read_nodes(ids, reset=True)
+    tracemalloc.start()
+    rows = reader._read_nodes(ids, reset=False).rows
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (rows.tolist(), peak < len(nodes)) == ([len(nodes) - 8], True)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "ids", "places"),
+    [
+        (np.array([0, 255], "uint8"), [-1, 256, 255], [-1, -1, 1]),
+        ([7, 8], ["07", "7.0", "8", "9" * 30], [-1, -1, 1, -1]),
+        (["", "7 ", "8"], [7, 8.0, 9, None], [1, 2, -1, -1]),
+        (["a", 7], ["7", " a"], [1, 0]),
+        ([7, 8], pd.array([8, None], "Int64"), [1, -1]),
+    ],
+)
+def test_only_the_same_id_in_another_type_matches(nodes, ids, places):
+    assert find(as_index(ids), as_index(nodes)).tolist() == places
 
 
 @pytest.mark.parametrize(

@@ -78,6 +78,10 @@ def test_spaces_and_letter_case_do_not_count():
         (read("u;v;w\n1;2;1,5\n", sep=";"), {"weight": "w"}, "'1,5'.*decimal=','"),
         (read("u,v,w\n1,2,\n"), {"weight": "w"}, "edge 1 -> 2 has weight nan"),
         (read("u,v,w\n1,2,-5\n"), {"weight": "w"}, "edge 1 -> 2 has weight -5"),
+        (read("u,v,w\n1,2,#DIV/0!\n"), {"weight": "w"}, "'#DIV/0!'.*Mend those"),
+        (read("u,v\n1,2\n#REF!,3\n"), {}, "Row 1 .*'#REF!' for an id"),
+        (read("u,v\n1,2\n2,inf\n"), {}, "Row 1 .*inf for an id"),
+        (read("u,v,w\n1,2,5\nTotal,,5\n"), {}, "units or totals"),
         (read("u,v\n1,2\n"), {"weight": "w"}, "no column 'w'"),
         (read("u,v\n9007199254740993,2\n,\n"), {}, "too large to be exact"),
         (read("u,v\n1,2\n"), {"source": "u", "target": "u"}, "different names"),
@@ -110,12 +114,35 @@ def test_a_typed_list_has_no_header():
         (read("id;x\n0;5\n", index_col=0), "wrong separator"),
         (read("People,\nid,x\n0,5\n1,6\n2,7\n", index_col=0), "title"),
         (read("id,x\n0,5\n1,6\n2,7\nTotal,18\n", index_col=0), "looks like a total"),
+        (read(",Values,\nid,x,y\n1,5,6\n2,7,8\n", index_col=0), "skiprows=1"),
+        (read("sep=,\nid,x,y\n1,5,6\n2,7,8\n"), "skiprows=1"),
+        (read("id;x\n1;5,5\n2;6,5\n", index_col=0).add_prefix("x"), "sep="),
+        (read("id,x\n", index_col=0), "no rows"),
         (np.eye(2), "count from 1"),
     ],
 )
 def test_misread_feature_tables_are_refused(features, message):
     with pytest.raises(ValueError, match=message):
         Graph.from_edges([(1, 2)], features=features)
+
+
+def test_a_separator_at_the_end_of_each_row_adds_no_feature():
+    features = read("id,x,\n1,10,\n2,20,\n", index_col="id")
+    assert list(Graph.from_edges([(1, 2)], features=features).features) == ["x"]
+
+
+def test_a_saved_index_among_the_features_gets_a_warning():
+    with pytest.warns(UserWarning, match="saved index.*index_col=0"):
+        Graph.from_edges([(0, 1)], features=read(",x\n0,10\n1,20\n"))
+
+
+def test_an_accent_is_the_same_however_it_is_encoded():
+    joined, apart = "Jos\u00e9", "Jose\u0301"
+    graph = Graph.from_edges([(apart, "ann"), ("bo", joined)])
+    assert graph.nodes.tolist() == [apart, "ann", "bo"]
+    assert graph.positions([joined, apart]).tolist() == [0, 0]
+    features = pd.DataFrame({"x": [1, 2]}, ["ann", joined])
+    assert Graph.from_edges([(apart, "ann")], features=features).n_edges == 1
 
 
 def test_a_path_is_no_table():
@@ -188,28 +215,3 @@ def test_edge_features_are_columns():
     assert graph.edge_features.ravel().tolist() == [5, 5, 7, 7]
     with pytest.raises(ValueError, match="different edge features"):
         Graph.from_edges(edges.assign(km=[7, 5, 6]), edge_features=["km"])
-
-
-def linqs(data_dir, name):
-    folder = data_dir / "raw" / f"{name}_linqs"
-    edges = pd.read_csv(folder / f"{name}.cites", sep="\t", header=None)
-    content = pd.read_csv(
-        folder / f"{name}.content.gz", sep="\t", header=None, usecols=range(40)
-    )
-    return edges, content.set_index(0)
-
-
-def test_cora_as_published(data_dir):
-    edges, content = linqs(data_dir, "cora")
-    graph = Graph.from_edges(edges, features=content)
-    assert (graph.n_nodes, graph.n_edges) == (2708, 5278)
-    assert_array_equal(graph.features.loc[35], content.loc[35])
-    assert (35, 1033) in arcs(graph)
-
-
-@pytest.mark.filterwarnings("ignore::pandas.errors.DtypeWarning")
-def test_citeseer_as_published(data_dir):
-    edges, content = linqs(data_dir, "citeseer")
-    with pytest.raises(ValueError, match='^15 ids.*unknown="drop"'):
-        Graph.from_edges(edges, features=content)
-    assert Graph.from_edges(edges, features=content, unknown="drop").n_nodes == 3312

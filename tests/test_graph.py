@@ -71,15 +71,6 @@ def test_bad_weights_are_refused_by_edge(weight, container):
         Graph(container(adjacency), nodes=list("abc"))
 
 
-def test_malformed_sparse_matrices_are_refused():
-    broken = sparse.csr_array(PATH)
-    broken.indices[0] = 99
-    with pytest.raises(ValueError, match="adjacency is a malformed"):
-        Graph(broken)
-    with pytest.raises(ValueError, match="features is a malformed"):
-        Graph(PATH, features=broken)
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -209,6 +209,32 @@ def test_reordered_columns_pass_from_one_graph_step_to_the_next(first):
     assert type(pickle.loads(pickle.dumps(found))) is np.ndarray
 
 
+@pytest.mark.parametrize("nodes", [NAMES, range(12), SHUFFLE], ids=type)
+@pytest.mark.parametrize("first", [GraphFilter, GraphImputer])
+def test_reordered_columns_pass_through_a_scaler(first, nodes):
+    graph = Graph(ADJACENCY, nodes=nodes)
+    frame = pd.DataFrame(signals(9, 12), columns=graph.nodes)
+    order = np.roll(SHUFFLE, 1)
+    steps = first(graph=graph), StandardScaler(), GraphFilter(graph=graph)
+    scaled = steps[1].fit_transform(steps[0].fit_transform(frame))
+    expected = heated(ADJACENCY, scaled.T).T[:, order]
+    flat = make_pipeline(*steps)
+    nested = make_pipeline(steps[0], "passthrough", make_pipeline(*steps[1:]))
+    for pipeline in flat, nested:
+        assert_allclose(pipeline.fit_transform(frame.iloc[:, order]), expected, 1e-5)
+        assert_allclose(pipeline.transform(frame), expected, 1e-5)
+
+
+def test_a_scaler_in_front_keeps_named_columns_with_their_nodes():
+    frame = pd.DataFrame(FEATURES.T, columns=NAMES).iloc[:, SHUFFLE]
+    scaler = StandardScaler(with_mean=False, with_std=False)
+    pipeline = make_pipeline(scaler, GraphFilter(graph=NAMED))
+    assert_allclose(pipeline.fit_transform(frame), SMOOTH.T[:, SHUFFLE])
+    assert_allclose(with_graph(pipeline, NAMED).transform(frame), SMOOTH.T)
+    strangers = pd.DataFrame(FEATURES.T).add_prefix("sensor")  # go by their places
+    assert_allclose(pipeline.fit_transform(strangers), SMOOTH.T)
+
+
 def test_a_masked_entry_is_a_gap():
     signals = np.ma.masked_equal([[1.0, -999]], -999)
     with pytest.raises(ValueError, match="NaN"):

@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import dataclass
 
 import networkx as nx
@@ -8,10 +9,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
 
-from skgraph import ChebNetClassifier, GCNClassifier, Graph, NeighborsGraph, with_graph
+from skgraph import (
+    ChebNetClassifier,
+    GCNClassifier,
+    Graph,
+    GraphFilter,
+    NeighborsGraph,
+    with_graph,
+)
 from skgraph._base.nodes import NodeEstimator
 from tests.graphs import communities, dense
 
@@ -72,6 +80,8 @@ def test_what_cannot_move_is_refused_by_name():
         with_graph(gcn(NeighborsGraph()).fit(GRAPH.features, Y), GRAPH)
     with pytest.raises(ValueError, match="holds no skgraph estimator"):
         with_graph(LogisticRegression().fit(GRAPH.features, Y), GRAPH)
+    with pytest.raises(ValueError, match="needs the new nodes and their edges"):
+        with_graph(pipe, NeighborsGraph())
     with pytest.raises(ValueError, match="must have none"):
         with_graph(gcn(GRAPH.adjacency).fit(GRAPH.features, Y), GRAPH)
 
@@ -114,6 +124,16 @@ def test_our_steps_in_a_preprocessor_follow_their_owner(inner):
         with_graph(nested, GRAPH).predict_proba(IDS),
         with_graph(reference, summed(GRAPH)).predict_proba(IDS),
     )
+
+
+def test_one_column_is_a_feature_in_cloned_steps_and_their_graph_stays_plain():
+    graph = Graph(GRAPH.adjacency, features=GRAPH.features[:, :1])
+    model = gcn(graph, preprocessor=make_union(GraphFilter(samples="nodes")))
+    stored = pickle.dumps(model.fit(IDS, Y))
+    assert b"skgraph._base" not in stored
+    assert_array_equal(pickle.loads(stored).predict(IDS), model.predict(IDS))
+    inner = model.preprocessor_.transformer_list[0][1].graph_
+    assert gcn(inner).fit(IDS, Y).form_ == "ids"
 
 
 def test_a_preprocessor_that_cannot_follow_is_named():

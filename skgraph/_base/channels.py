@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from skgraph._base.signals import SignalEstimator, allocate
+from skgraph._compiled.bounds import checked_copy
 from skgraph.graph import NeighborsGraph, as_graph
 
 _BLOCK = 2**18  # values that are worked on in float64 at a time
@@ -19,7 +20,9 @@ class ChannelReader(SignalEstimator):
 
     def _read_channels(self, X: Any, *, reset: bool, name: str = "X") -> np.ndarray:
         """Return floats of shape (n_signals, n_nodes, n_channels); perhaps a view."""
-        if not hasattr(X, "columns") and not sparse.issparse(X):
+        if sparse.issparse(X):
+            X = checked_copy(X, name)
+        elif not hasattr(X, "columns"):
             X = np.asanyarray(X)
         if np.ma.is_masked(X):
             raise ValueError(

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skgraph._base.nodes import Nodes, _describe_columns, have_same_columns
+from skgraph._base.samples import Nodes
 from skgraph.graph import Graph, as_graph
 from skgraph.graph._foreign import is_from
+from skgraph.graph._tables import describe_columns, have_same_columns
 from skgraph.graph._union import disjoint_union, named_or_first
 
 
@@ -22,6 +23,7 @@ class Collection(Nodes):
     """Where each graph's nodes start, and where the last ones end."""
     edge_widths: frozenset[int] = frozenset()
     """The numbers of edge features, or 0, among the graphs that have edges."""
+    noun = "graph"
 
     def check_length(self, values: np.ndarray, name: str) -> None:
         if len(values) != len(self.rows):
@@ -53,8 +55,8 @@ def check_same_columns(known: Any, table: Any, owner: str, name: str) -> None:
     """Refuse features that a model of the ``known`` ones cannot read."""
     if not have_same_columns(known, table):
         raise ValueError(
-            f"{owner} has {_describe_columns(known)}, but {name} has "
-            f"{_describe_columns(table)}. Give all graphs the same columns in the same "
+            f"{owner} has {describe_columns(known)}, but {name} has "
+            f"{describe_columns(table)}. Give all graphs the same columns in the same "
             "order, as in Graph(adjacency, features=...), or give none any."
         )
 

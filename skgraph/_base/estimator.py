@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph._storage import restore, store
-from skgraph.graph import Graph, as_graph
+from skgraph.graph import Graph, NeighborsGraph, as_graph
 
 _Estimator = TypeVar("_Estimator")
 _Fit = TypeVar("_Fit", bound=Callable[..., Any])
@@ -94,6 +94,12 @@ def with_graph(estimator: _Estimator, graph: Any) -> _Estimator:
     >>> with_graph(model, data.graph).predict([1002, 1003]).tolist()
     [0, 5]
     """
+    if graph is None or isinstance(graph, NeighborsGraph):
+        raise ValueError(
+            f"with_graph needs the new nodes and their edges, but got {graph!r}. Pass "
+            "a Graph, such as Graph(NeighborsGraph().build(X).adjacency, features=X). "
+            "A model that was fitted on a table takes new rows as X, as it is."
+        )
     graph = as_graph(graph)
     check_is_fitted(estimator)
     moved = copy.deepcopy(estimator)

@@ -27,7 +27,16 @@ _USE_FRAME = (
 )
 
 
-def read_rows(X: Any, graph: Graph, name: str) -> tuple[Form, Table, np.ndarray]:
+class LentGraph(Graph):
+    """The graph of a preprocessor's steps while they are fitted, and never stored.
+
+    Such steps get features and no ids. The graph says so since it outlives `clone`.
+    """
+
+
+def read_rows(
+    X: Any, graph: Graph, name: str, takes_ids: bool
+) -> tuple[Form, Table, np.ndarray]:
     """Return the form of ``X``, its table, and the position of each row's node."""
     table = as_table(_keep_ids_whole(X, graph), name)
     if not table.shape[0] or not table.shape[1]:
@@ -35,8 +44,7 @@ def read_rows(X: Any, graph: Graph, name: str) -> tuple[Form, Table, np.ndarray]
             f"{name} is empty (shape {table.shape}). Pass at least one node, as in "
             "graph.ids(mask) with a mask that selects some."
         )
-    # A preprocessor is never handed ids, so there one column is a single feature.
-    if table.shape[1] == 1 and "in_preprocessor" not in graph._parts:
+    if table.shape[1] == 1 and takes_ids:
         return "ids", table, _read_ids(table, graph, name)
     if graph.features is not None:
         raise ValueError(

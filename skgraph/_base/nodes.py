@@ -1,7 +1,8 @@
 """The base of estimators whose samples are nodes, and the one reader of their X."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,57 +11,21 @@ from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
+from skgraph._base.attachment import attach
 from skgraph._base.estimator import GraphEstimator
-from skgraph._base.forms import DESCRIPTIONS, Form, read_rows
+from skgraph._base.forms import DESCRIPTIONS, Form, LentGraph, read_rows
+from skgraph._base.samples import Nodes
 from skgraph._base.sklearn_private import StrOptions
 from skgraph.graph import Graph, NeighborsGraph, as_graph
-from skgraph.graph._ids import examples, refuse_other_order
-from skgraph.graph._operators import DIRECTIONS, heard_weights
-from skgraph.graph._tables import Table, as_table, stack_rows
-
-
-@dataclass(frozen=True)
-class Nodes:
-    """What an ``X`` refers to, whatever its form."""
-
-    graph: Graph
-    """The nodes that take part, with their features if there are any."""
-    rows: np.ndarray
-    """For each row of ``X``, the position of its node in ``graph``."""
-    direction: str
-    """Along which arcs of ``graph`` nodes hear each other."""
-    ids: pd.Index | None = None
-    """The id of each row of ``X``; rows of a table have none."""
-    known_ids: pd.Index | None = None
-    """All ids of the given graph."""
-    index: pd.Index | None = None
-    """The index of ``X``, if it has one."""
-
-    def check_order(self, values: Any, name: str) -> None:
-        """Refuse a Series for the rows of ``X`` whose index names other nodes."""
-        index = getattr(values, "index", None)
-        if self.ids is not None and not (
-            isinstance(index, pd.Index) and index.equals(self.index)
-        ):
-            refuse_other_order(values, self.ids, name, "ids", self.known_ids)
-
-    def check_y(self, y: Any, name: str) -> None:
-        """Refuse a ``y`` that is absent, or meant for other nodes."""
-        if y is None:
-            raise ValueError(
-                f"This estimator requires y to be passed, but the target {name} is "
-                "None."
-            )
-        self.check_order(y, name)
-
-    def check_length(self, values: np.ndarray, name: str) -> None:
-        """Refuse other than one value for each row of ``X``."""
-        if len(values) != len(self.rows):
-            raise ValueError(
-                f"Found inconsistent numbers of samples: {name} has {len(values)} "
-                f"labels for {len(self.rows)} rows. Give one for each row, as in "
-                "fit(graph.ids(mask), y[mask])."
-            )
+from skgraph.graph._operators import DIRECTIONS
+from skgraph.graph._tables import (
+    Table,
+    as_named,
+    as_table,
+    describe_columns,
+    have_same_columns,
+    stack_rows,
+)
 
 
 class NodeEstimator(GraphEstimator):
@@ -86,7 +51,7 @@ class NodeEstimator(GraphEstimator):
         if self._neighbors is not None:
             return self._read_table(X, self._neighbors, reset)
 
-        form, table, rows = read_rows(X, self.graph_, name)
+        form, table, rows = read_rows(X, self.graph_, name, self._takes_ids(reset))
         if reset:
             self.form_ = form
         elif form != self.form_:
@@ -110,7 +75,14 @@ class NodeEstimator(GraphEstimator):
         """Return enough to check ``y`` against the rows' names, linking nothing."""
         if self.form_ == "table":
             return Nodes(self.graph_, np.arange(n_rows), self._direction)
-        return self._name_rows(X, read_rows(X, self.graph_, "X")[2])
+        *_, rows = read_rows(X, self.graph_, "X", self._takes_ids(reset=False))
+        return self._name_rows(X, rows)
+
+    def _takes_ids(self, reset: bool) -> bool:
+        """Tell whether one column means ids; in a preprocessor it is a feature."""
+        if reset:
+            return not isinstance(self.graph_, LentGraph)
+        return self.form_ != "matrix" or self.n_features_in_ != 1
 
     def _held_nodes(self) -> Nodes:
         """Return all nodes whose features the fitted estimator holds."""
@@ -143,8 +115,8 @@ class NodeEstimator(GraphEstimator):
             known = self._training_rows
             if not have_same_columns(known, frame):
                 raise ValueError(
-                    f"fit saw {_describe_columns(known)}, but X has "
-                    f"{_describe_columns(frame)}. Pass X[columns_at_fit]."
+                    f"fit saw {describe_columns(known)}, but X has "
+                    f"{describe_columns(frame)}. Pass X[columns_at_fit]."
                 )
             is_wanted = known.index.isin(self.graph_.nodes)
             is_wanted &= ~known.index.isin(features.index)
@@ -165,13 +137,16 @@ class NodeEstimator(GraphEstimator):
             self.graph_ = neighbors.build(self._points(table, reset=True))
             graph = self.graph_._replace(features=table)
             return Nodes(graph, np.arange(graph.n_nodes), self._direction)
-        features, n_old = stack_rows(self._training_rows, table), self.graph_.n_nodes
-        points, n_all = self._points(features, reset=False), features.shape[0]
-        old = heard_weights(self.graph_, self._direction)
-        heard = sparse.vstack([old, neighbors.attach(points[:n_old], points[n_old:])])
-        heard.resize(n_all, n_all)
-        graph = Graph(heard)._replace(features=features)
-        return Nodes(graph, np.arange(n_old, n_all), "out")
+        known = partial(self._points, self._training_rows, reset=False)
+        points = self._points(self._like_training_rows(table), reset=False)
+        graph = attach(self.graph_, self._direction, neighbors, known, points)
+        graph = graph._replace(features=stack_rows(self._training_rows, table))
+        return Nodes(graph, np.arange(self.graph_.n_nodes, graph.n_nodes), "out")
+
+    def _like_training_rows(self, table: Table) -> Table:
+        """Return new rows with the column names that a preprocessor saw at fit."""
+        known = self._training_rows
+        return as_named(table, known.columns) if hasattr(known, "columns") else table
 
     def _check_table(self, X: Any, reset: bool) -> Table:
         """Return the ``X`` of the table form as finite numbers."""
@@ -199,8 +174,8 @@ class NodeEstimator(GraphEstimator):
         if self.form_ == "ids" and not have_same_columns(old, new):
             raise ValueError(
                 f"{type(self).__name__} was fitted on a graph with "
-                f"{_describe_columns(old)}, and the new one has "
-                f"{_describe_columns(new)}. Give it the same columns in the same "
+                f"{describe_columns(old)}, and the new one has "
+                f"{describe_columns(new)}. Give it the same columns in the same "
                 "order: Graph(adjacency, features=...)."
             )
         if self.form_ != "ids" and graph.features is not None:
@@ -216,21 +191,6 @@ class NodeEstimator(GraphEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-
-def have_same_columns(old: Any, new: Any) -> bool:
-    """Tell whether a model of the ``old`` features, if any, can read the ``new``."""
-    if old is None or new is None:
-        return old is None and new is None
-    if isinstance(old, pd.DataFrame) and isinstance(new, pd.DataFrame):
-        return old.columns.equals(new.columns)
-    return old.shape[1] == new.shape[1]
-
-
-def _describe_columns(table: Any) -> str:
-    if isinstance(table, pd.DataFrame):
-        return f"the features {examples(table.columns, 8)}"
-    return f"{'no' if table is None else table.shape[1]} features"
 
 
 def _warn_of_lost_edges(graph: Graph, rows: np.ndarray, subgraph: Graph) -> None:

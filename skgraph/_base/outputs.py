@@ -7,7 +7,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
-from skgraph._base.nodes import Nodes
+from skgraph._base.samples import Nodes
+from skgraph._compiled.bounds import checked, checked_copy
 
 
 def shape_of(y: Any) -> tuple[int, ...]:
@@ -22,16 +23,16 @@ def has_several_columns(y: Any) -> bool:
 
 def column_names(y: Any) -> list[Any] | None:
     """Return the names of the outputs, if ``y`` has any."""
-    if isinstance(y, pd.Series) and y.name is not None:
-        return [y.name]
-    return list(y.columns) if isinstance(y, pd.DataFrame) else None
+    if isinstance(y, pd.Series):
+        return None if y.name is None else [y.name]
+    return list(y.columns) if hasattr(y, "columns") else None
 
 
 def read_outputs(y: Any, nodes: Nodes, name: str) -> np.ndarray:
     """Return float64 values with a row for each row of ``X``, and NaN for the gaps."""
     nodes.check_y(y, name)
     if sparse.issparse(y):
-        y = y.toarray()
+        y = checked_copy(y, name).toarray()
     elif isinstance(y, np.ma.MaskedArray):
         y = np.ma.filled(y.astype(float), np.nan)
     values: Any = np.asarray(y)
@@ -63,6 +64,7 @@ def read_indicators(y: Any, nodes: Nodes, name: str, marker: Any) -> np.ndarray:
         "NaN where that is unknown. Use MultiLabelBinarizer from sklearn.preprocessing "
         "on lists of labels, unlabeled=-1 if -1 marks the gaps, or one model a column."
     )
+    y = checked(y, name)  # or its refusal would pass for one of the values
     try:
         values = read_outputs(y, nodes, name)
     except ValueError as error:

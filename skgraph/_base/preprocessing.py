@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from skgraph._base.estimator import GraphEstimator, graph_steps
+from skgraph._base.forms import LentGraph
 from skgraph.graph import Graph, NeighborsGraph, as_graph
 from skgraph.graph._tables import Table, as_table
 
@@ -25,7 +26,9 @@ def fit_preprocessor(
             "graph=Graph(adjacency, features=X), or preprocessor=None."
         )
     preprocessor = clone(preprocessor)
-    steps = _following_steps(preprocessor)
+    steps, bare = _following_steps(preprocessor), _bare(graph)
+    lent = object.__new__(LentGraph)
+    vars(lent).update(vars(bare))
     for step in steps:
         if step.graph is not None and (
             as_graph(step.graph)._fingerprint != given._fingerprint
@@ -35,8 +38,12 @@ def fit_preprocessor(
                 "the estimator. Leave out its graph=, or apply it beforehand and put "
                 "the result on the graph: Graph(adjacency, features=result)."
             )
-        step.graph = _bare(graph)
+        step.graph = lent
     features = preprocessor.fit_transform(_input(graph, steps))
+    for step in _following_steps(preprocessor):  # now with the clones that were fitted
+        vars(step).update(
+            {n: bare for n, v in vars(step).items() if type(v) is LentGraph}
+        )
     return preprocessor, as_table(features, "The preprocessor's output")
 
 
@@ -82,7 +89,7 @@ def _following_steps(preprocessor: Any) -> list[GraphEstimator]:
 def _bare(graph: Graph) -> Graph:
     """Strip the graph so that steps read the features in the matrix form."""
     nodes = pd.RangeIndex(graph.n_nodes, name="node")
-    return graph._replace(features=None, nodes=nodes, in_preprocessor=True)
+    return graph._replace(features=None, nodes=nodes)
 
 
 def _input(graph: Graph, steps: list[GraphEstimator]) -> Any:

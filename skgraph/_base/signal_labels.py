@@ -3,26 +3,13 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
-from skgraph._base.labels import _classes, _has_label, _narrowed, as_labels
-from skgraph._base.nodes import Nodes
+from skgraph._base.classes import as_labels, encode, find_classes, has_label, narrowed
+from skgraph._base.samples import SignalRows
 from skgraph._base.signals import SignalEstimator
 from skgraph._base.sklearn_private import check_sample_weight
-from skgraph.graph._ids import examples
-
-
-class SignalRows(Nodes):
-    """Its ``rows`` number signals, not nodes."""
-
-    def check_length(self, values: np.ndarray, name: str) -> None:
-        if len(values) != len(self.rows):
-            raise ValueError(
-                f"{name} has {len(values)} labels for {len(self.rows)} signals. Give "
-                "one for each signal, not for each node."
-            )
 
 
 class SignalClassifier(ClassifierMixin, SignalEstimator):
@@ -51,24 +38,14 @@ class SignalClassifier(ClassifierMixin, SignalEstimator):
         """Return each signal's index into ``classes_``, or -1 if it has no label."""
         given, labelled = _given(y, rows, name)
         if reset:
-            if (given == given[0]).all():
-                raise ValueError("y holds only one class. Add signals of another.")
-            self.classes_ = _classes(given)
-        codes = np.full(len(labelled), -1)
-        codes[labelled] = pd.Index(self.classes_).get_indexer(given)
-        if len(unseen := given[codes[labelled] < 0]):
-            raise ValueError(
-                f"{name} has classes that the network was not built for: "
-                f"{examples(pd.unique(unseen))}. Fit with warm_start=False on some "
-                "signals of each class."
-            )
-        return codes
+            self.classes_ = find_classes(given, rows.noun)
+        return encode(given, labelled, self.classes_, rows.noun, name)
 
 
 def _given(y: Any, rows: SignalRows, name: str) -> tuple[np.ndarray, np.ndarray]:
     """Return the labels that there are, and a mask of their signals."""
     labels = as_labels(y, rows, name)
-    labelled = _has_label(labels, None)
+    labelled = has_label(labels, None)
     if not labelled.any():
         raise ValueError(f"{name} holds only gaps, such as NaN. Label some signals.")
-    return _narrowed(labels[labelled]), labelled
+    return narrowed(labels[labelled]), labelled

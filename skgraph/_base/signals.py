@@ -9,21 +9,20 @@ from scipy import sparse
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import validate_data
 
+from skgraph._base.columns import (
+    Reordered,
+    _column_names,
+    ids_from_earlier_steps,
+    positions_of,
+)
+from skgraph._base.columns import is_default as is_default
 from skgraph._base.estimator import GraphEstimator
+from skgraph._compiled.bounds import checked
 from skgraph._memory import require_memory
 from skgraph.graph import Graph, NeighborsGraph, as_graph
-from skgraph.graph._ids import are_positions, as_index, as_text, examples
+from skgraph.graph._ids import examples, is_shuffled_range
 
 FLOATS = (np.float64, np.float32)
-
-
-class _Reordered(np.ndarray):
-    """Signals whose columns are not in the order of the nodes, and which say so."""
-
-    node_ids: pd.Index | None = None  # slices and results of arithmetic have none
-
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        return np.asarray(self).__reduce_ex__(protocol)
 
 
 class SignalEstimator(GraphEstimator):
@@ -43,6 +42,7 @@ class SignalEstimator(GraphEstimator):
         ``reset`` fixes the graph, at fit. The result may share memory with ``X``.
         NaN passes if the estimator's tags allow it.
         """
+        X = checked(X, name)
         if isinstance(X, pd.DataFrame) and (X.dtypes == np.dtype(object)).any():
             X = X.mask(X.isna(), np.nan)  # pd.NA among objects is no float to NumPy
         elif isinstance(X, np.ma.MaskedArray):  # netCDF has a code under the mask
@@ -59,10 +59,12 @@ class SignalEstimator(GraphEstimator):
         if not _is_ready(X):
             values = check_array(X, input_name=name, estimator=self, **self._checks())
         names = _column_names(X, self.graph_.nodes)
+        if names is None and (reset or hasattr(self, "feature_names_in_")):
+            names = ids_from_earlier_steps(self, self.graph_.nodes)
         columns = self._columns
         if names is not None:
             columns = self._match(names, name)
-        elif columns is None and _are_shuffled_positions(self.graph_.nodes):
+        elif columns is None and is_shuffled_range(self.graph_.nodes):
             raise ValueError(
                 f"The columns of {name} carry no ids, and the graph's nodes are 0..n-1 "
                 f"in another order ({examples(self.graph_.nodes)}). If column i is "
@@ -70,7 +72,7 @@ class SignalEstimator(GraphEstimator):
                 f"follow graph.nodes, pass pd.DataFrame({name}, columns=graph.nodes)."
             )
         if reset:
-            self._set_columns(columns, None if isinstance(X, _Reordered) else names)
+            self._set_columns(columns, names if hasattr(X, "columns") else None)
         values = np.asarray(dense(values))
         return values if columns is None else values[:, np.argsort(columns)]
 
@@ -82,7 +84,7 @@ class SignalEstimator(GraphEstimator):
         """Let output in fit's column order tell that to a next step with a graph."""
         if self._columns is None:
             return signals
-        named = signals.view(_Reordered)
+        named = signals.view(Reordered)
         named.node_ids = self.graph_.nodes[self._columns]
         return named
 
@@ -175,28 +177,6 @@ def dense(signals: Any) -> np.ndarray:
     return signals.toarray(out=allocate(signals.shape, signals.dtype))
 
 
-def positions_of(names: pd.Index, nodes: pd.Index) -> np.ndarray:
-    """Return the position of each name among the nodes, or -1."""
-    positions = nodes.get_indexer(names)
-    # The header of a CSV file is text, even where the ids are numbers.
-    if (positions < 0).any() and (spellings := as_text(nodes)).is_unique:
-        return spellings.get_indexer(as_text(names))
-    return positions
-
-
-def is_default(names: pd.Index, nodes: pd.Index) -> bool:
-    """Tell whether pandas or scikit-learn made these names up, and no node has them."""
-    made_up = are_positions(names) or all(n == f"x{i}" for i, n in enumerate(names))
-    return made_up and not names.isin(nodes).all()
-
-
-def _column_names(X: Any, nodes: pd.Index) -> pd.Index | None:
-    if not hasattr(X, "columns"):
-        return X.node_ids if isinstance(X, _Reordered) else None
-    names = as_index(X.columns)
-    return None if is_default(names, nodes) else names
-
-
 def _roughly_filled(signals: np.ndarray) -> np.ndarray:
     """Put a column's mean plus a row's shift in each gap, so that columns compare."""
     if not np.isnan(signals).any():
@@ -212,11 +192,3 @@ def _is_ready(X: Any) -> bool:
     if type(X) is not np.ndarray or X.dtype not in FLOATS or X.ndim != 2 or not X.size:
         return False
     return bool(np.isfinite(X).all())
-
-
-def _are_shuffled_positions(nodes: pd.Index) -> bool:
-    return (
-        nodes.dtype.kind in "iu"
-        and not nodes.is_monotonic_increasing
-        and are_positions(nodes.sort_values())
-    )

@@ -3,6 +3,7 @@
 import numpy as np
 from sklearn.utils import Bunch, check_random_state, gen_batches
 
+from skgraph._memory import require_memory
 from skgraph.datasets._common import (
     TEST,
     TRAIN,
@@ -95,6 +96,11 @@ def make_block_model(
             f"train_fraction={train_fraction} and val_fraction={val_fraction} add up "
             "to more than 1. Lower one, as in val_fraction=0."
         )
+    require_memory(
+        int(n_nodes) * (40 + 30 * float(mean_degree) + 8 * int(n_features)),
+        f"A graph of {n_nodes:,} nodes with {n_features:,} features",
+        "Lower n_nodes, mean_degree or n_features.",
+    )
     rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
 
     # Classes take turns along a hidden order, so any run of it is stratified.

@@ -6,21 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skgraph.graph._ids import as_text, examples
-
-
-def checked_copy(matrix: Any, name: str) -> Any:
-    """Copy a sparse matrix, refusing indices that compiled code would trip over."""
-    try:
-        matrix = matrix.copy()
-        if hasattr(matrix, "check_format"):
-            matrix.check_format(full_check=True)
-    except ValueError as error:
-        raise ValueError(
-            f"{name} is a malformed sparse matrix ({error}). Build it again, as in "
-            "scipy.sparse.coo_array((values, (rows, columns)), shape=shape)."
-        ) from error
-    return matrix
+from skgraph._compiled.bounds import checked_copy
+from skgraph.graph._ids import examples
+from skgraph.graph._spelling import as_text
 
 
 def read_matrix(adjacency: Any) -> Any:

@@ -6,10 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skgraph.graph._ids import as_index, as_text, examples, whole_floats_as_integers
+from skgraph.graph._ids import (
+    as_index,
+    examples,
+    whole_floats_as_integers,
+)
+from skgraph.graph._spelling import as_text, in_one_spelling
 from skgraph.graph._tables import as_frame
 
 _END_NAMES = ("source", "target"), ("from", "to"), ("src", "dst")
+_FAILED_FORMULAS = "#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"
 _HEADER_WORDS = (
     r"(source|target|src|dst|from|to|node|id|cit(ed|ing))[ _]?(node)?[ _]?(id)?"
 )
@@ -32,9 +38,10 @@ def read_edge_table(
         ends = columns[0].astype(object).append(columns[1].astype(object))
     ends = ends[np.arange(len(ends)).reshape(2, -1).T.ravel()]
     if ends.inferred_type == "string" or _mixes_text_and_numbers(ends):
-        ends = as_text(ends)
+        ends = in_one_spelling(ends)
         if not isinstance(edges, list | tuple):  # those were typed, not read
             _refuse_header_as_edge(ends)
+    _refuse_failed_formulas(ends, table.index)
     if source is None and target is None:
         _refuse_edge_as_header(names, ends)
     return ends, None if weight is None else read_weights(table[weight]), table
@@ -105,9 +112,8 @@ def _end_columns(
         )
     if len({*names, weight}) < 3 or table.columns.isin(names).sum() != 2:
         raise ValueError(
-            f"The ends need two columns of their own, with different names; "
-            f" got {examples(names)}. "
-            "Pass source= and target=."
+            "The ends need two columns of their own, with different names; got "
+            f"{examples(names)}. Pass source= and target=."
         )
     return names
 
@@ -123,8 +129,9 @@ def _complete_rows(table: pd.DataFrame, names: list[Hashable]) -> pd.DataFrame:
     if not is_empty.all():
         raise ValueError(
             f"Row {examples(suspects.index[~is_empty])} of the edges lacks an end. "
-            f"Fill it in, or use edges.dropna(subset={names}). If an id such as 'NA' "
-            "was read as missing, use pd.read_csv(path, keep_default_na=False)."
+            "Fill it in; or, as for a row of units or totals, use edges.dropna("
+            f"subset={names}). If an id such as 'NA' was read as missing, use "
+            "pd.read_csv(path, keep_default_na=False)."
         )
     return table[~lacking]
 
@@ -140,6 +147,21 @@ def _mixes_text_and_numbers(ids: pd.Index) -> bool:
     return ids.inferred_type.startswith("mixed") and all(
         isinstance(id_, str | int | float | np.number) for id_ in ids.unique()
     )
+
+
+def _refuse_failed_formulas(ends: pd.Index, rows: pd.Index) -> None:
+    """All such cells would be one node, which would join unrelated rows."""
+    if ends.dtype.kind not in "Of":
+        return
+    failed = ends.isin(
+        _FAILED_FORMULAS if ends.dtype.kind == "O" else [np.inf, -np.inf]
+    )
+    if failed.any():
+        raise ValueError(
+            f"Row {examples(rows[failed.argmax() // 2 :][:1])} of the edges has "
+            f"{examples(ends[failed], 1)} for an id, which a failed formula leaves "
+            "behind. Mend the table, or leave out those rows."
+        )
 
 
 def _refuse_header_as_edge(ends: pd.Index) -> None:
@@ -176,9 +198,13 @@ def read_weights(column: pd.Series) -> np.ndarray:
     weights = pd.to_numeric(column, errors="coerce")
     is_text = weights.isna().to_numpy() & ~_is_blank(column)
     if is_text.any():
+        remedy = "Mend those cells, or leave out their rows."
+        if "," in str(column[is_text].iloc[0]):
+            remedy = (
+                "Tell pd.read_csv what a comma means: decimal=',' or thousands=','."
+            )
         raise ValueError(
             f"The weights in {column.name!r} hold text: {examples(column[is_text])} "
-            f"(first in row {examples(column.index[is_text][:1])}). Tell pd.read_csv "
-            "what a comma means, with decimal=',' or thousands=','."
+            f"(first in row {examples(column.index[is_text][:1])}). {remedy}"
         )
     return weights.to_numpy(dtype=np.float64, na_value=np.nan)

@@ -7,7 +7,8 @@ import pandas as pd
 from scipy import sparse
 
 from skgraph.graph._adjacency import name_arc, refuse_weights
-from skgraph.graph._ids import are_positions, examples, find
+from skgraph.graph._ids import are_positions, examples
+from skgraph.graph._spelling import find
 
 _MERGES = ("sum", "mean", "max", "min")
 
@@ -44,7 +45,8 @@ def _unknown_ends_message(absent: pd.Index, nodes: pd.Index, none_match: bool) -
     if are_positions(nodes):
         message += (
             f"The nodes are the row numbers 0..{len(nodes) - 1}; if the ids are in a "
-            "column, pass features.set_index('id_column'). "
+            "column, pass features.set_index('id_column'), or for polars "
+            "features=table.drop('id_column'), nodes=table['id_column']. "
         )
         if absent.tolist() == [len(nodes)]:
             message += "If ids count from 1, pass edges - 1. Otherwise: "
@@ -52,7 +54,7 @@ def _unknown_ends_message(absent: pd.Index, nodes: pd.Index, none_match: bool) -
         return message + (
             f"No id matches: the edges hold {absent.inferred_type} ids, and the nodes "
             f"are {nodes.inferred_type} ids such as {examples(nodes)}. Check source= "
-            "and target=."
+            "and target=, and the index_col= and sep= that the tables were read with."
         )
     return message + (
         'Pass unknown="drop" to leave out their edges, or unknown="keep" to add them '

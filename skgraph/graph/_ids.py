@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skgraph.graph._spelling import find
+
 
 def as_index(ids: Any) -> pd.Index:
     """Return ids as a flat index named ``"node"``; a tuple counts as one id."""
@@ -57,27 +59,6 @@ def are_positions(ids: pd.Index) -> bool:
     return ids.dtype.kind in "iu" and ids.equals(pd.RangeIndex(len(ids)))
 
 
-def as_text(ids: pd.Index) -> pd.Index:
-    """Return the spelling under which ``7``, ``7.0``, ``"7"`` and ``"7 "`` agree."""
-    codes, distinct = ids.factorize(use_na_sentinel=False)
-    spellings = [
-        str(int(id_) if isinstance(id_, float) and id_.is_integer() else id_).strip()
-        for id_ in distinct.tolist()
-    ]
-    return pd.Index(spellings, name="node")[codes]
-
-
-def find(ids: pd.Index, nodes: pd.Index) -> np.ndarray:
-    """Return the position of each id in ``nodes``, or -1; spellings need not agree."""
-    positions = nodes.get_indexer(ids)
-    absent = positions < 0
-    if absent.any() and "O" in (ids.dtype.kind, nodes.dtype.kind):
-        spellings = as_text(nodes)
-        if spellings.is_unique:
-            positions[absent] = spellings.get_indexer(as_text(ids[absent]))
-    return positions
-
-
 def locate(ids: pd.Index, nodes: pd.Index, origin: str, among: str) -> np.ndarray:
     """Return the position of each id in ``nodes``, or refuse those that are absent."""
     positions = find(ids, nodes)
@@ -98,7 +79,9 @@ def locate_some(
     A ``remedy`` replaces the advice on absent ids, which takes ``nodes`` for a graph's.
     """
     is_bare = pd.api.types.is_scalar(ids) or (
-        isinstance(ids, tuple) and any(isinstance(node, tuple) for node in nodes)
+        isinstance(ids, tuple)
+        and nodes.inferred_type.startswith("mixed")
+        and any(isinstance(node, tuple) for node in nodes)
     )
     if getattr(ids, "shape", (0,))[1:] not in ((), (1,)):
         raise ValueError(
@@ -145,8 +128,11 @@ def names_nodes(index: pd.Index) -> bool:
 
 def is_shuffled_range(ids: pd.Index) -> bool:
     """Tell whether the ids are 0..n-1 out of order, and so pass for row numbers."""
-    is_integer = ids.dtype.kind in "iu"
-    return is_integer and not are_positions(ids) and are_positions(ids.sort_values())
+    return (
+        ids.dtype.kind in "iu"
+        and not ids.is_monotonic_increasing
+        and are_positions(ids.sort_values())
+    )
 
 
 def refuse_other_order(

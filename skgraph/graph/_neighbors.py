@@ -4,9 +4,12 @@ from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
+from skgraph._compiled.bounds import checked
+from skgraph._memory import require_memory
 from skgraph._storage import public, restore, store
 from skgraph.graph._graph import Graph
 
@@ -44,13 +47,13 @@ class NeighborsGraph(BaseEstimator):
         n_neighbors = min(self.n_neighbors, search.n_samples_fit_ - 1)
         if not n_neighbors:
             return Graph(sparse.csr_array((1, 1)))
+        _require_room(search.n_samples_fit_, n_neighbors)
         return Graph(search.kneighbors_graph(n_neighbors=n_neighbors))
 
     def attach(self, X: Any, new_rows: Any) -> sparse.csr_array:
         """Return the arcs from new rows to rows of ``X``, of shape (n_new, n_rows)."""
-        search = self._search(X)
-        n_neighbors = min(self.n_neighbors, search.n_samples_fit_)
-        return sparse.csr_array(search.kneighbors_graph(new_rows, n_neighbors))
+        new_rows = checked(new_rows, "new_rows")
+        return arcs_to_nearest(self._search(X), new_rows, self.n_neighbors)
 
     def _search(self, X: Any) -> Any:
         from sklearn.neighbors import NearestNeighbors  # slow to import
@@ -64,10 +67,25 @@ class NeighborsGraph(BaseEstimator):
                 "NeighborsGraph reads X as features, not as distances. Pass "
                 "graph=kneighbors_graph(distances, 10, metric='precomputed') instead."
             )
-        return NearestNeighbors(metric=self.metric).fit(X)
+        return NearestNeighbors(metric=self.metric).fit(checked(X, "X"))
 
     def __getstate__(self) -> dict[str, Any]:
         return store(self.__dict__)
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         self.__dict__.update(restore(stored))
+
+
+def arcs_to_nearest(search: Any, rows: Any, n_neighbors: int) -> sparse.csr_array:
+    """Return the arcs from new rows to those of a fitted ``NearestNeighbors``."""
+    n_neighbors = min(n_neighbors, search.n_samples_fit_)
+    _require_room(np.shape(rows)[0], n_neighbors)
+    return sparse.csr_array(search.kneighbors_graph(rows, n_neighbors))
+
+
+def _require_room(n_rows: int, n_neighbors: int) -> None:
+    require_memory(
+        40 * n_rows * int(n_neighbors),
+        f"Linking {n_rows:,} rows to {n_neighbors:,} neighbours each",
+        "Lower n_neighbors.",
+    )

@@ -1,13 +1,14 @@
 """Tables with a row per node: dense arrays, sparse matrices and DataFrames."""
 
 import copy
+import warnings
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skgraph.graph._adjacency import checked_copy
+from skgraph._compiled.bounds import checked_copy
 from skgraph.graph._ids import (
     are_positions,
     as_nodes,
@@ -18,6 +19,7 @@ from skgraph.graph._ids import (
 )
 
 Table: TypeAlias = np.ndarray | sparse.csr_array | pd.DataFrame
+_HAD_NO_INDEX = "skgraph_had_no_index"
 
 
 def as_frame(table: Any) -> Any:
@@ -25,7 +27,9 @@ def as_frame(table: Any) -> Any:
     if isinstance(table, pd.Series):
         return table.to_frame()
     if hasattr(table, "columns") and not isinstance(table, pd.DataFrame):
-        return pd.DataFrame({name: np.asarray(table[name]) for name in table.columns})
+        frame = pd.DataFrame({name: np.asarray(table[name]) for name in table.columns})
+        frame.attrs[_HAD_NO_INDEX] = True
+        return frame
     return table
 
 
@@ -52,6 +56,8 @@ def as_table(table: Any, name: str) -> Table:
 def as_features(features: Any) -> Table:
     """Read a table of features, skipping empty rows and refusing misread files."""
     table = as_table(features, "features")
+    if not table.shape[0]:
+        raise ValueError("features has no rows. Give one for each node, or pass None.")
     if not table.shape[1]:
         raise ValueError(
             "features has no columns. If a file was read with the wrong separator, "
@@ -59,14 +65,37 @@ def as_features(features: Any) -> Table:
         )
     if not isinstance(table, pd.DataFrame):
         return table
-    if all(str(name).startswith("Unnamed: ") for name in table.columns):
+    is_unnamed = np.array([str(name).startswith("Unnamed: ") for name in table.columns])
+    if is_unnamed.all():
         raise ValueError(
             "No column of features has a name. If a title stands above the header, "
             "read the file with pd.read_csv(path, skiprows=1)."
         )
     if table.index.to_flat_index().hasnans:
         table = table[table.index.notna() | table.notna().any(axis=1)]
+    for name in table.columns[is_unnamed]:
+        if table[name].isna().to_numpy().all():  # each row ended in a separator
+            table = table.drop(columns=name)
+        else:
+            _check_unnamed_column(table[name])
     return table
+
+
+def _check_unnamed_column(column: pd.Series) -> None:
+    is_number = pd.to_numeric(column.dropna(), errors="coerce").notna().to_numpy()
+    if len(is_number) > 1 and not is_number[0] and is_number[1:].all():
+        raise ValueError(
+            f"The column {column.name!r} of features holds numbers under "
+            f"{examples(column.dropna()[:1])}, so another row stands above the header. "
+            "Read the file with pd.read_csv(path, skiprows=1)."
+        )
+    if column.name == "Unnamed: 0" and column.dtype.kind == "i" and column.is_unique:
+        warnings.warn(
+            "The column 'Unnamed: 0' of features looks like a saved index, and would "
+            "count as a feature. Read the file with pd.read_csv(path, index_col=0).",
+            UserWarning,
+            stacklevel=4,
+        )
 
 
 def refuse_ids_in_a_column(table: Any, name: str) -> None:
@@ -81,8 +110,9 @@ def refuse_ids_in_a_column(table: Any, name: str) -> None:
             raise ValueError(
                 f"The column {examples([column])} of {name} looks like node ids, in "
                 f"another order than the rows. If it is, pass {name}.set_index("
-                f"{examples([column])}). If row i is node i, pass "
-                f"{name}.rename_axis('node')."
+                f"{examples([column])}), or for polars features=table.drop(column), "
+                f"nodes=table[column]. If row i is node i, pass {name}.rename_axis("
+                "'node')."
             )
 
 
@@ -114,7 +144,7 @@ def nodes_named_by(table: Table | None, n_nodes: int) -> pd.Index:
 
 def match_rows(table: Table, nodes: pd.Index, name: str) -> Table:
     """Return a private copy of the table with a row for each node, in their order."""
-    if isinstance(table, pd.DataFrame):
+    if isinstance(table, pd.DataFrame) and _HAD_NO_INDEX not in table.attrs:
         index = as_nodes(table.index, f"The index of {name}")
         if are_positions(index) and not nodes.isin(index).all():
             raise ValueError(
@@ -129,6 +159,8 @@ def match_rows(table: Table, nodes: pd.Index, name: str) -> Table:
             f"{name} has {table.shape[0]} rows for {len(nodes)} nodes. Give one row "
             f"per node, in their order, or pd.DataFrame({name}, index=node_ids)."
         )
+    if isinstance(table, pd.DataFrame):
+        return pd.DataFrame(table.set_axis(nodes), copy=True)  # without the mark
     return table if sparse.issparse(table) else np.array(table, order="C")
 
 
@@ -139,11 +171,16 @@ def take_rows(table: Any, rows: np.ndarray | slice) -> Any:
     return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
 
 
+def as_named(table: Any, columns: pd.Index) -> pd.DataFrame:
+    """Return any table as a DataFrame with these names for its columns."""
+    values = table.toarray() if sparse.issparse(table) else table
+    return pd.DataFrame(values).set_axis(columns, axis=1)
+
+
 def stack_rows(top: Any, bottom: Any) -> Table:
     """Join two tables with the same columns."""
     if isinstance(top, pd.DataFrame):
-        bottom = pd.DataFrame(bottom.toarray() if sparse.issparse(bottom) else bottom)
-        return pd.concat([top, bottom.set_axis(top.columns, axis=1)])
+        return pd.concat([top, as_named(bottom, top.columns)])
     if sparse.issparse(top) or sparse.issparse(bottom):
         return sparse.vstack([sparse.csr_array(top), sparse.csr_array(bottom)], "csr")
     return np.vstack([top, bottom])
@@ -163,3 +200,19 @@ def read_only(table: Any) -> Any:
     for name in ("data", "indices", "indptr"):
         setattr(view, name, read_only(getattr(table, name)))
     return view
+
+
+def have_same_columns(old: Any, new: Any) -> bool:
+    """Tell whether a model of the ``old`` features, if any, can read the ``new``."""
+    if old is None or new is None:
+        return old is None and new is None
+    if isinstance(old, pd.DataFrame) and isinstance(new, pd.DataFrame):
+        return old.columns.equals(new.columns)
+    return old.shape[1] == new.shape[1]
+
+
+def describe_columns(table: Any) -> str:
+    """Show a table's columns in a message."""
+    if isinstance(table, pd.DataFrame):
+        return f"the features {examples(table.columns, 8)}"
+    return f"{'no' if table is None else table.shape[1]} features"

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from skgraph.graph._graph import Graph
+from skgraph.graph._tables import as_named
 
 
 def disjoint_union(graphs: Sequence[Graph]) -> tuple[Graph, np.ndarray]:
@@ -66,15 +67,11 @@ def _stacked(tables: list[Any]) -> Any:
     if len(widths) != 1 or None in widths:
         return None
     if isinstance(model := named_or_first(tables), pd.DataFrame):
-        frames = [_as_frame(table, model.columns) for table in tables]
+        frames = [
+            table if isinstance(table, pd.DataFrame) else as_named(table, model.columns)
+            for table in tables
+        ]
         return pd.concat(frames, ignore_index=True)
     if sparse.csr_array in set(map(type, tables)):
         return sparse.vstack([sparse.csr_array(table) for table in tables], "csr")
     return np.concatenate(tables)
-
-
-def _as_frame(table: Any, columns: pd.Index) -> pd.DataFrame:
-    if isinstance(table, pd.DataFrame):
-        return table
-    values = table.toarray() if sparse.issparse(table) else table
-    return pd.DataFrame(values, columns=columns)

@@ -1,0 +1,83 @@
+"""Matching ids that tables spell in different ways."""
+
+import re
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+import pandas as pd
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+def as_text(ids: pd.Index) -> pd.Index:
+    """Return the spelling under which ``7``, ``7.0``, ``"7"`` and ``"7 "`` agree.
+
+    So do a letter with an accent and the two characters that macOS makes of it.
+    """
+    codes, distinct = ids.factorize(use_na_sentinel=False)
+    spellings = [normalize("NFC", _spell(id_)) for id_ in distinct.tolist()]
+    return pd.Index(spellings, name="node")[codes]
+
+
+def in_one_spelling(ids: pd.Index) -> pd.Index:
+    """Return ids as text; those that agree by `as_text` are spelled as the first."""
+    codes, distinct = ids.factorize(use_na_sentinel=False)
+    first: dict[str, str] = {}
+    spellings = map(_spell, distinct.tolist())
+    chosen = [first.setdefault(normalize("NFC", text), text) for text in spellings]
+    return pd.Index(chosen, name="node")[codes]
+
+
+def _spell(id_: Any) -> str:
+    return str(int(id_) if isinstance(id_, float) and id_.is_integer() else id_).strip()
+
+
+def find(ids: pd.Index, nodes: pd.Index) -> np.ndarray:
+    """Return the position of each id in ``nodes``, or -1; spellings need not agree.
+
+    The nodes are scanned only for an id that they lack or spell unusually.
+    """
+    positions = _find_exactly(ids, nodes)
+    if "O" not in (ids.dtype.kind, nodes.dtype.kind):
+        return positions
+    for attempt in (_find_as_text, _find_as_integers, _find_by_spelling):
+        if (absent := positions < 0).any():
+            positions[absent] = attempt(as_text(ids[absent]), nodes)
+    return positions
+
+
+def _find_exactly(ids: pd.Index, nodes: pd.Index) -> np.ndarray:
+    """pandas would convert and hash all nodes anew if the two types differ."""
+    if ids.dtype == nodes.dtype:
+        return nodes.get_indexer(ids)
+    if nodes.dtype == object:
+        return nodes.get_indexer(ids.astype(object))
+    if nodes.dtype.kind in "iu" and ids.dtype.kind in "iu" and not ids.hasnans:
+        converted = ids.to_numpy().astype(nodes.dtype.type)
+        fits = converted == ids.to_numpy()
+    elif isinstance(nodes.dtype, pd.StringDtype):
+        fits = np.array([isinstance(id_, str) for id_ in ids.tolist()], dtype=bool)
+        converted = np.where(fits, ids.to_numpy(dtype=object), "")
+    elif nodes.dtype.kind in "iu" and ids.inferred_type == "string":
+        return np.full(len(ids), -1)
+    else:
+        return nodes.get_indexer(ids)
+    return np.where(fits, nodes.get_indexer(pd.Index(converted, dtype=nodes.dtype)), -1)
+
+
+def _find_as_text(texts: pd.Index, nodes: pd.Index) -> np.ndarray:
+    return _find_exactly(texts, nodes) if nodes.dtype.kind == "O" else np.array(-1)
+
+
+def _find_as_integers(texts: pd.Index, nodes: pd.Index) -> np.ndarray:
+    is_integer = np.array([bool(_INTEGER.fullmatch(str(t))) for t in texts.tolist()])
+    positions = np.full(len(texts), -1)
+    if is_integer.any() and (nodes.dtype.kind in "iu" or nodes.dtype == object):
+        positions[is_integer] = _find_exactly(texts[is_integer].astype(np.int64), nodes)
+    return positions
+
+
+def _find_by_spelling(texts: pd.Index, nodes: pd.Index) -> np.ndarray:
+    spellings = as_text(nodes)
+    return spellings.get_indexer(texts) if spellings.is_unique else np.array(-1)
