@@ -3,6 +3,8 @@
 Neither our loops nor SciPy's check an index, and SciPy's constructors check little.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,13 +13,8 @@ from scipy import sparse
 
 def checked_copy(matrix: Any, name: str) -> Any:
     """Return a sound copy of a sparse matrix, with its entries in their order."""
-    try:
+    with _blaming(name):
         return _rebuilt(matrix)
-    except (ValueError, TypeError, ArithmeticError) as error:
-        raise ValueError(
-            f"{name} is a malformed sparse matrix ({error}). Build it again, as in "
-            "scipy.sparse.coo_array((values, (rows, columns)), shape=shape)."
-        ) from error
 
 
 def checked(table: Any, name: str) -> Any:
@@ -25,7 +22,27 @@ def checked(table: Any, name: str) -> Any:
     return checked_copy(table, name) if sparse.issparse(table) else table
 
 
-def check_compressed(matrix: Any) -> None:
+def checked_csr(arrays: Any, shape: tuple[int, int], name: str) -> sparse.csr_array:
+    """Return a sound matrix around data, indices and indptr, which are not copied."""
+    with _blaming(name):
+        _require_integers(arrays[1:])
+        matrix = sparse.csr_array(arrays, shape=shape)
+        _check_compressed(matrix)
+    return matrix
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, ArithmeticError) as error:
+        raise ValueError(
+            f"{name} is a malformed sparse matrix ({error}). Build it again, as in "
+            "scipy.sparse.coo_array((values, (rows, columns)), shape=shape)."
+        ) from error
+
+
+def _check_compressed(matrix: Any) -> None:
     """Raise `ValueError` unless a newly built CSR, CSC or BSR matrix is sound."""
     # SciPy skips this if there are no entries, and its differences can overflow.
     if (matrix.indptr[1:] < matrix.indptr[:-1]).any():
@@ -48,7 +65,7 @@ def _rebuilt(matrix: Any) -> Any:
     if matrix.format == "bsr" and np.remainder(matrix.shape, matrix.blocksize).any():
         raise ValueError("its blocks do not tile its shape")
     if matrix.format != "coo":
-        check_compressed(matrix)
+        _check_compressed(matrix)
     return matrix
 
 

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from skgraph._compiled.bounds import checked
+from skgraph._compiled.forking import fork_safe_openmp
 from skgraph._memory import require_memory
 from skgraph._storage import public, restore, store
 from skgraph.graph._graph import Graph
@@ -48,7 +49,8 @@ class NeighborsGraph(BaseEstimator):
         if not n_neighbors:
             return Graph(sparse.csr_array((1, 1)))
         _require_room(search.n_samples_fit_, n_neighbors)
-        return Graph(search.kneighbors_graph(n_neighbors=n_neighbors))
+        with fork_safe_openmp():
+            return Graph(search.kneighbors_graph(n_neighbors=n_neighbors))
 
     def attach(self, X: Any, new_rows: Any) -> sparse.csr_array:
         """Return the arcs from new rows to rows of ``X``, of shape (n_new, n_rows)."""
@@ -80,7 +82,8 @@ def arcs_to_nearest(search: Any, rows: Any, n_neighbors: int) -> sparse.csr_arra
     """Return the arcs from new rows to those of a fitted ``NearestNeighbors``."""
     n_neighbors = min(n_neighbors, search.n_samples_fit_)
     _require_room(np.shape(rows)[0], n_neighbors)
-    return sparse.csr_array(search.kneighbors_graph(rows, n_neighbors))
+    with fork_safe_openmp():
+        return sparse.csr_array(search.kneighbors_graph(rows, n_neighbors))
 
 
 def _require_room(n_rows: int, n_neighbors: int) -> None:
