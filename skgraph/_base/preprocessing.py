@@ -41,9 +41,9 @@ def fit_preprocessor(
         step.graph = lent
     features = preprocessor.fit_transform(_input(graph, steps))
     for step in _following_steps(preprocessor):  # now with the clones that were fitted
-        vars(step).update(
-            {n: bare for n, v in vars(step).items() if type(v) is LentGraph}
-        )
+        for name in "graph", "graph_":
+            if isinstance(getattr(step, name, None), LentGraph):
+                setattr(step, name, bare)
     return preprocessor, as_table(features, "The preprocessor's output")
 
 
