@@ -147,3 +147,8 @@ def test_a_diagonal_far_outside_the_matrix_is_ignored():
     matrix = sparse.dia_array((np.ones((2, 3)), [1, 2]), shape=(3, 3))
     matrix.offsets[1] = 2**31 - 1
     assert_array_equal(Graph(matrix).adjacency.toarray(), np.eye(3, k=1))
+
+
+@each(lambda entry: entry.name == "GraphDictionaryLearner")
+def test_as_codes(entry):
+    assert_refuses_all(entry.fit(GRAPH)[0].inverse_transform)

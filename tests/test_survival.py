@@ -1,9 +1,9 @@
 """Every estimator in other processes, in threads, and where nothing is writable."""
 
+import faulthandler
 import os
 import pickle
 import shutil
-import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -48,7 +48,7 @@ def in_another_process(folder):
     threads.map_blocks(lambda *_: None, 4, 10**9)  # the pool now has threads to lose
     if hasattr(os, "fork"):
         if not (child := os.fork()):
-            signal.alarm(300)  # a deadlock must not outlive the test
+            faulthandler.dump_traceback_later(60, exit=True)  # shows a deadlock
             threads.map_blocks(lambda *_: None, 4, 10**9)
             answer("forked")
             os._exit(0)
@@ -62,6 +62,11 @@ def elsewhere(tmp_path_factory):
         model, X, y = entry.task(RING)
         records[str(entry)] = model.fit(X, y), X, y
         joblib.dump(model, folder / str(entry))
+    # With so many columns, scikit-learn searches for neighbours with OpenMP.
+    table = np.random.default_rng(0).normal(size=(30, 20))
+    linked = skgraph.GraphFilter(graph=skgraph.NeighborsGraph(3), samples="nodes")
+    records["table"] = linked.fit(table), table, None
+    joblib.dump(linked, folder / "table")
     (folder / "all").write_bytes(pickle.dumps(records))
     code = "import tests.test_survival as t; t.in_another_process(t.Path(sys.argv[1]))"
     run(code, folder, OMP_NUM_THREADS="2", PYTHONHASHSEED="1")

@@ -13,6 +13,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.signals import FLOATS, _column_names, allocate
+from skgraph._compiled.bounds import checked
 from skgraph._compiled.threads import limit_blas, limit_threads, map_blocks, n_threads
 from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar
@@ -84,6 +85,7 @@ class SparseCoding(ReadingsTransformer):
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Return the signals that have the codes ``X``, dense or sparse."""
         check_is_fitted(self)
+        X = checked(X, "X")
         codes = check_array(X, "csr", dtype=FLOATS, input_name="X", estimator=self)
         if codes.shape[1] != (n_atoms := self._inverse_lengths.size):
             raise ValueError(

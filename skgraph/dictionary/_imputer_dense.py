@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
+from skgraph._compiled.forking import fork_safe_openmp
 from skgraph.dictionary._gaps import Holdout, best_blend, is_better
 from skgraph.dictionary._imputer_em import Estimate, conditioned
 from skgraph.dictionary._imputer_prior import inverse
@@ -158,7 +159,8 @@ class DenseModel:
         """Return how far the Gaussian would be off, on these gaps, in similar rows."""
         n_similar = min(_N_SIMILAR, len(self.examples))
         search = NearestNeighbors(n_neighbors=n_similar, algorithm="brute")
-        distances, similar = search.fit(self.examples).kneighbors(centred)
+        with fork_safe_openmp():
+            distances, similar = search.fit(self.examples).kneighbors(centred)
         weights = (distances[:, -1:] - distances) ** 2
         # A row seen at fit finds itself, and has nothing to learn there.
         weights[distances <= 1e-5 * np.linalg.norm(centred, axis=1)[:, None]] = 0
