@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from skgraph._compiled.bounds import checked_csr
+
 FORMAT_VERSION = 1
 
 _Class = TypeVar("_Class", bound=type)
@@ -85,7 +87,7 @@ def _unpack(packed: tuple[Any, ...]) -> Any:
         case "plain", value:
             return value
         case "csr", data, indices, indptr, shape:
-            return sparse.csr_array((data, indices, indptr), shape=shape)
+            return checked_csr((data, indices, indptr), shape, "The stored matrix")
         case "range", start, stop, step, name:
             return pd.RangeIndex(start, stop, step, name=name)
         case "multiindex", levels:

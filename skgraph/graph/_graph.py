@@ -354,6 +354,11 @@ class Graph:
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         self._parts = restore(stored)
+        if self._parts["adjacency"].shape != (self.n_nodes, self.n_nodes):
+            raise ValueError(
+                "The stored graph is damaged: its adjacency does not have a row and a "
+                "column for each node. Build the graph again."
+            )
 
 
 def as_graph(graph: Any) -> Graph:
