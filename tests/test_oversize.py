@@ -61,3 +61,9 @@ def test_all_pairs():
 def test_a_generated_graph():
     with pytest.raises(ValueError, match="GB of memory.*n_nodes"):
         make_block_model(ABSURD)
+
+
+@each(lambda entry: entry.name == "FactorizationEmbedding")
+def test_a_factorization(entry):
+    assert_refuses(entry, "n_components")
+    assert_refuses(entry, "order")

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from skgraph._base.constraints import COUNT
 from skgraph._base.sklearn_private import Interval, StrOptions
+from skgraph._memory import require_memory
 from skgraph._storage import public
 from skgraph.shallow._base import ShallowEmbedding
 from skgraph.shallow._factors import factorize, unit_rows
@@ -102,6 +103,7 @@ default="cooccurrence"
     }
 
     def _embed(self, weights: sparse.csr_array, rng: np.random.Generator) -> np.ndarray:
+        require_memory(16 * int(self.order), "A term for each hop", "Lower order.")
         series = similarity_series(weights, self.similarity, self.order, self.decay)
         self.singular_values_, vectors = factorize(
             series, int(self.n_components), self.n_iter, rng, self.verbose
