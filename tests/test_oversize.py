@@ -67,3 +67,16 @@ def test_a_generated_graph():
 def test_a_factorization(entry):
     assert_refuses(entry, "n_components")
     assert_refuses(entry, "order")
+
+
+@each(lambda entry: entry.has("callbacks"))
+def test_networks(entry):
+    deep = {"n_layers": 2} if entry.name == "LinkPredictor" else {}
+    for name in filter(entry.has, ["hidden_units", "n_components", "n_filters"]):
+        assert_refuses(entry, name, **deep)
+    for name in filter(entry.has, ["n_layers", "smoothing"]):
+        assert_refuses(entry, name)
+    if entry.has("order"):
+        assert_refuses(
+            entry, "order", **{"conv": "chebyshev"} if entry.has("conv") else {}
+        )

@@ -331,7 +331,7 @@ def test_other_refusals(monkeypatch):
         fit(preprocessor=GraphFilter(samples="nodes"))
     with pytest.raises(ValueError, match="no features for it to work on"):
         fit(BARE, preprocessor=OneHotEncoder())
-    monkeypatch.setattr("skgraph._memory.total_memory", lambda: 10**5)
+    monkeypatch.setattr("skgraph._memory.total_memory", lambda: 2 * 10**5)
     with pytest.raises(ValueError, match="Lower batch_size"):
         fit()
 

@@ -17,6 +17,7 @@ from skgraph._base.labels import LabelReader
 from skgraph._base.nodes import Nodes
 from skgraph._base.similar import MostSimilarMixin
 from skgraph._base.sklearn_private import Interval, StrOptions
+from skgraph._memory import require_memory
 from skgraph._storage import public
 from skgraph.graph import Graph
 from skgraph.graph._hops import ALL, NeighborSampler
@@ -169,6 +170,9 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
         """
         nodes = self._start_fit(X)
         self._smoothing = self._resolved("smoothing")
+        require_memory(
+            1000 * int(self._smoothing), "A matrix for each hop", "Lower smoothing."
+        )
         self.__dict__.pop("_vectors", None)
         if self.form_ == "matrix":  # most_similar has no X to take them from
             self._training_rows = nodes.graph.features.copy()  # type: ignore[union-attr]

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, TypeVar
 
 from skgraph._base.constraints import COUNT
 from skgraph._base.sklearn_private import Interval, StrOptions
+from skgraph._memory import require_memory
 from skgraph.graph import Graph
 from skgraph.neural._holder import RATE, NetHolder
 from skgraph.nn._catalogue import CONVS, built_in
@@ -57,7 +58,9 @@ class LayerStack(NetHolder):
             kind, names = CONVS[conv]
             options = {name: getattr(self, name) for name in names} | bound
             n_maps = kind.n_maps
-        hidden = [int(self.hidden_units)] * (self.n_layers + n_maps - 1)
+        n_hidden = int(self.n_layers) + n_maps - 1
+        _require_room(n_inputs, self.hidden_units, n_hidden, n_outputs, conv, options)
+        hidden = [int(self.hidden_units)] * n_hidden
         return {
             "widths": [n_inputs, *hidden, int(n_outputs)],
             "conv": conv,
@@ -65,6 +68,24 @@ class LayerStack(NetHolder):
             "norm": self.norm,
             "self_term": self.self_term,
         }
+
+
+def _require_room(
+    n_inputs: int, width: int, n_hidden: int, n_outputs: int, conv: Any, options: Any
+) -> None:
+    """Refuse a network of which even the least that it holds would not fit."""
+    n_inputs, width, n_outputs = int(n_inputs), int(width), int(n_outputs)
+    n_weights, order = n_inputs * n_outputs, int(options.get("order", 0))
+    if n_hidden:
+        n_weights = width * (n_inputs + (n_hidden - 1) * width + n_outputs)
+    n_weights *= order + 1 if conv == "chebyshev" else 1
+    # A weight has a gradient and Adam's two moments; a hop, its place in autograd.
+    require_memory(
+        16 * n_weights + 1000 * (n_hidden + 1) * (order + 1),
+        f"A network of {n_weights:,} weights in {n_hidden + 1:,} layers",
+        "Lower hidden_units, n_components, n_layers or order; or narrow the features, "
+        "as with preprocessor=TruncatedSVD(128).",
+    )
 
 
 def with_layer(conv: str, **fixed: Any) -> Callable[[_Kind], _Kind]:
