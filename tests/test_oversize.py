@@ -7,7 +7,7 @@ from scipy import sparse
 import skgraph
 from skgraph import Graph, NeighborsGraph
 from skgraph.datasets import make_block_model
-from tests.registry import each, ring
+from tests.registry import each, ring, with_features
 
 RING = ring()
 ABSURD = 10**14  # no allocation of this size succeeds, should a refusal be missing
@@ -80,3 +80,15 @@ def test_networks(entry):
         assert_refuses(
             entry, "order", **{"conv": "chebyshev"} if entry.has("conv") else {}
         )
+
+
+@pytest.mark.usefixtures("small_machine")
+@each(lambda entry: entry.samples == "nodes" and entry.has("hidden_units"))
+def test_few_weights_with_too_many_activations(entry):
+    with pytest.raises(ValueError, match="GB of memory.*hidden_units"):
+        entry.fit(with_features(LONG.adjacency), hidden_units=2000, batch_size=None)
+
+
+@each(lambda entry: entry.name == "GATClassifier")
+def test_more_heads_than_units_cost_nothing(entry):
+    assert (entry.result(RING, n_heads=ABSURD) == entry.result(RING, n_heads=8)).all()

@@ -182,6 +182,13 @@ class Batcher:
                 remaining[layer.conv.n_hops :],
             )
             blocks.append(Block(own, remaining[0].shape[1] if remaining else n_targets))
+            size = blocks[-1].n_targets, layer.conv.n_outputs
+            require_memory(
+                4 * size[0] * size[1],
+                "A layer's output for {:,} nodes of {:,} units".format(*size),
+                "Lower hidden_units, or take fewer nodes at a time: by batch_size in "
+                "fit, and by parts of X afterwards.",
+            )
         return blocks
 
     def _wanted(self, picks: np.ndarray, n_targets: int) -> Tensor | None:

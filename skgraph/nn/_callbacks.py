@@ -1,14 +1,18 @@
 """What is recorded and shown while a network trains."""
 
 import math
+from contextlib import closing
 from typing import Any
 
 from skorch import NeuralNetClassifier
 from skorch.callbacks import Callback
+from torch.linalg import vector_norm
 
 from skgraph._progress import ProgressBar
 
 _SIGNS = {"train_loss": 1, "valid_loss": 1, "valid_acc": -1}  # 1 if less is better
+_USUAL_WEIGHT = 10  # below this, the last step is not worth one more pass
+_LARGEST_OUTPUT = 1e18  # its square is still a float32
 
 
 class EpochLog(Callback):
@@ -31,10 +35,7 @@ class EpochLog(Callback):
         name = "train_loss" if training else "valid_loss"
         loss = epoch["batches"][-1][name]
         if not math.isfinite(loss):
-            raise FloatingPointError(
-                f"Training diverged: {name} is {loss} in epoch {epoch['epoch']}. Lower "
-                "lr, and if the input has large values, keep its scaling switched on."
-            )
+            raise _divergence(f"{name} is {loss} in epoch {epoch['epoch']}")
         # Validation is one batch. Training comes first, and keeps a running mean.
         mean = epoch.get(name, 0.0)
         epoch[name] = mean + (loss - mean) / (len(epoch["batches"]) if training else 1)
@@ -50,6 +51,23 @@ class EpochLog(Callback):
                 epoch[f"{name}_best"] = is_best
                 if is_best:
                     best[name] = epoch[name]
+
+    def on_train_end(self, net: Any, X: Any = None, **kwargs: Any) -> None:
+        """No loss has seen the weights that the last step left."""
+        weights = (w.detach() for w in net.module_.parameters() if w.numel())
+        if all(vector_norm(w, math.inf) < _USUAL_WEIGHT for w in weights):
+            return
+        with closing(X.epoch(len(net.history), True)) as steps:
+            largest = vector_norm(net.evaluation_step(next(steps)), math.inf).item()
+        if not largest < _LARGEST_OUTPUT:
+            raise _divergence(f"the last step left an output of {largest:.3g}")
+
+
+def _divergence(sign: str) -> FloatingPointError:
+    return FloatingPointError(
+        f"Training diverged: {sign}. Lower lr, and if the input has large values, keep "
+        "its scaling switched on."
+    )
 
 
 class StepBar(Callback):

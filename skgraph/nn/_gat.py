@@ -77,7 +77,7 @@ class GATConv(Conv):
 
     @classmethod
     def stack(cls, widths: Sequence[int], **options: Any) -> list[Conv]:
-        most = options.pop("n_heads", 1)
+        most = min(options.pop("n_heads", 1), widths[1])
         n_heads = max(n for n in range(1, most + 1) if widths[1] % n == 0)
         hidden = super().stack(widths[:-1], n_heads=n_heads, **options)
         return [*hidden, cls(*widths[-2:], **options)]
