@@ -7,6 +7,7 @@ from benchmarks import (
     dictionary_speed,
     eigen_speed,
     first_call,
+    from_disk,
     gpu_speed,
     graph_accuracy,
     graph_speed,
@@ -20,10 +21,13 @@ from benchmarks import (
     sage_accuracy,
     sage_scale,
     sage_speed,
+    scale,
+    search_speed,
     shallow_speed,
     signal_accuracy,
     signal_speed,
     spreading_speed,
+    two_ranks,
     wavelet_speed,
 )
 from benchmarks.harness import Skip, describe_machine
@@ -51,6 +55,10 @@ CASES = [
     *wavelet_speed.CASES,
     *dictionary_speed.CASES,
     *imputation.CASES,
+    *scale.CASES,
+    *from_disk.CASES,
+    *search_speed.CASES,
+    *two_ranks.CASES,
 ]
 
 

@@ -157,7 +157,7 @@ def other_fits():
 def test_other_estimators_stay_on_the_device(case, meta):
     estimator, X, y = case
     clone(estimator).set_params(device="meta", max_epochs=2, n_jobs=1).fit(X, y)
-    assert 1 <= meta.reads <= 2  # a schedule of the learning rate reads each epoch
+    assert 1 <= meta.reads <= 3  # a schedule of the learning rate reads each epoch
 
 
 def test_links_stay_on_the_device_until_their_vectors_are_kept(meta):

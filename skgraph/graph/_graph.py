@@ -406,6 +406,11 @@ class Graph:
             name: np.asarray(part) if isinstance(part, np.memmap) else part
             for name, part in restore(stored).items()
         }
+        if self._parts["adjacency"].shape != (self.n_nodes, self.n_nodes):
+            raise ValueError(
+                "The stored graph is damaged: its adjacency does not have a row and a "
+                "column for each node. Build the graph again."
+            )
         self._note_facts(stored.get("facts"))
 
 

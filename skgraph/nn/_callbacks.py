@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,7 @@ import torch
 from skorch import NeuralNetClassifier
 from skorch.callbacks import Callback, EpochTimer
 from torch import Tensor
+from torch.linalg import vector_norm
 
 from skgraph._gpu.transfer import read_numbers
 from skgraph._progress import ProgressBar
@@ -17,6 +19,8 @@ from skgraph.nn import _device
 _SIGNS = {"train_loss": 1, "valid_loss": 1, "valid_acc": -1}  # 1 if less is better
 # The host may run so far ahead of a GPU; a diverged fit stops within as many steps.
 _MAX_UNREAD = 256
+_USUAL_WEIGHT = 10  # below this, the last step is not worth one more pass
+_LARGEST_OUTPUT = 1e18  # its square is still a float32
 
 
 class EpochLog(Callback):
@@ -66,7 +70,11 @@ class EpochLog(Callback):
         if self._reads_epochs or not self._unread:
             self._read()
 
-    def on_train_end(self, net: Any, **kwargs: Any) -> None:
+    def on_train_end(self, net: Any, X: Any = None, **kwargs: Any) -> None:
+        """No loss has seen the weights that the last step left."""
+        weights = [w.detach() for w in net.module_.parameters() if w.numel()]
+        sizes = torch.stack([vector_norm(weight, math.inf) for weight in weights])
+        self._unread.append((sizes.max(), partial(_check_last_step, net, X)))
         self._read()
 
     def _read(self) -> None:
@@ -88,14 +96,27 @@ def _note_loss(epoch: dict[str, Any], count: int, training: bool, loss: float) -
     """Record the loss of an epoch's ``count``-th batch."""
     name = "train_loss" if training else "valid_loss"
     if not math.isfinite(loss):
-        raise FloatingPointError(
-            f"Training diverged: {name} is {loss} in epoch {epoch['epoch']}. Lower "
-            "lr, and if the input has large values, keep its scaling switched on."
-        )
+        raise _divergence(f"{name} is {loss} in epoch {epoch['epoch']}")
     epoch["batches"][count - 1][name] = loss
     # Validation is one batch. Training comes first, and keeps a running mean.
     mean = epoch.get(name, 0.0)
     epoch[name] = mean + (loss - mean) / (count if training else 1)
+
+
+def _check_last_step(net: Any, training: Any, largest_weight: float) -> None:
+    if largest_weight < _USUAL_WEIGHT:
+        return
+    with closing(training.epoch(len(net.history), True)) as steps:
+        largest = vector_norm(net.evaluation_step(next(steps)), math.inf).item()
+    if not largest < _LARGEST_OUTPUT:
+        raise _divergence(f"the last step left an output of {largest:.3g}")
+
+
+def _divergence(sign: str) -> FloatingPointError:
+    return FloatingPointError(
+        f"Training diverged: {sign}. Lower lr, and if the input has large values, keep "
+        "its scaling switched on."
+    )
 
 
 class StepBar(Callback):
