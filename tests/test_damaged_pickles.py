@@ -15,11 +15,9 @@ def test_malformed_matrices(name):
     COMPRESSED[name](matrix := intact("csr"))
     model = GraphFilter(graph=NeighborsGraph(3), samples="nodes").fit(VALUES)
     model._training_rows = matrix
-    for part in (
-        GRAPH._replace(adjacency=matrix),
-        GRAPH._replace(features=matrix),
-        model,
-    ):
+    edited = GRAPH._replace()
+    edited._parts["adjacency"] = matrix
+    for part in edited, GRAPH._replace(features=matrix), model:
         with pytest.raises(ValueError, match="stored matrix is a malformed"):
             pickle.loads(pickle.dumps(part))
 

@@ -1,7 +1,7 @@
 """Reading a table of edges as people save it: its columns, its rows and its ids."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,9 @@ from skgraph.graph._ids import (
 from skgraph.graph._spelling import as_text, in_one_spelling
 from skgraph.graph._tables import as_frame
 
+Ends: TypeAlias = tuple[np.ndarray, pd.Index]
+"""Codes for source, target, source, ..., and their ids in order of first appearance."""
+
 _END_NAMES = ("source", "target"), ("from", "to"), ("src", "dst")
 _FAILED_FORMULAS = "#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"
 _HEADER_WORDS = (
@@ -23,28 +26,23 @@ _HEADER_WORDS = (
 
 def read_edge_table(
     edges: Any, source: Hashable, target: Hashable, weight: Hashable
-) -> tuple[pd.Index, np.ndarray | None, pd.DataFrame]:
-    """Return the ends (source, target, source, ...), the weights and the rows kept."""
+) -> tuple[Ends, np.ndarray | None, pd.DataFrame]:
+    """Return the ends, the weights and the rows kept."""
     table = _as_edge_frame(edges, source is None and target is None and weight is None)
     weight = None if weight is None else find_column(table, weight)
     names = _end_columns(table, source, target, weight)
-    table = _complete_rows(table, names)
-    columns = [
-        whole_floats_as_integers(as_index(table[name]), f"Column {name!r}")
-        for name in names
-    ]
-    ends = columns[0].append(columns[1])
-    if columns[0].dtype != columns[1].dtype and ends.dtype.kind == "f":
-        ends = columns[0].astype(object).append(columns[1].astype(object))
-    ends = ends[np.arange(len(ends)).reshape(2, -1).T.ravel()]
-    if ends.inferred_type == "string" or _mixes_text_and_numbers(ends):
-        ends = in_one_spelling(ends)
+    # Hashing text is the slow part, so it is done once and all else reads the codes.
+    table, columns = _complete_rows(table, names)
+    codes, ids = _joined(columns, names)
+    if ids.inferred_type == "string" or _mixes_text_and_numbers(ids):
+        merged, ids = in_one_spelling(ids).factorize()
+        codes = merged[codes]
         if not isinstance(edges, list | tuple):  # those were typed, not read
-            _refuse_header_as_edge(ends)
-    _refuse_failed_formulas(ends, table.index)
+            _refuse_header_as_edge(codes, ids)
+    _refuse_failed_formulas(codes, ids, table.index)
     if source is None and target is None:
-        _refuse_edge_as_header(names, ends)
-    return ends, None if weight is None else read_weights(table[weight]), table
+        _refuse_edge_as_header(names, ids)
+    return (codes, ids), None if weight is None else read_weights(table[weight]), table
 
 
 def find_column(table: pd.DataFrame, name: Hashable) -> Hashable:
@@ -118,12 +116,15 @@ def _end_columns(
     return names
 
 
-def _complete_rows(table: pd.DataFrame, names: list[Hashable]) -> pd.DataFrame:
-    """Skip the empty rows, and refuse those that lack an end."""
-    source, target = (_is_blank(table[name]) for name in names)
+def _complete_rows(
+    table: pd.DataFrame, names: list[Hashable]
+) -> tuple[pd.DataFrame, list[Any]]:
+    """Factorise the ends. Skip the empty rows, and refuse those that lack an end."""
+    columns = [table[name].factorize() for name in names]
+    source, target = (_blank_codes(*column) for column in columns)
     lacking = source | target
     if not lacking.any():
-        return table
+        return table, columns
     suspects = table[lacking]
     is_empty = np.all([_is_blank(column) for _, column in suspects.items()], axis=0)
     if not is_empty.all():
@@ -133,40 +134,62 @@ def _complete_rows(table: pd.DataFrame, names: list[Hashable]) -> pd.DataFrame:
             f"subset={names}). If an id such as 'NA' was read as missing, use "
             "pd.read_csv(path, keep_default_na=False)."
         )
-    return table[~lacking]
+    return _complete_rows(table[~lacking], names)
 
 
 def _is_blank(column: pd.Series) -> np.ndarray:
     if column.dtype.kind != "O":
         return column.isna().to_numpy()
-    blanks = [v for v in column.unique() if isinstance(v, str) and not v.strip()]
-    return (column.isna() | column.isin(blanks)).to_numpy()
+    return _blank_codes(*column.factorize())
+
+
+def _blank_codes(codes: np.ndarray, values: pd.Index) -> np.ndarray:
+    if values.dtype.kind != "O":
+        return codes < 0
+    blanks = [isinstance(v, str) and not v.strip() for v in values.tolist()]
+    return np.array([*blanks, True])[codes]
+
+
+def _joined(columns: list[Any], names: list[Hashable]) -> Ends:
+    """Give the two factorised columns one set of codes."""
+    first, second = (
+        whole_floats_as_integers(as_index(values), f"Column {name!r}")
+        for (_, values), name in zip(columns, names, strict=True)
+    )
+    both = first.append(second)
+    if first.dtype != second.dtype and both.dtype.kind == "f":
+        both = first.astype(object).append(second.astype(object))
+    shared, ids = both.factorize()
+    pairs = np.column_stack([columns[0][0], columns[1][0] + len(first)])
+    codes, order = pd.factorize(shared[pairs.ravel()])
+    return codes, ids[order]
 
 
 def _mixes_text_and_numbers(ids: pd.Index) -> bool:
     return ids.inferred_type.startswith("mixed") and all(
-        isinstance(id_, str | int | float | np.number) for id_ in ids.unique()
+        isinstance(id_, str | int | float | np.number) for id_ in ids
     )
 
 
-def _refuse_failed_formulas(ends: pd.Index, rows: pd.Index) -> None:
+def _refuse_failed_formulas(codes: np.ndarray, ids: pd.Index, rows: pd.Index) -> None:
     """All such cells would be one node, which would join unrelated rows."""
-    if ends.dtype.kind not in "Of":
+    if ids.dtype.kind not in "Of":
         return
-    failed = ends.isin(
-        _FAILED_FORMULAS if ends.dtype.kind == "O" else [np.inf, -np.inf]
-    )
+    failed = ids.isin(_FAILED_FORMULAS if ids.dtype.kind == "O" else [np.inf, -np.inf])
     if failed.any():
+        row = failed[codes].argmax() // 2
         raise ValueError(
-            f"Row {examples(rows[failed.argmax() // 2 :][:1])} of the edges has "
-            f"{examples(ends[failed], 1)} for an id, which a failed formula leaves "
+            f"Row {examples(rows[row:][:1])} of the edges has "
+            f"{examples(ids[failed], 1)} for an id, which a failed formula leaves "
             "behind. Mend the table, or leave out those rows."
         )
 
 
-def _refuse_header_as_edge(ends: pd.Index) -> None:
-    first, rest = ends[:2], ends[2:].unique()
-    if not len(rest) or first.isin(rest).any() or _are_numbers(first).any():
+def _refuse_header_as_edge(codes: np.ndarray, ids: pd.Index) -> None:
+    if len(codes) <= 2 or codes[2:].min() <= codes[1]:  # the first ends come again
+        return
+    first, rest = ids[codes[:2]], ids[codes[1] + 1 :]
+    if _are_numbers(first).any():
         return
     is_header_word = first.str.fullmatch(rf"#?\s*{_HEADER_WORDS}\d?", case=False)
     if is_header_word.all() or _are_numbers(rest).all():
@@ -177,11 +200,11 @@ def _refuse_header_as_edge(ends: pd.Index) -> None:
         )
 
 
-def _refuse_edge_as_header(names: list[Hashable], ends: pd.Index) -> None:
+def _refuse_edge_as_header(names: list[Hashable], ids: pd.Index) -> None:
     if not all(isinstance(name, str) for name in names):
         return
     header = as_text(pd.Index(names))
-    if _are_numbers(header).all() or header.isin(ends).any():
+    if _are_numbers(header).all() or ids.isin(header).any():
         raise ValueError(
             f"The column names {examples(names)} look like an edge that was read as "
             "the header. Read the file with pd.read_csv(path, header=None). If they "

@@ -20,11 +20,11 @@ def check_option(name: str, value: Any, options: tuple[Any, ...]) -> None:
 
 
 def number_ends(
-    ends: pd.Index, nodes: pd.Index | None, unknown: str
+    ends: tuple[np.ndarray, pd.Index], nodes: pd.Index | None, unknown: str
 ) -> tuple[np.ndarray, pd.Index]:
     """Return an (m, 2) array of positions, -1 for ends to drop, and the nodes."""
     check_option("unknown", unknown, ("error", "drop", "keep"))
-    codes, seen = ends.factorize()
+    codes, seen = ends
     if nodes is None:
         return codes.reshape(-1, 2), seen
     positions = find(seen, nodes)

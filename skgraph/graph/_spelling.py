@@ -21,12 +21,11 @@ def as_text(ids: pd.Index) -> pd.Index:
 
 
 def in_one_spelling(ids: pd.Index) -> pd.Index:
-    """Return ids as text; those that agree by `as_text` are spelled as the first."""
-    codes, distinct = ids.factorize(use_na_sentinel=False)
+    """Return distinct ids as text; those that agree by `as_text` become the first."""
     first: dict[str, str] = {}
-    spellings = map(_spell, distinct.tolist())
+    spellings = map(_spell, ids.tolist())
     chosen = [first.setdefault(normalize("NFC", text), text) for text in spellings]
-    return pd.Index(chosen, name="node")[codes]
+    return pd.Index(chosen, name="node")
 
 
 def _spell(id_: Any) -> str:

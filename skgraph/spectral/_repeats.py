@@ -9,14 +9,10 @@ from collections.abc import Callable
 from copy import deepcopy
 from numbers import Number
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
 
-from skgraph.graph import Graph
+from skgraph.graph._cache import kept_for
 
 _Result = TypeVar("_Result")
-
-# For each graph and class: the settings of the last fit, and its result or None.
-_last_fits: WeakKeyDictionary[Graph, dict[type, Any]] = WeakKeyDictionary()
 
 
 def unless_repeated(
@@ -31,7 +27,7 @@ def unless_repeated(
     is_whole = model.form_ in ("ids", "matrix")
     if not (are_plain and is_whole) or model.random_state is None:
         return compute()
-    fits = _last_fits.setdefault(model.graph_, {})
+    fits = kept_for(model.graph_)  # by class: the last settings, and a result or None
     last_settings, result = fits.get(type(model), (None, None))
     if settings != last_settings:
         fits[type(model)] = settings, None
