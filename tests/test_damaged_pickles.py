@@ -24,6 +24,7 @@ def test_malformed_matrices(name):
 
 @pytest.mark.parametrize("shape", [(12, 99), (3, 3)])
 def test_an_adjacency_of_another_shape(shape):
-    graph = GRAPH._replace(adjacency=sparse.csr_array(np.ones(shape)))
+    graph = GRAPH._replace()
+    graph._parts["adjacency"] = sparse.csr_array(np.ones(shape))
     with pytest.raises(ValueError, match="stored graph is damaged"):
         pickle.loads(pickle.dumps(graph))

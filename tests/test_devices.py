@@ -288,11 +288,16 @@ def test_wavelets_by_torch_equal_the_compiled(samples, laplacian, order, monkeyp
         "on_device",
         lambda filters, name: _chebyshev_gpu.DeviceFilters(**vars(filters), device=CPU),
     )
-    by_torch = clone(usual).set_params(device="cuda").fit(X)
+    by_torch = clone(usual).set_params(device="auto").fit(X)
     bands = usual.transform(X)
     assert_allclose(by_torch.transform(X), bands, atol=1e-12)
     assert_allclose(by_torch.transform(X[:1]), bands[:1], atol=1e-12)
     assert_allclose(*(w.inverse_transform(bands) for w in (by_torch, usual)), atol=1e-9)
+
+
+def test_a_filter_refuses_a_device_that_is_not_here():
+    with pytest.raises(ValueError, match="not available"):
+        skgraph.GraphFilter(graph=GRAPH, device="cuda:99").fit(np.ones((2, 150)))
 
 
 def test_filtering_stays_on_the_device_until_the_result(meta):

@@ -26,6 +26,14 @@ def choose_device(device: str | torch.device) -> torch.device:
         ) from error
 
 
+def device_or_cpu(device: str | torch.device) -> torch.device:
+    """Choose for a fitted model, which may have been stored on a machine with a GPU."""
+    try:
+        return choose_device(device)
+    except ValueError:
+        return torch.device("cpu")
+
+
 def _own_gpu() -> torch.device:
     """Deal the GPUs out to the workers of a parallel search."""
     if worker := _POOL_WORKER.search(multiprocessing.current_process().name):

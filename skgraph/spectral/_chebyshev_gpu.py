@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from skgraph._gpu.devices import choose_device, memory_of, working_on
+from skgraph._gpu.devices import device_or_cpu, memory_of, working_on
 from skgraph._gpu.product import Bags
 from skgraph._gpu.transfer import address_of, resident, upload
 from skgraph.spectral._chebyshev import ChebyshevFilters
@@ -86,7 +86,7 @@ class DeviceFilters(ChebyshevFilters):
 
 def on_device(filters: Any, name: str) -> ChebyshevFilters:
     """Return the same filters on the named device; the CPU has loops of its own."""
-    device = choose_device(name)
+    device = device_or_cpu(name)
     if device.type == "cpu":
         return filters
     return DeviceFilters(**vars(filters), device=device)

@@ -61,6 +61,10 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Prepare the filters for the graph. ``y`` is ignored."""
+        if self.device != "cpu":
+            from skgraph._gpu.devices import choose_device  # torch is slow to import
+
+            choose_device(self.device)
         self._on_nodes, self._kind = self.samples == "nodes", self.laplacian
         if self._kind == "auto":
             self._kind = "random_walk" if self._on_nodes else "combinatorial"
