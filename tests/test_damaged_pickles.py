@@ -7,6 +7,7 @@ import pytest
 from scipy import sparse
 
 from skgraph import GraphFilter, NeighborsGraph
+from tests.test_graph_file import tampered
 from tests.test_malformed import COMPRESSED, GRAPH, VALUES, intact
 
 
@@ -16,16 +17,23 @@ def test_malformed_matrices(name):
     model = GraphFilter(graph=NeighborsGraph(3), samples="nodes").fit(VALUES)
     model._training_rows = matrix
     for part in (
-        GRAPH._replace(adjacency=matrix),
-        GRAPH._replace(features=matrix),
+        tampered(GRAPH, adjacency=matrix),
+        tampered(GRAPH, features=matrix),
         model,
     ):
         with pytest.raises(ValueError, match="stored matrix is a malformed"):
             pickle.loads(pickle.dumps(part))
 
 
-@pytest.mark.parametrize("shape", [(12, 99), (3, 3)])
-def test_an_adjacency_of_another_shape(shape):
-    graph = GRAPH._replace(adjacency=sparse.csr_array(np.ones(shape)))
-    with pytest.raises(ValueError, match="stored graph is damaged"):
+@pytest.mark.parametrize("part", ["adjacency", "features"])
+@pytest.mark.parametrize("shape", [(13, 99), (3, 3)])
+def test_a_part_of_another_shape(shape, part):
+    graph = tampered(GRAPH, **{part: sparse.csr_array(np.ones(shape))})
+    with pytest.raises(ValueError, match=f"stored graph is damaged: its {part}"):
         pickle.loads(pickle.dumps(graph))
+
+
+def test_a_pickle_cannot_pass_arcs_off_as_edges():
+    graph = tampered(GRAPH, adjacency=sparse.triu(GRAPH.adjacency, format="csr"))
+    assert not graph.directed
+    assert pickle.loads(pickle.dumps(graph)).directed

@@ -49,6 +49,13 @@ def assert_same_graph(found, expected):
             assert_array_equal(ours, theirs, strict=True)
 
 
+def tampered(graph, **parts):
+    """Swap parts without a look at them, which might crash."""
+    graph = graph._replace()
+    graph._parts |= parts
+    return graph
+
+
 GRAPHS = {
     **{name: Graph(adjacency) for name, adjacency in AWKWARD.items()},
     **saved_graphs(),
@@ -199,7 +206,7 @@ def test_a_later_version_is_refused(path, monkeypatch):
 def test_malformed_matrices_are_refused(name, place, value, part, mmap, path):
     matrix = ADJACENCY.copy()
     getattr(matrix, name)[place] = value
-    Graph(ADJACENCY)._replace(**{part: matrix}).save(path)
+    tampered(Graph(ADJACENCY), **{part: matrix}).save(path)
     with pytest.raises(ValueError, match="is damaged"):
         Graph.load(path, mmap=mmap, verify=False)
 
@@ -216,7 +223,7 @@ def test_malformed_matrices_are_refused(name, place, value, part, mmap, path):
     ],
 )
 def test_parts_that_do_not_agree_are_refused(parts, path):
-    Graph(ADJACENCY)._replace(**parts).save(path)
+    tampered(Graph(ADJACENCY), **parts).save(path)
     with pytest.raises(ValueError, match="is damaged"):
         Graph.load(path, mmap=True)
 
@@ -289,3 +296,28 @@ def test_workers_map_the_same_file_even_once_it_is_replaced(path):
     for is_shared, is_adopted, returned in results:
         assert (is_shared, is_adopted) == (True, False)
         assert_same_graph(returned, expected)
+
+
+def test_direction_is_told_from_any_one_arc():
+    whole = random_adjacency(12, 0).toarray()
+    assert not Graph(whole).directed
+    for i, j in np.argwhere(whole * ~np.eye(12, dtype=bool)):
+        for weight in 0, np.nextafter(whole[i, j], 9):
+            changed = whole.copy()
+            changed[i, j] = weight
+            assert Graph(changed).directed
+    assert Graph(np.roll(np.eye(4), 1, axis=1)).directed  # all degrees agree
+
+
+def mapped_matrix(folder, index_type=np.int32):
+    folder.mkdir(exist_ok=True)
+    data = on_disk(ADJACENCY.data, folder / "data.npy")
+    indices = on_disk(ADJACENCY.indices.astype(index_type), folder / "indices.npy")
+    indptr = ADJACENCY.indptr.astype(index_type)
+    return sparse.csr_array((data, indices, indptr), ADJACENCY.shape)
+
+
+def test_wide_indices_make_no_other_graph(tmp_path):
+    graph = Graph(mapped_matrix(tmp_path, np.int64))
+    assert graph.adjacency.indices.dtype == np.int64
+    assert graph._fingerprint == Graph(ADJACENCY)._fingerprint

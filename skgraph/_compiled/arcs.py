@@ -2,26 +2,26 @@
 
 import numpy as np
 
+from skgraph._compiled.draws import random_bits
 from skgraph._compiled.jit import kernel
 
 
 @kernel
 def is_symmetric(indptr: np.ndarray, indices: np.ndarray, values: np.ndarray) -> bool:
-    """Tell whether a square matrix with sorted rows equals its transpose."""
-    # Going down the rows meets the mirror images within each row in their order.
-    cursor = np.empty((len(indptr) - 1, 2), dtype=indptr.dtype)
-    for row in range(len(cursor)):
-        cursor[row, 0], cursor[row, 1] = indptr[row], indptr[row + 1]
-    for row in range(len(cursor)):
-        for entry in range(cursor[row, 0], cursor[row, 1]):
+    """Tell whether a square matrix equals its transpose, reading it once in order.
+
+    Looking up each mirror image would cost a read of the disk an arc in a large file.
+    Instead an arc adds a hash of its ends and weight, which its mirror image takes
+    away. Those of another matrix cancel with a chance of 2**-64.
+    """
+    n_rows, balance = len(indptr) - 1, np.uint64(0)
+    for row in range(n_rows):
+        for entry in range(indptr[row], indptr[row + 1]):
             column = indices[entry]
-            mirror = cursor[column, 0]
-            if mirror == cursor[column, 1]:
-                return False
-            if indices[mirror] != row or values[mirror] != values[entry]:
-                return False
-            cursor[column, 0] += 1
-    return True
+            ends = random_bits(0, min(row, column) * n_rows + max(row, column))
+            bits = random_bits(ends, np.float64(values[entry]).view(np.int64))
+            balance += bits * np.uint64(np.sign(column - row))
+    return bool(balance == 0)
 
 
 @kernel

@@ -1,5 +1,6 @@
 """The canonical adjacency: sorted float64 CSR with positive, distinct entries."""
 
+import hashlib
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from scipy import sparse
 from skgraph._compiled.bounds import checked_copy
 from skgraph.graph._ids import examples
 from skgraph.graph._spelling import as_text
+
+_HASHED_AT_ONCE = 2**20
 
 
 def read_matrix(adjacency: Any) -> Any:
@@ -72,6 +75,30 @@ def entry_order(matrix: Any) -> np.ndarray:
             "matched to them. Keep one entry and one row of edge_features per arc."
         )
     return order[arcs.data[order] != 0]
+
+
+def among(
+    adjacency: sparse.csr_array, rows: np.ndarray
+) -> tuple[sparse.csr_array, np.ndarray]:
+    """Return the adjacency among some rows, and each arc's place in the whole."""
+    arcs = adjacency[rows]
+    shifts = np.repeat(adjacency.indptr[rows] - arcs.indptr[:-1], np.diff(arcs.indptr))
+    arcs.data = np.arange(arcs.nnz) + shifts
+    arcs = arcs[:, rows]
+    arcs.sort_indices()
+    arrays = adjacency.data[arcs.data], arcs.indices, arcs.indptr
+    return sparse.csr_array(arrays, arcs.shape), arcs.data
+
+
+def fingerprint(adjacency: sparse.csr_array) -> bytes:
+    """Return what equal adjacencies share, whatever the type of their indices."""
+    index_type = sparse.get_index_dtype(maxval=max(adjacency.nnz, *adjacency.shape))
+    digest = hashlib.sha256()
+    arrays = adjacency.indptr, adjacency.indices, adjacency.data
+    for array, dtype in zip(arrays, (index_type, index_type, float), strict=True):
+        for start in range(0, len(array), _HASHED_AT_ONCE):
+            digest.update(np.asarray(array[start:][:_HASHED_AT_ONCE], dtype, "C"))
+    return digest.digest()
 
 
 def is_weight(values: np.ndarray) -> np.ndarray:

@@ -9,17 +9,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from skgraph._memory import require_memory
 from skgraph._storage import pack, unpack
 from skgraph.graph._archive import Archive, write_archive
 from skgraph.graph._file_values import NATIVE, decode, encode
 from skgraph.graph._mapped import Source, unchanged
-from skgraph.graph._sound import is_sound, is_sound_adjacency
+from skgraph.graph._parts import PARTS, check_parts
 
 FILE_VERSION = 1
-PARTS = ("adjacency", "nodes", "features", "edge_features", "coords")
 
 _KIND = "skgraph.Graph"
 _OBJECTS = "json"  # in place of a dtype: the bytes of a JSON list
@@ -84,7 +82,7 @@ def load_parts(path: Any, *, mmap: bool, verify: bool) -> dict[str, Any]:
             maps = mmap and form["tuple"][0] in ("plain", "csr")  # pandas would copy
             read = partial(_read_array, archive, maps, verify or not maps)
             parts[name] = unpack(decode(form, read))
-        _check(parts)
+        check_parts(parts)
         if isinstance(parts["features"], pd.DataFrame):
             parts["features"] = parts["features"].set_axis(parts["nodes"])
     return parts
@@ -105,25 +103,6 @@ def _read_array(
     values = json.loads(text.tobytes())
     values = values if set(map(type, values)) <= NATIVE else decode(values)
     return np.fromiter(values, object, len(values)).reshape(shape)
-
-
-def _check(parts: dict[str, Any]) -> None:
-    """Hold the parts to what `Graph` ensures, since compiled loops rely on it."""
-    adjacency, nodes = parts["adjacency"], parts["nodes"]
-    if not is_sound_adjacency(adjacency):
-        raise ValueError("its adjacency is malformed")
-    n_nodes = adjacency.shape[0]
-    if not (isinstance(nodes, pd.Index) and len(nodes) == n_nodes and nodes.is_unique):
-        raise ValueError("its ids do not match its adjacency")
-    lengths = {"features": n_nodes, "edge_features": adjacency.nnz, "coords": n_nodes}
-    for name, length in lengths.items():
-        table = parts[name]
-        is_right = isinstance(table, np.ndarray) or (
-            name == "features"
-            and (is_sound(table) if sparse.issparse(table) else hasattr(table, "iloc"))
-        )
-        if table is not None and not (is_right and table.shape[:-1] == (length,)):
-            raise ValueError(f"its {name} are malformed")
 
 
 @contextmanager

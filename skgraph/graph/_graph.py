@@ -1,6 +1,5 @@
 """The immutable graph that estimators take as a parameter."""
 
-import hashlib
 import os
 from collections.abc import Hashable, Sequence
 from functools import cached_property
@@ -11,18 +10,12 @@ import pandas as pd
 from scipy import sparse
 
 from skgraph._storage import public, restore, store
-from skgraph.graph import _adjacency, _edge_table, _edges, _foreign, _summary, _tables
-from skgraph.graph._file import PARTS, load_parts, save_parts
-from skgraph.graph._ids import (
-    are_positions,
-    as_index,
-    as_nodes,
-    locate,
-    refuse_other_order,
-)
-from skgraph.graph._mapped import is_mapped, unchanged
-from skgraph.graph._sound import adopted_table, is_sound_adjacency
-from skgraph.graph._tables import Table, as_table, read_only, take_rows
+from skgraph.graph import _adjacency, _foreign, _summary
+from skgraph.graph._file import load_parts, save_parts
+from skgraph.graph._ids import as_index, as_nodes, locate, refuse_other_order
+from skgraph.graph._mapped import unchanged
+from skgraph.graph._parts import check_sizes, edge_parts, read_parts
+from skgraph.graph._tables import Table, read_only, take_rows
 
 
 @public
@@ -69,41 +62,7 @@ class Graph:
         edge_features: Any = None,
         coords: Any = None,
     ) -> None:
-        if isinstance(adjacency, pd.DataFrame) and nodes is None:
-            nodes = None if are_positions(adjacency.index) else adjacency.index
-        matrix: Any = adopted_table(adjacency) if sparse.issparse(adjacency) else None
-        if not (is_canonical := is_sound_adjacency(matrix)):
-            matrix = _adjacency.read_matrix(adjacency)
-        n_nodes = matrix.shape[0]
-        if features is not None:
-            features = _read_features(features)
-        if nodes is None:
-            nodes = _tables.nodes_named_by(features, n_nodes)
-        nodes = as_nodes(nodes, "nodes")
-        if len(nodes) != n_nodes:
-            raise ValueError(
-                f"The adjacency has {n_nodes} rows, but nodes or the index of features "
-                f"names {len(nodes)}. Pass nodes= with one id for each row."
-            )
-        if features is not None:
-            features = _own_features(features, nodes)
-        if coords is not None:
-            coords = _tables.match_rows(as_table(coords, "coords"), nodes, "coords")
-            coords = np.asarray(coords, dtype=np.float64)
-        if edge_features is not None:
-            edge_features = np.asarray(as_table(edge_features, "edge_features"))
-            if len(edge_features) != matrix.nnz:
-                raise ValueError(
-                    f"edge_features has {len(edge_features)} rows for {matrix.nnz} "
-                    "arcs. Give one for each entry of scipy.sparse.coo_array("
-                    "adjacency), which has two for an undirected edge."
-                )
-            edge_features = edge_features[_adjacency.entry_order(matrix)]
-        if not is_canonical:
-            matrix = _adjacency.canonical(matrix, nodes)
-        parts = matrix, nodes, features, edge_features, coords
-        self._parts: dict[str, Any] = dict(zip(PARTS, parts, strict=True))
-        self._note_facts()
+        self._hold(read_parts(adjacency, nodes, features, edge_features, coords))
 
     @classmethod
     def from_edges(
@@ -156,36 +115,8 @@ class Graph:
         >>> Graph.from_edges([("ann", "bo"), ("bo", "cy"), ("bo", "ann")])
         Graph(3 nodes, 2 edges)
         """
-        ends, weights, rows = _edge_table.read_edge_table(edges, source, target, weight)
-        follows_frame = nodes is None and isinstance(features, pd.DataFrame)
-        if nodes is not None:
-            nodes = as_nodes(nodes, "nodes")
-        if features is not None:
-            features = _read_features(features)
-            if nodes is not None:
-                features = _own_features(features, nodes)
-            elif isinstance(features, pd.DataFrame):
-                _tables.refuse_ids_in_a_column(features, "features")
-                nodes = as_nodes(features.index, "The index of features")
-            else:
-                nodes = pd.RangeIndex(features.shape[0])
-        positions, nodes = _edges.number_ends(ends, nodes, unknown)
-        if not len(nodes):
-            raise ValueError("There are no edges and so no nodes. Pass nodes=ids.")
-        if follows_frame:
-            _tables.refuse_total_row(nodes, positions)
-        if features is not None:
-            features = _edges.with_missing_rows(features, len(nodes))
-            if isinstance(features, pd.DataFrame):
-                features = features.set_axis(nodes)
-        values = None
-        if edge_features is not None:
-            names = np.atleast_1d(np.array(edge_features, dtype=object))
-            values = rows[[_edge_table.find_column(rows, n) for n in names]].to_numpy()
-        adjacency, values = _edges.merge_edges(
-            positions, weights, values, nodes, directed=directed, duplicates=duplicates
-        )
-        return cls(adjacency, features=features, nodes=nodes, edge_features=values)
+        table = edges, source, target, weight, edge_features
+        return cls(**edge_parts(*table, nodes, features, directed, unknown, duplicates))
 
     @classmethod
     def from_networkx(
@@ -250,8 +181,7 @@ class Graph:
             If the file is damaged, is no graph, or is from a later release.
         """
         graph = object.__new__(cls)
-        graph._parts = load_parts(path, mmap=mmap, verify=verify)
-        graph._note_facts()
+        graph._hold(load_parts(path, mmap=mmap, verify=verify))
         return graph
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -335,22 +265,12 @@ class Graph:
     def subgraph(self, ids: Any) -> Self:
         """Return the given nodes, in that order, with the arcs between them."""
         rows = self.positions(as_nodes(ids, "ids"))
-        adjacency = self.adjacency
-        arcs = adjacency[rows]
-        shifts = np.repeat(
-            adjacency.indptr[rows] - arcs.indptr[:-1], np.diff(arcs.indptr)
-        )
-        arcs.data = np.arange(arcs.nnz) + shifts  # each one's place in the adjacency
-        arcs = arcs[:, rows]
-        arcs.sort_indices()
-        weights = adjacency.data[arcs.data]
+        adjacency, entries = _adjacency.among(self.adjacency, rows)
         return self._replace(
-            adjacency=sparse.csr_array(
-                (weights, arcs.indices, arcs.indptr), arcs.shape
-            ),
+            adjacency=adjacency,
             nodes=self.nodes[rows],
             features=take_rows(self.features, rows),
-            edge_features=take_rows(self.edge_features, arcs.data),
+            edge_features=take_rows(self.edge_features, entries),
             coords=take_rows(self.coords, rows),
         )
 
@@ -369,21 +289,21 @@ class Graph:
     def _replace(self, **parts: Any) -> Self:
         """Return a graph with some parts swapped for others, which go unchecked."""
         graph = object.__new__(type(self))
-        graph._parts = self._parts | parts
-        graph._note_facts(None if "adjacency" in parts else self._facts)
+        graph._hold(self._parts | parts, None if "adjacency" in parts else self._facts)
         return graph
 
-    def _note_facts(self, known: dict[str, Any] | None = None) -> None:
-        """Count the edges now, so that showing a graph or estimator reads no array."""
-        self._facts = known or _summary.facts_of(self._parts["adjacency"])
+    def _hold(self, parts: dict[str, Any], facts: dict[str, Any] | None = None) -> None:
+        """Count the edges now, so that showing a graph or estimator reads no array.
+
+        The facts are never stored: compiled loops rely on ``directed``.
+        """
+        self._parts = parts
+        self._facts = facts or _summary.facts_of(parts["adjacency"])
 
     @cached_property
     def _fingerprint(self) -> bytes:
         """What equal adjacencies share, also across processes."""
-        adjacency, digest = self.adjacency, hashlib.sha256()
-        for array in (adjacency.indptr, adjacency.indices, adjacency.data):
-            digest.update(array)
-        return digest.digest()
+        return _adjacency.fingerprint(self.adjacency)
 
     def __repr__(self) -> str:
         return _summary.as_text(self)
@@ -398,31 +318,20 @@ class Graph:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        parts = {name: unchanged(part) for name, part in self._parts.items()}
-        return store(parts) | {"facts": self._facts}
+        return store({name: unchanged(part) for name, part in self._parts.items()})
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        self._parts = {
+        parts = {
             name: np.asarray(part) if isinstance(part, np.memmap) else part
             for name, part in restore(stored).items()
         }
-        if self._parts["adjacency"].shape != (self.n_nodes, self.n_nodes):
+        try:
+            check_sizes(parts)
+        except ValueError as error:
             raise ValueError(
-                "The stored graph is damaged: its adjacency does not have a row and a "
-                "column for each node. Build the graph again."
-            )
-        self._note_facts(stored.get("facts"))
-
-
-def _read_features(features: Any) -> Table:
-    mapped = adopted_table(features)
-    return _tables.as_features(features) if mapped is None else mapped
-
-
-def _own_features(features: Table, nodes: pd.Index) -> Table:
-    if is_mapped(features) and features.shape[0] == len(nodes):
-        return features
-    return _tables.match_rows(features, nodes, "features")
+                f"The stored graph is damaged: {error}. Build the graph again."
+            ) from None
+        self._hold(parts)
 
 
 def as_graph(graph: Any) -> Graph:

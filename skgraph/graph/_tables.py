@@ -94,7 +94,7 @@ def _check_unnamed_column(column: pd.Series) -> None:
             "The column 'Unnamed: 0' of features looks like a saved index, and would "
             "count as a feature. Read the file with pd.read_csv(path, index_col=0).",
             UserWarning,
-            stacklevel=4,
+            stacklevel=6,
         )
 
 
