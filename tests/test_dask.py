@@ -1,6 +1,7 @@
 """Searches on a Dask cluster of two worker processes, on loopback."""
 
 import copy
+import importlib
 import os
 import pickle
 import subprocess
@@ -27,6 +28,7 @@ distributed = pytest.importorskip("distributed")
 from joblib._dask import DaskDistributedBackend  # noqa: E402
 
 from benchmarks.traffic import bytes_read, local_client  # noqa: E402
+from skgraph._cluster.backend import _involves_graph  # noqa: E402
 
 DATA = make_block_model(3000, n_features=200, mean_degree=30, random_state=0)
 GRAPH, SIZE = DATA.graph, len(pickle.dumps(DATA.graph))
@@ -63,35 +65,90 @@ def scores(model, grid=GRID, **options):
     return search.fit(X, Y).cv_results_["mean_test_score"].tolist()
 
 
-def slow_score(model, X, y):
-    """Take long enough that Dask gives work to both workers."""
-    time.sleep(0.25)
-    return model.score(X, y)
+def on_both_workers(folder):
+    """Return a scorer that keeps each worker waiting until the other has a task."""
+
+    def score(model, X, y):
+        (folder / f"worker-{os.getpid()}").touch()
+        assert eventually(lambda: len(list(folder.glob("worker-*"))) > 1)
+        return model.score(X, y)
+
+    return score
 
 
 def eventually(condition):
-    deadline = time.monotonic() + 10
+    deadline = time.monotonic() + 60
     while not condition() and time.monotonic() < deadline:
         time.sleep(0.05)
     return condition()
 
 
-def test_importing_skgraph_extends_the_back_end_and_loads_no_dask():
-    code = "import sys, skgraph; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"dask", "distributed"} & set(loaded)
-    assert skgraph._cluster.__name__ in loaded
+def test_importing_skgraph_loads_no_dask_and_leaves_its_absence_to_joblib():
+    code = """
+import sys, joblib, skgraph
+assert not {"dask", "distributed"} & set(sys.modules)
+assert joblib.parallel.BACKENDS["dask"].__module__ == "skgraph._cluster"
+sys.modules["dask"] = sys.modules["distributed"] = None
+joblib.parallel_config(backend="dask")
+"""
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "ValueError: You are trying to use 'dask'" in run.stderr
 
 
-def test_a_search_gives_the_serial_scores_and_sends_the_graph_once(client):
+@pytest.mark.parametrize("is_own", [False, True])
+def test_only_joblibs_own_back_end_is_replaced(is_own, monkeypatch):
+    class Own(DaskDistributedBackend): ...
+
+    earlier = Own if is_own else DaskDistributedBackend
+    monkeypatch.setitem(joblib.parallel.BACKENDS, "dask", earlier)
+    importlib.reload(skgraph._cluster)
+    assert (joblib.parallel.BACKENDS["dask"] is earlier) == is_own
+
+
+def test_looking_for_a_graph_is_short_and_runs_no_foreign_code():
+    class Touchy:
+        def __getattr__(self, name):
+            raise KeyError(name)
+
+    deep, model = [], LabelSpreading(graph=GRAPH)
+    for _ in range(5000):
+        deep = [deep]
+    others = Touchy(), deep, [[0] * 10**4] * 10**4, RidgeClassifier()
+    assert not _involves_graph((Touchy(), others, {}))
+    search = GridSearchCV(
+        make_pipeline(RidgeClassifier()), {"ridgeclassifier": [model]}
+    )
+    assert _involves_graph((len, others, {"last": search}))
+    assert _involves_graph((model.fit, others, {}))
+
+
+def test_a_search_gives_the_serial_scores_and_sends_the_graph_once(client, tmp_path):
     model = LabelSpreading(graph=GRAPH)
     expected = scores(model)
     with on_dask():
-        assert scores(model, scoring=slow_score) == expected
+        assert scores(model, scoring=on_both_workers(tmp_path)) == expected
     assert [round(count / SIZE) for count in bytes_read(client)] == [1, 1]
     with joblib.parallel_config(backend=DaskDistributedBackend()):
         assert scores(model) == expected
     assert sum(bytes_read(client)) > 6 * SIZE
+
+
+def test_an_idle_worker_keeps_the_graph_and_drops_other_data(client, tmp_path):
+    def holders(prefix):
+        tasks = list(client.cluster.scheduler.tasks.values())
+        return [len(task.who_has or ()) for task in tasks if prefix in task.key]
+
+    score = joblib.delayed(on_both_workers(tmp_path))
+    model = LabelSpreading(graph=GRAPH).fit(X, Y)
+    with on_dask():
+        parallel = joblib.Parallel(return_as="generator")
+        results = parallel(score(model, X, Y) for _ in range(2))
+        assert eventually(lambda: parallel.n_completed_tasks == 2)
+        other = client.scatter({"other": 1}, broadcast=True)
+        client.amm.run_once()
+        assert eventually(lambda: holders(other["other"].key) == [1])
+        assert set(holders("skgraph-input")) == {2}
+        assert len(list(results)) == 2
 
 
 def test_graphs_in_a_pipeline_and_in_a_grid_go_once_each(client):
@@ -219,7 +276,8 @@ def dying_halfway(mark):
         if model.alpha == 0.5 and not mark.exists():
             mark.touch()
             psutil.Process().kill()
-        return slow_score(model, X, y)
+        time.sleep(0.1)  # so that other tasks are under way
+        return model.score(X, y)
 
     return score
 

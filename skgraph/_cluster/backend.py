@@ -5,15 +5,20 @@ and the folds to single workers, whose death ends the search. Calls that involve
 nothing of skgraph's still take that path.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
+from itertools import islice
+from types import MethodType
 from typing import Any
 
 from joblib._dask import DaskDistributedBackend
+from sklearn.base import BaseEstimator
 
-from skgraph._base.estimator import graph_steps
+from skgraph._base.estimator import GraphEstimator
 from skgraph._cluster.shipment import Call, Shipment
 from skgraph.graph import Graph
+
+_MOST_SEEN = 1000
 
 
 class DaskBackend(DaskDistributedBackend):
@@ -55,6 +60,28 @@ class DaskBackend(DaskDistributedBackend):
 
 def _involves_graph(call: Call) -> bool:
     function, args, kwargs = call
-    values = [getattr(function, "__self__", None), *args, *kwargs.values()]
-    has_estimator = next(graph_steps(values), None) is not None
-    return has_estimator or any(isinstance(value, Graph) for value in values)
+    owner = function.__self__ if isinstance(function, MethodType) else None
+    return any(map(_holds_graph, (owner, *args, *kwargs.values())))
+
+
+def _holds_graph(argument: Any) -> bool:
+    """Look for a graph or one of our estimators near the surface of an argument.
+
+    Everybody's calls pass here, so the search is short and runs none of their code.
+    """
+    found = [argument]
+    for value in found:  # which grows meanwhile
+        kind = type(value)
+        if issubclass(kind, Graph | GraphEstimator):
+            return True
+        if len(found) < _MOST_SEEN:
+            found += islice(_inside(value, kind), _MOST_SEEN // 10)
+    return False
+
+
+def _inside(value: Any, kind: type) -> Iterable[Any]:
+    if kind is list or kind is tuple:
+        return value
+    if issubclass(kind, dict):
+        return dict.values(value)
+    return vars(value).values() if issubclass(kind, BaseEstimator) else ()

@@ -23,6 +23,7 @@ from scipy import sparse
 
 from skgraph._base.estimator import GraphEstimator
 from skgraph._cluster.packing import pack, unpack
+from skgraph._cluster.replicas import PREFIX, spare_inputs
 from skgraph.graph import Graph
 
 # Fewer numbers, or graphs in a list, cost less to repeat than to keep track of.
@@ -123,11 +124,14 @@ class Shipment:
         return self._by_content[content]
 
     def _upload(self, value: Any) -> Future:
-        key = f"skgraph-input-{uuid4().hex}"
+        key, client = f"{PREFIX}{uuid4().hex}", self._client
+        if not (self._by_id or self._by_content):
+            # This may be the client's own event loop, which must not wait.
+            client.loop.add_callback(client.run_on_scheduler, spare_inputs)
         # Dask warns of large tasks because they tend to repeat their data.
         quiet = {"distributed.admin.large-graph-warning-threshold": 2**62}
         with _config_lock, dask.config.set(quiet):
-            return self._client.submit(_keep, _Input(value), key=key, **self._placement)
+            return client.submit(_keep, _Input(value), key=key, **self._placement)
 
 
 @dataclass(eq=False, repr=False)
