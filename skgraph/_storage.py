@@ -106,7 +106,9 @@ def unpack(packed: tuple[Any, ...]) -> Any:
         case "categorical", codes, categories, ordered:
             return pd.Categorical.from_codes(codes, unpack(categories), ordered)
         case "sparse", places, values, length, fill:
-            dense = np.full(length, fill, dtype=np.result_type(values, fill))
+            is_object = values.dtype == object or fill is pd.NA
+            dtype = object if is_object else np.result_type(values, fill)
+            dense = np.full(length, fill, dtype=dtype)
             dense[places] = values
             return pd.arrays.SparseArray(
                 dense, dtype=pd.SparseDtype(values.dtype, fill)

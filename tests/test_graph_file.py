@@ -1,6 +1,7 @@
 """Graph.save and Graph.load, and graphs whose arrays stay in a file."""
 
 import datetime as dt
+import errno
 import json
 import os
 import pickle
@@ -20,7 +21,8 @@ from scipy import sparse
 
 from skgraph import Graph
 from skgraph.graph import _archive, _file
-from skgraph.graph._mapped import is_mapped
+from skgraph.graph._mapped import empty_beside, is_mapped, source_of
+from skgraph.graph._operators import gcn_operator
 from tests.graphs import AWKWARD, random_adjacency
 from tests.stored.write import mixed_graph, saved_graphs
 
@@ -61,6 +63,15 @@ GRAPHS = {
     **saved_graphs(),
     "no entries": Graph(ADJACENCY, features=sparse.csr_array((40, 3))),
     "text": Graph(np.eye(2), features=[["a"], ["bc"]], edge_features=[["x"], [None]]),
+    "fills": Graph(
+        np.eye(2),
+        features=pd.DataFrame(
+            {
+                "text": pd.arrays.SparseArray(["none", "red"], fill_value="none"),
+                "gaps": pd.arrays.SparseArray([1.0, np.nan], fill_value=pd.NA),
+            }
+        ),
+    ),
     "levels": Graph(
         np.eye(2),
         features=pd.DataFrame(np.eye(2), [[1, 1], ["a", "b"]], [["x", "x"], [1, 2]]),
@@ -321,3 +332,63 @@ def test_wide_indices_make_no_other_graph(tmp_path):
     graph = Graph(mapped_matrix(tmp_path, np.int64))
     assert graph.adjacency.indices.dtype == np.int64
     assert graph._fingerprint == Graph(ADJACENCY)._fingerprint
+
+
+def test_a_kept_operator_is_not_read_from_a_file_that_was_cut(tmp_path):
+    matrix = mapped_matrix(tmp_path)
+    graph = Graph(matrix)
+    expected = gcn_operator(graph, "out", False).toarray()
+    indices = on_disk(ADJACENCY.indices, tmp_path / "other.npy")
+    other = Graph(sparse.csr_array((matrix.data, indices, matrix.indptr), matrix.shape))
+    os.truncate(tmp_path / "indices.npy", 0)
+    with pytest.raises(ValueError, match="has been changed since"):
+        gcn_operator(graph, "out", False)
+    operator = gcn_operator(other, "out", False)
+    assert source_of(operator.indices).names[0].endswith("other.npy")
+    assert_array_equal(operator.toarray(), expected)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs posix_fallocate")
+def test_a_full_disk_is_an_error_before_a_page_is_written(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    features = Graph(ADJACENCY, features=on_disk(X, tmp_path / "X.npy")).features
+    source = source_of(empty_beside(features, (2**17,), float))
+    assert 512 * os.fstat(source.file.fileno()).st_blocks >= 2**20
+    monkeypatch.setattr(os, "posix_fallocate", full)
+    with pytest.raises(OSError, match="needs a temporary file"):
+        empty_beside(features, (2**17,), float)
+
+
+def test_a_lack_of_descriptors_is_no_damage(path, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    GRAPHS["dense"].save(path)
+    monkeypatch.setattr("mmap.mmap", refuse)
+    with pytest.raises(OSError, match="Too many open files"):
+        Graph.load(path, mmap=True)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs links and modes")
+def test_saving_keeps_links_and_modes_and_respects_protection(tmp_path, monkeypatch):
+    path, link = tmp_path / ("long" * 62), tmp_path / "link"
+    link.symlink_to(path)
+    GRAPHS["star"].save(os.fsencode(link))
+    path.chmod(0o640)
+    GRAPHS["dense"].save(link)
+    assert (link.is_symlink(), path.stat().st_mode & 0o777) == (True, 0o640)
+    monkeypatch.setattr(os, "access", lambda *_: False)  # root may write anywhere
+    with pytest.raises(PermissionError, match="long is protected"):
+        GRAPHS["star"].save(link)
+    assert_same_graph(Graph.load(link), GRAPHS["dense"])
+
+
+def test_loading_holds_the_arcs_once(path):
+    Graph(np.ones((1500, 1500))).save(path)
+    tracemalloc.start()
+    Graph.load(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5 * path.stat().st_size

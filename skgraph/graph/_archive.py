@@ -2,12 +2,7 @@
 
 import json
 import math
-import os
-import shutil
 import struct
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from typing import IO, Any
 from zipfile import ZIP_STORED, ZipFile, ZipInfo
 
@@ -15,6 +10,7 @@ import numpy as np
 from numpy.lib.format import write_array_header_1_0
 
 from skgraph.graph._mapped import Source
+from skgraph.graph._replacing import replacing
 
 HEADER = "graph.json"
 
@@ -28,7 +24,7 @@ _PADDING_ID = 0xD935
 
 def write_archive(path: Any, header: Any, arrays: dict[str, np.ndarray]) -> None:
     """Write the file whole, or leave things as they were."""
-    with _replacing(os.path.realpath(path)) as file, ZipFile(file, "w") as archive:
+    with replacing(path) as file, ZipFile(file, "w") as archive:
         archive.writestr(ZipInfo(HEADER), json.dumps(header))
         for name, array in arrays.items():
             info = ZipInfo(name)
@@ -48,32 +44,12 @@ def _write_array(member: IO[bytes], array: np.ndarray) -> None:
         member.write(array[start : start + step].tobytes())
 
 
-@contextmanager
-def _replacing(path: str) -> Iterator[IO[bytes]]:
-    folder = os.path.dirname(path)
-    if os.path.exists(path) and not os.path.isfile(path):
-        raise ValueError(f"{path} is not a file. Name one, such as 'graph.npz'.")
-    if not os.path.isdir(folder):
-        raise FileNotFoundError(f"There is no folder {folder} to save in. Create it.")
-    partial = f"{path}.{uuid.uuid4().hex[:8]}.partial"
-    try:
-        with open(partial, "xb") as file:
-            with suppress(FileNotFoundError):
-                shutil.copymode(path, partial)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(partial, path)
-    finally:
-        with suppress(FileNotFoundError):
-            os.remove(partial)
-
-
-def _read_bytes(member: IO[bytes], n_bytes: int) -> np.ndarray:
-    data = np.empty(n_bytes, np.uint8)
-    for start in range(0, n_bytes, _CHUNK_BYTES):
-        data.data[start : start + _CHUNK_BYTES] = member.read(_CHUNK_BYTES)
-    return data
+def _read_array(member: IO[bytes], shape: list[int], dtype: np.dtype) -> np.ndarray:
+    array = np.empty(shape, dtype)  # SciPy would copy a view of bytes
+    data = array.reshape(-1).view(np.uint8).data
+    for start in range(0, array.nbytes, _CHUNK_BYTES):
+        data[start : start + _CHUNK_BYTES] = member.read(_CHUNK_BYTES)
+    return array
 
 
 class Archive:
@@ -97,7 +73,7 @@ class Archive:
         with self._zip.open(info) as member:  # at its end, it compares the checksum
             if not (mmap and n_bytes):
                 member.read(skipped)
-                return _read_bytes(member, n_bytes).view(kind).reshape(shape)
+                return _read_array(member, shape, kind)
             while verify and member.read(_CHUNK_BYTES):
                 pass
         file.seek(info.header_offset)

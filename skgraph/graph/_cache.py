@@ -15,7 +15,7 @@ from weakref import WeakKeyDictionary
 from scipy import sparse
 
 from skgraph.graph._graph import Graph
-from skgraph.graph._mapped import source_of
+from skgraph.graph._mapped import source_of, unchanged
 from skgraph.graph._tables import read_only
 
 MAX_BYTES = 512 * 2**20
@@ -40,8 +40,9 @@ def per_graph(function: _Function) -> _Function:
     @wraps(function)
     def cached(graph: Graph, *args: Any, **kwargs: Any) -> sparse.csr_array:
         # What comes from a file may point into it, so other graphs must not get it.
-        source = source_of(graph._parts["adjacency"])
-        content = graph._fingerprint, source and source.identity
+        adjacency = unchanged(graph._parts["adjacency"])
+        sources = source_of(adjacency.data), source_of(adjacency.indices)
+        content = graph._fingerprint, *(s and s.identity for s in sources)
         key = function, content, args, frozenset(kwargs.items())
         matrix = _entries.get(key)
         if matrix is None:

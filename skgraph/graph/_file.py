@@ -1,5 +1,6 @@
 """The file of `Graph.save`: a graph's parts as plain arrays. See docs/storing.md."""
 
+import errno
 import json
 import os
 from collections.abc import Iterator
@@ -60,7 +61,7 @@ def _add_array(arrays: dict[str, np.ndarray], part: str, array: np.ndarray) -> A
 
 def load_parts(path: Any, *, mmap: bool, verify: bool) -> dict[str, Any]:
     """Return the checked parts of a saved graph."""
-    path = os.fspath(path)
+    path = os.fsdecode(path)
     source = Source.open(path)
     with _reporting_damage(path):
         archive = Archive(source)
@@ -112,6 +113,8 @@ def _reporting_damage(path: Any) -> Iterator[None]:
     except MemoryError:
         raise
     except Exception as error:  # zipfile alone answers damage with seven kinds
+        if isinstance(error, OSError) and error.errno != errno.EINVAL:  # a wild seek
+            raise  # the machine has failed, and the file may be sound
         raise ValueError(
             f"{path} is damaged, or was not written by Graph.save ({error}). Copy or "
             "save it again. A pickled graph opens with joblib.load."

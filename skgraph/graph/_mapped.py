@@ -1,13 +1,14 @@
 """Arrays that stay in a file: mapping them, and sharing them with worker processes."""
 
+import errno
 import math
 import os
 import shutil
 import tempfile
 import weakref
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any, Literal, Self
+from contextlib import ExitStack, suppress
+from typing import IO, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -141,7 +142,7 @@ def empty_beside(table: Any, shape: tuple[int, ...], dtype: DTypeLike) -> np.nda
     for folder in os.path.dirname(source.names[0]), tempfile.gettempdir():
         with suppress(OSError):
             if shutil.disk_usage(folder).free > n_bytes:
-                file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+                file = _reserved(folder, n_bytes)
                 break
     else:
         raise OSError(
@@ -151,3 +152,17 @@ def empty_beside(table: Any, shape: tuple[int, ...], dtype: DTypeLike) -> np.nda
     array: Any = np.memmap(file, dtype, "w+", shape=shape)
     array.filename = Source(file, source.names[:1])
     return np.asarray(array)
+
+
+def _reserved(folder: str, n_bytes: int) -> IO[bytes]:
+    """Take the room now: a write to a mapped page of a full disk kills the process."""
+    with ExitStack() as closing:
+        file = closing.enter_context(tempfile.TemporaryFile(dir=folder))
+        try:
+            if hasattr(os, "posix_fallocate"):
+                os.posix_fallocate(file.fileno(), 0, n_bytes)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP):  # as on ZFS
+                raise
+        closing.pop_all()
+    return file

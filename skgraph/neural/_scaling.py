@@ -16,8 +16,9 @@ from skgraph._compiled.threads import map_blocks
 from skgraph.graph._blocks import row_blocks
 from skgraph.graph._ids import examples
 from skgraph.graph._mapped import is_mapped
+from skgraph.graph._misread import refuse_numbers_as_text
 from skgraph.graph._tables import Table
-from skgraph.nn._batch import Matrix
+from skgraph.nn._placing import Matrix
 
 # Up to this share of non-zeros, the sparse product is the quicker one.
 _MAX_SPARSE_DENSITY = 0.2
@@ -62,6 +63,8 @@ def _frame_values(frame: pd.DataFrame) -> Matrix:
     frame = frame.infer_objects()
     others = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "biuf"]
     if others:
+        for name, column in frame.select_dtypes(["object", "string"]).items():
+            refuse_numbers_as_text(name, column)
         raise ValueError(
             f"The features in columns {examples(others)} are not numbers. Drop them, "
             "or encode them, as with preprocessor=make_column_transformer(("
