@@ -125,7 +125,7 @@ class Shipment:
 
     def _upload(self, value: Any) -> Future:
         key, client = f"{PREFIX}{uuid4().hex}", self._client
-        if not (self._by_id or self._by_content):
+        if client.loop and not (self._by_id or self._by_content):
             # This may be the client's own event loop, which must not wait.
             client.loop.add_callback(client.run_on_scheduler, spare_inputs)
         # Dask warns of large tasks because they tend to repeat their data.

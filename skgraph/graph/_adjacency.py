@@ -97,7 +97,7 @@ def fingerprint(adjacency: sparse.csr_array) -> bytes:
     arrays = adjacency.indptr, adjacency.indices, adjacency.data
     for array, dtype in zip(arrays, (index_type, index_type, float), strict=True):
         for start in range(0, len(array), _HASHED_AT_ONCE):
-            digest.update(np.asarray(array[start:][:_HASHED_AT_ONCE], dtype, "C"))
+            digest.update(np.asarray(array[start:][:_HASHED_AT_ONCE], dtype, "C").data)
     return digest.digest()
 
 

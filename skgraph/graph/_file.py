@@ -14,7 +14,7 @@ import pandas as pd
 from skgraph._memory import require_memory
 from skgraph._storage import pack, unpack
 from skgraph.graph._archive import Archive, write_archive
-from skgraph.graph._file_values import NATIVE, decode, encode
+from skgraph.graph._file_values import NATIVE, decode, encode, refuse
 from skgraph.graph._mapped import Source, unchanged
 from skgraph.graph._parts import PARTS, check_parts
 
@@ -46,10 +46,10 @@ def save_parts(path: Any, parts: dict[str, Any]) -> None:
     write_archive(path, header, arrays)
 
 
-def _add_array(arrays: dict[str, np.ndarray], part: str, array: np.ndarray) -> Any:
+def _add_array(arrays: dict[str, np.ndarray], part: str, array: Any) -> Any:
+    if not isinstance(array, np.ndarray) or array.dtype.kind in "VT":
+        refuse(array)
     name, dtype, shape = f"{part}.{len(arrays)}.npy", array.dtype.str, list(array.shape)
-    if array.dtype.kind in "VT":
-        raise TypeError(f"values of type {array.dtype}")
     if array.dtype != object:
         arrays[name] = array
         return {"array": [name, dtype, shape]}
@@ -82,25 +82,18 @@ def load_parts(path: Any, *, mmap: bool, verify: bool) -> dict[str, Any]:
             form = archive.header["parts"][name]
             maps = mmap and form["tuple"][0] in ("plain", "csr")  # pandas would copy
             read = partial(_read_array, archive, maps, verify or not maps)
-            parts[name] = unpack(decode(form, read))
+            parts[name] = unpack(decode(form, {"array": read}))
         check_parts(parts)
         if isinstance(parts["features"], pd.DataFrame):
             parts["features"] = parts["features"].set_axis(parts["nodes"])
     return parts
 
 
-def _read_array(
-    archive: Archive,
-    mmap: bool,
-    verify: bool,
-    name: str,
-    dtype: str,
-    shape: list[int],
-    n_bytes: int = 0,
-) -> np.ndarray:
+def _read_array(archive: Archive, mmap: bool, verify: bool, form: Any) -> np.ndarray:
+    name, dtype, shape, *n_bytes = form
     if dtype != _OBJECTS:
         return archive.array(name, dtype, shape, mmap=mmap, verify=verify)
-    text = archive.array(name, "u1", [n_bytes], mmap=False, verify=True)
+    text = archive.array(name, "u1", n_bytes, mmap=False, verify=True)
     values = json.loads(text.tobytes())
     values = values if set(map(type, values)) <= NATIVE else decode(values)
     return np.fromiter(values, object, len(values)).reshape(shape)

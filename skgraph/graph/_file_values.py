@@ -1,14 +1,14 @@
-"""The Python values that a graph file can hold, and their form in JSON.
+"""The Python values that a graph file or a checkpoint can hold, and their form in JSON.
 
 Text, numbers, booleans, None and lists stand for themselves. Any other value is
-``{name: parts}``. The names and parts below are part of the format.
+``{name: parts}``. The names and parts below are part of both formats.
 """
 
 import datetime as dt
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any
+from typing import Any, NoReturn
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
@@ -72,28 +72,32 @@ _KINDS: dict[str, tuple[type, Callable[[Any], Any], Callable[..., Any]]] = {
 _NAMES = {kind: name for name, (kind, *_) in _KINDS.items()}
 
 
-def encode(value: Any, array: Callable[[np.ndarray], Any] | None = None) -> Any:
-    """Return a value's form in JSON, leaving arrays to ``array``; else `TypeError`."""
+def refuse(value: Any) -> NoReturn:
+    """Raise the `TypeError` for a value that has no form."""
+    raise TypeError(f"values of type {getattr(value, 'dtype', type(value).__name__)}")
+
+
+def encode(value: Any, other: Callable[[Any], Any] = refuse) -> Any:
+    """Return a value's form in JSON; ``other`` gives that of any kind not known."""
     kind = type(value)
     if kind in NATIVE:
         return value
     if kind is list:
-        return [encode(item, array) for item in value]
-    if array and isinstance(value, np.ndarray):
-        return array(value)
+        return [encode(item, other) for item in value]
     is_number = isinstance(value, np.generic) and value.dtype.kind in "biufcmM"
     name = "numpy" if is_number else _NAMES.get(kind)
     if name is None:
-        raise TypeError(f"values of type {getattr(value, 'dtype', kind.__name__)}")
-    return {name: [encode(part, array) for part in _KINDS[name][1](value)]}
+        return other(value)
+    return {name: [encode(part, other) for part in _KINDS[name][1](value)]}
 
 
-def decode(form: Any, array: Callable[..., np.ndarray] | None = None) -> Any:
-    """Undo `encode`; ``array`` gets the parts of each ``{"array": parts}``."""
+def decode(form: Any, others: Mapping[str, Callable[[Any], Any]] | None = None) -> Any:
+    """Undo `encode`; ``others`` build the further kinds, from what their name holds."""
     if isinstance(form, list):
-        return [decode(item, array) for item in form]
+        return [decode(item, others) for item in form]
     if not isinstance(form, dict):
         return form
     ((name, parts),) = form.items()
-    build = array if array and name == "array" else _KINDS[name][2]
-    return build(*decode(parts, array))
+    if others and name in others:
+        return others[name](parts)
+    return _KINDS[name][2](*decode(parts, others))
