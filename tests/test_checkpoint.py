@@ -84,7 +84,7 @@ class Noisy(torch.nn.Module):
 @pytest.fixture(autouse=True)
 def _write_every_epoch(monkeypatch):
     monkeypatch.setattr(_checkpoint, "_WORK_PER_WRITE", -1)
-    monkeypatch.setattr(_checkpoint.os, "fsync", lambda file: None)
+    monkeypatch.setattr("os.fsync", lambda file: None)
     Killer.at, Killer.epochs = None, set()
 
 
@@ -291,7 +291,7 @@ def test_a_failed_write_leaves_the_earlier_checkpoint(tmp_path, monkeypatch):
         raise OSError("No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(_checkpoint.os, "fsync", fail)
+        patch.setattr("os.fsync", fail)
         with pytest.raises(OSError, match="No space"):
             model.fit(**TRAIN)
     assert len(list(tmp_path.iterdir())) == 1

@@ -1,10 +1,9 @@
 """The file that holds a fit's progress: arrays, and JSON that says where they go."""
 
 import json
-import os
 import tempfile
-import uuid
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -12,6 +11,9 @@ from typing import Any
 import numpy as np
 import torch
 from skorch.callbacks import Callback
+
+from skgraph.graph._file_values import decode, encode
+from skgraph.graph._replacing import replacing
 
 VERSION = 1
 # Training goes on for so many times as long as a write took, before the next one.
@@ -35,17 +37,11 @@ def file_in(folder: Any, name: str) -> Path:
 def write(path: Path, content: dict[str, Any]) -> None:
     """Replace the file in one step, so that a kill leaves the old one or the new."""
     arrays: list[np.ndarray] = []
-    header = {"version": VERSION, "name": path.stem, "content": _pack(content, arrays)}
+    form = encode(content, partial(_pack, arrays))
+    header = {"version": VERSION, "name": path.stem, "content": form}
     text = np.frombuffer(json.dumps(header).encode(), np.uint8)
-    draft = path.with_suffix(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("wb") as file:
-            np.savez(file, *arrays, header=text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as file:
+        np.savez(file, *arrays, header=text)
 
 
 def read(path: Path) -> dict[str, Any] | None:
@@ -92,19 +88,10 @@ class Saver(Callback):
         return {}  # skorch's own Checkpoint may pickle the net
 
 
-def _pack(value: Any, arrays: list[np.ndarray]) -> Any:
-    if value is None or type(value) in (int, float, str, bool):
-        return value
-    if isinstance(value, list):
-        return [_pack(item, arrays) for item in value]
-    if isinstance(value, tuple):
-        return {"tuple": _pack(list(value), arrays)}
-    if isinstance(value, dict):
-        return {
-            "dict": [[_pack(k, arrays), _pack(v, arrays)] for k, v in value.items()]
-        }
-    if isinstance(value, np.number | np.bool_):
-        return {"scalar": [value.dtype.name, value.item()]}
+def _pack(arrays: list[np.ndarray], value: Any) -> Any:
+    for kind in list, tuple, dict:  # subclasses, such as a history or a state_dict
+        if isinstance(value, kind):
+            return encode(kind(value), partial(_pack, arrays))
     if isinstance(value, torch.Tensor):
         arrays.append(value.numpy(force=True))
         return {"tensor": len(arrays) - 1}
@@ -117,18 +104,10 @@ def _pack(value: Any, arrays: list[np.ndarray]) -> Any:
     )
 
 
-def _unpack(packed: Any, arrays: Any) -> Any:
-    match packed:
-        case list():
-            return [_unpack(item, arrays) for item in packed]
-        case {"dict": pairs}:
-            return dict(_unpack(pairs, arrays))
-        case {"tuple": items}:
-            return tuple(_unpack(items, arrays))
-        case {"scalar": [dtype, value]}:
-            return np.dtype(dtype).type(value)
-        case {"tensor": number}:
-            return torch.from_numpy(arrays[f"arr_{number}"])
-        case {"array": number}:
-            return arrays[f"arr_{number}"]
-    return packed
+def _unpack(form: Any, arrays: Any) -> Any:
+    def array(number: int) -> np.ndarray:
+        return arrays[f"arr_{number}"]
+
+    return decode(
+        form, {"array": array, "tensor": lambda n: torch.from_numpy(array(n))}
+    )
