@@ -1,5 +1,6 @@
 """The GPU's code without a GPU: on the CPU for its values, on meta for its moves."""
 
+import gc
 import multiprocessing
 import pickle
 
@@ -15,7 +16,7 @@ from torch_geometric.nn import GraphConv
 import skgraph
 from skgraph import GNNClassifier, Graph
 from skgraph._gpu import devices, product, transfer
-from skgraph.graph._cache import clear_cache
+from skgraph.graph._cache import clear_cache, kept_for
 from skgraph.nn import _callbacks
 from skgraph.nn._catalogue import CONVS
 from skgraph.nn._network import Network
@@ -43,7 +44,7 @@ def named(params):
 
 def model(**params):
     usual = {"graph": GRAPH, "max_epochs": 8, "hidden_units": 8, "input_dropout": 0.2}
-    return GNNClassifier(**usual | params, random_state=0)
+    return GNNClassifier(**usual | {"device": "cpu"} | params, random_state=0)
 
 
 def fit(**params):
@@ -190,6 +191,21 @@ def test_what_stays_on_the_device_is_never_another_fits_input(torch_path):
     for params, found in zip(cases, in_turn, strict=True):
         clear_cache()
         assert_array_equal(fit(**params).predict_proba(IDS), found)
+
+
+def test_what_a_prediction_leaves_on_the_device_can_be_trained_on(torch_path):
+    fitted = fit(conv="gat", max_epochs=2)
+    clear_cache()
+    with torch.inference_mode():
+        expected = fitted.transform(IDS)
+    assert_array_equal(fit(conv="gat", max_epochs=2).transform(IDS), expected)
+
+
+def test_the_features_of_a_graph_that_is_gone_leave_the_device(meta):
+    for _ in range(2):
+        gc.collect()
+        fit(graph=pickle.loads(pickle.dumps(GRAPH)), device="meta", max_epochs=1)
+    assert len(kept_for(transfer.resident)) == 2  # the operator and one table
 
 
 def test_the_least_recently_used_leaves_a_full_device(monkeypatch):

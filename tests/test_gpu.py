@@ -119,6 +119,12 @@ def test_sampled_training_agrees_with_the_cpu(conv):
     assert_allclose(gpu.predict_proba(IDS), cpu.predict_proba(IDS), atol=1e-2)
 
 
+def test_a_fit_under_the_callers_stream_gives_the_usual_result():
+    with torch.cuda.stream(torch.cuda.Stream()):
+        found = fit(batch_size=16, n_jobs=2).predict_proba(IDS)
+    assert_allclose(found, fit(batch_size=16).predict_proba(IDS), atol=1e-2)
+
+
 @pytest.mark.parametrize("conv", CONVS)
 def test_mixed_precision_keeps_the_accuracy(conv):
     full, mixed = (fit(conv=conv, mixed_precision=flag) for flag in (False, True))

@@ -3,7 +3,7 @@
 import multiprocessing
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 
 import torch
 
@@ -44,7 +44,11 @@ def memory_of(device: torch.device) -> int:
 def working_on(device: torch.device, remedy: str) -> Iterator[None]:
     """Make a GPU the current one, and say what to do if its memory runs out."""
     try:
-        with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
+        with ExitStack() as stack:
+            if device.type == "cuda":
+                stack.enter_context(torch.cuda.device(device))
+                # The sampling thread and earlier fits use this one, not the caller's.
+                stack.enter_context(torch.cuda.stream(torch.cuda.default_stream()))
             yield
     except torch.OutOfMemoryError as error:
         raise torch.OutOfMemoryError(

@@ -1,6 +1,7 @@
 """Moving arrays to a device without waiting for it, and keeping them there."""
 
 import threading
+import weakref
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
@@ -12,7 +13,7 @@ from torch import Tensor
 from skgraph._gpu.devices import memory_of
 from skgraph.graph._cache import kept_for
 
-# torch never returns pinned memory, so a large array goes the ordinary way.
+# torch holds on to pinned memory, so a large array goes the ordinary way.
 _MAX_PINNED_BYTES = 2**27
 _RESIDENT_SHARE = 0.125
 _MAX_RESIDENT = 64
@@ -21,6 +22,7 @@ _Value = TypeVar("_Value")
 _lock = threading.Lock()
 
 
+@torch.inference_mode(False)  # what a prediction uploads may serve a later fit
 def upload(values: Any, device: torch.device, dtype: Any = None) -> Tensor:
     """Return an array as a tensor on a device; on the CPU it may share memory."""
     tensor = torch.from_numpy(np.require(values, dtype, ["C", "W", "E"]))
@@ -38,17 +40,28 @@ def read_numbers(scalars: Sequence[Tensor]) -> list[float]:
 
 
 def resident(
-    key: Hashable, device: torch.device, n_bytes: int, make: Callable[[], _Value]
+    key: Hashable,
+    device: torch.device,
+    n_bytes: int,
+    make: Callable[[], _Value],
+    owner: Any = None,
 ) -> _Value:
-    """Return ``make()``, and keep it for later fits while the device has room."""
+    """Return ``make()``, and keep it for later fits while the device has room.
+
+    If its ``owner`` is gone, as a worker's copy of a graph soon is, it makes way.
+    """
     key, kept = (key, device), kept_for(resident)
-    entry = kept.get(key) or (make(), n_bytes)
+    with _lock:
+        for orphan in [name for name, (*_, lives) in kept.items() if lives() is None]:
+            del kept[orphan]
+    lives = weakref.ref(resident if owner is None else owner)
+    entry = kept.get(key) or (make(), n_bytes, lives)
     if can_stay(n_bytes, device):
         with _lock:
             kept.pop(key, None)
             kept[key] = entry
             while len(kept) > _MAX_RESIDENT or not can_stay(
-                sum(size for _, size in kept.values()), device
+                sum(size for _, size, _ in kept.values()), device
             ):
                 del kept[next(iter(kept))]  # the least recently used
     return entry[0]

@@ -16,6 +16,7 @@ from skgraph._gpu.transfer import address_of, resident, upload
 from skgraph._memory import require_memory
 from skgraph.graph._hops import ALL, NeighborSampler, hears_more_than
 from skgraph.graph._mapped import unchanged
+from skgraph.nn import _device
 from skgraph.nn._block import Block
 from skgraph.nn._layer import Layer, Spread
 from skgraph.nn._sparse import SparseMatrix, on_device
@@ -220,7 +221,10 @@ class Batcher:
         if isinstance(table, Tensor):
             if is_all and self.resident_as:
                 return table
-            return table.index_select(0, upload(nodes, self.device))
+            out = None
+            if _device.uses_numba(self.device):  # torch's memory takes many page faults
+                out = _device.new_rows(table, len(nodes), table.shape[1])
+            return torch.index_select(table, 0, upload(nodes, self.device), out=out)
         if not is_all:
             return self._place(table[nodes], nodes)
         return self._kept(self.drops_input, partial(self._place, table, nodes))
@@ -229,7 +233,7 @@ class Batcher:
         if self.resident_as is None:
             return make()
         key, n_bytes = self.resident_as
-        return resident((key, form), self.device, n_bytes, make)
+        return resident((key, form), self.device, n_bytes, make, self.origin[0])
 
     def _place_hop(self, hop: sparse.csr_array) -> SparseMatrix:
         place, n_bytes = partial(on_device, hop, self.device), 36 * hop.nnz

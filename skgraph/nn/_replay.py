@@ -29,6 +29,7 @@ class Recorder:
     """CUDA's part: a stream for warming up and recording."""
 
     def __init__(self) -> None:
+        # Fits share none: freeing a recording frees the cuBLAS memory of its stream.
         self.stream = torch.cuda.Stream()
 
     @staticmethod
@@ -42,9 +43,11 @@ class Recorder:
         """Work on the own stream, after what is queued and before what follows."""
         usual = torch.cuda.current_stream()
         self.stream.wait_stream(usual)
-        with torch.cuda.stream(self.stream):
-            yield
-        usual.wait_stream(self.stream)
+        try:
+            with torch.cuda.stream(self.stream):
+                yield
+        finally:
+            usual.wait_stream(self.stream)
 
     def record(self, step: Callable[[], Outputs]) -> tuple[Callable[[], None], Outputs]:
         """Return what runs the step's kernels, and the tensors that they will fill."""
