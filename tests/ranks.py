@@ -6,6 +6,7 @@ Each process leaves what its scenarios returned or raised in the folder.
 """
 
 import io
+import itertools
 import os
 import pickle
 import signal
@@ -14,6 +15,7 @@ import sys
 import time
 from contextlib import redirect_stderr
 from pathlib import Path
+from unittest.mock import patch
 
 if __name__ == "__main__":  # skorch would import PyG, and that torch's compiler
     sys.modules["torch_geometric"] = None
@@ -22,7 +24,13 @@ import numpy as np
 import torch.distributed as dist
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.random_projection import GaussianRandomProjection
-from skorch.callbacks import Callback, EarlyStopping, GradientNormClipping
+from skorch.callbacks import (
+    BatchScoring,
+    Callback,
+    EarlyStopping,
+    EpochScoring,
+    GradientNormClipping,
+)
 
 from skgraph import (
     GATClassifier,
@@ -34,6 +42,7 @@ from skgraph import (
 )
 from skgraph.datasets import make_block_model
 from skgraph.neural import _checkpoint
+from skgraph.nn._batch import Batcher
 
 DATA = make_block_model(400, n_features=8, class_sep=2, random_state=0)
 GRAPH, Y = DATA.graph, DATA.target
@@ -198,6 +207,25 @@ def resumed():
     return troubled(checkpoint=FOLDER / f"kept-{rank()}").fit(**TRAIN)
 
 
+def validated_rows():
+    exact = Batcher.exact
+    with patch.object(Batcher, "exact", autospec=True, side_effect=exact) as spy:
+        scoring = [EpochScoring("accuracy"), BatchScoring("accuracy", name="batchwise")]
+        model_of(batch_size=64, max_epochs=1, callbacks=scoring).fit(**TRAIN, **VALID)
+    return len(spy.call_args.args[1])
+
+
+def sampling_raises():
+    def third_fails(*args, usual=Batcher.sampled):
+        if next(calls) == 2 and rank():
+            raise RuntimeError("trouble")
+        return usual(*args)
+
+    calls = itertools.count()
+    with patch.object(Batcher, "sampled", third_fails):
+        sampled()
+
+
 def own_group():
     store = dist.FileStore(str(FOLDER / "store"), 3)
     dist.init_process_group("gloo", store=store, rank=rank(), world_size=3)
@@ -217,7 +245,7 @@ def killed_alone():
 FITS = [
     *(same_steps, sampled, unseeded, attention, table, thinned, continued, stopped),
     *(shown, other_labels, other_rate, other_preprocessing, apart, uninterrupted),
-    *(one_raises, resumed, compiler_is_loaded),
+    *(one_raises, resumed, validated_rows, sampling_raises, compiler_is_loaded),
 ]
 JOBS = {
     "three": (3, [own_group, same_steps]),

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 import skgraph
-from skgraph.nn._ranks import Ranks
+from skgraph.nn._ranks import Ranks, _local_gpu
 from tests import ranks
 from tests.ranks import IDS, SAME_STEPS, TRAIN, Y
 from tests.test_checkpoint import assert_same_fit
@@ -180,6 +181,27 @@ def test_a_parallel_worker_does_not_pass_for_its_parent(monkeypatch):
     monkeypatch.setattr("multiprocessing.parent_process", object)
     with pytest.raises(ValueError, match="n_jobs=None"):
         ranks.sampled()
+
+
+def test_processes_share_gpus_if_there_are_too_few(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    for local, index, is_own in (1, 1, True), (2, 0, False):
+        monkeypatch.setenv("LOCAL_RANK", str(local))
+        assert _local_gpu() == (torch.device("cuda", index), is_own)
+
+
+def test_processes_share_the_validation(fits, alone):
+    assert fits["validated_rows"] == [50, 49]
+    shared = fits["same_steps"][1]["mini-batches"].history_
+    single = alone["mini-batches"].history_
+    assert_allclose(shared[:, "valid_loss"], single[:, "valid_loss"], rtol=1e-4)
+    assert shared[:, "valid_acc"] == single[:, "valid_acc"]
+
+
+def test_an_error_in_sampling_ahead_is_raised_as_it_is(fits):
+    first, second = fits["sampling_raises"]
+    assert "lost contact" in str(first)
+    assert str(second) == "trouble"
 
 
 def test_shares_cover_the_rows_once_or_else_are_all_of_them():

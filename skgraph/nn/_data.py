@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,6 +22,18 @@ Step: TypeAlias = Callable[[], tuple[Any, Any]]
 
 
 @dataclass(eq=False)
+class Share:
+    """Stands for an exact batch of which each process computes some rows."""
+
+    own: Batch
+    weights: Tensor
+    """Those of all rows."""
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+
+@dataclass(eq=False)
 class Batches(Dataset):
     """What skorch iterates over; its own data set would be fetched row by row."""
 
@@ -33,6 +46,8 @@ class Batches(Dataset):
     n_steps: int = 1
     only_step: tuple[Batch, Tensor] | None = None
     """The input and the target of training, if they are the same in every epoch."""
+    share: Callable[[Ranks], tuple[Share, Tensor]] | None = None
+    """Returns the input and the target of a validation that processes share."""
 
     def __len__(self) -> int:
         return self.n_rows or len(self.X)
@@ -103,9 +118,9 @@ def labelled(
     n_steps = sampling.n_steps(len(rows))
 
     def step(part: np.ndarray, seed: int) -> tuple[Batch, Tensor]:
-        others = np.random.default_rng(seed).integers(
-            n_nodes, size=len(part) * with_others
-        )
+        others = part[:0]
+        if with_others:
+            others = np.random.default_rng(seed).integers(n_nodes, size=len(part))
         part, n_shares = ranks.own(part), ranks.n_shares(len(part))
         wanted = np.concatenate([rows[part], ranks.own(others)])
         batch = batcher.sampled(wanted, sampling.fanout, seed)
@@ -116,7 +131,28 @@ def labelled(
     def plan(epoch: int) -> list[Step]:
         return [partial(step, *part) for part in sampling.shuffle(len(rows), epoch)]
 
-    return Batches(exact, known, len(rows), plan, n_steps)
+    def share(ranks: Ranks) -> tuple[Share, Tensor]:
+        own = batcher.exact(ranks.own(rows))
+        return Share(own, upload(shares, device, np.float32)), known
+
+    return Batches(exact, known, len(rows), plan, n_steps, share=share)
+
+
+class Lookahead:
+    """Goes through steps, and can prepare the next before it is asked for."""
+
+    def __init__(self, steps: Iterator[tuple[Any, Any]]) -> None:
+        self._steps = steps
+        self._ready: list[tuple[Any, Any]] = []
+
+    def prepare(self) -> None:
+        self._ready = self._ready or [*islice(self._steps, 1)]
+
+    def __iter__(self) -> "Lookahead":
+        return self
+
+    def __next__(self) -> tuple[Any, Any]:
+        return self._ready.pop() if self._ready else next(self._steps)
 
 
 def _prepared_ahead(steps: Sequence[Step]) -> Iterator[tuple[Any, Any]]:

@@ -63,8 +63,13 @@ class Ranks:
         """Put together the outputs for the shares of ``n_rows`` rows."""
         return _AllRows.apply(own, n_rows, self) if self.n_shares(n_rows) > 1 else own
 
-    def average_step(self, net: Any, loss: Tensor) -> Tensor:
-        """Average gradients, running statistics and the loss, in one message."""
+    def average_step(
+        self, net: Any, loss: Tensor, meanwhile: Callable[[], Any]
+    ) -> Tensor:
+        """Average gradients, running statistics and the loss, in one message.
+
+        Work done ``meanwhile`` hides the message's way, and a slower process's delay.
+        """
         learned = [p for p in net.optimizer_.state if p.requires_grad]
         for parameter in learned:
             if parameter.grad is None:  # another process's rows may have reached it
@@ -72,11 +77,39 @@ class Ranks:
         tensors = [parameter.grad for parameter in learned]
         tensors += [b for b in net.module_.buffers() if b.is_floating_point()]
         flat = torch.cat([t.detach().reshape(-1) for t in (*tensors, loss)])
-        self._call(_add_up, flat)
+        self.add_up(flat, meanwhile)
         *means, loss = flat.div_(self.size).split([*map(torch.numel, tensors), 1])
         for tensor, mean in zip(tensors, means, strict=True):
             tensor.copy_(mean.view_as(tensor))
         return loss[0].clone()
+
+    def add_up(self, tensor: Tensor, meanwhile: Callable[[], Any] = tuple) -> None:
+        """Sum over the processes. Two just swap theirs, in half the time of a ring."""
+        swaps = self.size == 2 and tensor.device.type == "cpu"
+        theirs, other = torch.empty_like(tensor) if swaps else None, 1 - self.rank
+        messages: list[Any] = []  # they keep the connections open: none may be left
+
+        def send(group: Any) -> None:
+            if theirs is None:
+                messages.append(dist.all_reduce(tensor, group=group, async_op=True))
+            else:
+                messages.append(dist.irecv(theirs, other, group))
+                messages.append(dist.isend(tensor, other, group))
+
+        def wait(group: Any) -> None:
+            while messages:
+                messages.pop().wait()
+
+        try:
+            self._call(send)
+            try:
+                meanwhile()
+            finally:
+                self._call(wait)
+        finally:
+            messages.clear()
+        if theirs is not None:
+            tensor += theirs
 
     def _call(self, collective: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
         if self.size == 1:
@@ -118,13 +151,13 @@ def joined(wants_gpu: bool) -> Iterator[Ranks]:
         if not is_started:
             dist.init_process_group("gloo")
             atexit.register(_leave)
-        ranks = Ranks(dist.get_rank(), size)
+        ranks, has_own_gpu = Ranks(dist.get_rank(), size), False
         if wants_gpu:
-            local = os.getenv("LOCAL_RANK") or torch.cuda.current_device()
-            ranks.gpu = torch.device("cuda", int(local))
+            ranks.gpu, has_own_gpu = _local_gpu()
             stack.enter_context(torch.cuda.device(ranks.gpu))
-        ranks._call(dist.barrier)  # notices the dead, whom new_group would wait for
-        backend = "cpu:gloo,cuda:nccl" if wants_gpu else "gloo"
+        # Asking also notices the dead, whom new_group would wait for.
+        suits_nccl = all(ranks.of_all(has_own_gpu and dist.is_nccl_available()))
+        backend = "cpu:gloo,cuda:nccl" if suits_nccl else "gloo"
         ranks.group = dist.new_group(backend=backend)
         try:
             yield ranks
@@ -134,16 +167,11 @@ def joined(wants_gpu: bool) -> Iterator[Ranks]:
             ranks.group = None
 
 
-def _add_up(tensor: Tensor, group: Any) -> None:
-    """Sum over the processes. Two just swap theirs, in half the time of gloo's ring."""
-    if group.size() > 2 or tensor.device.type != "cpu":
-        dist.all_reduce(tensor, group=group)
-        return
-    theirs, other = torch.empty_like(tensor), 1 - group.rank()
-    messages: Any = dist.irecv(theirs, other, group), dist.isend(tensor, other, group)
-    for message in messages:
-        message.wait()
-    tensor += theirs
+def _local_gpu() -> tuple[torch.device, bool]:
+    """Deal out this machine's GPUs, and tell whether one was left for this process."""
+    local = int(os.getenv("LOCAL_RANK") or torch.cuda.current_device())
+    n_gpus = torch.cuda.device_count()
+    return torch.device("cuda", local % n_gpus), local < n_gpus
 
 
 def _leave() -> None:
@@ -164,7 +192,7 @@ class _AllRows(torch.autograd.Function):
         ctx.rows = slice(ranks.rank, None, ranks.size)
         whole = own.new_zeros(n_rows, own.shape[1])
         whole[ctx.rows] = own
-        ranks._call(_add_up, whole)
+        ranks.add_up(whole)
         return whole
 
     @staticmethod
