@@ -3,8 +3,11 @@
 import copy
 import json
 import pickle
+import shutil
 import tracemalloc
+from argparse import Namespace
 from functools import partial
+from logging import getLogger
 
 import joblib
 import networkx as nx
@@ -12,7 +15,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from numpy.testing import assert_array_equal, assert_equal
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.metrics import get_scorer
@@ -39,6 +42,7 @@ from skgraph import (
 from skgraph.datasets import make_block_model
 from skgraph.neural import _checkpoint
 from skgraph.neural._fingerprint import fingerprint
+from tests.stored import checkpoint
 
 DATA = make_block_model(200, n_features=8, random_state=0)
 GRAPH, Y = DATA.graph, DATA.target
@@ -198,7 +202,7 @@ def test_without_a_seed_it_resumes_and_the_next_fit_is_a_new_draw(graph, tmp_pat
     )
     model = build(graph=graph, preprocessor=projection, random_state=None)
     kill(model.set_params(checkpoint=first), data)
-    (file,) = first.iterdir()
+    (file,) = first.glob("*.npz")
     twin.mkdir()
     (twin / file.name).write_bytes(file.read_bytes())
     other = clone(model).set_params(checkpoint=twin)
@@ -208,7 +212,7 @@ def test_without_a_seed_it_resumes_and_the_next_fit_is_a_new_draw(graph, tmp_pat
     assert_same_fit(model, other)
     assert model.preprocessor is projection
     assert projection.random_state is None
-    assert not list(first.iterdir())
+    assert not list(first.glob("*.npz"))
     assert epochs_of(other, data)[0] == 1
     assert other.history_[0, "train_loss"] != model.history_[0, "train_loss"]
 
@@ -366,6 +370,104 @@ def test_fingerprints_tell_values_apart_but_not_copies():
     assert fingerprint(np.asfortranarray(values()[0])) == marks[0]
     with pytest.raises(ValueError, match="cannot read the generator"):
         fingerprint(graph for graph in [GRAPH])
+
+
+def script(source, **variables):
+    """Return the ``value`` of a script that has these global variables."""
+    variables["__name__"] = "__main__"
+    exec(source, variables)
+    return variables["value"]
+
+
+def layer_of(rate):
+    class Layer(Noisy):
+        def forward(self, x, edge_index, edge_attr):
+            return rate * x
+
+    return Layer
+
+
+def decay(epoch, rate=0.5):
+    return rate**epoch
+
+
+def with_default(rate):
+    decay.__defaults__ = (rate,)
+    return decay
+
+
+LAYER = "class value:\n def forward(self, x): return {} * x"
+UNLIKE = {
+    "masked labels": lambda n: np.ma.masked_equal([0, 1, 2], n),
+    "arguments": lambda n: script("value = lambda: args.n", args=Namespace(n=n)),
+    "set": lambda n: script("value = lambda x: x in S", S={n}),
+    "tensor": lambda n: script("value = lambda x: x * T", T=torch.tensor(n)),
+    "ufunc": lambda n: script("value = lambda x: f(x)", f=[np.sin, np.cos][n]),
+    "nested code": lambda n: script("value = lambda X: sum(x * N for x in X)", N=n),
+    "edited class": lambda n: script(LAYER.format(n)),
+    "variable of a class": lambda n: script(LAYER.format("N"), N=n),
+    "local class": layer_of,
+    "imported function": with_default,
+    "settings": lambda n: LRScheduler(Namespace(n=n)),
+}
+ALIKE = {
+    "order of a dict": lambda n: dict.fromkeys(["ab", "ba"][n], 1),
+    "unused argument": lambda n: script("value = lambda: a.n", a=Namespace(n=1, k=n)),
+    "logger": lambda n: script("value = lambda: log.info(1)", log=getLogger(str(n))),
+    "what a callback prints": lambda n: script(
+        "class Shown(Base):\n def on_epoch_end(s, net): print(T)\nvalue = Shown()",
+        Base=Callback,
+        T=n,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", UNLIKE | ALIKE)
+def test_a_fingerprint_follows_what_can_change_a_fit(name):
+    first, again, other = (fingerprint((UNLIKE | ALIKE)[name](n)) for n in (0, 0, 1))
+    assert first == again
+    assert (first == other) == (name in ALIKE)
+
+
+def test_a_fit_without_a_seed_takes_no_file_from_one_under_way(tmp_path, monkeypatch):
+    def fit_a_twin(self, net, **kwargs):
+        if len(net.history) == 3:
+            monkeypatch.setattr(Killer, "on_epoch_end", Callback.on_epoch_end)
+            twin.fit(**TRAIN)
+
+    model, twin = (build(checkpoint=tmp_path, random_state=None) for _ in range(2))
+    monkeypatch.setattr(Killer, "on_epoch_end", fit_a_twin)
+    model.fit(**TRAIN)
+    assert twin.history_[0, "train_loss"] != model.history_[0, "train_loss"]
+    assert not list(tmp_path.glob("*.npz"))
+
+
+def test_a_checkpoint_of_format_1_resumes(tmp_path, monkeypatch):
+    shutil.copytree(checkpoint.FOLDER, tmp_path, dirs_exist_ok=True)
+    (file,) = tmp_path.iterdir()
+    stored = _checkpoint.read(file)["net"]["history"]
+    expected = checkpoint.fit(None)
+    # As if a later release had one more parameter.
+    usual = type(expected).get_params
+    monkeypatch.setattr(type(expected), "novelty", 3, raising=False)
+    monkeypatch.setattr(
+        type(expected),
+        "get_params",
+        lambda self, deep=True: usual(self, deep) | {"novelty": self.novelty},
+    )
+    monkeypatch.setattr(type(expected), "_validate_params", lambda self: None)
+    resumed = checkpoint.fit(tmp_path)
+    assert resumed.history_[:2] == stored  # with the durations of that time
+    assert resumed.n_iter_ == 5
+    losses = (model.history_[:, "valid_loss"] for model in (resumed, expected))
+    assert_allclose(*losses, rtol=1e-4)
+
+
+def test_a_default_that_has_changed_is_refused(tmp_path, monkeypatch):
+    kill(build(checkpoint=tmp_path))
+    monkeypatch.setattr(GCNClassifier, "lr", 0.5)
+    with pytest.raises(ValueError, match="cannot resume.*default of lr"):
+        build(checkpoint=tmp_path, lr=0.5).fit(**TRAIN)
 
 
 @pytest.mark.parametrize("order", "CF")

@@ -5,8 +5,8 @@ A pickle would copy the features, and differs with what an object has cached.
 
 import copyreg
 import hashlib
+from collections import OrderedDict
 from collections.abc import Iterator, Sized
-from functools import partial
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -20,8 +20,8 @@ from skorch.callbacks import Callback
 
 from skgraph.graph import Graph, as_graph
 from skgraph.graph._foreign import is_from
+from skgraph.neural._code import ATOMS, class_parts, function_parts, setting
 
-_ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes})
 _CHUNK_SIZE = 2**20
 
 
@@ -36,14 +36,16 @@ def fingerprint(value: Any) -> str:
 def _pieces(value: Any, parents: tuple[int, ...]) -> Iterator[Any]:
     if isinstance(value, np.number | np.bool_ | np.str_):
         value = value.item()
-    if type(value) in _ATOMS:
+    elif isinstance(value, np.ma.MaskedArray):
+        value = np.ma.getmaskarray(value), value.compressed()
+    if type(value) in ATOMS:
         yield f"{value!r},".encode()
     elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
         yield f"{value.dtype}{value.shape}".encode()
         flags: Any = ["external_loop", "buffered", "zerosize_ok"]
         for chunk in np.nditer(value, flags, order="C", buffersize=_CHUNK_SIZE):
             yield np.ascontiguousarray(chunk).view(np.uint8)
-    elif isinstance(value, list | tuple) and _ATOMS.issuperset(map(type, value)):
+    elif isinstance(value, list | tuple) and ATOMS.issuperset(map(type, value)):
         yield repr(list(value)).encode()
     elif id(value) not in parents:
         yield b"("
@@ -56,8 +58,10 @@ def _parts(value: Any) -> Any:
     """Return the simpler things that make a value what it is."""
     if isinstance(value, list | tuple):
         return value
-    if isinstance(value, dict):
+    if isinstance(value, OrderedDict):
         return value.items()
+    if isinstance(value, dict):  # one made from a set has another order in each run
+        return sorted(value.items(), key=lambda item: fingerprint(item[0]))
     if isinstance(value, set | frozenset):
         return sorted(map(fingerprint, value))
     if isinstance(value, np.ndarray):
@@ -75,10 +79,12 @@ def _parts(value: Any) -> Any:
         return value.index, value.array
     if isinstance(value, pd.Index | pd.api.extensions.ExtensionArray):
         return [np.asarray(value)]
-    if isinstance(value, type | BuiltinFunctionType | ModuleType):
+    if isinstance(value, type):
+        return class_parts(value)
+    if isinstance(value, BuiltinFunctionType | ModuleType):
         return getattr(value, "__module__", ""), value.__name__
     if is_from("torch_geometric", value) and hasattr(type(value), "edge_stores"):
-        return value.to_dict().items()
+        return [value.to_dict()]
     if isinstance(value, torch.utils.data.Dataset) and isinstance(value, Sized):
         return (value[i] for i in range(len(value)))
     if isinstance(value, Graph) or (
@@ -86,16 +92,16 @@ def _parts(value: Any) -> Any:
     ):
         graph = as_graph(value)
         tables = graph.features, graph.edge_features, graph.coords
-        return graph._fingerprint, graph.nodes, *tables
+        return graph.adjacency, graph.nodes, *tables
     if isinstance(value, FunctionType):
-        return _function_parts(value)
+        return function_parts(value)
     if isinstance(value, CodeType):
         return value.co_code, value.co_consts, value.co_names
     if isinstance(value, Callback):
         given = {n: v for n, v in vars(value).items() if not n.endswith("_")}
-        return type(value), _setting(given)
+        return type(value), setting(given)
     if isinstance(value, BaseEstimator) and not isinstance(value, FrozenEstimator):
-        return type(value), value.get_params(deep=False)
+        return type(value), changed(value, value.get_params(deep=False))
     try:
         reducer = copyreg.dispatch_table.get(type(value))  # as pickle finds it
         recipe = reducer(value) if reducer else value.__reduce_ex__(2)
@@ -111,22 +117,12 @@ def _parts(value: Any) -> Any:
     return type(value), *parts
 
 
-def _function_parts(function: FunctionType) -> Any:
-    """Lambdas and a script's functions may differ only in the values that they use."""
-    code, name = function.__code__, function.__qualname__
-    if "<" not in name and function.__module__ != "__main__":
-        return function.__module__, name, code
-    cells = [cell.cell_contents for cell in function.__closure__ or ()]
-    named = [function.__globals__.get(name) for name in code.co_names]
-    return code, cells, function.__defaults__, function.__kwdefaults__, _setting(named)
+def changed(estimator: Any, settings: dict[str, Any]) -> dict[str, Any]:
+    """Leave out the defaults, to which a later release may add."""
 
+    def is_default(name: str, value: Any) -> bool:
+        default = getattr(type(estimator), name, None)
+        is_simple = type(value) in ATOMS or type(value) is tuple
+        return is_simple and repr(value) == repr(default)
 
-def _setting(value: Any) -> Any:
-    """Leave out what code merely holds on to, such as loggers and open files."""
-    if isinstance(value, dict):
-        value = list(value.items())
-    if isinstance(value, list | tuple):
-        return [_setting(item) for item in value]
-    is_code = isinstance(value, type | FunctionType | partial | torch.nn.Module)
-    is_data = type(value) in _ATOMS or isinstance(value, np.generic | np.ndarray)
-    return value if is_code or is_data or is_from("sklearn", value) else None
+    return {n: value for n, value in settings.items() if not is_default(n, value)}

@@ -1,18 +1,20 @@
 """One fit that several processes share, or that may be killed and started again."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock, Timeout
 from sklearn.base import clone
 from skorch.callbacks import EpochTimer
 
 from skgraph._gpu.devices import choose_device
 from skgraph.neural import _checkpoint
-from skgraph.neural._fingerprint import fingerprint
+from skgraph.neural._fingerprint import changed, fingerprint
 from skgraph.nn._callbacks import StepBar
 from skgraph.nn._data import Batches
 from skgraph.nn._net import GraphNet
@@ -30,6 +32,8 @@ class Job:
 
     ranks: Ranks
     seed: int
+    marks: dict[str, str]
+    """The fingerprint of each parameter and argument."""
     path: Path | None
     """The checkpoint, in the one process that writes it."""
     stored: dict[str, Any] | None
@@ -47,11 +51,12 @@ class Job:
         """Train a net that is ready to start, from where the checkpoint left off."""
         module, ranks, first_epoch = net.module_, self.ranks, len(net.history)
         shapes = [(name, p.shape) for name, p in module.named_parameters()]
-        layers = [type(layer) for layer in module.modules()]
+        layers = [type(layer).__name__ for layer in module.modules()]
         setup = {
             "layers": fingerprint([shapes, layers]),
             "steps": [training.n_steps, int(net.max_epochs)],
             "probe": self.probe,
+            "marks": self.marks,
         }
         self._check(setup)
         ranks.copy_first(module.parameters())
@@ -102,22 +107,45 @@ class Job:
 @contextmanager
 def opened(model: Any, data: dict[str, Any]) -> Iterator[Job | None]:
     """Find the other processes and the checkpoint of a fit; None if it has neither."""
-    is_shared = getattr(model, "distributed", False)
-    with joined(_wants_gpu(model.device)) if is_shared else nullcontext(ALONE) as ranks:
+    with ExitStack() as stack:
+        ranks = ALONE
+        if getattr(model, "distributed", False):
+            ranks = stack.enter_context(joined(_wants_gpu(model.device)))
         if ranks.size == 1 and model.checkpoint is None:
             yield None
             return
-        marks, path, stored = _marks(model, data), None, None
+        parts, path, stored = _parts(model, data), None, None
+        marks = {name: fingerprint(value) for name, value in parts.items()}
         _refuse_other_fits(ranks.of_all(marks))
         if model.checkpoint is not None and not ranks.rank:
-            name = f"{type(model).__name__}-{fingerprint(marks)[:24]}"
+            telling = {name: marks[name] for name in changed(model, parts)}
+            name = f"{type(model).__name__}-{fingerprint(telling)[:24]}"
             path = _checkpoint.file_in(model.checkpoint, name)
+            if model.random_state is None:
+                path = stack.enter_context(_for_one_draw(path))
             stored = _checkpoint.read(path)
         seed = model._seed if model._is_resuming() else model._new_seed()
         seed, stored = ranks.of_first((stored["seed"] if stored else seed, stored))
-        yield Job(ranks, seed, path, stored)
-    if path is not None and model.random_state is None:
-        path.unlink(missing_ok=True)  # the next such fit is to be a new draw
+        yield Job(ranks, seed, marks, path, stored)
+
+
+@contextmanager
+def _for_one_draw(first: Path) -> Iterator[Path]:
+    """Hold a file that no other fit is using, and delete it if this one finishes.
+
+    Fits without a seed are separate draws, however alike they are otherwise.
+    """
+    for number in count():
+        path = first.with_stem(f"{first.stem}-{number}")
+        lock = FileLock(path.with_suffix(".lock"))
+        with suppress(Timeout):
+            lock.acquire(blocking=False)
+            break
+    try:
+        yield path
+        path.unlink(missing_ok=True)
+    finally:
+        lock.release()
 
 
 def seeded(preprocessor: Any, seed: int) -> Any:
@@ -130,13 +158,13 @@ def seeded(preprocessor: Any, seed: int) -> Any:
     return copy
 
 
-def _marks(model: Any, data: dict[str, Any]) -> dict[str, str]:
+def _parts(model: Any, data: dict[str, Any]) -> dict[str, Any]:
     parts = {"the class": type(model)} | model.get_params(deep=False) | data
     parts["warm_start"] = None
     if model._is_resuming():
         moments = list(model.net_.optimizer_.state.values())
         parts["warm_start"] = model.net_.weights(), moments, len(model.history_)
-    return {n: fingerprint(v) for n, v in parts.items() if n not in _CIRCUMSTANCES}
+    return {n: v for n, v in parts.items() if n not in _CIRCUMSTANCES}
 
 
 def _refuse_other_fits(marks: list[dict[str, str]]) -> None:
@@ -151,6 +179,9 @@ def _refuse_other_fits(marks: list[dict[str, str]]) -> None:
 
 
 def _difference(one: dict[str, Any], other: dict[str, Any]) -> str | None:
+    for name, mark in one["marks"].items():
+        if other["marks"].get(name, mark) != mark:
+            return f"the default of {name} is no longer the one that it began with"
     if one["layers"] != other["layers"]:
         return "the layers differ; conv must make the same ones every time"
     if one["steps"] != other["steps"]:
