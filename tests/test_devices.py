@@ -208,6 +208,23 @@ def test_the_features_of_a_graph_that_is_gone_leave_the_device(meta):
     assert len(kept_for(transfer.resident)) == 2  # the operator and one table
 
 
+@pytest.mark.parametrize("params", VARIANTS[:-2], ids=named)
+def test_auto_knows_what_a_device_holds_for_each_arc(params, torch_path, monkeypatch):
+    def note(tensor):
+        memory = tensor.untyped_storage()
+        held[memory.data_ptr()] = memory
+        return tensor
+
+    complete = Graph(np.ones((150, 150)), features=GRAPH.features)
+    held, options = {}, {"graph": complete, "hidden_units": 128, "max_epochs": 1}
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+        assert fit(**params, **options).batch_size_ is None
+    n_bytes = sum(memory.nbytes() for memory in held.values())
+    # A quarter of the memory is the limit, so one batch would take twice that.
+    monkeypatch.setattr("skgraph.neural._batching.memory_of", lambda _: 2 * n_bytes)
+    assert fit(**params, **options).batch_size_ is not None
+
+
 def test_the_least_recently_used_leaves_a_full_device(monkeypatch):
     monkeypatch.setattr(transfer, "memory_of", lambda device: 8 * 100)
     made = []

@@ -12,6 +12,7 @@ from skgraph._memory import require_memory, total_memory
 from skgraph.graph import Graph
 from skgraph.graph._hops import ALL, within_reach
 from skgraph.graph._mapped import is_mapped
+from skgraph.nn import _device
 from skgraph.nn._batch import Batcher
 from skgraph.nn._network import Network
 
@@ -46,6 +47,8 @@ def fits_in_one_batch(
     stored = 4 * features.nnz / n_nodes if sparse.issparse(features) else 3 * width
     per_node = 4 * n_views * (stored + sum(conv.floats_per_node for conv in convs))
     per_arc = 4 * n_views * (6 + sum(conv.floats_per_arc for conv in convs))
+    if not _device.uses_numba(batcher.device):
+        per_arc += 4 * n_views * sum(conv.gathered_per_arc for conv in convs)
     limit = _MEMORY_SHARE * min(memory_of(batcher.device), total_memory())
     if batcher.mapped is not None:
         limit = min(limit, _MAPPED_BATCH_BYTES)

@@ -27,7 +27,8 @@ class Adam(torch.optim.Optimizer):
         self.param_groups.append(self.defaults | param_group)
         for parameter in param_group["params"]:
             self.state[parameter] = {
-                "step": torch.zeros((), device=parameter.device),
+                # CUDA's fused step reads a float32, whatever torch's default type is.
+                "step": torch.zeros((), dtype=torch.float32, device=parameter.device),
                 "exp_avg": torch.zeros_like(parameter),
                 "exp_avg_sq": torch.zeros_like(parameter),
             }

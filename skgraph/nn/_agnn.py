@@ -57,6 +57,7 @@ class AGNNConv(SquareConv):
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__(n_inputs, n_outputs)
+        self.gathered_per_arc = 4 * n_inputs
         self.self_loops = self_loops
         self.beta = torch.nn.Parameter(torch.ones(1))
 

@@ -41,6 +41,8 @@ class Conv(torch.nn.Module):
     """Whether a sample of neighbours should be scaled up to stand for them all."""
     floats_per_arc: int = 0
     """About how many numbers training holds for each arc; see ``floats_per_node``."""
+    gathered_per_arc: int = 0
+    """How many more it holds on a GPU, where it gathers rows for each arc."""
 
     def __init__(self, n_inputs: int, n_outputs: int, *, bias: bool = True) -> None:
         super().__init__()

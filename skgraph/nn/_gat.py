@@ -71,6 +71,7 @@ class GATConv(Conv):
         self.attention_dropout = float(attention_dropout)
         self.floats_per_node += 2 * n_outputs
         self.floats_per_arc = 3 * n_heads + 2
+        self.gathered_per_arc = 2 * n_outputs + 3 * n_heads
         self.weight = new_weight(n_inputs, n_outputs, generator)
         self.own_vectors = new_weight(n_heads, n_outputs // n_heads, generator)
         self.heard_vectors = new_weight(n_heads, n_outputs // n_heads, generator)

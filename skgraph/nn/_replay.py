@@ -66,7 +66,8 @@ def can_replay(network: Network, batch: Any) -> bool:
         return False
     n_arcs = max((h.csr.matrix.nnz for b in batch.blocks for h in b.hops), default=0)
     n_floats = sum(
-        len(batch.nodes) * conv.floats_per_node + n_arcs * conv.floats_per_arc
+        len(batch.nodes) * conv.floats_per_node
+        + n_arcs * (conv.floats_per_arc + conv.gathered_per_arc)
         for conv in convs
     )
     return n_floats <= _MAX_FLOATS and not any(

@@ -68,6 +68,7 @@ class SAGEConv(Conv):
             self.pool_weight = new_weight(n_inputs, width, generator)
             self.pool_bias = torch.nn.Parameter(torch.zeros(width))
             self.floats_per_node += 3 * width
+            self.gathered_per_arc = 3 * width
         elif aggregator == "lstm":
             self.lstm = NeighborLSTM(n_inputs, width, generator)
             self.uses_host = True
