@@ -33,10 +33,10 @@ from skgraph import (
     with_graph,
 )
 from skgraph.link._evidence import _GAINS, Evidence
-from skgraph.link._tiles import TiledCSR
 from skgraph.nn._catalogue import CONVS
 from skgraph.nn._net import GraphNet
 from skgraph.nn._pairs import LinkNet, pair_dots
+from skgraph.nn._tiles import TiledCSR
 from tests.graphs import AWKWARD, random_adjacency
 from tests.test_stored import load
 

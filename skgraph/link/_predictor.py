@@ -25,6 +25,7 @@ from skgraph.graph._operators import loopless_weights
 from skgraph.link import _pairs
 from skgraph.link._recommend import best_partners
 from skgraph.link._trainer import Labelled, LinkTrainer
+from skgraph.neural._stack import OTHER_INPUTS
 
 _BLOCK_PAIRS = 2**20
 
@@ -128,25 +129,18 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
         X_val, y_val : optional
             Other pairs, which only decide when to stop.
         """
-        if (X_val is None) != (y_val is None):
-            raise ValueError("X_val and y_val go together. Pass both, or neither.")
-        graph = _pairs.given_graph(self.graph)
-        self._check_reuse(graph)
-        self.graph_ = graph
-        _pairs.note_columns(self, X)
-        if X is None and y is None:
-            X, y = np.empty((0, 2), dtype=np.int64), np.empty(0)
-        given, validation = self._read(X, y, sample_weight, "X", "y"), None
-        if X_val is not None:
-            validation = self._read(X_val, y_val, None, "X_val", "y_val")
-            if not len(validation[0]):
-                raise ValueError("No pair of X_val has a label. Label some in y_val.")
-            _pairs.refuse_shared(validation[0], given[0], graph)
-            if graph.directed:
-                _pairs.refuse_swapped(self, X_val, "X_val")
-        is_boolean = np.asarray(y).dtype == bool
-        self.classes_ = np.array([0, 1], dtype=bool if is_boolean else np.int64)
-        with self._as_job(X, y, sample_weight, X_val, y_val):
+        with self._fitting(X, y, sample_weight, X_val, y_val):
+            graph = _pairs.given_graph(self.graph)
+            self._check_reuse(graph)
+            self.graph_ = graph
+            _pairs.note_columns(self, X)
+            if X is None and y is None:
+                X, y = np.empty((0, 2), dtype=np.int64), np.empty(0)
+            given, validation = self._read(X, y, sample_weight, "X", "y"), None
+            if X_val is not None:
+                validation = self._read_validation(X_val, y_val, given[0])
+            is_boolean = np.asarray(y).dtype == bool
+            self.classes_ = np.array([0, 1], dtype=bool if is_boolean else np.int64)
             self._train(given, validation)
         return self
 
@@ -259,6 +253,15 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
         counts = ~np.isnan(answers) & (weights > 0)
         return pairs[counts], answers[counts], weights[counts].astype(np.float64)
 
+    def _read_validation(self, X: Any, y: Any, trained_on: np.ndarray) -> Labelled:
+        validation = self._read(X, y, None, "X_val", "y_val")
+        if not len(validation[0]):
+            raise ValueError("No pair of X_val has a label. Label some in y_val.")
+        _pairs.refuse_shared(validation[0], trained_on, self.graph_)
+        if self.graph_.directed:
+            _pairs.refuse_swapped(self, X, "X_val")
+        return validation
+
     def _check_reuse(self, graph: Graph) -> None:
         """Refuse parts that have seen other edges or nodes than they should."""
         if needs_graph(self.preprocessor):
@@ -271,10 +274,7 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
             have_same_columns(self.graph_.features, graph.features)
             and (not self._learns_nodes or self.graph_.nodes.equals(graph.nodes))
         ):
-            raise ValueError(
-                "warm_start continues a network for other inputs: the features, or the "
-                "nodes of a graph without any, have changed. Pass warm_start=False."
-            )
+            raise ValueError(OTHER_INPUTS)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -15,16 +15,16 @@ from skgraph.graph import Graph
 from skgraph.link._evidence import Evidence, n_columns
 from skgraph.link._links import Links, mean_weight, with_links
 from skgraph.link._steps import Examples, hidden_link_steps
-from skgraph.link._tiles import TiledCSR
 from skgraph.neural._features import FeatureReader
-from skgraph.neural._holder import early_stopper
 from skgraph.neural._scaling import Matrix, scaled
 from skgraph.neural._stack import LayerStack
+from skgraph.neural._stopping import StopsEarly
 from skgraph.nn._batch import Batch
 from skgraph.nn._csr import CompiledCSR
 from skgraph.nn._data import Batches
 from skgraph.nn._pairs import LinkNet, PairNetwork
 from skgraph.nn._sparse import SparseMatrix
+from skgraph.nn._tiles import TiledCSR
 
 Labelled = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Pairs of positions, their answers and their weights."""
@@ -35,7 +35,7 @@ _CACHES = "_known", "_inputs", "_evidence"
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class LinkTrainer(LayerStack, FeatureReader):
+class LinkTrainer(StopsEarly, LayerStack, FeatureReader):
     """The training of `LinkPredictor`, which has the docs."""
 
     graph: Any = None
@@ -81,11 +81,10 @@ class LinkTrainer(LayerStack, FeatureReader):
         architecture = self._describe(n_inputs, n_outputs, self._known)
         architecture |= {"n_evidence": n_columns(directed), "directed": directed}
         self._require_memory(architecture["widths"])
-        stopper = early_stopper(self.patience)
-        stops, device = validation is not None, choose_device(self.device)
+        device = choose_device(self.device)
         with self._training():
             self._build_net(
-                architecture, self._auto_decay(), [("patience", stopper)] * stops
+                architecture, self._auto_decay(), self._stoppers(validation)
             )
             shared: dict[str, SparseMatrix] = {}
             steps = hidden_link_steps(
@@ -103,7 +102,6 @@ class LinkTrainer(LayerStack, FeatureReader):
                 whole = self._batch(self._known)
                 held_out = Batches(*self._examples(validation).step(whole, device))
             self._run(steps, held_out, _EPOCHS)
-        self.best_epoch_ = stopper.best_epoch_ if stops else None
         self._embed_nodes()
 
     def _auto_decay(self) -> float:

@@ -38,8 +38,6 @@ _REFIT_SHARE = 0.4  # of the time
 _N_REPEATS = 2
 _PASSED_ON = ["graph", "direction", "preprocessor", "class_weight", "unlabeled"]
 _PASSED_ON += ["device", "n_jobs"]
-_FROM_READER = ["graph_", "form_", "classes_", "n_features_in_", "feature_names_in_"]
-_FROM_READER += ["_direction", "_marker", "_is_multilabel", "_y_names"]
 
 
 @public
@@ -153,10 +151,7 @@ class AutoNodeClassifier(NodeClassifier):
         # One step of the cheapest network checks and reads all the inputs.
         reader = self._network({"conv": "linear", "max_epochs": 1}, seed)
         reader.set_params(early_stopping=False).fit(X, y, sample_weight, X_val, y_val)
-        for name in _FROM_READER:
-            self.__dict__.pop(name, None)
-            if name in vars(reader):
-                setattr(self, name, getattr(reader, name))
+        self._read_like(reader)
         given = _targets(reader, X, y, sample_weight, "y")
         weights = read_weights(
             sample_weight, self._scored_nodes(X, shape_of(y)[0])
@@ -211,6 +206,19 @@ class AutoNodeClassifier(NodeClassifier):
     def best_estimator_(self) -> GNNClassifier:
         """The fitted network with the best validation score."""
         return self.estimators_[0]
+
+    def _read_like(self, reader: GNNClassifier) -> None:
+        """Take over what `predict` and `score` need to know of ``X`` and ``y``."""
+        self.graph_, self.form_ = reader.graph_, reader.form_
+        self._direction, self.n_features_in_ = reader._direction, reader.n_features_in_
+        self.__dict__.pop("feature_names_in_", None)
+        if hasattr(reader, "feature_names_in_"):
+            self.feature_names_in_ = reader.feature_names_in_
+        self.classes_, self._is_multilabel = reader.classes_, reader._is_multilabel
+        if self._is_multilabel:
+            self._y_names = reader._y_names
+        else:
+            self._marker = reader._marker
 
     def _seconds(self) -> float:
         if self.time_budget == "auto":
@@ -310,4 +318,4 @@ class AutoNodeClassifier(NodeClassifier):
 
 def _targets(reader: GNNClassifier, X: Any, y: Any, weights: Any, name: str) -> Targets:
     nodes = reader._scored_nodes(X, shape_of(y)[0])
-    return reader._read_targets(y, nodes, read_weights(weights, nodes), name)
+    return reader._given_targets(nodes, y, weights, name)

@@ -32,7 +32,7 @@ from skgraph.neural._batching import (
 from skgraph.neural._features import FeatureReader
 from skgraph.neural._holder import AUTO
 from skgraph.neural._scaling import Matrix, scaled
-from skgraph.neural._stack import LayerStack
+from skgraph.neural._stack import OTHER_INPUTS, LayerStack
 from skgraph.nn import _device
 from skgraph.nn._batch import Batcher
 from skgraph.nn._data import Sampling
@@ -89,10 +89,7 @@ class NetworkEstimator(
             or (self._learns_nodes and not before[0].nodes.equals(self.graph_.nodes))
             or not have_same_columns(before[0].features, self.graph_.features)
         ):
-            raise ValueError(
-                "warm_start continues a network for other inputs: the features, or the "
-                "nodes of a graph without any, have changed. Pass warm_start=False."
-            )
+            raise ValueError(OTHER_INPUTS)
         return nodes
 
     def _build_net(self, *arguments: Any, **settings: Any) -> None:

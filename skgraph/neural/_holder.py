@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from sklearn.utils import check_random_state
-from skorch.callbacks import Callback, EarlyStopping
+from skorch.callbacks import Callback, LRScheduler
 from skorch.history import History
 
 from skgraph._base.constraints import COUNT, N_JOBS, POSITIVE
@@ -48,7 +48,6 @@ class NetHolder:
     random_state: Any = None
     verbose: int = 0
 
-    _net_class: ClassVar[type[GraphNet]]
     _network_class: ClassVar[Any] = Network
     """Takes the architecture, the rates of dropout, a seed and the steps so far."""
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -73,6 +72,10 @@ class NetHolder:
     def history_(self) -> History:
         """One record for each epoch."""
         return self.net_.history
+
+    @property
+    def _net_class(self) -> type[GraphNet]:
+        raise NotImplementedError
 
     def _is_resuming(self) -> bool:
         return self.warm_start and hasattr(self, "net_")
@@ -163,6 +166,12 @@ class NetHolder:
         self.net_: GraphNet = net
         self._architecture: dict[str, Any] = architecture
 
+    def _has_own_schedule(self) -> bool:
+        """Tell whether ``callbacks`` holds skorch's scheduler, or just its class."""
+        given = [c[1] if isinstance(c, tuple) else c for c in self.callbacks or ()]
+        kinds = (c if isinstance(c, type) else type(c) for c in given)
+        return any(issubclass(kind, LRScheduler) for kind in kinds)
+
     def _decays(self, auto: float, n_layers: int) -> list[float]:
         decay: Any = auto if isinstance(self.weight_decay, str) else self.weight_decay
         decays = [decay] * n_layers if isinstance(decay, Real) else list(decay)
@@ -207,17 +216,6 @@ class NetHolder:
             network = self._network_class(**self._architecture)
             self.net_ = self._net_class.around(network, device)
             self.net_.load(weights, history)
-
-
-def early_stopper(patience: int) -> EarlyStopping:
-    """Return a callback that goes back to the best epoch, and leaves the bar intact."""
-    return EarlyStopping(
-        patience=patience, threshold=0, load_best=True, sink=_say_nothing
-    )
-
-
-def _say_nothing(message: str) -> None:
-    """Take the messages of skorch's early stopping."""
 
 
 def _without_state(callback: Any) -> Any:

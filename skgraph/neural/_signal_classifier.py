@@ -1,25 +1,24 @@
 """The classifier of signals on one fixed graph."""
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
-from skorch.callbacks import LRScheduler
 
 from skgraph._base.channels import ChannelReader
 from skgraph._base.constraints import COUNT
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.signal_labels import SignalClassifier
-from skgraph._base.sklearn_private import Interval, StrOptions, check_sample_weight
+from skgraph._base.sklearn_private import StrOptions, check_sample_weight
 from skgraph._progress import ProgressBar
 from skgraph._storage import public
 from skgraph.graph import NeighborsGraph, as_graph
-from skgraph.neural._holder import AUTO, early_stopper
+from skgraph.neural._classification import CLASS_WEIGHT
 from skgraph.neural._signal_stack import SignalStack
+from skgraph.neural._stopping import STOPPING_CONSTRAINTS, StopsEarly
 from skgraph.neural._targets import Targets
 from skgraph.nn._data import Sampling
 from skgraph.nn._schedule import OneCycle
@@ -30,7 +29,7 @@ _AUTO_STEPS = 1000
 
 @public
 @dataclass(kw_only=True, repr=False, eq=False)
-class ChebNetSignalClassifier(SignalStack, SignalClassifier, ChannelReader):
+class ChebNetSignalClassifier(StopsEarly, SignalStack, SignalClassifier, ChannelReader):
     """Classify signals on one graph by convolutions, pooling and dense layers.
 
     This is the network of Defferrard, Bresson and Vandergheynst (2016). A row of ``X``
@@ -150,10 +149,8 @@ class ChebNetSignalClassifier(SignalStack, SignalClassifier, ChannelReader):
         "scale_signals": ["boolean"],
         "schedule": [StrOptions({"auto", "one_cycle", "constant"})],
         "batch_size": [COUNT],
-        "early_stopping": ["boolean", AUTO],
-        "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
-        "patience": [COUNT],
-        "class_weight": [dict, StrOptions({"balanced"}), None],
+        **STOPPING_CONSTRAINTS,
+        "class_weight": CLASS_WEIGHT,
     }
 
     @all_or_nothing
@@ -178,9 +175,7 @@ class ChebNetSignalClassifier(SignalStack, SignalClassifier, ChannelReader):
         X_val, y_val : optional
             A validation set, in the form of ``X`` and ``y``. It is not trained on.
         """
-        if (X_val is None) != (y_val is None):
-            raise ValueError("X_val and y_val go together. Pass both, or neither.")
-        with self._as_job(X, y, sample_weight, X_val, y_val):
+        with self._fitting(X, y, sample_weight, X_val, y_val):
             is_fresh = not self._is_resuming()
             if is_fresh:
                 self._draw_seed()
@@ -199,9 +194,8 @@ class ChebNetSignalClassifier(SignalStack, SignalClassifier, ChannelReader):
                     y_val, held_out, None, "y_val", reset=False
                 )
                 validation = validation.weighted(factors[validation.values])
-            elif self.early_stopping and self.early_stopping != "auto":
-                is_held_out = training.hold_out(self.validation_fraction, self._seed)
-                training, validation = training[~is_held_out], training[is_held_out]
+            else:
+                training, validation = self._hold_out(training)
             if is_fresh:
                 self._learn_scale(
                     signals, training.places if self.scale_signals else None
@@ -249,8 +243,7 @@ class ChebNetSignalClassifier(SignalStack, SignalClassifier, ChannelReader):
 
     def _cycles(self) -> bool:
         """Tell whether the rate makes one cycle, which overrides any other schedule."""
-        given = [c[1] if isinstance(c, tuple) else c for c in self.callbacks or ()]
-        has_own = any(c is LRScheduler or isinstance(c, LRScheduler) for c in given)
+        has_own = self._has_own_schedule()
         if has_own and self.schedule == "one_cycle":
             raise ValueError(
                 "schedule='one_cycle' would override the LRScheduler in callbacks. "
@@ -268,15 +261,13 @@ class ChebNetSignalClassifier(SignalStack, SignalClassifier, ChannelReader):
         """Train a net. ``validation`` has rows of ``held_out``, else of ``signals``."""
         n_signals = len(training.values)
         sampling = Sampling(min(int(self.batch_size), n_signals), (), self._seed)
-        stopper = early_stopper(self.patience)
-        stops = validation is not None and bool(self.early_stopping)
         cycles = self._cycles()
         shape = self.n_channels_, len(self.classes_), sampling.batch_size
         with self._training():
             self._build_net(
                 self._lay_out(self.graph_, *shape),
                 min(1 / n_signals, 1e-3),
-                [("schedule", OneCycle())] * cycles + [("patience", stopper)] * stops,
+                [("schedule", OneCycle())] * cycles + self._stoppers(validation),
             )
             batch, checks = self._batch(self._scaled(signals)), None
             data = labelled_signals(batch, *training.arrays, sampling)
@@ -285,7 +276,6 @@ class ChebNetSignalClassifier(SignalStack, SignalClassifier, ChannelReader):
             if validation is not None:
                 checks = labelled_signals(batch, *validation.arrays, sampling)
             self._run(data, checks, int(np.clip(_AUTO_STEPS // data.n_steps, 10, 100)))
-        self.best_epoch_ = stopper.best_epoch_ if stops else None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

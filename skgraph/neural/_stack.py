@@ -15,6 +15,10 @@ from skgraph.nn._custom import graph_options
 from skgraph.nn._layer import NORMS
 from skgraph.nn._sage import AGGREGATORS
 
+OTHER_INPUTS = (
+    "warm_start continues a network for other inputs: the features, or the nodes of a "
+    "graph without any, have changed. Pass warm_start=False."
+)
 _Kind = TypeVar("_Kind", bound=type["LayerStack"])
 
 

@@ -1,6 +1,5 @@
 """Training a network on nodes with known outputs."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -11,18 +10,18 @@ import torch
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.constraints import COUNT
 from skgraph._base.estimator import all_or_nothing
-from skgraph._base.labels import read_weights
 from skgraph._base.nodes import Nodes
 from skgraph._base.sklearn_private import Interval
 from skgraph.graph._ids import examples, locate_some
 from skgraph.neural._batching import fits_in_one_batch
 from skgraph.neural._estimator import NetworkEstimator
 from skgraph.neural._explanation import Explanation, attribute, ranked
-from skgraph.neural._holder import AUTO, NOT_NEGATIVE, early_stopper
+from skgraph.neural._holder import NOT_NEGATIVE
 from skgraph.neural._smoothing import correct_and_smooth
+from skgraph.neural._stopping import STOPPING_CONSTRAINTS
 from skgraph.neural._targets import Targets
+from skgraph.neural._tasks import Supervised
 from skgraph.nn._data import labelled
 
 _FULL_BATCH_EPOCHS = 200
@@ -30,7 +29,7 @@ _SAMPLED_STEPS = 2000
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class SupervisedNetwork(NetworkEstimator):
+class SupervisedNetwork(Supervised, NetworkEstimator):
     """A network whose last layer predicts ``y``. `GNNClassifier` has the docs."""
 
     early_stopping: bool | str = "auto"
@@ -42,9 +41,7 @@ class SupervisedNetwork(NetworkEstimator):
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **NetworkEstimator._parameter_constraints,
-        "early_stopping": ["boolean", AUTO],
-        "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
-        "patience": [COUNT],
+        **STOPPING_CONSTRAINTS,
         "consistency": [NOT_NEGATIVE],
         "correct_and_smooth": ["boolean", Interval(Real, 0, 0.99, closed="both")],
         "distributed": ["boolean"],
@@ -74,21 +71,13 @@ class SupervisedNetwork(NetworkEstimator):
         X_val, y_val : optional
             A validation set, in the form of ``X`` and ``y``. It is not trained on.
         """
-        if (X_val is None) != (y_val is None):
-            raise ValueError("X_val and y_val go together. Pass both, or neither.")
-        with self._as_job(X, y, sample_weight, X_val, y_val):
-            nodes = self._start_fit(X)
-            weights = read_weights(sample_weight, nodes)
-            given = training = self._read_targets(y, nodes, weights, "y")
-            validation = None
-            if X_val is not None:
-                nodes = self._read_nodes(X_val, reset=False, name="X_val")
-                weights = np.ones(len(nodes.rows))
-                validation = self._read_targets(y_val, nodes, weights, "y_val")
-            elif self.early_stopping and self.early_stopping != "auto":
-                is_held_out = given.hold_out(self.validation_fraction, self._seed)
-                training, validation = given[~is_held_out], given[is_held_out]
-            self._train(training, validation)
+        with self._fitting(X, y, sample_weight, X_val, y_val):
+            given = self._given_targets(self._start_fit(X), y, sample_weight)
+            if X_val is None:
+                self._train(*self._hold_out(given))
+            else:
+                others = self._read_nodes(X_val, reset=False, name="X_val")
+                self._train(given, self._given_targets(others, y_val, name="y_val"))
             self._keep_for_smoothing(given)
         return self
 
@@ -159,26 +148,6 @@ class SupervisedNetwork(NetworkEstimator):
     def _n_features_out(self) -> int:
         return self._architecture["widths"][1]
 
-    def _read_targets(
-        self, y: Any, nodes: Nodes, weights: np.ndarray, name: str
-    ) -> Targets:
-        """Return the rows that count. ``name`` is "y" for those trained on."""
-        raise NotImplementedError
-
-    def _output_names(self) -> list[Hashable]:
-        raise NotImplementedError
-
-    def _explained(self, output: Any, column: int) -> Any:
-        """Return the number that an explanation shares out, from a node's output."""
-        raise NotImplementedError
-
-    def _link(self, outputs: np.ndarray) -> np.ndarray:
-        """Turn the network's outputs into predictions."""
-        return outputs
-
-    def _net_settings(self, training: Targets) -> dict[str, Any]:
-        return {}
-
     def _predictions(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         return self._predict_nodes(self._read_nodes(X, reset=False))
@@ -232,13 +201,11 @@ class SupervisedNetwork(NetworkEstimator):
         nodes, is_fresh = training.nodes, not self._is_resuming()
         features = self._training_features(nodes.graph)
         n_outputs = len(self._output_names())
-        stopper = early_stopper(self.patience)
-        stops = validation is not None and bool(self.early_stopping)
         with self._training():
             self._build_net(
                 self._describe(features.shape[1], n_outputs, self.graph_),
                 self._auto_decay(len(pd.unique(nodes.rows)), n_outputs),
-                [("patience", stopper)] * stops,
+                self._stoppers(validation),
                 **self._net_settings(training),
             )
             self.net_.consistency, network = self.consistency, self.net_.module_
@@ -273,7 +240,6 @@ class SupervisedNetwork(NetworkEstimator):
             )
             epochs = np.clip(_SAMPLED_STEPS // data.n_steps, 3, _FULL_BATCH_EPOCHS)
             self._run(data, held_out, int(epochs))
-        self.best_epoch_ = stopper.best_epoch_ if stops else None
 
     def _auto_decay(self, n_labels: int, n_outputs: int) -> float:
         # A prior that labels outweigh as they grow in number. With few labels or

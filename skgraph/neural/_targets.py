@@ -29,7 +29,7 @@ class Targets:
         return cls(nodes, values, weights, np.arange(len(values)))[has_one]
 
     def __getitem__(self, keep: np.ndarray) -> "Targets":
-        nodes = Nodes(self.nodes.graph, self.nodes.rows[keep], self.nodes.direction)
+        nodes = replace(self.nodes, rows=self.nodes.rows[keep], ids=None, index=None)
         return Targets(nodes, self.values[keep], self.weights[keep], self.places[keep])
 
     @property

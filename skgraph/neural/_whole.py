@@ -1,9 +1,8 @@
 """Training a network on whole graphs with known outputs."""
 
-from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import torch
@@ -11,12 +10,10 @@ from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
-from skorch.callbacks import LRScheduler
 
 from skgraph._base.collection import Collection, check_same_columns, read_graphs
 from skgraph._base.constraints import COUNT
 from skgraph._base.estimator import all_or_nothing
-from skgraph._base.labels import read_weights
 from skgraph._base.nodes import Nodes
 from skgraph._base.preprocessing import needs_graph
 from skgraph._base.sklearn_private import StrOptions
@@ -26,12 +23,13 @@ from skgraph.graph import Graph
 from skgraph.graph._operators import heard_weights
 from skgraph.graph._structure import structural_features
 from skgraph.graph._tables import take_rows
+from skgraph.neural._estimator import NetworkEstimator
 from skgraph.neural._features import FeatureReader
-from skgraph.neural._holder import early_stopper
 from skgraph.neural._scaling import Matrix, scaled
 from skgraph.neural._stack import LayerStack
-from skgraph.neural._supervised import SupervisedNetwork
+from skgraph.neural._stopping import STOPPING_CONSTRAINTS
 from skgraph.neural._targets import Targets
+from skgraph.neural._tasks import Supervised
 from skgraph.nn._catalogue import built_in
 from skgraph.nn._collate import Collator, GraphBatch
 from skgraph.nn._data import Sampling
@@ -42,15 +40,16 @@ from skgraph.nn._schedule import CosineDecay
 _AUTO_EPOCHS = 60
 _AUTO_MIN_STEPS = 300
 _AUTO_DECAY = 1e-4
-_AS_FOR_NODES = (
-    *("direction", "preprocessor", "scale_features"),
-    *("early_stopping", "validation_fraction", "patience"),
-)
+_AS_FOR_NODES = "direction", "preprocessor", "scale_features"
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class WholeGraphNetwork(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, LayerStack, FeatureReader
+    Supervised,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+    LayerStack,
+    FeatureReader,
 ):
     """A network with one output for each graph. `GraphClassifier` has the docs."""
 
@@ -71,15 +70,11 @@ class WholeGraphNetwork(
     _network_class: ClassVar[Any] = ReadoutNetwork
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **LayerStack._parameter_constraints,
-        **{n: SupervisedNetwork._parameter_constraints[n] for n in _AS_FOR_NODES},
+        **STOPPING_CONSTRAINTS,
+        **{n: NetworkEstimator._parameter_constraints[n] for n in _AS_FOR_NODES},
         "readout": [StrOptions(set(READOUTS))],
         "batch_size": [COUNT],
     }
-    # What y means is for subclasses to say, as in `SupervisedNetwork`.
-    _read_targets: ClassVar[Callable[..., Targets]]
-    _output_names: ClassVar[Callable[..., list[Hashable]]]
-    _net_settings: ClassVar[Any] = SupervisedNetwork._net_settings
-    _link: ClassVar[Any] = SupervisedNetwork._link
 
     @all_or_nothing
     def fit(
@@ -104,30 +99,24 @@ class WholeGraphNetwork(
         X_val, y_val : optional
             A validation set, in the form of ``X`` and ``y``. It is not trained on.
         """
-        if (X_val is None) != (y_val is None):
-            raise ValueError("X_val and y_val go together. Pass both, or neither.")
         if needs_graph(self.preprocessor):
             raise ValueError(
                 "A step of the preprocessor works on one graph, and X holds many. "
                 "Apply that step to each, and pass Graph(adjacency, features=result)."
             )
-        with self._as_job(X, y, sample_weight, X_val, y_val):
+        with self._fitting(X, y, sample_weight, X_val, y_val):
             if is_fresh := not self._is_resuming():
                 self._draw_seed()
                 self._scaling = {}  # to be learned anew
             self._direction = self.direction
-            graphs = others = self._read_graphs(X, reset=is_fresh)
-            weights = read_weights(sample_weight, graphs)
-            training, validation = self._read_targets(y, graphs, weights, "y"), None
-            if X_val is not None:
-                others = self._read_graphs(X_val, name="X_val")
-                weights = np.ones(len(others.rows))
-                validation = self._read_targets(y_val, others, weights, "y_val")
-            elif self.early_stopping and self.early_stopping != "auto":
-                is_held_out = training.hold_out(self.validation_fraction, self._seed)
-                training, validation = training[~is_held_out], training[is_held_out]
+            graphs = self._read_graphs(X, reset=is_fresh)
+            given = self._given_targets(graphs, y, sample_weight)
             with self._training():
-                self._train(graphs, training, others, validation)
+                if X_val is None:
+                    self._train(*self._hold_out(given))
+                else:
+                    others = self._read_graphs(X_val, name="X_val")
+                    self._train(given, self._given_targets(others, y_val, name="y_val"))
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -201,29 +190,21 @@ class WholeGraphNetwork(
         batcher = network.batcher(graphs.graph, graphs.direction, inputs, **options)
         return Collator(batcher, graphs.bounds)
 
-    def _train(
-        self,
-        graphs: Collection,
-        training: Targets,
-        others: Collection,
-        validation: Targets | None,
-    ) -> None:
+    def _train(self, training: Targets, validation: Targets | None) -> None:
+        graphs = cast(Collection, training.nodes)
         features = self._training_features(graphs.graph)
         n_outputs = len(self._output_names())
-        stopper = early_stopper(self.patience)
-        stops = validation is not None and bool(self.early_stopping)
-        given = [c[1] if isinstance(c, tuple) else c for c in self.callbacks or ()]
-        decays = not any(isinstance(callback, LRScheduler) for callback in given)
+        decay = [] if self._has_own_schedule() else [("decay", CosineDecay())]
         architecture = self._describe(features.shape[1], n_outputs, graphs.graph)
         if self.norm == "batch" and _are_nodes_alike(graphs, features):
             architecture["norm"] = None  # it would turn every row into zeros
         self._build_net(
             architecture,
             _AUTO_DECAY,
-            [("patience", stopper)] * stops + [("decay", CosineDecay())] * decays,
+            [*self._stoppers(validation), *decay],
             **self._net_settings(training),
         )
-        sizes = np.diff(graphs.bounds)[training.nodes.rows]
+        sizes = np.diff(graphs.bounds)[graphs.rows]
         sampling = Sampling(int(self.batch_size), (), self._seed)
         n_steps = sampling.n_steps(len(sizes))
         self.net_.module_.calibrate(sizes, n_steps)
@@ -232,14 +213,14 @@ class WholeGraphNetwork(
         self._require_memory(
             collator, min(sizes.max() + n_others * sizes.mean(), sizes.sum())
         )
-        if others is not graphs:
+        if validation is not None and validation.nodes.graph is not graphs.graph:
+            others = cast(Collection, validation.nodes)
             checker = self._collator(others, self._features(others.graph))
         self._run(
             collator.labelled(*training.arrays, sampling),
             None if validation is None else checker.labelled(*validation.arrays),
             max(_AUTO_EPOCHS, _AUTO_MIN_STEPS // n_steps),
         )
-        self.best_epoch_ = stopper.best_epoch_ if stops else None
 
     def _describe(self, n_inputs: int, n_outputs: int, graph: Graph) -> dict[str, Any]:
         architecture = super()._describe(n_inputs, self.hidden_units, graph)

@@ -4,20 +4,16 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.utils import Tags
 
-from skgraph._base.labels import NodeClassifier
 from skgraph._storage import public
-from skgraph.neural._classifier import GNNClassifier
-from skgraph.neural._regressor import GNNRegressor
+from skgraph.neural._classification import CLASS_WEIGHT, Classification
+from skgraph.neural._regression import Regression
 from skgraph.neural._whole import WholeGraphNetwork
-from skgraph.nn._net import RegressorNet
 
 
 @public
 @dataclass(kw_only=True, repr=False, eq=False)
-class GraphClassifier(NodeClassifier, WholeGraphNetwork):
+class GraphClassifier(Classification, WholeGraphNetwork):
     """Classify whole graphs with a graph neural network.
 
     Each graph layer is followed by a normalisation and a ReLU. A readout sums each
@@ -96,29 +92,18 @@ class GraphClassifier(NodeClassifier, WholeGraphNetwork):
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **WholeGraphNetwork._parameter_constraints,
-        "class_weight": GNNClassifier._parameter_constraints["class_weight"],
-        "unlabeled": GNNClassifier._parameter_constraints["unlabeled"],
+        "class_weight": CLASS_WEIGHT,
+        "unlabeled": Classification._parameter_constraints["unlabeled"],
     }
-    # Labels mean the same whether a row is a node or a graph.
-    _net_class: ClassVar[Any] = GNNClassifier._net_class
-    _link: ClassVar[Any] = GNNClassifier._link
-    _output_names: ClassVar[Any] = GNNClassifier._output_names
-    _read_targets: ClassVar[Any] = GNNClassifier._read_targets
-    _net_settings: ClassVar[Any] = GNNClassifier._net_settings
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each class or label, in float32, for each graph."""
         return self._predictions(X)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags
-
 
 @public
 @dataclass(kw_only=True, repr=False, eq=False)
-class GraphRegressor(MultiOutputMixin, RegressorMixin, WholeGraphNetwork):
+class GraphRegressor(Regression, WholeGraphNetwork):
     """Predict one or several numbers for each graph with a graph neural network.
 
     It minimises the squared error of standardised outputs, so their units need no care.
@@ -139,12 +124,3 @@ class GraphRegressor(MultiOutputMixin, RegressorMixin, WholeGraphNetwork):
     """
 
     dropout: float = 0.0
-
-    _net_class = RegressorNet
-    # Outputs mean the same whether a row is a node or a graph.
-    predict: ClassVar[Any] = GNNRegressor.predict
-    score: ClassVar[Any] = GNNRegressor.score
-    _output_names: ClassVar[Any] = GNNRegressor._output_names
-    _read_targets: ClassVar[Any] = GNNRegressor._read_targets
-    _read_table_y: ClassVar[Any] = GNNRegressor._read_table_y
-    _learn_units: ClassVar[Any] = GNNRegressor._learn_units
