@@ -2,7 +2,11 @@ import ast
 import os
 import subprocess
 import sys
+from graphlib import TopologicalSorter
+from importlib.util import resolve_name
 from pathlib import Path
+
+import pytest
 
 import skgraph
 
@@ -20,7 +24,8 @@ LAYERS = [
     ["_cluster"],
     ["_base", "_gpu"],
     ["graph"],
-    ["_compiled", "_storage", "_memory", "_progress"],
+    ["_storage"],
+    ["_compiled", "_memory", "_progress"],
 ]
 
 
@@ -29,12 +34,34 @@ def output_of(code, **environment):
     return subprocess.check_output(command, text=True, env=os.environ | environment)
 
 
+def module_at(path):
+    parts = path.relative_to(PACKAGE.parent).with_suffix("").parts
+    return parts[:-1] if path.stem == "__init__" else parts
+
+
 def imports(path):
+    """Yield the parts of each name that a file imports, also inside functions."""
+    package = ".".join(path.relative_to(PACKAGE.parent).parts[:-1])
     for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-        if isinstance(node, ast.ImportFrom):
-            yield from (
-                f"{node.module}.{alias.name}".split(".") for alias in node.names
-            )
+        if isinstance(node, ast.Import):
+            yield from (tuple(alias.name.split(".")) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from ((*module.split("."), alias.name) for alias in node.names)
+
+
+@pytest.fixture(scope="module")
+def uses():
+    """Map each module of ours to those of ours that it imports."""
+    paths = {module_at(path): path for path in PACKAGE.rglob("*.py")}
+    return {
+        module: {
+            names if names in paths else names[:-1]
+            for names in imports(path)
+            if names[0] == "skgraph"
+        }
+        for module, path in paths.items()
+    }
 
 
 def test_importing_loads_nothing_heavy():
@@ -42,12 +69,20 @@ def test_importing_loads_nothing_heavy():
     assert not {"torch", "matplotlib", "numba", "networkx"} & set(loaded)
 
 
-def test_imports_point_down():
-    depth = {part: i for i, parts in enumerate(LAYERS) for part in parts}
-    for path in PACKAGE.glob("*/*.py"):
-        own = path.parent.name
-        used = {names[1] for names in imports(path) if names[0] == "skgraph"} - {own}
-        assert [part for part in used if depth[part] <= depth[own]] == [], path
+def test_imports_point_down(uses):
+    depth = {(part,): i for i, parts in enumerate(LAYERS) for part in parts}
+    depth[()] = -1  # skgraph/__init__.py
+    upward = [
+        (module, other)
+        for module, others in uses.items()
+        for other in others
+        if other[1:2] != module[1:2] and depth[other[1:2]] <= depth[module[1:2]]
+    ]
+    assert upward == []
+
+
+def test_no_files_import_each_other(uses):
+    assert set(TopologicalSorter(uses).static_order()) == set(uses)  # or CycleError
 
 
 def test_one_file_imports_private_names_of_scikit_learn():
