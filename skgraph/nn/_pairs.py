@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
 from skgraph._compiled.jit import frozen
@@ -79,26 +78,10 @@ class PairNetwork(Network):
 
 def pair_dots(x: Tensor, pairs: np.ndarray) -> Tensor:
     """Return the product of each pair's two rows of ``x``. Bounds go unchecked."""
-    if _device.uses_numba(x.device):
-        return _PairDots.apply(x.contiguous(), frozen(pairs, np.int64))
+    if _device.uses_numba(x.device) and not x.requires_grad:  # no copy of the rows
+        return torch.from_numpy(_dots(x.contiguous(), frozen(pairs, np.int64)))
     first, second = upload(pairs, x.device).T
     return (x.index_select(0, first) * x.index_select(0, second)).sum(dim=1)
-
-
-class _PairDots(torch.autograd.Function):
-    """The products without a copy of both rows for each pair."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, pairs: np.ndarray) -> Tensor:
-        ctx.save_for_backward(x)
-        ctx.pairs = pairs
-        return torch.from_numpy(_dots(x, pairs))
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        (x,) = ctx.saved_tensors
-        return _dots_gradient(x, ctx.pairs, grad.contiguous().numpy()), None
 
 
 class _PairLoss(torch.autograd.Function):
