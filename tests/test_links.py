@@ -35,7 +35,7 @@ from skgraph import (
 from skgraph.link._evidence import _GAINS, Evidence
 from skgraph.nn._catalogue import CONVS
 from skgraph.nn._net import GraphNet
-from skgraph.nn._pairs import LinkNet, pair_dots
+from skgraph.nn._pairs import LinkNet, _dots_gradient, pair_dots
 from skgraph.nn._tiles import TiledCSR
 from tests.graphs import AWKWARD, random_adjacency
 from tests.test_stored import load
@@ -89,6 +89,23 @@ def test_evidence_equals_dense_sums_on_the_graph_without_the_pair(seed, directed
         assert_allclose(row, expected, atol=1e-5)
 
 
+def test_one_pair_needs_no_memory_for_each_node():
+    n_nodes = 5000
+    path = sparse.diags_array([1.0, 1.0], offsets=[-1, 1], shape=(n_nodes, n_nodes))
+    model = predictor(Graph(path), max_epochs=1, n_folds=2, n_components=8).fit()
+    model.embedding_.flags.writeable = False  # as joblib maps it
+    pairs = np.column_stack([np.arange(n_nodes - 2), np.arange(2, n_nodes)])
+    expected = model.decision_function(pairs)
+    tracemalloc.start()
+    try:
+        found = [model.decision_function(pairs[[row]])[0] for row in (7, 7, 8)]
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert_allclose(found, expected[[7, 7, 8]], atol=1e-5)
+    assert peak < 16 * n_nodes
+
+
 def test_a_hub_is_a_shared_neighbour_but_no_step_of_a_longer_path():
     graph = nx.star_graph(2000)
     graph.add_edges_from([(1, 2), (2, 3)])
@@ -102,9 +119,11 @@ def test_a_hub_is_a_shared_neighbour_but_no_step_of_a_longer_path():
 def test_pair_products_and_their_gradient_equal_torchs(width):
     x = torch.linspace(-1, 1, 7 * width).view(7, width).requires_grad_()
     pairs = np.random.default_rng(0).integers(7, size=(20, 2))
-    outputs = pair_dots(x, pairs), (x[pairs[:, 0]] * x[pairs[:, 1]]).sum(dim=1)
-    results = [(out, *torch.autograd.grad(out.sin().sum(), x)) for out in outputs]
-    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+    expected = (x[pairs[:, 0]] * x[pairs[:, 1]]).sum(dim=1)
+    torch.testing.assert_close(pair_dots(x.detach(), pairs), expected)
+    slopes = expected.detach().cos()
+    (gradient,) = torch.autograd.grad(expected, x, slopes)
+    torch.testing.assert_close(_dots_gradient(x, pairs, slopes.numpy()), gradient)
 
 
 @pytest.mark.parametrize("width", [1, 32, 77])

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from skgraph._compiled import lanes
-from skgraph._compiled.jit import kernel
+from skgraph._compiled.jit import empty, kernel
 
 N_PATH_SUMS = 5
 # Paths of three steps avoid nodes with more neighbours than this. They say little, and
@@ -16,6 +16,13 @@ _LOOK_AHEAD = 8
 _RUN = 64
 
 
+def new_scratch(n_nodes: int) -> np.ndarray:
+    """Return what one call of `path_sums` at a time works in; its last row counts."""
+    seen = empty((n_nodes + 1, 4), np.float64)
+    seen.fill(0)
+    return seen
+
+
 @kernel
 def path_sums(
     indptr: np.ndarray,
@@ -24,6 +31,7 @@ def path_sums(
     shares: np.ndarray,
     pairs: np.ndarray,
     out: np.ndarray,
+    seen: np.ndarray,
     start: int,
     stop: int,
 ) -> None:
@@ -33,42 +41,72 @@ def path_sums(
     takes the pair's own edge. ``shares`` has two factors for each node passed through.
     The columns are two steps with no factor, the first and the second, then three steps
     with none and the second. Consecutive pairs with the same first end share work.
-    """
-    one, two = np.zeros(len(shares)), np.zeros((len(shares), 2))
 
-    def spread(node: int, keep: float) -> None:
-        """Fill in what is one and two steps from a node; with ``keep=0``, wipe it."""
+    ``seen`` comes from `new_scratch`. A node's row holds only while it bears the latest
+    stamp, so nothing needs wiping, and a call costs what its pairs reach.
+    """
+
+    def meet(node: Any, stamp: float, weight: float) -> None:
+        seen[node, 0], seen[node, 1] = stamp, weight
+        seen[node, 2] = seen[node, 3] = 0
+
+    def spread(node: int, stamp: float) -> None:
+        """Note the weight of one step from a node, and the two sums over two steps."""
+        for i in range(indptr[node], indptr[node + 1]):
+            meet(indices[i], stamp, weights[i])
         for i in range(indptr[node], indptr[node + 1]):
             near = indices[i]
-            one[near] = keep * weights[i]
             if indptr[near + 1] - indptr[near] <= HUB:
+                weight, share = weights[i], shares[near, 1]
                 for j in range(indptr[near], indptr[near + 1]):
-                    far, path = indices[j], weights[i] * weights[j]
-                    two[far, 0] = keep * (two[far, 0] + path)
-                    two[far, 1] = keep * (two[far, 1] + path * shares[near, 1])
+                    far, path = np.uint32(indices[j]), weight * weights[j]
+                    if seen[far, 0] != stamp:
+                        meet(far, stamp, 0.0)
+                    seen[far, 2] += path
+                    seen[far, 3] += path * share
 
+    stamp = 0.0
     for row in range(start, stop):
         first, second = pairs[row, 0], pairs[row, 1]
         if row == start or first != pairs[row - 1, 0]:
-            if row > start:
-                spread(pairs[row - 1, 0], 0.0)
-            spread(first, 1.0)
-        own = one[second] if indptr[second + 1] - indptr[second] <= HUB else 0.0
+            stamp = seen[-1, 0] = seen[-1, 0] + 1
+            spread(first, stamp)
+        is_passable = indptr[second + 1] - indptr[second] <= HUB
+        own = seen[second, 1] if is_passable and seen[second, 0] == stamp else 0.0
         common = adamic = resource = three = damped = 0.0
         for i in range(indptr[second], indptr[second + 1]):
             near, weight = indices[i], weights[i]
-            if near == first or (one[near] == 0 and two[near, 0] == 0):
+            if near == first or seen[near, 0] != stamp:
                 continue
-            common += one[near] * weight
-            adamic += one[near] * weight * shares[near, 0]
-            resource += one[near] * weight * shares[near, 1]
+            through = seen[near, 1] * weight
+            common += through
+            adamic += through * shares[near, 0]
+            resource += through * shares[near, 1]
             if indptr[near + 1] - indptr[near] <= HUB:
                 detour = own * weight  # first, second, near: that takes the own edge
-                three += (two[near, 0] - detour) * weight
+                three += (seen[near, 2] - detour) * weight
                 last = weight * shares[near, 1]
-                damped += (two[near, 1] - detour * shares[second, 1]) * last
+                damped += (seen[near, 3] - detour * shares[second, 1]) * last
         out[row, 0], out[row, 1], out[row, 2] = common, adamic, resource
         out[row, 3], out[row, 4] = three, damped
+
+
+@kernel
+def entries(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+) -> np.ndarray:
+    """Look entries of a sorted CSR matrix up by bisection."""
+    out = np.zeros(len(rows), values.dtype)
+    for i in range(len(rows)):
+        start, stop = indptr[rows[i]], indptr[rows[i] + 1]
+        place = start + np.searchsorted(indices[start:stop], columns[i])
+        if place < stop and indices[place] == columns[i]:
+            out[i] = values[place]
+    return out
 
 
 @kernel

@@ -8,10 +8,11 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from skgraph._compiled.jit import frozen
-from skgraph._compiled.pairs import N_PATH_SUMS, path_sums, sparse_dots
+from skgraph._compiled.pairs import N_PATH_SUMS, new_scratch, path_sums, sparse_dots
 from skgraph._compiled.threads import map_blocks
 from skgraph.graph import Graph
 from skgraph.graph._operators import loopless_weights
+from skgraph.link._links import weights_at
 
 # These bring the sums over paths to about one size. Stored models rely on them.
 _GAINS = np.array([4, 8, 30, 2, 300], dtype=np.float32)
@@ -41,6 +42,7 @@ class Evidence:
         strengths = np.where(self._counts, weights.sum(axis=1), 1)
         shares = np.column_stack([1 / np.log1p(strengths), 1 / strengths])
         self._graph = *_arrays(weights), frozen(shares)
+        self._spare: list[np.ndarray] = []
         self._features = None
         if features is not None:
             rows = normalize(sparse.csr_array(features))
@@ -67,9 +69,8 @@ class Evidence:
         pairs, n_pairs, n_nodes = frozen(pairs, np.int64), len(pairs), len(self._counts)
         sums = np.empty((n_pairs, N_PATH_SUMS), dtype=np.float32)
         work = n_pairs * _COST * (1 + self._weights.nnz // n_nodes)
-        # Each block clears a row of scratch memory for every node.
-        run = partial(map_blocks, n_rows=n_pairs, work=work, min_rows=1 + n_nodes // 16)
-        run(partial(path_sums, *self._graph, pairs, sums))
+        run = partial(map_blocks, n_rows=n_pairs, work=work)
+        run(partial(self._sum_paths, pairs, sums))
         cosines = np.zeros(n_pairs, dtype=np.float32)
         if self._features is not None:
             run(partial(sparse_dots, *self._features, pairs, cosines))
@@ -77,12 +78,20 @@ class Evidence:
             [np.log1p(sums.clip(0) * _GAINS), cosines * _COSINE_GAIN]
         )
 
+    def _sum_paths(self, pairs: Any, sums: Any, start: int, stop: int) -> None:
+        try:
+            scratch = self._spare.pop()
+        except IndexError:  # none yet, or other threads have them all
+            scratch = new_scratch(len(self._counts))
+        path_sums(*self._graph, pairs, sums, scratch, start, stop)
+        self._spare.append(scratch)
+
     def _degrees(self, first: np.ndarray, second: np.ndarray) -> list[np.ndarray]:
-        there = self._arcs[first, second]
+        there = weights_at(self._arcs, first, second)
         degrees = self._out[first] - there, self._in[second] - there
         if not self._directed:
             return [np.minimum(*degrees), np.maximum(*degrees)]
-        back = self._arcs[second, first]
+        back = weights_at(self._arcs, second, first)
         return [*degrees, self._in[first] - back, self._out[second] - back]
 
 

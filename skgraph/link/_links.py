@@ -1,10 +1,13 @@
 """A graph as a set of links: pairs of distinct nodes with an arc either way."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from skgraph._compiled.jit import frozen
+from skgraph._compiled.pairs import entries
 from skgraph.graph import Graph
 
 
@@ -12,6 +15,12 @@ def pair_keys(pairs: np.ndarray) -> np.ndarray:
     """Number the unordered pairs 0, 1, 2, ...: {0, 1}, {0, 2}, {1, 2}, {0, 3}, ..."""
     low, high = np.minimum(*pairs.T), np.maximum(*pairs.T).astype(np.int64)
     return high * (high - 1) // 2 + low
+
+
+def weights_at(matrix: sparse.csr_array, rows: Any, columns: Any) -> np.ndarray:
+    """Return ``matrix[rows, columns]``. SciPy would read a hub's row for each."""
+    arrays = map(frozen, (matrix.indptr, matrix.indices, matrix.data))
+    return entries(*arrays, frozen(rows, np.int64), frozen(columns, np.int64))
 
 
 def flipped_at_random(pairs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -24,9 +33,9 @@ class Links:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        entries = np.column_stack(graph.adjacency.tocoo().coords)
-        self._is_arc = entries[:, 0] != entries[:, 1]
-        self.arcs = entries[self._is_arc]
+        ends = np.column_stack(graph.adjacency.tocoo().coords)
+        self._is_arc = ends[:, 0] != ends[:, 1]
+        self.arcs = ends[self._is_arc]
         self.keys, self.link_of_arc = np.unique(
             pair_keys(self.arcs), return_inverse=True
         )
@@ -75,7 +84,7 @@ def with_links(graph: Graph, pairs: np.ndarray) -> Graph:
     """Add arcs of the mean weight where there are none; edges, if it is undirected."""
     old = graph.adjacency
     if len(pairs):
-        pairs = pairs[old[pairs[:, 0], pairs[:, 1]] == 0].astype(old.indices.dtype)
+        pairs = pairs[weights_at(old, *pairs.T) == 0].astype(old.indices.dtype)
         weights = np.full(len(pairs), mean_weight(graph))
         new = sparse.csr_array((weights, tuple(pairs.T)), shape=old.shape)
         old = old + (new if graph.directed else new + new.T)

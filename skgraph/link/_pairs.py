@@ -9,7 +9,7 @@ from sklearn.utils.validation import column_or_1d
 
 from skgraph.graph import Graph, NeighborsGraph, as_graph
 from skgraph.graph._ids import as_index, examples, locate
-from skgraph.link._links import pair_keys
+from skgraph.link._links import pair_keys, weights_at
 
 
 def given_graph(graph: Any) -> Graph:
@@ -89,10 +89,11 @@ def refuse_swapped(estimator: Any, X: Any, name: str = "X") -> None:
 
 def are_linked(pairs: np.ndarray, graph: Graph) -> np.ndarray:
     """Tell for each pair whether the graph has an arc either way."""
-    if not len(pairs):
-        return np.zeros(0, dtype=bool)
     adjacency, (first, second) = graph.adjacency, pairs.T
-    return (adjacency[first, second] != 0) | (adjacency[second, first] != 0)
+    is_linked = weights_at(adjacency, first, second) != 0
+    if graph.directed:
+        is_linked |= weights_at(adjacency, second, first) != 0
+    return is_linked
 
 
 def refuse_repeats(pairs: np.ndarray, graph: Graph, name: str = "X") -> None:

@@ -221,13 +221,16 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
             bool(self.verbose),
         )
         shape = (*rows.shape, int(k))
-        return ids.to_numpy()[found].reshape(shape), expit(odds).reshape(shape)
+        return ids[found.ravel()].to_numpy().reshape(shape), expit(odds).reshape(shape)
 
     def _log_odds(self, pairs: np.ndarray, grouped: bool = False) -> np.ndarray:
         with self._predicting(), torch.no_grad():
             evidence = self._evidence.of(pairs, grouped=grouped)
+            rows = self.embedding_
+            if pairs.size < len(rows):  # copy or send no more than these need
+                rows, pairs = rows[pairs.ravel()], np.arange(pairs.size).reshape(-1, 2)
             # joblib's memory maps are read-only, which torch objects to.
-            vectors = torch.from_numpy(np.require(self.embedding_, requirements="W"))
+            vectors = torch.from_numpy(np.require(rows, requirements="W"))
             odds = self.net_.module_.score(
                 vectors.to(self.net_.device), pairs, evidence
             )
