@@ -135,10 +135,14 @@ class NetworkEstimator(
         batcher = kept.get(n_layers)
         if batcher is None or batcher.origin != (graph, nodes.direction):
             batcher = self._batcher(nodes, self._features(graph), n_layers=n_layers)
-            is_small = len(nodes.rows) <= _SMALL_REQUEST * graph.n_nodes
-            if is_small and graph is self.graph_:
+            if self._is_one_of_many(nodes):
                 kept[n_layers] = batcher
         return batcher
+
+    def _is_one_of_many(self, nodes: Nodes) -> bool:
+        """Tell whether more requests are likely, which could share this one's work."""
+        is_small = len(nodes.rows) <= _SMALL_REQUEST * nodes.graph.n_nodes
+        return is_small and nodes.graph is self.graph_
 
     def _choose_sampling(self, suits_one_batch: Callable[[], bool]) -> Sampling | None:
         """Set ``batch_size_``, and return how to sample, if at all."""

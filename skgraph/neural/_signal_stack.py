@@ -12,6 +12,7 @@ from skgraph._base.constraints import COUNT
 from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._memory import require_memory
 from skgraph.graph import Graph
+from skgraph.graph._cache import kept_for
 from skgraph.neural._holder import AUTO, NetHolder
 from skgraph.nn._levels import Arrays, Level, pyramid, with_spectrum
 from skgraph.nn._net import ClassifierNet
@@ -119,8 +120,10 @@ class SignalStack(NetHolder):
         return [int(count) for count in counts]
 
     def _batch(self, signals: np.ndarray) -> SignalBatch:
-        device = self.net_.module_.layers[0].bias.device
-        return SignalBatch(signals, [Level(level, device) for level in self._levels])
+        kept, device = kept_for(self.net_), self.net_.module_.layers[0].bias.device
+        if (levels := kept.get(device)) is None:
+            levels = kept[device] = [Level(level, device) for level in self._levels]
+        return SignalBatch(signals, levels)
 
 
 def _require_room(

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.nodes import Nodes
 from skgraph._base.sklearn_private import Interval
+from skgraph.graph._cache import kept_for
 from skgraph.graph._ids import examples, locate_some
 from skgraph.neural._batching import fits_in_one_batch
 from skgraph.neural._estimator import NetworkEstimator
@@ -175,6 +176,18 @@ class SupervisedNetwork(Supervised, NetworkEstimator):
     def _predict_nodes(self, nodes: Nodes) -> np.ndarray:
         if not self._smoothing:
             return self._link(self._forward(nodes))
+        # torch counts the changes to a weight, as when another is loaded over it.
+        edits = [parameter._version for parameter in self.net_.module_.parameters()]
+        kept, key = kept_for(self.net_), (nodes.graph, edits)
+        kept_key, smoothed = kept.get("smoothed", (None, None))
+        if kept_key != key:
+            smoothed = self._smoothed(nodes)
+            if self._is_one_of_many(nodes):
+                kept["smoothed"] = key, smoothed
+        return smoothed[nodes.rows]
+
+    def _smoothed(self, nodes: Nodes) -> np.ndarray:
+        """Return the predictions for all nodes of the graph."""
         everyone = replace(nodes, rows=np.arange(nodes.graph.n_nodes))
         predicted = self._link(self._forward(everyone))
         rows = nodes.graph.nodes.get_indexer(self._known_nodes)
@@ -182,7 +195,7 @@ class SupervisedNetwork(Supervised, NetworkEstimator):
         with self._predicting():
             return correct_and_smooth(
                 nodes, predicted, *known, self._smoothing, smooth=is_classifier(self)
-            )[nodes.rows]
+            )
 
     def _keep_for_smoothing(self, targets: Targets) -> None:
         strength = self.correct_and_smooth
