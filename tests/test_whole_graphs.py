@@ -16,7 +16,8 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_sco
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import estimator_checks as checks
-from skorch.callbacks import Callback, EpochScoring
+from sklearn.utils.validation import validate_data
+from skorch.callbacks import Callback, EpochScoring, LRScheduler
 from torch_geometric.data import Batch, Data, InMemoryDataset
 
 from skgraph import Graph, GraphClassifier, GraphFilter, GraphRegressor, with_graph
@@ -28,6 +29,7 @@ from tests.test_stored import load
 RNG = np.random.default_rng(0)
 SHAPES = [kind(n) for n in range(5, 17) for kind in (nx.cycle_graph, nx.star_graph)]
 BARE, Y = [*map(Graph.from_networkx, SHAPES)], np.arange(24) % 2
+EDGE = Graph([[0, 1], [1, 0]])
 
 
 def featured(adjacency):
@@ -291,14 +293,51 @@ def test_pickles_warm_starts_and_follows_conventions(kind):
         loaded.fit(BARE, Y)
     with pytest.raises(NotFittedError):
         clone(model).predict(GRAPHS)
-    for check in (
-        checks.check_no_attributes_set_in_init,
-        checks.check_parameters_default_constructible,
-        checks.check_param_validation,
-        checks.check_set_params,
-        checks.check_mixin_order,
-    ):
-        check(kind.__name__, kind())
+    checks.check_param_validation(kind.__name__, kind())
+
+
+class OnRows:
+    """Makes each row of a table a graph, so that scikit-learn's checks can run."""
+
+    def _read_graphs(self, X, reset=False, name="X"):
+        rows = validate_data(self, X, reset=reset)
+        graphs = [EDGE._replace(features=np.stack([row, row])) for row in rows]
+        return super()._read_graphs(graphs, reset, name)
+
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        tags.input_tags.one_d_array, tags.input_tags.two_d_array = False, True
+        return tags
+
+
+class RowClassifier(OnRows, GraphClassifier):
+    pass
+
+
+class RowRegressor(OnRows, GraphRegressor):
+    pass
+
+
+SMALL = {"n_layers": 1, "hidden_units": 16, "lr": 0.05, "max_epochs": 6, "dropout": 0}
+
+
+@checks.parametrize_with_checks(
+    [RowClassifier(**SMALL), RowRegressor(**SMALL)],
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": "repeats change the batches"
+    },
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("as_class", [False, True])
+def test_a_given_scheduler_replaces_the_cosine(as_class):
+    class Constant(LRScheduler):
+        on_train_begin = on_epoch_end = lambda *args, **kwargs: None
+
+    model = fit(callbacks=[("own", Constant if as_class else Constant())])
+    assert model.net_.optimizer_.param_groups[0]["lr"] == model.lr
 
 
 @pytest.mark.parametrize(
