@@ -45,6 +45,14 @@ def path_sums(
     ``seen`` comes from `new_scratch`. A node's row holds only while it bears the latest
     stamp, so nothing needs wiping, and a call costs what its pairs reach.
     """
+    zero = lanes.zeros(seen, 1)
+    ends, values = indices.reshape(-1, 1), weights.reshape(-1, 1)
+
+    def expect(node: int) -> None:
+        """Ask for a node's arcs, since waiting for memory takes most of the time."""
+        lanes.prefetch(ends, indptr[node], 0, zero)
+        lanes.prefetch(values, indptr[node], 0, zero)
+        lanes.prefetch(shares, node, 0, zero)
 
     def meet(node: Any, stamp: float, weight: float) -> None:
         seen[node, 0], seen[node, 1] = stamp, weight
@@ -54,12 +62,15 @@ def path_sums(
         """Note the weight of one step from a node, and the two sums over two steps."""
         for i in range(indptr[node], indptr[node + 1]):
             meet(indices[i], stamp, weights[i])
+            expect(indices[i])
         for i in range(indptr[node], indptr[node + 1]):
             near = indices[i]
             if indptr[near + 1] - indptr[near] <= HUB:
                 weight, share = weights[i], shares[near, 1]
                 for j in range(indptr[near], indptr[near + 1]):
                     far, path = np.uint32(indices[j]), weight * weights[j]
+                    ahead = indices[min(j + 2 * _LOOK_AHEAD, len(indices) - 1)]
+                    lanes.prefetch(seen, ahead, 0, zero)
                     if seen[far, 0] != stamp:
                         meet(far, stamp, 0.0)
                     seen[far, 2] += path
@@ -68,6 +79,7 @@ def path_sums(
     stamp = 0.0
     for row in range(start, stop):
         first, second = pairs[row, 0], pairs[row, 1]
+        expect(pairs[min(row + 2, stop - 1), 1])
         if row == start or first != pairs[row - 1, 0]:
             stamp = seen[-1, 0] = seen[-1, 0] + 1
             spread(first, stamp)
