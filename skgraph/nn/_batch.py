@@ -169,6 +169,11 @@ class Batcher:
                 hop.csr.prepare(backward=True)
         return Batch(features, blocks, nodes, self._wanted(picks, len(targets)))
 
+    def closed(self, nodes: np.ndarray, hop: sparse.csr_array, values: Any) -> Batch:
+        """Return the batch of nodes that hear only each other, through ``hop``."""
+        blocks = self._blocks([hop] * self.n_hops, nodes, len(nodes))
+        return Batch(self._place(values, nodes), blocks, nodes, None)
+
     @property
     def bytes_per_node(self) -> int:
         """About how much an exact pass holds for each node that it reads."""

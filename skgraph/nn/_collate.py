@@ -106,17 +106,12 @@ class Collator:
         return values.toarray() if is_narrow else values
 
     def _part(self, graphs: np.ndarray) -> tuple[Batch, Segments]:
-        batcher, starts, stops = (
-            self.batcher,
-            self.bounds[graphs],
-            self.bounds[graphs + 1],
-        )
+        batcher, table = self.batcher, self._features
+        starts, stops = self.bounds[graphs], self.bounds[graphs + 1]
         nodes, hop = components(batcher.operator, starts, stops)
         segments = Segments(np.append(0, np.cumsum(stops - starts)), batcher.device)
-        blocks = batcher._blocks([hop] * batcher.n_hops, nodes, len(nodes))
-        if (subgraph := blocks[0].subgraph) is not None:
-            vars(subgraph)["batch"] = segments.owners
-        table = self._features
         rows = table[nodes] if sparse.issparse(table) else table.take(nodes, axis=0)
-        features = batcher._place(rows, nodes)
-        return Batch(features, blocks, nodes, None), segments
+        batch = batcher.closed(nodes, hop, rows)
+        if (subgraph := batch.blocks[0].subgraph) is not None:
+            vars(subgraph)["batch"] = segments.owners
+        return batch, segments
