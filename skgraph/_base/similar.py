@@ -81,9 +81,13 @@ def _best_cosines(
         cosines = (vectors[asked] * scales[asked, None]) @ vectors.T
         cosines *= scales
         cosines[np.arange(len(asked)), asked] = -np.inf
-        best = np.sort(np.argpartition(cosines, -k)[:, -k:])
-        values = np.take_along_axis(cosines, best, axis=1)
-        order = np.argsort(-values, kind="stable")
-        found[batch] = np.take_along_axis(best, order, axis=1)
-        scores[batch] = np.take_along_axis(values, order, axis=1)
+        found[batch], scores[batch] = largest(cosines, k)
     return found, scores.clip(-1, 1)
+
+
+def largest(values: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the columns of each row's ``k`` largest values, best first, and those."""
+    best = np.sort(np.argpartition(values, -k)[:, -k:])
+    values = np.take_along_axis(values, best, axis=1)
+    order = np.argsort(-values, kind="stable")
+    return np.take_along_axis(best, order, 1), np.take_along_axis(values, order, 1)

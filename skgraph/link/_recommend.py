@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
+from skgraph._base.similar import largest
 from skgraph._progress import ProgressBar
 
 _BLOCK_PAIRS = 2**16
@@ -30,10 +31,6 @@ def best_partners(
             values = score(pairs.reshape(-1, 2)).reshape(len(asked), n_nodes)
             values[linked[asked].nonzero()] = -np.inf
             values[np.arange(len(asked)), asked] = -np.inf
-            best = np.sort(np.argpartition(values, -k)[:, -k:])
-            values = np.take_along_axis(values, best, axis=1)
-            order = np.argsort(-values, kind="stable")
-            found[block] = np.take_along_axis(best, order, axis=1)
-            scores[block] = np.take_along_axis(values, order, axis=1)
+            found[block], scores[block] = largest(values, k)
             bar.update(len(asked))
     return found, scores
