@@ -11,13 +11,14 @@ from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from skgraph._base.attachment import attach
+from skgraph._base.attachment import attach, attached_nodes
 from skgraph._base.estimator import GraphEstimator
 from skgraph._base.forms import DESCRIPTIONS, Form, LentGraph, read_rows
 from skgraph._base.samples import Nodes
 from skgraph._base.sklearn_private import StrOptions
+from skgraph._base.surroundings import surroundings
 from skgraph.graph import Graph, NeighborsGraph, as_graph
-from skgraph.graph._operators import DIRECTIONS
+from skgraph.graph._operators import DIRECTIONS, mark_as_excerpt
 from skgraph.graph._tables import (
     Table,
     as_named,
@@ -38,8 +39,13 @@ class NodeEstimator(GraphEstimator):
         "direction": [StrOptions(set(DIRECTIONS))],
     }
 
-    def _read_nodes(self, X: Any, *, reset: bool, name: str = "X") -> Nodes:
-        """Decide what ``X`` means. ``reset`` fixes the graph and the form, at fit."""
+    def _read_nodes(
+        self, X: Any, *, reset: bool, name: str = "X", n_hops: int | None = None
+    ) -> Nodes:
+        """Decide what ``X`` means. ``reset`` fixes the graph and the form, at fit.
+
+        A graph that is built for ``X`` may lack the nodes beyond ``n_hops``.
+        """
         if reset:
             self._direction = self.direction
             self._neighbors: NeighborsGraph | None = None
@@ -49,7 +55,7 @@ class NodeEstimator(GraphEstimator):
             else:
                 self.graph_ = as_graph(self.graph)
         if self._neighbors is not None:
-            return self._read_table(X, self._neighbors, reset)
+            return self._read_table(X, self._neighbors, reset, n_hops)
 
         form, table, rows = read_rows(X, self.graph_, name, self._takes_ids(reset))
         if reset:
@@ -68,7 +74,7 @@ class NodeEstimator(GraphEstimator):
         validate_data(self, table, reset=reset, skip_check_array=True)
         if form == "matrix":
             return replace(nodes, graph=self.graph_._replace(features=table))
-        graph = self._frame_graph(table, rows, reset)
+        graph = self._frame_graph(table, rows, reset, n_hops)
         return replace(nodes, graph=graph, rows=graph.positions(nodes.ids))
 
     def _scored_nodes(self, X: Any, n_rows: int) -> Nodes:
@@ -106,9 +112,12 @@ class NodeEstimator(GraphEstimator):
             self.graph_, rows, self._direction, known_ids[rows], known_ids, index
         )
 
-    def _frame_graph(self, frame: Any, rows: np.ndarray, reset: bool) -> Graph:
+    def _frame_graph(
+        self, frame: Any, rows: np.ndarray, reset: bool, n_hops: int | None
+    ) -> Graph:
         """Return the subgraph of the training rows and these, whose features win."""
-        features = frame.set_axis(self.graph_.nodes[rows])
+        ids, near = self.graph_.nodes, None
+        features = frame.set_axis(ids[rows])
         if reset:
             self._training_rows = features.copy()
         else:
@@ -118,8 +127,12 @@ class NodeEstimator(GraphEstimator):
                     f"fit saw {describe_columns(known)}, but X has "
                     f"{describe_columns(frame)}. Pass X[columns_at_fit]."
                 )
-            is_wanted = known.index.isin(self.graph_.nodes)
-            is_wanted &= ~known.index.isin(features.index)
+            if n_hops is not None:
+                near = surroundings(self.graph_, self._direction, rows, n_hops)
+            if near is not None:
+                places = known.index.get_indexer(ids := ids[near])
+                known = known.iloc[places[places >= 0]]
+            is_wanted = known.index.isin(ids) & ~known.index.isin(features.index)
             if is_wanted.any():
                 features = stack_rows(known[is_wanted], features)
         # In the graph's order, the order of the rows has no bearing on the result.
@@ -127,9 +140,13 @@ class NodeEstimator(GraphEstimator):
         graph = self.graph_.subgraph(features.index)._replace(features=features)
         if reset:
             _warn_of_lost_edges(self.graph_, rows, graph)
+        if near is not None:
+            mark_as_excerpt(graph)
         return graph
 
-    def _read_table(self, X: Any, neighbors: NeighborsGraph, reset: bool) -> Nodes:
+    def _read_table(
+        self, X: Any, neighbors: NeighborsGraph, reset: bool, n_hops: int | None
+    ) -> Nodes:
         """Link the training rows to each other, and later rows to them alone."""
         table = self._check_table(X, reset)
         if reset:
@@ -139,9 +156,8 @@ class NodeEstimator(GraphEstimator):
             return Nodes(graph, np.arange(graph.n_nodes), self._direction)
         known = partial(self._points, self._training_rows, reset=False)
         points = self._points(self._like_training_rows(table), reset=False)
-        graph = attach(self.graph_, self._direction, neighbors, known, points)
-        graph = graph._replace(features=stack_rows(self._training_rows, table))
-        return Nodes(graph, np.arange(self.graph_.n_nodes, graph.n_nodes), "out")
+        linked = attach(self.graph_, self._direction, neighbors, known, points, n_hops)
+        return attached_nodes(*linked, self._training_rows, table)
 
     def _like_training_rows(self, table: Table) -> Table:
         """Return new rows with the column names that a preprocessor saw at fit."""

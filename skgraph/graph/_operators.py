@@ -12,7 +12,7 @@ from skgraph._compiled import arcs
 from skgraph._compiled.jit import frozen
 from skgraph._memory import require_memory
 from skgraph.graph._blocks import by_rows, transposed
-from skgraph.graph._cache import per_graph
+from skgraph.graph._cache import kept_for, per_graph
 from skgraph.graph._graph import Graph
 from skgraph.graph._mapped import empty_beside
 
@@ -45,7 +45,17 @@ def heard_weights(graph: Graph, direction: str) -> sparse.csr_array:
 def gcn_operator(graph: Graph, direction: str, self_loops: bool) -> sparse.csr_array:
     """Return ``D^-1/2 W D^-1/2``, optionally after giving each node a loop."""
     weights = heard_weights(graph, direction)
-    return normalized(_with_loops(weights) if self_loops else weights, np.float32)
+    if self_loops:
+        if not kept_for(graph).get("is an excerpt"):
+            _warn_if_faint(weights)
+        loops = (weights.diagonal() == 0).astype(np.float64)
+        weights = _plus_diagonal(weights, loops)
+    return normalized(weights, np.float32)
+
+
+def mark_as_excerpt(graph: Graph) -> None:
+    """Note that a graph's weights say nothing of those of the user's whole graph."""
+    kept_for(graph)["is an excerpt"] = True
 
 
 @per_graph
@@ -142,7 +152,7 @@ def _arrays(weights: sparse.csr_array) -> tuple[np.ndarray, ...]:
     return frozen(weights.indptr), frozen(weights.indices), frozen(weights.data, float)
 
 
-def _with_loops(weights: sparse.csr_array) -> sparse.csr_array:
+def _warn_if_faint(weights: sparse.csr_array) -> None:
     n_listeners = np.count_nonzero(np.diff(weights.indptr))
     if weights.data.sum() < 0.25 * n_listeners:
         warnings.warn(
@@ -152,7 +162,6 @@ def _with_loops(weights: sparse.csr_array) -> sparse.csr_array:
             UserWarning,
             stacklevel=2,
         )
-    return _plus_diagonal(weights, (weights.diagonal() == 0).astype(np.float64))
 
 
 def _plus_diagonal(weights: sparse.csr_array, loops: np.ndarray) -> sparse.csr_array:

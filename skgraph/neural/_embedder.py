@@ -185,7 +185,7 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
         ndarray of shape (n_rows, n_components)
         """
         check_is_fitted(self)
-        return self._embed(self._read_nodes(X, reset=False))
+        return self._embed(self._read_request(X, self._smoothing))
 
     @property
     def _n_features_out(self) -> int:

@@ -107,6 +107,19 @@ class NetworkEstimator(
             == joblib.hash(self._training_rows.copy())
         )
 
+    def _read_request(self, X: Any, n_more_hops: int | None = 0) -> Nodes:
+        """Read ``X``. After the layers, outputs spread so many hops, or any number."""
+        layers = self.net_.module_.layers
+        # These may look at the whole graph, or at all rows together.
+        is_global = any(layer.is_custom for layer in layers) or (
+            self.form_ == "frame" and self.preprocessor_ is not None
+        )
+        if is_global or n_more_hops is None:
+            return self._read_nodes(X, reset=False)
+        # One hop further lie the neighbours that make up the last ring's degrees.
+        n_hops = sum(layer.conv.n_hops for layer in layers) + n_more_hops + 1
+        return self._read_nodes(X, reset=False, n_hops=n_hops)
+
     def _batcher(self, nodes: Nodes, features: Matrix, **options: Any) -> Batcher:
         inputs = partial(scaled, features, **self._scaling)
         network = self.net_.module_

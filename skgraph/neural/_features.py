@@ -1,6 +1,7 @@
 """The way from a graph's features to a network's input."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,10 @@ from scipy import sparse
 from sklearn.utils.validation import validate_data
 
 from skgraph._base import preprocessing
-from skgraph._base.nodes import NodeEstimator
+from skgraph._base.attachment import attach, attached_nodes
+from skgraph._base.nodes import NodeEstimator, Nodes
 from skgraph._memory import require_memory
-from skgraph.graph import Graph
+from skgraph.graph import Graph, NeighborsGraph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._mapped import is_mapped
 from skgraph.graph._operators import gcn_operator
@@ -19,6 +21,10 @@ from skgraph.graph._structure import STRUCTURAL_NAMES, structural_features
 from skgraph.graph._tables import Table, as_table
 from skgraph.neural._scaling import Matrix, as_numbers, learn_scaling, scaled
 from skgraph.nn._catalogue import built_in
+
+
+class _Preprocessed(Graph):
+    """Rows of a table, whose features have been through the preprocessor."""
 
 
 class FeatureReader(NodeEstimator):
@@ -60,6 +66,8 @@ class FeatureReader(NodeEstimator):
             # The first weights are then a vector for each node. A node starts from
             # its neighbours' vectors too, or its own would just memorise its label.
             return gcn_operator(graph, self._direction, True)
+        if isinstance(graph, _Preprocessed):
+            return table
         if self.preprocessor_ is not None:
             _require_room_to_preprocess(table)
             return as_numbers(
@@ -99,20 +107,41 @@ class FeatureReader(NodeEstimator):
         validate_data(self, table, reset=reset, skip_check_array=True)
         return table
 
+    def _read_table(
+        self, X: Any, neighbors: NeighborsGraph, reset: bool, n_hops: int | None
+    ) -> Nodes:
+        """Preprocess new rows alone, and once for both their links and the network."""
+        if reset or self.preprocessor_ is None:
+            return super()._read_table(X, neighbors, reset, n_hops)
+        table = self._like_training_rows(self._check_table(X, reset=False))
+        kept, new = kept_for(neighbors), self._features(_unlinked(table))
+        if (known := kept.get("features")) is None:
+            known = kept["features"] = self._features(_unlinked(self._training_rows))
+        points = partial(self._as_points, known), self._as_points(new)
+        linked, near = attach(self.graph_, self._direction, neighbors, *points, n_hops)
+        graph = object.__new__(_Preprocessed)
+        vars(graph).update(vars(linked))
+        return attached_nodes(graph, near, known, new)
+
     def _points(self, table: Table, *, reset: bool) -> Any:
+        read = self._training_features if reset else self._features
+        return self._as_points(read(_unlinked(table)))
+
+    def _as_points(self, features: Matrix) -> Matrix:
         """Link rows as the network sees them, so that no unit decides who is near."""
-        n_rows = table.shape[0]
-        graph = Graph(sparse.csr_array((n_rows, n_rows)))._replace(features=table)
-        features = self._training_features(graph) if reset else self._features(graph)
         if self._neighbors is not None and self._neighbors.metric != "euclidean":
             return features  # other metrics need the values as they are
-        return scaled(features, np.arange(n_rows), **self._scaling)
+        return scaled(features, np.arange(features.shape[0]), **self._scaling)
 
     def _why_bound_to_graph(self) -> str | None:
         if self._learns_nodes:
             return "its graph has no features, so it learned a vector for each node"
         reason = preprocessing.why_bound_to_graph(self.preprocessor_)
         return reason or super()._why_bound_to_graph()
+
+
+def _unlinked(table: Table) -> Graph:
+    return Graph(sparse.csr_array((table.shape[0],) * 2))._replace(features=table)
 
 
 def _require_room_to_preprocess(table: Any) -> None:

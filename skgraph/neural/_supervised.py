@@ -93,7 +93,7 @@ class SupervisedNetwork(Supervised, NetworkEstimator):
         """
         check_is_fitted(self)
         n_layers = len(self._architecture["widths"]) - 1
-        return self._forward(self._read_nodes(X, reset=False), max(n_layers - 1, 1))
+        return self._forward(self._read_request(X), max(n_layers - 1, 1))
 
     def explain(self, node: Any, X: Any = None, *, target: Any = None) -> Explanation:
         """Return the neighbours and features that moved the network's output.
@@ -151,7 +151,8 @@ class SupervisedNetwork(Supervised, NetworkEstimator):
 
     def _predictions(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self._predict_nodes(self._read_nodes(X, reset=False))
+        nodes = self._read_request(X, None if self._smoothing else 0)
+        return self._predict_nodes(nodes)
 
     def _node_asked(self, node: Any, X: Any) -> Nodes:
         """Return the one node that `explain` is asked about."""

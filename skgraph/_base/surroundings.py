@@ -1,0 +1,33 @@
+"""The few nodes of a large graph that a small request can hear."""
+
+import numpy as np
+from scipy import sparse
+
+from skgraph.graph import Graph
+from skgraph.graph._cache import kept_for
+from skgraph.graph._operators import heard_weights
+
+# Past this share of the nodes, cutting them out costs more than it saves.
+_MAX_SHARE = 0.125
+
+
+def kept_weights(graph: Graph, direction: str) -> sparse.csr_array:
+    """Return `heard_weights`, which are worked out once for all requests."""
+    kept, key = kept_for(graph), ("heard", direction)
+    if (weights := kept.get(key)) is None:
+        weights = kept[key] = heard_weights(graph, direction)
+    return weights
+
+
+def surroundings(
+    graph: Graph, direction: str, rows: np.ndarray, n_hops: int
+) -> np.ndarray | None:
+    """Return the sorted nodes within some hops of ``rows``, or None if many."""
+    limit, nodes = _MAX_SHARE * graph.n_nodes, np.unique(rows)
+    ring = nodes
+    for _ in range(n_hops):
+        if len(nodes) > limit or not len(ring):
+            break
+        ring = np.setdiff1d(kept_weights(graph, direction)[ring].indices, nodes)
+        nodes = np.union1d(nodes, ring)
+    return nodes if len(nodes) <= limit else None
