@@ -1,5 +1,6 @@
 """A request for a few nodes reads their surroundings, and gets the same answer."""
 
+import pickle
 import warnings
 
 import numpy as np
@@ -96,6 +97,9 @@ def test_smoothing_runs_once_for_small_requests_until_the_weights_change(sizes):
     for node in 3, 4, 3:
         assert_array_equal(model.predict_proba([node])[0], expected[node])
     assert len(sizes) == 2
+    with torch.inference_mode():
+        loaded = pickle.loads(pickle.dumps(model))
+    assert_array_equal(loaded.predict_proba([3])[0], expected[3])
     weights = model.net_.module_.state_dict()
     model.net_.module_.load_state_dict({n: torch.neg(w) for n, w in weights.items()})
     assert not np.allclose(model.predict_proba([3]), expected[3])

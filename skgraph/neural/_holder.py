@@ -213,9 +213,10 @@ class NetHolder:
                 device = choose_device(self.device)
             except ValueError:  # stored on a machine with a GPU
                 device = torch.device("cpu")
-            network = self._network_class(**self._architecture)
-            self.net_ = self._net_class.around(network, device)
-            self.net_.load(weights, history)
+            with torch.inference_mode(False):  # or edits to weights would go uncounted
+                network = self._network_class(**self._architecture)
+                self.net_ = self._net_class.around(network, device)
+                self.net_.load(weights, history)
 
 
 def _without_state(callback: Any) -> Any:
