@@ -32,7 +32,7 @@ from skgraph.neural._batching import (
 from skgraph.neural._features import FeatureReader
 from skgraph.neural._holder import AUTO
 from skgraph.neural._scaling import Matrix, scaled
-from skgraph.neural._stack import LayerStack
+from skgraph.neural._stack import OTHER_INPUTS, LayerStack
 from skgraph.nn import _device
 from skgraph.nn._batch import Batcher
 from skgraph.nn._data import Sampling
@@ -89,10 +89,7 @@ class NetworkEstimator(
             or (self._learns_nodes and not before[0].nodes.equals(self.graph_.nodes))
             or not have_same_columns(before[0].features, self.graph_.features)
         ):
-            raise ValueError(
-                "warm_start continues a network for other inputs: the features, or the "
-                "nodes of a graph without any, have changed. Pass warm_start=False."
-            )
+            raise ValueError(OTHER_INPUTS)
         return nodes
 
     def _build_net(self, *arguments: Any, **settings: Any) -> None:
@@ -109,6 +106,19 @@ class NetworkEstimator(
             and joblib.hash(self._check_table(X, reset=False).copy())
             == joblib.hash(self._training_rows.copy())
         )
+
+    def _read_request(self, X: Any, n_more_hops: int | None = 0) -> Nodes:
+        """Read ``X``. After the layers, outputs spread so many hops, or any number."""
+        layers = self.net_.module_.layers
+        # These may look at the whole graph, or at all rows together.
+        is_global = any(layer.is_custom for layer in layers) or (
+            self.form_ == "frame" and self.preprocessor_ is not None
+        )
+        if is_global or n_more_hops is None:
+            return self._read_nodes(X, reset=False)
+        # One hop further lie the neighbours that make up the last ring's degrees.
+        n_hops = sum(layer.conv.n_hops for layer in layers) + n_more_hops + 1
+        return self._read_nodes(X, reset=False, n_hops=n_hops)
 
     def _batcher(self, nodes: Nodes, features: Matrix, **options: Any) -> Batcher:
         inputs = partial(scaled, features, **self._scaling)
@@ -138,10 +148,14 @@ class NetworkEstimator(
         batcher = kept.get(n_layers)
         if batcher is None or batcher.origin != (graph, nodes.direction):
             batcher = self._batcher(nodes, self._features(graph), n_layers=n_layers)
-            is_small = len(nodes.rows) <= _SMALL_REQUEST * graph.n_nodes
-            if is_small and graph is self.graph_:
+            if self._is_one_of_many(nodes):
                 kept[n_layers] = batcher
         return batcher
+
+    def _is_one_of_many(self, nodes: Nodes) -> bool:
+        """Tell whether more requests are likely, which could share this one's work."""
+        is_small = len(nodes.rows) <= _SMALL_REQUEST * nodes.graph.n_nodes
+        return is_small and nodes.graph is self.graph_
 
     def _choose_sampling(self, suits_one_batch: Callable[[], bool]) -> Sampling | None:
         """Set ``batch_size_``, and return how to sample, if at all."""
