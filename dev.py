@@ -1,55 +1,72 @@
-"""Set up .venv beside this file, if need be, and run a task in it.
+"""Set up an environment beside this file, if need be, and run a task in it.
 
 python dev.py demo [--cora]   the main job: a grid search over graph networks
 python dev.py test [...]      the tests; further arguments go to pytest
+python dev.py lowest [...]    the tests, on the oldest versions that we allow
 python dev.py lint            ruff and mypy
 python dev.py docs            the manual and its gallery, in build/html
 python dev.py bench [...]     skgraph beside its peers; try --list
 """
 
 import os
+import re
 import subprocess
 import sys
+import tomllib
 import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-ENVIRONMENT = ROOT / ".venv"
-PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+PYPROJECT = (ROOT / "pyproject.toml").read_text("utf-8")
 
 # What each task installs, and the Python command lines that it runs.
 TASKS = {
     "demo": (".", ["examples/grid_search.py"]),
     "test": (".[dev]", ["-m pytest"]),
+    "lowest": (".[dev]", ["-m pytest"]),
     "lint": (".[dev]", ["-m ruff check", "-m ruff format --check", "-m mypy"]),
     "docs": (".[dev]", ["-m sphinx --fail-on-warning docs build/html"]),
     "bench": (".[dev]", ["-m benchmarks"]),
 }
 
 
-def run(*arguments: str) -> None:
+def lower_bounds() -> list[str]:
+    """Pin every requirement, those of the extras too, to its lower bound."""
+    project = tomllib.loads(PYPROJECT)["project"]
+    groups = project["dependencies"], *project["optional-dependencies"].values()
+    lines = "\n".join(line for group in groups for line in group)
+    return sorted({"==".join(b) for b in re.findall(r"(\S+)>=([\d.]+)", lines)})
+
+
+def run(environment: Path, *arguments: str) -> None:
     """Run the environment's Python, and stop if it fails."""
-    if status := subprocess.call([PYTHON, *arguments], cwd=ROOT):
+    python = environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    if status := subprocess.call([python, *arguments], cwd=ROOT):
         sys.exit(status)
 
 
-def install(target: str) -> None:
+def install(environment: Path, target: str, options: list[str]) -> None:
     """Install the project, unless that was done for the same requirements."""
-    stamp = ENVIRONMENT / f"installed{target}"
-    files = "pyproject.toml", "constraints.txt"
-    requirements = b"".join((ROOT / name).read_bytes() for name in files)
-    if stamp.exists() and stamp.read_bytes() == requirements:
+    stamp = environment / f"installed{target}"
+    requirements = PYPROJECT + (ROOT / "constraints.txt").read_text("utf-8")
+    if stamp.exists() and stamp.read_text("utf-8") == requirements:
         return
-    if not PYTHON.exists():
-        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
-    run("-m", "pip", "install", "--constraint", "constraints.txt", "--editable", target)
-    stamp.write_bytes(requirements)
+    if not environment.exists():
+        venv.create(environment, with_pip=True, symlinks=os.name != "nt")
+    run(environment, "-m", "pip", "install", "--editable", target, *options)
+    stamp.write_text(requirements, "utf-8")
 
 
 if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] not in TASKS:
         sys.exit(__doc__)
     target, commands = TASKS[sys.argv[1]]
-    install(target)
+    if sys.argv[1] == "lowest":
+        environment, options = ROOT / ".venv-lowest", lower_bounds()
+        # Two versions of numba would keep overwriting each other's compiled loops.
+        os.environ["NUMBA_CACHE_DIR"] = str(environment / "numba")
+    else:
+        environment, options = ROOT / ".venv", ["--constraint", "constraints.txt"]
+    install(environment, target, options)
     for command in commands:
-        run(*command.split(), *sys.argv[2:])
+        run(environment, *command.split(), *sys.argv[2:])
