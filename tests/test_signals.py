@@ -7,20 +7,25 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import linalg, sparse
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from skgraph import (
     Graph,
     GraphFilter,
+    GraphFourierTransform,
     GraphImputer,
     GraphWaveletTransform,
     NeighborsGraph,
+    SpectralEmbedding,
     kernels,
     with_graph,
 )
+from skgraph.graph import clear_cache
 from tests.filter_reference import KINDS, dense_laplacian, random_adjacency, signals
 
 ADJACENCY, FEATURES = random_adjacency(12, mean_degree=8), signals(12, 3)
@@ -233,6 +238,61 @@ def test_a_scaler_in_front_keeps_named_columns_with_their_nodes():
     assert_allclose(with_graph(pipeline, NAMED).transform(frame), SMOOTH.T)
     strangers = pd.DataFrame(FEATURES.T).add_prefix("sensor")  # go by their places
     assert_allclose(pipeline.fit_transform(strangers), SMOOTH.T)
+
+
+def unit():
+    """A step that changes nothing but drops the names, and can tell them."""
+    return StandardScaler(with_mean=False, with_std=False)
+
+
+@pytest.mark.parametrize("nodes", [NAMES, range(12)], ids=type)
+def test_the_order_holds_in_a_cache_in_parts_and_in_a_pickle(nodes, tmp_path):
+    graph = Graph(ADJACENCY, nodes=nodes)
+    frame = pd.DataFrame(FEATURES.T, columns=graph.nodes).iloc[:, SHUFFLE]
+    steps = make_pipeline(unit(), unit()), GraphFilter(graph=graph), unit()
+    for memory in None, str(tmp_path), str(tmp_path):
+        pipeline = clone(make_pipeline(*steps, memory=memory))
+        assert_allclose(pipeline.fit_transform(frame), SMOOTH.T[:, SHUFFLE])
+        pipeline = pickle.loads(pickle.dumps(pipeline))
+        found = pipeline[1].transform(pipeline[0].transform(frame))
+        assert_allclose(found, SMOOTH.T[:, SHUFFLE])
+
+
+@pytest.mark.parametrize("lost_in", ["FunctionTransformer", "FeatureUnion"])
+def test_an_order_that_cannot_be_followed_is_refused(lost_in):
+    frame, step = pd.DataFrame(FEATURES.T, columns=NAMES), GraphFilter(graph=NAMED)
+    rest = [make_union(step)] if "Union" in lost_in else [FunctionTransformer(), step]
+    pipeline = make_pipeline(unit(), *rest)
+    assert_allclose(pipeline.fit_transform(frame), SMOOTH.T)
+    with pytest.raises(ValueError, match=f"lost on the way through {lost_in}"):
+        pipeline.fit(frame.iloc[:, SHUFFLE])
+    pipeline[0].set_output(transform="pandas")
+    found = pipeline.fit_transform(frame.iloc[:, SHUFFLE])
+    assert_allclose(found, SMOOTH.T[:, SHUFFLE])
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        FunctionTransformer(lambda frame: frame[NAMES].to_numpy()),
+        make_column_transformer((unit(), NAMES)),
+        make_column_transformer((unit(), NAMES), verbose_feature_names_out=False),
+    ],
+)
+def test_a_step_that_sorts_the_columns_is_believed(first):
+    frame = pd.DataFrame(FEATURES.T, columns=NAMES).iloc[:, SHUFFLE]
+    pipeline = make_pipeline(first, unit(), GraphFilter(graph=NAMED))
+    assert_allclose(pipeline.fit_transform(frame), SMOOTH.T)
+
+
+@pytest.mark.parametrize("method", ["exact", "chebyshev"])
+def test_two_eigenvectors_asked_for_first_leave_filtering_as_it_is(method):
+    clear_cache()
+    graph = Graph(ADJACENCY)
+    GraphFourierTransform(graph=graph, n_components=2).fit(FEATURES.T)
+    SpectralEmbedding(graph=graph, laplacian="combinatorial").fit(graph.ids())
+    model = GraphFilter(graph=graph, method=method, tol=1e-12)
+    assert_allclose(model.fit_transform(FEATURES.T), SMOOTH.T, atol=1e-10)
 
 
 def test_a_masked_entry_is_a_gap():

@@ -1,12 +1,11 @@
 """Which node each column of a table of signals belongs to."""
 
-import inspect
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from skgraph._base.callers import route_to
 from skgraph.graph._ids import are_positions, as_index
 from skgraph.graph._spelling import as_text
 
@@ -49,41 +48,39 @@ def ids_from_earlier_steps(step: Any, nodes: pd.Index) -> pd.Index | None:
     Without ``set_output`` a scaler hands on a bare array. Read in the order of the
     nodes, its columns would silently land on the wrong ones.
     """
-    steps, names = _earlier_steps(step), None
-    if not any(map(_was_given_names, steps)):
+    route = route_to(step)
+    if not route.steps:
         return None
-    for earlier in steps:
+    names: Any = _column_names(route.X, nodes)
+    names, in_doubt = None if names is None else as_text(names), None
+    for place, earlier in enumerate(route.steps):
+        saw_names = _knows_names(earlier)
+        if names is None and not saw_names:
+            continue
         try:
-            names = earlier.get_feature_names_out(names)
+            names = earlier.get_feature_names_out(None if saw_names else names)
         except (AttributeError, ValueError):  # not every step names its output
-            names = None
+            if saw_names or not place:  # it may have sorted the columns by name
+                names, in_doubt = None, None
+            else:
+                in_doubt = earlier
     if names is None or is_default(ids := as_index(names), nodes):
         return None
-    is_whole = np.array_equal(np.sort(positions_of(ids, nodes)), np.arange(len(nodes)))
-    return ids if is_whole else None
+    positions, in_order = positions_of(ids, nodes), np.arange(len(nodes))
+    if not np.array_equal(np.sort(positions), in_order):
+        return None
+    in_doubt = route.wrapper if in_doubt is None else in_doubt
+    if in_doubt is not None and (positions != in_order).any():
+        raise ValueError(
+            "The columns of X are not in the order of the nodes, and their names were "
+            f"lost on the way through {type(in_doubt).__name__} to "
+            f"{type(step).__name__}. Give the pipeline X[graph.nodes], or keep names "
+            "that are text with pipe.set_output(transform='pandas')."
+        )
+    return ids
 
 
-def _was_given_names(step: Any) -> bool:
+def _knows_names(step: Any) -> bool:
     # Our own steps also know names that are numbers.
     has_order = getattr(step, "_columns", None) is not None
     return has_order or hasattr(step, "feature_names_in_")
-
-
-def _earlier_steps(step: Any) -> list[Any]:
-    """Return what comes before a step in the pipelines that are now calling it."""
-    earlier: list[Any] = []
-    for pipeline in _running_pipelines():
-        steps = [one for _, one in pipeline.steps if one not in (None, "passthrough")]
-        if step in steps:
-            earlier, step = steps[: steps.index(step)] + earlier, pipeline
-    return earlier
-
-
-def _running_pipelines() -> Iterator[Any]:
-    """Go outwards through the callers, since a pipeline tells its steps nothing."""
-    frame = inspect.currentframe()
-    while frame := frame and frame.f_back:
-        if frame.f_globals.get("__name__") == "sklearn.pipeline":
-            owner = frame.f_locals.get("self")
-            if hasattr(owner, "steps"):
-                yield owner

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.utils import Tags, check_array
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skgraph._base.callers import is_drawing_a_diagram
 from skgraph._base.columns import (
     Reordered,
     _column_names,
@@ -23,6 +24,7 @@ from skgraph.graph import Graph, NeighborsGraph, as_graph
 from skgraph.graph._ids import examples, is_shuffled_range
 
 FLOATS = (np.float64, np.float32)
+_MOST_DRAWN_NAMES = 1000
 
 
 class SignalEstimator(GraphEstimator):
@@ -87,6 +89,15 @@ class SignalEstimator(GraphEstimator):
         named = signals.view(Reordered)
         named.node_ids = self.graph_.nodes[self._columns]
         return named
+
+    def _check_before_naming(self) -> None:
+        """Begin `get_feature_names_out`, which makes a name or more for each node.
+
+        scikit-learn's diagram shows the first hundred, or none if asking fails.
+        """
+        check_is_fitted(self)
+        if self.n_features_in_ > _MOST_DRAWN_NAMES and is_drawing_a_diagram():
+            raise ValueError("There are too many output names to make for a diagram.")
 
     def _read_columns_as_nodes(self, X: Any, reset: bool) -> np.ndarray:
         values = dense(validate_data(self, X, reset=reset, **self._checks()))

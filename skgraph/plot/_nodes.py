@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.signals import is_default, positions_of
+from skgraph._base.columns import is_default, positions_of
 from skgraph.graph import Graph, as_graph
 from skgraph.graph._ids import as_index, as_nodes, examples, refuse_other_order
 from skgraph.plot import _canvas
