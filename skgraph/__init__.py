@@ -1,6 +1,7 @@
 """scikit-learn estimators for data on graphs."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from skgraph import _cluster  # noqa: F401 (extends joblib's Dask back end)
@@ -108,4 +109,6 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted([*__all__, *_LAZY_MODULES, "__version__"])
+    # help() and editors load all that is listed.
+    modules = [m for m in _LAZY_MODULES if m != "plot" or find_spec("matplotlib")]
+    return sorted([*__all__, *modules, "__version__"])

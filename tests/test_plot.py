@@ -149,11 +149,35 @@ def test_models_must_be_fitted():
 
 
 def test_without_matplotlib_the_extra_is_named():
-    code = "import sys; sys.modules['matplotlib'] = None; from skgraph import plot"
+    code = "import sys; sys.modules['matplotlib'] = None; import skgraph; "
+    code += "print(dir(skgraph)); from skgraph import plot"
     result = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True
     )
     assert "skgraph[plot]" in result.stderr
+    assert "'kernels'" in result.stdout
+    assert "'plot'" not in result.stdout  # or help(skgraph) would fail
+
+
+@pytest.mark.parametrize(
+    "form", [dict, pd.Series.to_frame, lambda series: series.to_frame().T]
+)
+def test_dicts_and_frames_are_matched_by_id(form):
+    graph = Graph.from_edges([("a", "b"), ("b", "c")])
+    places = {"c": np.array([3, 0]), "a": np.array([1, 0]), "b": np.array([2, 0])}
+    values = form(pd.Series({"b": 2.0, "c": 3.0, "a": 1.0}))
+    dots = plot.signal(graph, values, coords=places).collections[0]
+    assert dots.get_array().tolist() == dots.get_offsets()[:, 0].tolist()
+
+
+def test_classes_take_a_colour_map():
+    ax = plot.labels(np.eye(2, k=1), ["x", "y"], cmap="Set1")
+    assert np.allclose(ax.collections[0].get_facecolors(), plt.get_cmap("Set1")([0, 1]))
+
+
+def test_a_model_is_no_explanation():
+    with pytest.raises(TypeError, match=r"model.explain\(node\)"):
+        plot.explanation(GraphWaveletTransform(graph=PATH))
 
 
 def test_stray_nodes_do_not_shrink_the_main_component():

@@ -7,7 +7,9 @@ They need matplotlib, which is the extra ``skgraph[plot]``.
 from importlib.util import find_spec
 
 if find_spec("matplotlib") is None:
-    raise ImportError("skgraph.plot needs matplotlib: pip install 'skgraph[plot]'.")
+    raise ImportError(
+        "skgraph.plot needs the extra skgraph[plot]. Run: pip install matplotlib"
+    )
 
 from skgraph.plot._curves import response, training_curves
 from skgraph.plot._effects import explanation

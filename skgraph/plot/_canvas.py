@@ -61,7 +61,8 @@ def scatter_classes(
 ) -> None:
     """Colour points by class, and leave those without one hollow."""
     codes, names = pd.factorize(pd.Series(classes), sort=True)
-    palette = _palette(len(names))
+    style = dict(style)
+    palette = _palette(len(names), style.pop("cmap", None))
     if (codes < 0).any():
         _scatter(ax, points[codes < 0], len(points), **_hollow(style))
     colors = palette[codes[codes >= 0]]
@@ -83,10 +84,11 @@ def _hollow(style: dict[str, Any]) -> dict[str, Any]:
     return _MISSING | ({"s": style["s"]} if np.isscalar(style.get("s")) else {})
 
 
-def _palette(n_classes: int) -> np.ndarray:
-    if n_classes <= 10:
-        return plt.get_cmap("tab10")(np.arange(n_classes))
-    return plt.get_cmap("turbo")(np.linspace(0.03, 0.97, n_classes))
+def _palette(n_classes: int, cmap: Any) -> np.ndarray:
+    colors = plt.get_cmap(cmap or ("tab10" if n_classes <= 10 else "turbo"))
+    if n_classes <= colors.N <= _LEGEND_ENTRIES:  # a list of colours, not a scale
+        return colors(np.arange(n_classes))
+    return colors(np.linspace(0.03, 0.97, n_classes))
 
 
 def _scatter(ax: Axes, points: np.ndarray, n_in_all: int, **style: Any) -> Any:

@@ -31,6 +31,11 @@ def explanation(
     >>> len(plot.explanation(model.explain(500), k=5).patches)
     11
     """
+    if not hasattr(explanation, "own"):
+        raise TypeError(
+            f"A {type(explanation).__name__} is no explanation. Pass what "
+            "model.explain(node) returns."
+        )
     groups = {
         "the node itself": {explanation.node: explanation.own},
         "neighbours": dict(explanation.neighbors.head(k)),

@@ -3,11 +3,13 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from skgraph.graph import Graph
+from skgraph.graph._ids import as_index
 from skgraph.graph._operators import loopless_weights
 from skgraph.graph._tables import as_table, match_rows
 
@@ -23,6 +25,8 @@ def layout(graph: Graph, coords: Any) -> np.ndarray:
     """Return the given coordinates, else the graph's, else a spring layout."""
     if coords is None:
         coords = graph.coords if graph.coords is not None else _springs(graph)
+    elif isinstance(coords, dict):  # as from NetworkX's layouts
+        coords = pd.DataFrame(list(coords.values()), as_index(list(coords)))
     points = match_rows(as_table(coords, "coords"), graph.nodes, "coords")
     points = np.asarray(points, dtype=np.float64)
     return np.c_[points, np.zeros(len(points))][:, :2]

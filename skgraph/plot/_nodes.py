@@ -35,9 +35,9 @@ def signal(
     Parameters
     ----------
     graph : Graph, sparse matrix, array, NetworkX graph or PyG Data
-    values : array-like of shape (n_nodes,) or Series
+    values : array-like of shape (n_nodes,), Series or dict
         A Series is matched by its index. NaN, and nodes it leaves out, are hollow.
-    coords : array or DataFrame of shape (n_nodes, 2), optional
+    coords : array or DataFrame of shape (n_nodes, 2), or dict by node, optional
         The default is ``graph.coords``, or else a spring layout.
     title : str, optional
     colorbar : bool, default=True
@@ -69,7 +69,7 @@ def labels(
     Parameters
     ----------
     graph : Graph, sparse matrix, array, NetworkX graph or PyG Data
-    values : array-like of shape (n_nodes,) or Series
+    values : array-like of shape (n_nodes,), Series or dict
         A Series is matched by its index. None, NaN and absent nodes are hollow.
     coords, title, ax, **style
         As for `signal`.
@@ -191,6 +191,10 @@ def _draw_graph(
 
 
 def _by_node(values: Any, graph: Graph) -> Any:
+    if isinstance(values, dict):
+        values = pd.Series(list(values.values()), as_index(list(values)))
+    elif isinstance(values, pd.DataFrame) and 1 in values.shape:
+        values = values.iloc[:, 0] if values.shape[1] == 1 else values.iloc[0]
     if isinstance(values, pd.Series) and not is_default(values.index, graph.nodes):
         ids = as_nodes(values.index, "The index of values")
         rows = positions_of(ids, graph.nodes)
