@@ -215,3 +215,25 @@ def test_edge_features_are_columns():
     assert graph.edge_features.ravel().tolist() == [5, 5, 7, 7]
     with pytest.raises(ValueError, match="different edge features"):
         Graph.from_edges(edges.assign(km=[7, 5, 6]), edge_features=["km"])
+
+
+def test_a_column_in_front_of_the_ends_is_noticed():
+    calls = pd.DataFrame({"day": "Mon", "caller": [*"abcd"], "callee": [*"bcda"]})
+    with pytest.warns(UserWarning, match="'caller', 'callee' share many") as caught:
+        Graph.from_edges(calls)
+    assert caught[0].filename == __file__
+    assert Graph.from_edges(calls, source="day", target="caller").n_nodes == 5
+    assert Graph.from_edges(calls[["caller", "day", "callee"]]).n_nodes == 5
+
+
+@pytest.mark.parametrize(
+    ("edges", "options", "message"),
+    [
+        (Graph(np.eye(2)).adjacency, {}, r"Graph\(adjacency\)"),
+        ([(0, 1)], {"weight": pd.Series([2])}, "by its name"),
+        ([(0, 1)], {"features": "nodes.csv"}, "read a file first"),
+    ],
+)
+def test_the_wrong_kind_of_argument_is_refused(edges, options, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        Graph.from_edges(edges, **options)

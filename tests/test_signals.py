@@ -299,3 +299,16 @@ def test_a_masked_entry_is_a_gap():
     signals = np.ma.masked_equal([[1.0, -999]], -999)
     with pytest.raises(ValueError, match="NaN"):
         GraphFilter(graph=np.eye(2, k=1)).fit(signals)
+
+
+@pytest.mark.parametrize(
+    ("samples", "X", "message"),
+    [
+        ("signals", NAMED, "goes in graph="),
+        ("nodes", NAMED, r"pass graph.ids\(\)"),
+        ("signals", pd.DataFrame(FEATURES.T[:, 1:], columns=NAMES[1:]), "none for 'a'"),
+    ],
+)
+def test_a_graph_as_X_or_a_missing_column_is_named(samples, X, message):
+    with pytest.raises(ValueError, match=message):
+        GraphFilter(graph=NAMED, samples=samples).fit(X)

@@ -55,7 +55,8 @@ def find_classes(labels: np.ndarray, noun: str) -> np.ndarray:
     ):
         raise ValueError(
             "Unknown label type: y is continuous or infinite, and a classifier needs "
-            "classes. Bin the values first, as in pd.qcut(y, 4, labels=False)."
+            "classes. Use a regressor, such as GNNRegressor, or bin the values first, "
+            "as in pd.qcut(y, 4, labels=False)."
         )
     classes = np.unique(labels)
     if len(classes) < 2:

@@ -38,6 +38,11 @@ def read_rows(
     X: Any, graph: Graph, name: str, takes_ids: bool
 ) -> tuple[Form, Table, np.ndarray]:
     """Return the form of ``X``, its table, and the position of each row's node."""
+    if isinstance(X, Graph):
+        raise ValueError(
+            f"{name} is a Graph, but the graph is a parameter and {name} says which "
+            "of its nodes you mean. For all of them pass graph.ids()."
+        )
     table = as_table(_keep_ids_whole(X, graph), name)
     if not table.shape[0] or not table.shape[1]:
         raise ValueError(
@@ -123,6 +128,7 @@ def _check_matrix(table: Table, graph: Graph, name: str) -> None:
     if not are_positions(graph.nodes):
         raise ValueError(
             f"The rows of {name} carry no ids, and the graph's nodes are not 0..n-1 in "
-            f"order, so they cannot be matched. Either {_USE_FRAME}. Or, if row i is "
-            "node i, build the graph with nodes=range(n_nodes)."
+            f"order, so they cannot be matched. Either {_USE_FRAME}. Or, if the ids "
+            f"are a column, {name}.set_index('id_column'). Or, if row i is node i, "
+            "build the graph with nodes=range(n_nodes)."
         )

@@ -138,6 +138,11 @@ class SignalEstimator(GraphEstimator):
     def _check_shape(self, X: Any, name: str) -> None:
         """Come before the values are read: ids or dates would fail as "no float"."""
         shape, remedy = np.shape(X), self._if_rows_are_nodes(name)
+        if not shape:
+            raise ValueError(
+                f"{name} is a {type(X).__name__}, but must be a table with a row for "
+                "each signal and a column for each node. The graph goes in graph=."
+            )
         if len(shape) == 1:
             raise ValueError(
                 f"{name} is 1-D, but it needs one row for each signal. Reshape your "
@@ -146,8 +151,17 @@ class SignalEstimator(GraphEstimator):
             )
         if len(shape) != 2 or shape[1] == self.graph_.n_nodes:
             return
-        if isinstance(X, pd.DataFrame) and self.graph_.nodes.isin(X.columns).all():
+        nodes = self.graph_.nodes
+        names = _column_names(X, nodes)
+        absent = nodes if names is None else nodes[~nodes.isin(names)]
+        if not len(absent):
             remedy = f"Keep the columns of nodes alone: {name}[graph.nodes]."
+        elif len(absent) < len(nodes) and shape[0] != len(nodes):
+            remedy = (
+                f"There is none for {examples(absent)}. Make those gaps with {name}."
+                "reindex(columns=graph.nodes), or leave them out of the graph with "
+                "graph.subgraph(ids)."
+            )
         raise ValueError(
             f"{name} has {shape[1]} columns and the graph {self.graph_.n_nodes} nodes, "
             f"but {type(self).__name__} reads each of the {shape[0]} rows as a signal, "

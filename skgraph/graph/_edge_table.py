@@ -1,10 +1,12 @@
 """Reading a table of edges as people save it: its columns, its rows and its ids."""
 
+import warnings
 from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from skgraph.graph._ids import (
     as_index,
@@ -16,6 +18,7 @@ from skgraph.graph._tables import as_frame
 
 _END_NAMES = ("source", "target"), ("from", "to"), ("src", "dst")
 _FAILED_FORMULAS = "#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"
+_SAMPLE = 20_000  # rows
 _HEADER_WORDS = (
     r"(source|target|src|dst|from|to|node|id|cit(ed|ing))[ _]?(node)?[ _]?(id)?"
 )
@@ -44,11 +47,17 @@ def read_edge_table(
     _refuse_failed_formulas(ends, table.index)
     if source is None and target is None:
         _refuse_edge_as_header(names, ends)
+        _warn_of_a_leading_column(table, names, weight)
     return ends, None if weight is None else read_weights(table[weight]), table
 
 
 def find_column(table: pd.DataFrame, name: Hashable) -> Hashable:
     """Find a column by name, whatever its letter case and surrounding spaces."""
+    if not pd.api.types.is_hashable(name):
+        raise TypeError(
+            f"A column of the edges is given by its name; got {type(name).__name__}. "
+            "Put the values in the table, as in edges.assign(w=values), and name that."
+        )
     matches = [name] if name in table.columns else _columns_like(table, name)
     if len(matches) != 1:
         raise ValueError(
@@ -65,6 +74,11 @@ def _columns_like(table: pd.DataFrame, name: Hashable) -> list[Hashable]:
 
 
 def _as_edge_frame(edges: Any, no_column_named: bool) -> pd.DataFrame:
+    if sparse.issparse(edges) or hasattr(edges, "number_of_edges"):
+        raise TypeError(
+            f"edges must be a DataFrame or an (m, 2) array; got {type(edges).__name__}."
+            " Use Graph(adjacency) for a matrix, or Graph.from_networkx(g)."
+        )
     table = as_frame(edges)
     if not isinstance(table, pd.DataFrame):
         if isinstance(edges, str) or not np.iterable(edges):
@@ -186,6 +200,25 @@ def _refuse_edge_as_header(names: list[Hashable], ends: pd.Index) -> None:
             f"The column names {examples(names)} look like an edge that was read as "
             "the header. Read the file with pd.read_csv(path, header=None). If they "
             f"are names, pass source={names[0]!r}, target={names[1]!r}."
+        )
+
+
+def _warn_of_a_leading_column(
+    table: pd.DataFrame, names: list[Hashable], weight: Hashable
+) -> None:
+    """A date or a serial number in front of the ends would pass for one of them."""
+    spare = [name for name in table.columns if name != weight]
+    if len(spare) < 3 or spare[:2] != names or not table.columns.is_unique:
+        return
+    first, second, third = (
+        set(table[name][:_SAMPLE].astype(str)) for name in spare[:3]
+    )
+    if not first & second and len(second & third) > max(len(second | third) / 4, 2):
+        warnings.warn(
+            f"The ends are taken from the columns {examples(names)}, which share no "
+            f"id, while {examples(spare[1:3])} share many. Pass source= and target=.",
+            UserWarning,
+            stacklevel=4,
         )
 
 

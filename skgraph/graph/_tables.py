@@ -38,14 +38,20 @@ def as_table(table: Any, name: str) -> Table:
     table = as_frame(table)
     if isinstance(table, pd.DataFrame):
         return table
+    kind = type(table).__name__
     table = checked_copy(table, name) if sparse.issparse(table) else np.asarray(table)
+    if not table.ndim:
+        raise ValueError(
+            f"{name} must be a table of rows and columns; got {kind}. Put a single id "
+            "in a list, turn other collections into one with list(), and read a file "
+            "first, as with pd.read_csv(path, index_col=0)."
+        )
     if table.ndim == 1:
         table = table.reshape(-1, 1)
     if table.ndim != 2:
         raise ValueError(
             f"{name} must be a table of rows and columns; got shape {table.shape}. "
-            "Put a single id in a list; flatten further axes with "
-            "array.reshape(len(array), -1)."
+            "Flatten further axes with array.reshape(len(array), -1)."
         )
     if sparse.issparse(table):
         table = sparse.csr_array(table)
