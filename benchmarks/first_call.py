@@ -4,6 +4,8 @@ Nothing heavy may be imported at the top of this module: imports are what it tim
 """
 
 import os
+import subprocess
+import sys
 from dataclasses import dataclass
 from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
@@ -13,6 +15,19 @@ from benchmarks.harness import Contender, isolated, table, timed, verdict
 
 SKGRAPH = Contender("skgraph", "benchmarks.node_skgraph:fit_predict", "skgraph")
 PYG = Contender("PyG, tuned", "benchmarks.node_pyg:tuned")
+_STEPS = """
+from time import perf_counter
+for step in [
+    "import pandas, sklearn",
+    "import skgraph",
+    "graph = skgraph.Graph([[0, 1], [1, 0]], features=[[0, 1], [1, 0]])",
+    "from skgraph import GCNClassifier",
+    "GCNClassifier(graph=graph, max_epochs=1).fit([0, 1], [0, 1])",
+]:
+    start = perf_counter()
+    exec(step)
+    print(perf_counter() - start)
+"""
 
 
 @dataclass(frozen=True)
@@ -43,6 +58,26 @@ class FirstCall:
         return table(rows)
 
 
+@dataclass(frozen=True)
+class Imports:
+    name: str
+    title: str
+
+    def report(self, options):
+        command = [sys.executable, "-c", _STEPS]
+        runs = [map(float, subprocess.check_output(command).split()) for _ in range(5)]
+        base, ours, graph, classifier, fit = map(min, zip(*runs, strict=True))
+        return table(
+            [
+                _row("importing pandas and scikit-learn", base),
+                _row("then importing skgraph", ours, limit=0.3),
+                _row("then a first Graph", graph),
+                _row("then importing a classifier", classifier),
+                _row("then a first fit, of one epoch", fit),
+            ]
+        )
+
+
 def _start(contender, settings, cache):
     """Return the seconds of the imports, and of the first fit less a warm one."""
     os.environ["NUMBA_CACHE_DIR"] = cache
@@ -61,4 +96,7 @@ def _row(step, seconds, limit=None):
     return row
 
 
-CASES = [FirstCall("first-call", "First call in a new process, default GCN, Cora")]
+CASES = [
+    Imports("imports", "From a new process to a first fit, best of five"),
+    FirstCall("first-call", "First call in a new process, default GCN, Cora"),
+]
