@@ -12,7 +12,6 @@ import os
 import re
 import subprocess
 import sys
-import tomllib
 import venv
 from pathlib import Path
 
@@ -32,6 +31,8 @@ TASKS = {
 
 def lower_bounds() -> list[str]:
     """Pin every requirement, those of the extras too, to its lower bound."""
+    import tomllib  # here, so that a Python before 3.11 gets as far as pip's message
+
     project = tomllib.loads(PYPROJECT)["project"]
     groups = project["dependencies"], *project["optional-dependencies"].values()
     lines = "\n".join(line for group in groups for line in group)
@@ -51,7 +52,7 @@ def install(environment: Path, target: str, options: list[str]) -> None:
     requirements = PYPROJECT + (ROOT / "constraints.txt").read_text("utf-8")
     if stamp.exists() and stamp.read_text("utf-8") == requirements:
         return
-    if not environment.exists():
+    if not (environment / "pyvenv.cfg").exists():
         venv.create(environment, with_pip=True, symlinks=os.name != "nt")
     run(environment, "-m", "pip", "install", "--editable", target, *options)
     stamp.write_text(requirements, "utf-8")

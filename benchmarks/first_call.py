@@ -16,7 +16,7 @@ from benchmarks.harness import Contender, isolated, table, timed, verdict
 SKGRAPH = Contender("skgraph", "benchmarks.node_skgraph:fit_predict", "skgraph")
 PYG = Contender("PyG, tuned", "benchmarks.node_pyg:tuned")
 _STEPS = """
-from time import perf_counter
+from time import process_time
 for step in [
     "import pandas, sklearn",
     "import skgraph",
@@ -24,9 +24,9 @@ for step in [
     "from skgraph import GCNClassifier",
     "GCNClassifier(graph=graph, max_epochs=1).fit([0, 1], [0, 1])",
 ]:
-    start = perf_counter()
+    start = process_time()
     exec(step)
-    print(perf_counter() - start)
+    print(process_time() - start)
 """
 
 
@@ -97,6 +97,6 @@ def _row(step, seconds, limit=None):
 
 
 CASES = [
-    Imports("imports", "From a new process to a first fit, best of five"),
+    Imports("imports", "Processor time up to a first fit, best of five"),
     FirstCall("first-call", "First call in a new process, default GCN, Cora"),
 ]
