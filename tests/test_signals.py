@@ -285,6 +285,13 @@ def test_a_step_that_sorts_the_columns_is_believed(first):
     assert_allclose(pipeline.fit_transform(frame), SMOOTH.T)
 
 
+def test_columns_are_followed_through_the_parts_of_a_column_transformer():
+    frame = pd.DataFrame(FEATURES.T, columns=NAMES)
+    last_first = make_column_transformer((unit(), NAMES[-2:]), remainder="passthrough")
+    pipeline = make_pipeline(last_first, unit(), GraphFilter(graph=NAMED))
+    assert_allclose(pipeline.fit_transform(frame), np.roll(SMOOTH.T, 2, axis=1))
+
+
 @pytest.mark.parametrize("method", ["exact", "chebyshev"])
 def test_two_eigenvectors_asked_for_first_leave_filtering_as_it_is(method):
     clear_cache()

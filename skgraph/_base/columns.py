@@ -58,7 +58,7 @@ def ids_from_earlier_steps(step: Any, nodes: pd.Index) -> pd.Index | None:
         if names is None and not saw_names:
             continue
         try:
-            names = earlier.get_feature_names_out(None if saw_names else names)
+            names = _names_after(earlier, None if saw_names else names)
         except (AttributeError, ValueError):  # not every step names its output
             if saw_names or not place:  # it may have sorted the columns by name
                 names, in_doubt = None, None
@@ -78,6 +78,13 @@ def ids_from_earlier_steps(step: Any, nodes: pd.Index) -> pd.Index | None:
             "that are text with pipe.set_output(transform='pandas')."
         )
     return ids
+
+
+def _names_after(step: Any, names: Any) -> Any:
+    names = step.get_feature_names_out(names)
+    if getattr(step, "verbose_feature_names_out", False) is True:  # "scaler__node"
+        return [name.partition("__")[2] for name in names]
+    return names
 
 
 def _knows_names(step: Any) -> bool:
