@@ -10,13 +10,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.utils import estimator_html_repr
 
-from skgraph import GCNClassifier, Graph, GraphFilter, SpectralEmbedding
+from skgraph import (
+    GCNClassifier,
+    Graph,
+    GraphFilter,
+    GraphImputer,
+    GraphWaveletTransform,
+    SpectralEmbedding,
+)
 from skgraph._progress import ProgressBar
 from tests.graphs import AWKWARD
 
@@ -152,13 +159,23 @@ def test_showing_a_pipeline_or_a_search_computes_nothing():
     assert "skgraph.SpectralEmbedding.html" not in estimator_html_repr(search)
 
 
+@pytest.mark.parametrize("step", [GraphFilter, GraphImputer, GraphWaveletTransform])
+def test_the_diagram_makes_no_name_for_each_of_many_nodes(step, monkeypatch):
+    monkeypatch.setattr("skgraph._base.signals._MOST_DRAWN_NAMES", 2)
+    model = step(graph=Graph.from_edges([("ann", "bo"), ("bo", "cyrus")]))
+    union = make_union(model).fit(np.eye(3))
+    assert "cyrus" in union.get_feature_names_out()[2]
+    assert "cyrus" not in estimator_html_repr(union)
+
+
 def test_the_diagram_escapes_ids_columns_and_classes():
     ids = [MARKUP, "b"]
     bare = Graph([[0, 1], [1, 0]], nodes=ids)
     table = pd.DataFrame(np.eye(2), index=ids, columns=ids)
     for model in GCNClassifier(graph=bare, max_epochs=1), GraphFilter(graph=bare):
         html = estimator_html_repr(model.fit(table, ids))
-        assert "&lt;b id" in html
+        if hasattr(BaseEstimator, "_get_fitted_attr_html"):  # older ones show none
+            assert "&lt;b id" in html
         assert "<b id" not in html
 
 

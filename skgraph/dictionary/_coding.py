@@ -102,7 +102,7 @@ class SparseCoding(FittedDictionary):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return ``"<node>_kernel<k>"`` for each kernel and node."""
-        check_is_fitted(self)
+        self._check_before_naming()
         names = self.graph_.nodes
         if input_features is not None or self._links_columns:
             names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)

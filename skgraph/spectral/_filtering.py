@@ -197,7 +197,7 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
 
     def _input_names(self, input_features: Any) -> np.ndarray:
         """Name the nodes of a signal, or the features of a node."""
-        check_is_fitted(self)
+        self._check_before_naming()
         if self._on_nodes and self.form_ == "ids":
             return self._names.copy()
         has_names = input_features is not None or hasattr(self, "feature_names_in_")

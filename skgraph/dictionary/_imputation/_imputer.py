@@ -121,7 +121,7 @@ class GraphImputer(ReadingsTransformer):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the columns, which filling leaves as they are."""
-        check_is_fitted(self)
+        self._check_before_naming()
         has_names = input_features is not None or hasattr(self, "feature_names_in_")
         if has_names or self._links_columns:
             return OneToOneFeatureMixin.get_feature_names_out(self, input_features)
