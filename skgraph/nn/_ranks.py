@@ -130,8 +130,12 @@ def joined(wants_gpu: bool) -> Iterator[Ranks]:
             yield ranks
             ranks._call(dist.barrier)  # nobody hangs up on a message under way
         finally:
+            # In torch 2.6 a group holds the GIL while it joins gloo's threads, which
+            # may need it. The back end releases it, so that has to go last.
+            gloo = ranks.group._get_backend(torch.device("cpu"))
             dist.destroy_process_group(ranks.group)
             ranks.group = None
+            del gloo
 
 
 def _add_up(tensor: Tensor, group: Any) -> None:
