@@ -15,17 +15,16 @@ def test_malformed_matrices(name):
     COMPRESSED[name](matrix := intact("csr"))
     model = GraphFilter(graph=NeighborsGraph(3), samples="nodes").fit(VALUES)
     model._training_rows = matrix
-    for part in (
-        GRAPH._replace(adjacency=matrix),
-        GRAPH._replace(features=matrix),
-        model,
-    ):
+    edited = GRAPH._replace()
+    edited._parts["adjacency"] = matrix
+    for part in edited, GRAPH._replace(features=matrix), model:
         with pytest.raises(ValueError, match="stored matrix is a malformed"):
             pickle.loads(pickle.dumps(part))
 
 
 @pytest.mark.parametrize("shape", [(12, 99), (3, 3)])
 def test_an_adjacency_of_another_shape(shape):
-    graph = GRAPH._replace(adjacency=sparse.csr_array(np.ones(shape)))
+    graph = GRAPH._replace()
+    graph._parts["adjacency"] = sparse.csr_array(np.ones(shape))
     with pytest.raises(ValueError, match="stored graph is damaged"):
         pickle.loads(pickle.dumps(graph))
