@@ -28,7 +28,7 @@ def route_to(step: Any) -> Route:
     route, wrapper = Route(), None
     for frame in _frames_of("sklearn."):
         variables = frame.f_locals
-        owner = variables.get("self")
+        owner: Any = variables.get("self")
         if variables.get("cloned_transformer") is step:  # under Pipeline(memory=)
             step = variables["transformer"]
         if owner is not step and hasattr(owner, "steps"):
