@@ -29,6 +29,7 @@ class Recorder:
     """CUDA's part: a stream for warming up and recording."""
 
     def __init__(self) -> None:
+        # Fits share none: freeing a recording frees the cuBLAS memory of its stream.
         self.stream = torch.cuda.Stream()
 
     @staticmethod
@@ -42,9 +43,11 @@ class Recorder:
         """Work on the own stream, after what is queued and before what follows."""
         usual = torch.cuda.current_stream()
         self.stream.wait_stream(usual)
-        with torch.cuda.stream(self.stream):
-            yield
-        usual.wait_stream(self.stream)
+        try:
+            with torch.cuda.stream(self.stream):
+                yield
+        finally:
+            usual.wait_stream(self.stream)
 
     def record(self, step: Callable[[], Outputs]) -> tuple[Callable[[], None], Outputs]:
         """Return what runs the step's kernels, and the tensors that they will fill."""
@@ -63,7 +66,8 @@ def can_replay(network: Network, batch: Any) -> bool:
         return False
     n_arcs = max((h.csr.matrix.nnz for b in batch.blocks for h in b.hops), default=0)
     n_floats = sum(
-        len(batch.nodes) * conv.floats_per_node + n_arcs * conv.floats_per_arc
+        len(batch.nodes) * conv.floats_per_node
+        + n_arcs * (conv.floats_per_arc + conv.gathered_per_arc)
         for conv in convs
     )
     return n_floats <= _MAX_FLOATS and not any(
