@@ -241,7 +241,7 @@ def _warn_of_a_leading_column(
             f"The ends are taken from the columns {examples(names)}, which share no "
             f"id, while {examples(spare[1:3])} share many. Pass source= and target=.",
             UserWarning,
-            stacklevel=4,
+            stacklevel=5,
         )
 
 
