@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.utils import Tags, check_array
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skgraph._base.callers import is_drawing_a_diagram
 from skgraph._base.columns import (
     Reordered,
     _column_names,
@@ -23,6 +24,7 @@ from skgraph.graph import Graph, NeighborsGraph, as_graph
 from skgraph.graph._ids import examples, is_shuffled_range
 
 FLOATS = (np.float64, np.float32)
+_MOST_DRAWN_NAMES = 1000
 
 
 class SignalEstimator(GraphEstimator):
@@ -88,6 +90,15 @@ class SignalEstimator(GraphEstimator):
         named.node_ids = self.graph_.nodes[self._columns]
         return named
 
+    def _check_before_naming(self) -> None:
+        """Begin `get_feature_names_out`, which makes a name or more for each node.
+
+        scikit-learn's diagram shows the first hundred, or none if asking fails.
+        """
+        check_is_fitted(self)
+        if self.n_features_in_ > _MOST_DRAWN_NAMES and is_drawing_a_diagram():
+            raise ValueError("There are too many output names to make for a diagram.")
+
     def _read_columns_as_nodes(self, X: Any, reset: bool) -> np.ndarray:
         values = dense(validate_data(self, X, reset=reset, **self._checks()))
         if reset:
@@ -127,6 +138,11 @@ class SignalEstimator(GraphEstimator):
     def _check_shape(self, X: Any, name: str) -> None:
         """Come before the values are read: ids or dates would fail as "no float"."""
         shape, remedy = np.shape(X), self._if_rows_are_nodes(name)
+        if not shape:
+            raise ValueError(
+                f"{name} is a {type(X).__name__}, but must be a table with a row for "
+                "each signal and a column for each node. The graph goes in graph=."
+            )
         if len(shape) == 1:
             raise ValueError(
                 f"{name} is 1-D, but it needs one row for each signal. Reshape your "
@@ -135,8 +151,17 @@ class SignalEstimator(GraphEstimator):
             )
         if len(shape) != 2 or shape[1] == self.graph_.n_nodes:
             return
-        if isinstance(X, pd.DataFrame) and self.graph_.nodes.isin(X.columns).all():
+        nodes = self.graph_.nodes
+        names = _column_names(X, nodes)
+        absent = nodes if names is None else nodes[~nodes.isin(names)]
+        if not len(absent):
             remedy = f"Keep the columns of nodes alone: {name}[graph.nodes]."
+        elif len(absent) < len(nodes) and shape[0] != len(nodes):
+            remedy = (
+                f"There is none for {examples(absent)}. Make those gaps with {name}."
+                "reindex(columns=graph.nodes), or leave them out of the graph with "
+                "graph.subgraph(ids)."
+            )
         raise ValueError(
             f"{name} has {shape[1]} columns and the graph {self.graph_.n_nodes} nodes, "
             f"but {type(self).__name__} reads each of the {shape[0]} rows as a signal, "
