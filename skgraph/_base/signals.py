@@ -16,7 +16,6 @@ from skgraph._base.columns import (
     ids_from_earlier_steps,
     positions_of,
 )
-from skgraph._base.columns import is_default as is_default
 from skgraph._base.estimator import GraphEstimator
 from skgraph._compiled.bounds import checked
 from skgraph._memory import require_memory

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
+from skgraph._base.columns import is_default
 from skgraph._base.constraints import COUNT, POSITIVE
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.labels import (
@@ -18,7 +19,6 @@ from skgraph._base.labels import (
     read_weights,
 )
 from skgraph._base.nodes import Nodes
-from skgraph._base.signals import is_default
 from skgraph._base.sklearn_private import Interval
 from skgraph._compiled.threads import limit_threads
 from skgraph._storage import public

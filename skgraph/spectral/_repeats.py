@@ -27,7 +27,8 @@ def unless_repeated(
     is_whole = model.form_ in ("ids", "matrix")
     if not (are_plain and is_whole) or model.random_state is None:
         return compute()
-    fits = kept_for(model.graph_)  # by class: the last settings, and a result or None
+    # By class: the last settings, and their result or None.
+    fits: dict[Any, Any] = kept_for(model.graph_)
     last_settings, result = fits.get(type(model), (None, None))
     if settings != last_settings:
         fits[type(model)] = settings, None
