@@ -121,7 +121,7 @@ _JOBS = {
 CASES = [
     kind(f"{prefix}-{name}", f"{title}: {job}", data, estimator, settings, _DROPOUT)
     for kind, prefix, title in [
-        (Search, "search", "A search with n_jobs=2"),
+        (Search, "n-jobs", "A search with n_jobs=2"),
         (DaskSearch, "dask", "A search on two Dask workers"),
     ]
     for name, (job, data, estimator, settings) in _JOBS.items()

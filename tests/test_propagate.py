@@ -4,10 +4,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from threadpoolctl import threadpool_info
 from torch.testing import assert_close
 
-from skgraph._compiled.threads import limit_blas, limit_threads, map_blocks
+from skgraph._compiled.threads import limit_threads, map_blocks
 from skgraph.nn import SparseMatrix, _device, propagate
 from skgraph.nn._adam import Adam
 from skgraph.nn._csr import CompiledCSR, TorchCSR
@@ -134,15 +133,3 @@ def test_blocks_cover_the_rows_and_errors_come_back(tiny_blocks):
         assert [row for block in blocks for row in block] == list(range(101))
         with pytest.raises(ZeroDivisionError):
             map_blocks(lambda start, stop: 1 / (101 - stop), 101, work=10**5)
-
-
-def test_limits_on_blas_that_overlap_hold_and_leave_nothing_behind():
-    def counts():
-        return {p["num_threads"] for p in threadpool_info() if p["user_api"] == "blas"}
-
-    before, first, second = counts(), limit_blas(1), limit_blas(1)
-    first.__enter__()
-    with second:
-        first.__exit__(None, None, None)
-        assert counts() == {1}
-    assert counts() == before

@@ -2,6 +2,7 @@
 
 import gc
 import pickle
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -26,8 +27,8 @@ from skgraph import (
     WaveletDomainAdapter,
 )
 from skgraph.datasets import make_block_model, make_sensor_network
+from skgraph.graph._cache import kept_for
 from skgraph.graph._laplacians import LAPLACIANS
-from skgraph.spectral import _repeats
 from skgraph.spectral._chebyshev import ChebyshevFilters
 from skgraph.spectral._layout import by_rings
 from skgraph.spectral._nearby import nearby
@@ -154,14 +155,14 @@ def test_folds_share_an_embedding(embedder, method, monkeypatch):
 def test_only_repeated_seeded_fits_are_kept_and_they_go_with_the_graph(monkeypatch):
     graph, calls = Graph(SENSORS.adjacency), spy(monkeypatch, Node2Vec, "_embed")
     model = clone(EMBEDDERS[2][0]).set_params(graph=graph).fit([0])
-    assert _repeats._last_fits[graph][Node2Vec][1] is None
+    assert kept_for(graph)[Node2Vec][1] is None
     for _ in range(3):
         model.set_params(random_state=np.random.RandomState(0)).fit([0])
     assert len(calls) == 4
-    count = len(_repeats._last_fits)
+    alive = weakref.ref(graph)
     del graph, model
     gc.collect()
-    assert len(_repeats._last_fits) < count
+    assert alive() is None
 
 
 def test_every_fit_that_does_not_converge_warns():

@@ -16,6 +16,7 @@ import polars
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from threadpoolctl import threadpool_limits
 
 import skgraph
 from tests.registry import REGISTRY, each, output, ring
@@ -95,15 +96,16 @@ def eager_switching():
 @pytest.mark.usefixtures("eager_switching")
 def test_threads_fit_at_once_and_share_one_model(entry):
     graphs = [ring(seed) for seed in range(3)]
-    with ThreadPoolExecutor(3) as pool:
+    # BLAS has one thread count for all, which one fit would change under the others.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(3) as pool:
         fitted = list(pool.map(entry.fit, graphs))
         model, X = fitted[0]
         parts = [X[i : i + 4] for i in (0, 1, 2) * 3]
         shared = list(pool.map(lambda rows: output(model, rows), parts))
-    for graph, pair in zip(graphs, fitted, strict=True):
-        assert_array_equal(output(*pair), entry.result(graph))
-    for rows, found in zip(parts, shared, strict=True):
-        assert_array_equal(found, output(model, rows))
+        for graph, pair in zip(graphs, fitted, strict=True):
+            assert_array_equal(output(*pair), entry.result(graph))
+        for rows, found in zip(parts, shared, strict=True):
+            assert_array_equal(found, output(model, rows))
 
 
 @each(lambda entry: entry.has("transform"))

@@ -6,10 +6,9 @@ do not depend on the number of threads.
 """
 
 import os
-import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
@@ -25,9 +24,6 @@ _MAX_BLOCKS = 128
 
 _Result = TypeVar("_Result")
 _limit: ContextVar[int | None] = ContextVar("skgraph_threads", default=None)
-_blas_limits: list[int] = []
-_blas_undo: list[Callable[[], None]] = []
-_blas_lock = threading.Lock()
 
 
 def n_threads() -> int:
@@ -47,26 +43,13 @@ def limit_threads(n_jobs: int | None) -> Iterator[None]:
         _limit.reset(token)
 
 
-@contextmanager
-def limit_blas(count: int) -> Iterator[None]:
-    """Give dense products at most this many threads within a block.
+def limit_blas(count: int) -> AbstractContextManager[object]:
+    """Give dense products this many threads within a block.
 
-    The count belongs to the process, so where threads overlap the lowest one holds.
+    OpenBLAS has one count for the process. Where fits overlap in threads, the first
+    sets it, and the others' round-off may vary.
     """
-    with _blas_lock:
-        _blas_limits.append(count)
-        limiter = _native_pools().limit(limits=min(_blas_limits), user_api="blas")
-        if len(_blas_limits) == 1:
-            _blas_undo[:] = [limiter.restore_original_limits]
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            _blas_limits.remove(count)
-            if _blas_limits:
-                _native_pools().limit(limits=min(_blas_limits), user_api="blas")
-            else:
-                _blas_undo.pop()()
+    return _native_pools().limit(limits=count, user_api="blas")
 
 
 def map_blocks(
@@ -117,8 +100,3 @@ def _pool() -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
-    os.register_at_fork(
-        before=_blas_lock.acquire,
-        after_in_parent=_blas_lock.release,
-        after_in_child=_blas_lock.release,
-    )
