@@ -161,9 +161,10 @@ class NetworkEstimator(
         """Set ``batch_size_``, and return how to sample, if at all."""
         size: Any = self.batch_size
         fanout = read_fanout(self.fanout)
-        if size == "auto":
-            usual = auto_batch_size(self.graph_, self.net_.module_, fanout)
-            size = None if suits_one_batch() else usual
+        if size == "auto" and suits_one_batch():
+            size = None
+        elif size == "auto":
+            size = auto_batch_size(self.graph_, self.net_.module_, fanout)
         self.batch_size_ = size
         return size and Sampling(int(size), fanout, self._seed)
 

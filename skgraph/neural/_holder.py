@@ -16,7 +16,7 @@ from skorch.history import History
 
 from skgraph._base.constraints import COUNT, N_JOBS, POSITIVE
 from skgraph._base.sklearn_private import Interval, StrOptions
-from skgraph._gpu.devices import choose_device, working_on
+from skgraph._gpu.devices import choose_device, device_or_cpu, working_on
 from skgraph._storage import restore, store
 from skgraph.neural._job import Job, opened, seeded
 from skgraph.nn._data import Batches
@@ -209,10 +209,7 @@ class NetHolder:
         weights, history = state.pop("_weights", None), state.pop("_history", None)
         self.__dict__.update(state)
         if weights is not None:
-            try:
-                device = choose_device(self.device)
-            except ValueError:  # stored on a machine with a GPU
-                device = torch.device("cpu")
+            device = device_or_cpu(self.device)
             with torch.inference_mode(False):  # or edits to weights would go uncounted
                 network = self._network_class(**self._architecture)
                 self.net_ = self._net_class.around(network, device)
