@@ -11,8 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from skgraph._compiled.bounds import checked_csr
-
-FORMAT_VERSION = 1
+from skgraph._migrations import FORMAT_VERSION, migrate, require_known
 
 _Class = TypeVar("_Class", bound=type)
 
@@ -31,14 +30,11 @@ def store(state: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def restore(stored: dict[str, Any]) -> dict[str, Any]:
-    """Undo `store`."""
-    if stored["format"] > FORMAT_VERSION:
-        raise ValueError(
-            f"This object was stored in format {stored['format']}, and this release "
-            f"of skgraph reads formats up to {FORMAT_VERSION}. Upgrade skgraph."
-        )
-    return {name: unpack(packed) for name, packed in stored["state"].items()}
+def restore(kind: type, stored: dict[str, Any]) -> dict[str, Any]:
+    """Undo `store`, whichever release stored this object of class ``kind``."""
+    require_known(stored["format"])
+    state = {name: unpack(packed) for name, packed in stored["state"].items()}
+    return migrate(kind, state, stored["format"])
 
 
 def pack(value: Any) -> tuple[Any, ...]:

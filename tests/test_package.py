@@ -25,6 +25,7 @@ LAYERS = [
     ["_base", "_gpu"],
     ["graph"],
     ["_storage"],
+    ["_migrations"],
     ["_compiled", "_memory", "_progress"],
 ]
 

@@ -47,6 +47,22 @@ def test_stored_objects_open_and_answer_as_they_did(path):
     assert repr(clone(model)) == repr(model)
 
 
+@pytest.mark.parametrize("path", FILES, ids=lambda p: f"{p.parent.name}-{p.stem}")
+def test_migrations_leave_no_parameter_to_todays_default(path):
+    model, _ = load(path.read_bytes())
+    parameters = model.get_params(deep=False) if hasattr(model, "get_params") else {}
+    assert set(parameters) <= set(vars(model))
+
+
+def test_a_subclass_is_migrated_as_its_base():
+    class Mine(skgraph.GCNClassifier):
+        pass
+
+    model = object.__new__(Mine)
+    model.__setstate__({"format": 1, "state": {}})
+    assert vars(model)["checkpoint"] is None
+
+
 def test_the_stored_graph_is_whole():
     graph, _ = load((FOLDER / "format-1" / "graph.pkl").read_bytes())
     assert graph.adjacency.toarray().tolist() == [[0, 2, 0], [0, 0, 3], [0, 0, 0]]

@@ -47,7 +47,7 @@ class GraphEstimator(BaseEstimator):
         return store(self.__dict__)
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        self.__dict__.update(restore(stored))
+        self.__dict__.update(restore(type(self), stored))
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))

@@ -29,7 +29,7 @@ class LabelReader(NodeEstimator):
         """Return each row's index into ``classes_``, or -1 if it has no label."""
         labels = as_labels(y, nodes, name)
         if reset:
-            self._marker = self._choose_marker(labels)
+            self._is_multilabel, self._marker = False, self._choose_marker(labels)
         labelled = has_label(labels, self._marker)
         given = narrowed(labels[labelled])
         if not len(given):
@@ -61,7 +61,7 @@ class LabelReader(NodeEstimator):
 class NodeClassifier(ClassifierMixin, LabelReader):
     """A classifier of nodes. Subclasses provide ``fit`` and ``predict_proba``."""
 
-    _is_multilabel = False
+    _is_multilabel: bool
     """Whether ``y`` had a column for each label, perhaps with ``_y_names``."""
     _y_names: list[Any] | None
 

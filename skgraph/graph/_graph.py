@@ -323,7 +323,7 @@ class Graph:
     def __setstate__(self, stored: dict[str, Any]) -> None:
         parts = {
             name: np.asarray(part) if isinstance(part, np.memmap) else part
-            for name, part in restore(stored).items()
+            for name, part in restore(type(self), stored).items()
         }
         try:
             check_sizes(parts)

@@ -75,7 +75,7 @@ class NeighborsGraph(BaseEstimator):
         return store(self.__dict__)
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        self.__dict__.update(restore(stored))
+        self.__dict__.update(restore(type(self), stored))
 
 
 def arcs_to_nearest(search: Any, rows: Any, n_neighbors: int) -> sparse.csr_array:

@@ -31,7 +31,7 @@ class _Tunable(BaseEstimator):
         return store(self.__dict__)
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        self.__dict__.update(restore(stored))
+        self.__dict__.update(restore(type(self), stored))
 
 
 class Kernel(_Tunable):

@@ -180,11 +180,6 @@ class NetworkEstimator(
                 batch.advance = bar.update
             return self.net_.evaluation_step((batch, None)).numpy(force=True)
 
-    def __setstate__(self, stored: dict[str, Any]) -> None:
-        super().__setstate__(stored)
-        if hasattr(self, "net_"):  # 0.1.0 trained in one batch, and did not say so
-            self.__dict__.setdefault("batch_size_", None)
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float32"]

@@ -205,7 +205,7 @@ class NetHolder:
         return store(state)
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        state = restore(stored)
+        state = restore(type(self), stored)
         weights, history = state.pop("_weights", None), state.pop("_history", None)
         self.__dict__.update(state)
         if weights is not None:

@@ -47,7 +47,6 @@ class SupervisedNetwork(Supervised, NetworkEstimator):
         "correct_and_smooth": ["boolean", Interval(Real, 0, 0.99, closed="both")],
         "distributed": ["boolean"],
     }
-    _smoothing = 0.0  # the strength of correct-and-smooth at fit
 
     @all_or_nothing
     def fit(

@@ -109,7 +109,6 @@ class WaveletDomainAdapter(NodeClassifier):
     max_iter: int = 1000
     unlabeled: Any = "auto"
     n_jobs: int | None = None
-    _sharpening = None  # some stored models lack it, and work it out on each call
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **{key: GraphWaveletTransform._parameter_constraints[key] for key in _SHARED},
         "graph": "no_validation",
@@ -158,7 +157,7 @@ class WaveletDomainAdapter(NodeClassifier):
             seen += scores[pairs[:, 0]].clip(0).sum(axis=0)
         seen = seen if seen.any() else votes.sum(axis=0)
         self._shares = seen / seen.sum()
-        self._sharpening = sharpening(self.scores_, self._shares)
+        self._sharpening: Any = sharpening(self.scores_, self._shares)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
