@@ -27,6 +27,7 @@ _POWERS = (1, 0.7, 0.5, 0.35, 0.25, 0.17, 0.12, 0.08, 0.05, 0.03, 0.02, 0.01, 0.
 _HARMLESS_SPREAD = 0.4  # of the logarithms of weights that are mere noise
 _OUTLIERS_PER_NODE = 0.01
 _SIGNIFICANT_Z = 3.0
+_NEARLY_BEST = 0.9
 _SMALLEST = 1e-30  # still an edge in float32
 _MOST_KEPT = 4
 _UNWEIGHTED = {"ceiling": 1.0, "power": 0.0, "scale": 1.0}
@@ -123,7 +124,7 @@ def _logarithms(weights: np.ndarray, ceiling: float) -> np.ndarray:
 
 
 def _supported_power(edges: Sample, similarity: np.ndarray, ceiling: float) -> float:
-    """Return the power at which a weighted sum over neighbours is least noisy.
+    """Return the highest power at which sums over neighbours are nearly least noisy.
 
     It is 0 unless the similarity of the ends depends significantly on the weight.
     """
@@ -139,4 +140,5 @@ def _supported_power(edges: Sample, similarity: np.ndarray, ceiling: float) -> f
         weights = _tempered(edges.weights, ceiling, power)
         return abs(weights @ similarity) / np.linalg.norm(weights)
 
-    return max(_POWERS, key=signal_to_noise)
+    ratios = np.array([signal_to_noise(power) for power in _POWERS])
+    return _POWERS[np.argmax(ratios >= _NEARLY_BEST * ratios.max())]
