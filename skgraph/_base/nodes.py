@@ -18,7 +18,7 @@ from skgraph._base.samples import Nodes
 from skgraph._base.sklearn_private import StrOptions
 from skgraph._base.surroundings import surroundings
 from skgraph.graph import Graph, NeighborsGraph, as_graph
-from skgraph.graph._operators import DIRECTIONS, mark_as_excerpt
+from skgraph.graph._operators import DIRECTIONS
 from skgraph.graph._tables import (
     Table,
     as_named,
@@ -140,8 +140,6 @@ class NodeEstimator(GraphEstimator):
         graph = self.graph_.subgraph(features.index)._replace(features=features)
         if reset:
             _warn_of_lost_edges(self.graph_, rows, graph)
-        if near is not None:
-            mark_as_excerpt(graph)
         return graph
 
     def _read_table(

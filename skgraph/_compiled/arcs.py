@@ -56,23 +56,27 @@ def divide_by_sums(indptr: np.ndarray, weights: np.ndarray, out: np.ndarray) -> 
 
 
 @kernel
-def count_triangles(indptr: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    """Count each node's triangles, given each edge once, with no cycle of arcs."""
-    n_nodes = len(indptr) - 1
-    counts, marks = np.zeros(n_nodes), np.zeros(n_nodes, dtype=np.bool_)
-    for first in range(n_nodes):
+def count_triangles(
+    indptr: np.ndarray, indices: np.ndarray, counts: np.ndarray, start: int, stop: int
+) -> None:
+    """Add the triangles that begin at these nodes to the counts of their corners.
+
+    Each edge is given once, and the directions make no cycle.
+    """
+    marks = np.zeros(len(counts), dtype=np.int32)
+    for first in range(start, stop):
         ahead = indices[indptr[first] : indptr[first + 1]]
         for second in ahead:
-            marks[second] = True
+            marks[second] = 1
         for second in ahead:
-            for entry in range(indptr[second], indptr[second + 1]):
-                if marks[indices[entry]]:
-                    counts[first] += 1
-                    counts[second] += 1
-                    counts[indices[entry]] += 1
+            n_found = 0
+            for third in indices[indptr[second] : indptr[second + 1]]:
+                counts[third] += marks[third]  # a branch would be mispredicted
+                n_found += marks[third]
+            counts[first] += n_found
+            counts[second] += n_found
         for second in ahead:
-            marks[second] = False
-    return counts
+            marks[second] = 0
 
 
 @kernel

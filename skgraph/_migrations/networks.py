@@ -13,7 +13,8 @@ _NODE_CLASSIFIERS = {
 _SUPERVISED = _NODE_CLASSIFIERS | {"GNNRegressor"}
 _ON_NODES = _SUPERVISED | {"SAGEEmbedder"}
 _ON_GRAPHS = {"GraphClassifier", "GraphRegressor"}
-_NETWORKS = _ON_NODES | _ON_GRAPHS | {"LinkPredictor", "ChebNetSignalClassifier"}
+_ON_GRAPH_LAYERS = _ON_NODES | _ON_GRAPHS | {"LinkPredictor"}
+_NETWORKS = _ON_GRAPH_LAYERS | {"ChebNetSignalClassifier"}
 
 # Format 1 lasted three releases, so its earlier files lack some of these.
 _PARAMETERS_OF_1: list[tuple[set[str], dict[str, Any]]] = [
@@ -30,11 +31,35 @@ _FITTED_OF_1: list[tuple[set[str], dict[str, Any]]] = [
     (_SUPERVISED, {"_smoothing": 0.0, "_known_nodes": None}),
     (_SUPERVISED, {"_known_outputs": None, "_known_weights": None}),
 ]
+_NEW_IN_2: list[tuple[set[str], dict[str, Any]]] = [
+    (_ON_GRAPH_LAYERS | {"AutoNodeClassifier"}, {"scale_weights": False}),
+]
+_FITTED_IN_2: list[tuple[set[str], dict[str, Any]]] = [
+    (_ON_GRAPH_LAYERS, {"_weighting": None}),
+    (_SUPERVISED, {"_trend": None, "_known_edges": None}),
+]
+# For each parameter, its default today and its value in checkpoints of format 1.
+_DEFAULTS_OF_1 = {
+    "self_term": ("auto", False),
+    "correct_and_smooth": ("auto", False),
+    "input_dropout": ("auto", 0.0),
+    "scale_weights": (True, False),
+}
+
+
+def defaults_of_checkpoint_1(kind: type) -> dict[str, Any]:
+    """Return the former values of those of an estimator's defaults that changed."""
+    return {
+        name: former
+        for name, (today, former) in _DEFAULTS_OF_1.items()
+        if getattr(kind, name, None) == today
+    }
 
 
 def from_format_1(name: str, state: dict[str, Any]) -> dict[str, Any]:
     is_fitted = "_weights" in state
-    for names, values in _PARAMETERS_OF_1 + is_fitted * _FITTED_OF_1:
+    fitted = _FITTED_OF_1 + _FITTED_IN_2 if is_fitted else []
+    for names, values in _PARAMETERS_OF_1 + _NEW_IN_2 + fitted:
         if name in names:
             state = values | state
     return state

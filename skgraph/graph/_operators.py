@@ -3,8 +3,6 @@
 Those of a mapped adjacency are built in temporary files, and are mapped too.
 """
 
-import warnings
-
 import numpy as np
 from scipy import sparse
 
@@ -12,7 +10,7 @@ from skgraph._compiled import arcs
 from skgraph._compiled.jit import frozen
 from skgraph._memory import require_memory
 from skgraph.graph._blocks import by_rows, transposed
-from skgraph.graph._cache import kept_for, per_graph
+from skgraph.graph._cache import per_graph
 from skgraph.graph._graph import Graph
 from skgraph.graph._mapped import empty_beside
 
@@ -46,16 +44,9 @@ def gcn_operator(graph: Graph, direction: str, self_loops: bool) -> sparse.csr_a
     """Return ``D^-1/2 W D^-1/2``, optionally after giving each node a loop."""
     weights = heard_weights(graph, direction)
     if self_loops:
-        if not kept_for(graph).get("is an excerpt"):
-            _warn_if_faint(weights)
         loops = (weights.diagonal() == 0).astype(np.float64)
         weights = _plus_diagonal(weights, loops)
     return normalized(weights, np.float32)
-
-
-def mark_as_excerpt(graph: Graph) -> None:
-    """Note that a graph's weights say nothing of those of the user's whole graph."""
-    kept_for(graph)["is an excerpt"] = True
 
 
 @per_graph
@@ -150,18 +141,6 @@ def transitions(weights: sparse.csr_array, dtype: type) -> sparse.csr_array:
 
 def _arrays(weights: sparse.csr_array) -> tuple[np.ndarray, ...]:
     return frozen(weights.indptr), frozen(weights.indices), frozen(weights.data, float)
-
-
-def _warn_if_faint(weights: sparse.csr_array) -> None:
-    n_listeners = np.count_nonzero(np.diff(weights.indptr))
-    if weights.data.sum() < 0.25 * n_listeners:
-        warnings.warn(
-            f"A node's edges weigh {weights.data.sum() / n_listeners:.2g} in all on "
-            "average, so self-loops of weight 1 drown them out. Rescale them, as in "
-            "adjacency / adjacency.data.mean(), or pass self_loops=False.",
-            UserWarning,
-            stacklevel=2,
-        )
 
 
 def _plus_diagonal(weights: sparse.csr_array, loops: np.ndarray) -> sparse.csr_array:

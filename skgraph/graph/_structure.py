@@ -6,9 +6,12 @@ from scipy import sparse
 from skgraph._compiled.arcs import count_triangles
 from skgraph._compiled.jit import frozen
 from skgraph._memory import require_memory
+from skgraph.graph._blocks import cut
 from skgraph.graph._cache import per_graph
 from skgraph.graph._graph import Graph
 from skgraph.graph._operators import loopless_weights, transitions
+
+_VISITS_PER_CALL = 2**26  # Ctrl-C waits for the end of a compiled loop
 
 STRUCTURAL_NAMES = (
     "degree",
@@ -67,5 +70,8 @@ def _triangles(weights: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
     rank = np.argsort(np.argsort(counts)).astype(weights.indices.dtype)
     is_upward = rank[weights.indices] > np.repeat(rank, counts)
     bounds = np.flatnonzero(is_upward).searchsorted(weights.indptr)
-    found = count_triangles(frozen(bounds), frozen(weights.indices[is_upward]))
+    ahead, found = weights.indices[is_upward], np.zeros(len(counts), dtype=np.int64)
+    visits = np.append(0, np.diff(bounds)[ahead].cumsum())[bounds]
+    for start, stop in cut(visits, _VISITS_PER_CALL):
+        count_triangles(frozen(bounds), frozen(ahead), found, start, stop)
     return found, counts * (counts - 1.0) / 2

@@ -67,7 +67,7 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
         loss, and the best epoch's weights are kept.
     preprocessor : transformer, optional
         Runs on the node features. It cannot hold steps that read the graph.
-    conv, hidden_units, norm, self_term, self_loops, direction
+    conv, hidden_units, norm, self_term, self_loops, direction, scale_weights
         As for `GNNClassifier`.
     order, aggregator, n_heads, attention_dropout, alpha, scale_features, lr
         As for `GNNClassifier`.

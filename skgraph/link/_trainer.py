@@ -46,6 +46,7 @@ class LinkTrainer(StopsEarly, LayerStack, FeatureReader):
     direction: str = "both"
     preprocessor: Any = None
     scale_features: bool = True
+    scale_weights: bool = True
 
     form_ = "ids"  # for the base classes; it never varies, so it is not stored
     _net_class = LinkNet
@@ -59,6 +60,7 @@ class LinkTrainer(StopsEarly, LayerStack, FeatureReader):
         "patience": [COUNT],
         "preprocessor": [HasMethods(["fit_transform", "transform"]), None],
         "scale_features": ["boolean"],
+        "scale_weights": ["boolean"],
     }
 
     def _train(self, given: Labelled, validation: Labelled | None) -> None:
@@ -75,7 +77,8 @@ class LinkTrainer(StopsEarly, LayerStack, FeatureReader):
             )
         if not self._is_resuming():
             self._draw_seed()
-            self._scaling, self._unit = {}, mean_weight(self._known)
+            self._learn_weighting(self.graph_)
+            self._scaling, self._unit = {}, mean_weight(self._weighted(self._known))
         n_inputs = self._training_features(self._known).shape[1]
         n_outputs = self.n_components * (1 + directed)
         architecture = self._describe(n_inputs, n_outputs, self._known)
@@ -138,7 +141,7 @@ class LinkTrainer(StopsEarly, LayerStack, FeatureReader):
         # Stand-ins for features are made of edges, so hidden ones must leave them too.
         inputs = self._scaled(graph) if graph.features is None else self._inputs
         batcher = self.net_.module_.batcher(
-            graph, self._direction, lambda _: inputs, training=training
+            self._weighted(graph), self._direction, lambda _: inputs, training=training
         )
         return batcher.exact(np.arange(graph.n_nodes), prune=False, reused=training)
 
@@ -163,7 +166,7 @@ class LinkTrainer(StopsEarly, LayerStack, FeatureReader):
     def _evidence(self) -> Evidence:
         features = None if self.graph_.features is None else self._inputs
         directed = self._architecture["directed"]
-        return Evidence(self._known, features, directed, self._unit)
+        return Evidence(self._weighted(self._known), features, directed, self._unit)
 
     def _forget(self) -> None:
         for name in _CACHES:

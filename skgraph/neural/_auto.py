@@ -37,7 +37,7 @@ _AUTO_SECONDS = 240
 _REFIT_SHARE = 0.4  # of the time
 _N_REPEATS = 2
 _PASSED_ON = ["graph", "direction", "preprocessor", "class_weight", "unlabeled"]
-_PASSED_ON += ["device", "n_jobs"]
+_PASSED_ON += ["scale_weights", "device", "n_jobs"]
 
 
 @public
@@ -70,7 +70,9 @@ class AutoNodeClassifier(NodeClassifier):
     validation_fraction : float, default=0.2
         The share of each class that is held out if ``fit`` gets no ``X_val``. The
         chosen networks are then trained again on all labels, as far as time allows.
-    direction, preprocessor, class_weight, unlabeled, device, n_jobs, random_state
+    direction, preprocessor, scale_weights, class_weight, unlabeled
+        As for `GNNClassifier`.
+    device, n_jobs, random_state
         As for `GNNClassifier`.
     verbose : int, default=0
         Whether to show a progress bar with the leading candidate.
@@ -113,6 +115,7 @@ class AutoNodeClassifier(NodeClassifier):
     validation_fraction: float = 0.2
     direction: str = "both"
     preprocessor: Any = None
+    scale_weights: bool = True
     class_weight: Any = None
     unlabeled: Any = "auto"
     device: Any = "auto"

@@ -15,7 +15,7 @@ from skorch.callbacks import Callback
 from skgraph.graph._file_values import decode, encode
 from skgraph.graph._replacing import replacing
 
-VERSION = 1
+VERSION = 2
 # Training goes on for so many times as long as a write took, before the next one.
 _WORK_PER_WRITE = 20
 
@@ -34,18 +34,18 @@ def file_in(folder: Any, name: str) -> Path:
     return folder / f"{name}.npz"
 
 
-def write(path: Path, content: dict[str, Any]) -> None:
+def write(path: Path, content: dict[str, Any], version: int = VERSION) -> None:
     """Replace the file in one step, so that a kill leaves the old one or the new."""
     arrays: list[np.ndarray] = []
     form = encode(content, partial(_pack, arrays))
-    header = {"version": VERSION, "name": path.stem, "content": form}
+    header = {"version": version, "name": path.stem, "content": form}
     text = np.frombuffer(json.dumps(header).encode(), np.uint8)
     with replacing(path) as file:
         np.savez(file, *arrays, header=text)
 
 
 def read(path: Path) -> dict[str, Any] | None:
-    """Return what `write` wrote, or None if there is no file."""
+    """Return what `write` wrote, with its ``version``, or None if there is no file."""
     try:
         file = path.open("rb")
     except FileNotFoundError:
@@ -56,7 +56,7 @@ def read(path: Path) -> dict[str, Any] | None:
             if (version := header["version"]) <= VERSION:
                 if header["name"] != path.stem:
                     raise ValueError(f"it belongs to the fit {header['name']}")
-                return _unpack(header["content"], arrays)
+                return _unpack(header["content"], arrays) | {"version": version}
     except MemoryError:
         raise
     except Exception as error:  # zipfile, NumPy and json have many ways to say so

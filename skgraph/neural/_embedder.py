@@ -99,7 +99,7 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
     batch_size : int, None or "auto", default="auto"
         The most anchors in a step. None takes all nodes and all neighbours. ``"auto"``
         does so for up to 8,192 nodes, if memory allows, and is 512 otherwise.
-    norm, direction, preprocessor, scale_features, fanout
+    norm, direction, preprocessor, scale_features, scale_weights, fanout
         As for `GNNClassifier`.
     warm_start, checkpoint, distributed, callbacks, device, n_jobs, random_state
         As for `GNNClassifier`.
@@ -202,6 +202,9 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
         codes = np.full(len(nodes.rows), -1)
         if self.supervised_weight:  # a copy reads y, since no class needs keeping
             codes = copy.copy(self)._read_labels(y, nodes, reset=True)
+        known = nodes.rows[codes >= 0], codes[codes >= 0]
+        if not self._is_resuming():
+            self._learn_weighting(nodes.graph, *known if self.supervised_weight else ())
         features = self._training_features(nodes.graph)
         objective = self._objective(nodes)
         with self._training():
@@ -226,7 +229,6 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
                     )
                 )
             )
-            known = nodes.rows[codes >= 0], codes[codes >= 0]
             steps = EmbeddingSteps(
                 batcher, objective, sampling, self._seed, *known, self._ranks
             )
@@ -241,7 +243,7 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
         if not self._smoothing:
             return normalize(self._forward(nodes), copy=False)
         picks, targets = pd.factorize(nodes.rows)
-        operator = mean_operator(nodes.graph, nodes.direction, True)
+        operator = mean_operator(self._weighted(nodes.graph), nodes.direction, True)
         heard, hops = NeighborSampler(operator).field(targets, [ALL] * self._smoothing)
         vectors = torch.from_numpy(self._forward(replace(nodes, rows=heard)))
         with self._predicting():
@@ -263,7 +265,7 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
     def _objective(self, nodes: Nodes) -> WalkObjective | DecorrelationObjective:
         if self.objective == "decorrelation":
             return DecorrelationObjective(self.decorrelation, self.edge_dropout)
-        weights = heard_weights(nodes.graph, nodes.direction)
+        weights = heard_weights(self._weighted(nodes.graph), nodes.direction)
         settings = self.walk_length, self.n_negatives, self.temperature
         return WalkObjective(weights, *settings)
 

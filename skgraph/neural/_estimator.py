@@ -55,6 +55,7 @@ class NetworkEstimator(
     direction: str = "both"
     preprocessor: Any = None
     scale_features: bool = True
+    scale_weights: bool = True
     batch_size: int | str | None = "auto"
     fanout: int | Sequence[int] | None = (25, 10)
     mixed_precision: bool = False
@@ -64,6 +65,7 @@ class NetworkEstimator(
         **LayerStack._parameter_constraints,
         "preprocessor": [HasMethods(["fit_transform", "transform"]), None],
         "scale_features": ["boolean"],
+        "scale_weights": ["boolean"],
         "mixed_precision": ["boolean"],
         "batch_size": [COUNT, AUTO, None],
         "fanout": [Interval(Integral, -1, None, closed="left"), list, tuple, None],
@@ -122,23 +124,23 @@ class NetworkEstimator(
 
     def _batcher(self, nodes: Nodes, features: Matrix, **options: Any) -> Batcher:
         inputs = partial(scaled, features, **self._scaling)
-        network = self.net_.module_
-        batcher = network.batcher(nodes.graph, nodes.direction, inputs, **options)
+        network, graph = self.net_.module_, self._weighted(nodes.graph)
+        batcher = network.batcher(graph, nodes.direction, inputs, **options)
         batcher.keeps_table = not is_mapped(features)
         tables = features, nodes.graph.adjacency
         batcher.mapped = next(filter(is_mapped, tables), None)
         if not _device.uses_numba(batcher.device):
-            self._plan_residence(batcher, nodes, features)
+            self._plan_residence(batcher, features)
         return batcher
 
-    def _plan_residence(self, batcher: Batcher, nodes: Nodes, features: Matrix) -> None:
+    def _plan_residence(self, batcher: Batcher, features: Matrix) -> None:
         """Decide whether a GPU holds the features for a step, a fit or all fits."""
         n_bytes = (32 if sparse.issparse(features) else 4) * features.size
         batcher.keeps_table &= n_bytes <= memory_of(batcher.device) / 2
         is_plain = self.preprocessor_ is None and batcher.mapped is None
         is_plain &= not batcher.layers[0].is_custom
         if is_plain and can_stay(n_bytes, batcher.device):
-            graph = kept_for(nodes.graph).setdefault("identity", object())
+            graph = kept_for(batcher.origin[0]).setdefault("identity", object())
             way = self._direction, self._learns_nodes, joblib.hash(self._scaling)
             batcher.resident_as = (graph, way), n_bytes
 
@@ -146,7 +148,10 @@ class NetworkEstimator(
         """Return the batcher for a request; small ones share its preparation."""
         kept, graph = kept_for(self.net_), nodes.graph
         batcher = kept.get(n_layers)
-        if batcher is None or batcher.origin != (graph, nodes.direction):
+        if batcher is None or batcher.origin != (
+            self._weighted(graph),
+            nodes.direction,
+        ):
             batcher = self._batcher(nodes, self._features(graph), n_layers=n_layers)
             if self._is_one_of_many(nodes):
                 kept[n_layers] = batcher

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from scipy import sparse
 from torch import Tensor
 
 from skgraph._memory import require_memory
 from skgraph.nn._batch import Batcher
 from skgraph.nn._network import Network
+from skgraph.nn._sparse import SparseMatrix
 
 _N_STEPS = 32
 
@@ -45,30 +45,44 @@ class Explanation:
 
 def attribute(
     network: Network, batcher: Batcher, row: int, read: Callable[[Tensor], Tensor]
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Share out how far ``read(output)`` is from its value under all-zero input.
 
-    Return the nodes that the one at ``row`` hears, and a share for each input.
+    Return the receptive field of the node at ``row``, a share for each of its nodes,
+    and one for each feature. They are the gradients of a multiplier on each row and
+    each column of the input, so sparse features stay sparse.
     """
 
-    def dense_features(nodes: np.ndarray) -> np.ndarray:
-        values: Any = batcher.features_of(nodes)
+    def checked_features(nodes: np.ndarray) -> Any:
         require_memory(
-            20 * len(nodes) * values.shape[1],
-            f"Explaining by {values.shape[1]:,} features of {len(nodes):,} nodes",
+            20 * len(nodes) * batcher.features_of(nodes[:1]).size,
+            f"Explaining by the features of {len(nodes):,} nodes",
             "Explain a model with fewer layers or features, or on graph.subgraph(ids).",
         )
-        return values.toarray() if sparse.issparse(values) else values
+        return batcher.features_of(nodes)
 
-    dense = replace(batcher, features_of=dense_features, mapped=None)
-    batch = dense.exact(np.array([row]))
+    whole = replace(batcher, features_of=checked_features, mapped=None)
+    batch = whole.exact(np.array([row]))
     inputs = batch.take_features()
-    slopes = torch.zeros_like(inputs)
+    rows, columns = (
+        torch.ones(size, 1, dtype=torch.float32, device=batcher.device).requires_grad_()
+        for size in inputs.shape
+    )
+    by_node, by_feature = torch.zeros_like(rows), torch.zeros_like(columns)
     network.eval()
-    for step in range(_N_STEPS):
-        batch.features = point = (inputs * ((step + 0.5) / _N_STEPS)).requires_grad_()
-        slopes += torch.autograd.grad(read(network(batch)[0]), point)[0]
-    return batch.nodes, (slopes * inputs / _N_STEPS).numpy(force=True)
+    for share in (np.arange(_N_STEPS) + 0.5) / _N_STEPS:
+        if isinstance(inputs, SparseMatrix):
+            batch.features = replace(inputs, factors=(share * rows, columns))
+        else:
+            batch.features = share * rows * inputs * columns.T
+        gradients = torch.autograd.grad(read(network(batch)[0]), (rows, columns))
+        for total, gradient in zip((by_node, by_feature), gradients, strict=True):
+            total += gradient / (share * _N_STEPS)
+    return (
+        batch.nodes,
+        by_node.numpy(force=True)[:, 0],
+        by_feature.numpy(force=True)[:, 0],
+    )
 
 
 def ranked(effects: np.ndarray, index: pd.Index) -> pd.Series:

@@ -19,6 +19,7 @@ from skgraph.graph._mapped import is_mapped
 from skgraph.graph._operators import gcn_operator
 from skgraph.graph._structure import STRUCTURAL_NAMES, structural_features
 from skgraph.graph._tables import Table, as_table
+from skgraph.graph._weighting import learn_weighting, reweighted
 from skgraph.neural._scaling import Matrix, as_numbers, learn_scaling, scaled
 from skgraph.nn._catalogue import built_in
 
@@ -33,9 +34,23 @@ class FeatureReader(NodeEstimator):
     conv: Any
     preprocessor: Any
     scale_features: bool
+    scale_weights: bool
     preprocessor_: Any
     _scaling: dict[str, Any]
     """The arguments for `scaled`; empty until they are learned."""
+
+    _weighting: dict[str, float] | None
+    """The argument for `reweighted`."""
+    _job: Any
+
+    def _learn_weighting(self, graph: Graph, *labelled: np.ndarray) -> None:
+        self._weighting = None
+        if self.scale_weights:
+            self._weighting = learn_weighting(graph, *labelled)
+
+    def _weighted(self, graph: Graph) -> Graph:
+        """Return the graph with the weights that the network sees."""
+        return reweighted(graph, self._weighting)
 
     def _training_features(self, graph: Graph) -> Matrix:
         """Return the features before scaling, and fit whatever is not yet fitted."""
@@ -54,18 +69,19 @@ class FeatureReader(NodeEstimator):
         features = (
             self._features(graph) if self.preprocessor_ is None else as_numbers(table)
         )
-        self._scaling = learn_scaling(features, self.scale_features)
+        unit_variance = self._job is None or self._job.version > 1
+        self._scaling = learn_scaling(features, self.scale_features, unit_variance)
         return features
 
     def _features(self, graph: Graph) -> Matrix:
         """Return the features before scaling."""
         table = graph.features
         if table is None and not self._learns_nodes:
-            return structural_features(graph, self._direction)
+            return structural_features(self._weighted(graph), self._direction)
         if table is None:
             # The first weights are then a vector for each node. A node starts from
             # its neighbours' vectors too, or its own would just memorise its label.
-            return gcn_operator(graph, self._direction, True)
+            return gcn_operator(self._weighted(graph), self._direction, True)
         if isinstance(graph, _Preprocessed):
             return table
         if self.preprocessor_ is not None:

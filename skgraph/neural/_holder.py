@@ -36,7 +36,7 @@ class NetHolder:
     """Gives an estimator ``net_``. It goes before the base class that stores state."""
 
     dropout: float = 0.5
-    input_dropout: float = 0.0
+    input_dropout: float | str = 0.0
     lr: float = 0.01
     weight_decay: float | Sequence[float] | str = "auto"
     max_epochs: int | str = "auto"
@@ -97,16 +97,17 @@ class NetHolder:
             if job is None:
                 yield
                 return
-            state = vars(self)
-            if (given := state.get("preprocessor")) is not None:
-                state["preprocessor"] = seeded(given, job.seed)
-            state["_job"] = job
+            state, changes = vars(self), job.former_defaults | {"_job": job}
+            if state.get("preprocessor") is not None:
+                changes["preprocessor"] = seeded(state["preprocessor"], job.seed)
+            given = {name: state[name] for name in changes.keys() & state.keys()}
+            state.update(changes)
             try:
                 yield
             finally:
-                del state["_job"]
-                if given is not None:
-                    state["preprocessor"] = given
+                for name in changes:
+                    del state[name]
+                state.update(given)
 
     @contextmanager
     def _training(self, device: torch.device | None = None) -> Iterator[None]:
@@ -136,6 +137,7 @@ class NetHolder:
         architecture: dict[str, Any],
         auto_decay: float,
         callbacks: Sequence[Any] = (),
+        auto_input_dropout: float = 0.0,
         **settings: Any,
     ) -> None:
         """Set ``net_`` to a new net, which under ``warm_start`` continues the old."""
@@ -148,7 +150,9 @@ class NetHolder:
         network = self._network_class(
             **architecture,
             dropout=self.dropout,
-            input_dropout=self.input_dropout,
+            input_dropout=auto_input_dropout
+            if self.input_dropout == "auto"
+            else self.input_dropout,
             seed=self._seed,
             step=sum(self.history_[:, "train_batch_count"]) if resuming else 0,
         )

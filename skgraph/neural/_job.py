@@ -1,6 +1,6 @@
 """One fit that several processes share, or that may be killed and started again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
@@ -13,6 +13,7 @@ from sklearn.base import clone
 from skorch.callbacks import EpochTimer
 
 from skgraph._gpu.devices import choose_device
+from skgraph._migrations.networks import defaults_of_checkpoint_1
 from skgraph.neural import _checkpoint
 from skgraph.neural._fingerprint import changed, fingerprint
 from skgraph.nn._callbacks import StepBar
@@ -38,6 +39,9 @@ class Job:
     """The checkpoint, in the one process that writes it."""
     stored: dict[str, Any] | None
     """What an earlier run left there."""
+    version: int
+    """The checkpoint's format. A fit ends under the defaults that it began with."""
+    former_defaults: dict[str, Any]
     probe: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
     def note_preprocessed(self, features: Any) -> None:
@@ -64,7 +68,9 @@ class Job:
         def save(is_finished: bool = False) -> None:
             if self.path is not None:
                 facts = {"seed": self.seed, "setup": setup, "is_finished": is_finished}
-                _checkpoint.write(self.path, facts | {"net": snapshot(net)})
+                _checkpoint.write(
+                    self.path, facts | {"net": snapshot(net)}, self.version
+                )
 
         @contextmanager
         def remaining_epochs() -> Iterator[int]:
@@ -118,15 +124,33 @@ def opened(model: Any, data: dict[str, Any]) -> Iterator[Job | None]:
         marks = {name: fingerprint(value) for name, value in parts.items()}
         _refuse_other_fits(ranks.of_all(marks))
         if model.checkpoint is not None and not ranks.rank:
-            telling = {name: marks[name] for name in changed(model, parts)}
-            name = f"{type(model).__name__}-{fingerprint(telling)[:24]}"
-            path = _checkpoint.file_in(model.checkpoint, name)
+            path = _file_of(model, marks, changed(model, parts))
             if model.random_state is None:
                 path = stack.enter_context(_for_one_draw(path))
             stored = _checkpoint.read(path)
         seed = model._seed if model._is_resuming() else model._new_seed()
         seed, stored = ranks.of_first((stored["seed"] if stored else seed, stored))
-        yield Job(ranks, seed, marks, path, stored)
+        version = stored["version"] if stored else _checkpoint.VERSION
+        former = defaults_of_checkpoint_1(type(model)) if version == 1 else {}
+        given = changed(model, parts)
+        former = {name: value for name, value in former.items() if name not in given}
+        marks |= {name: fingerprint(value) for name, value in former.items()}
+        yield Job(ranks, seed, marks, path, stored, version, former)
+
+
+def _file_of(model: Any, marks: dict[str, str], given: dict[str, Any]) -> Path:
+    """Name the checkpoint after what differs from the defaults."""
+
+    def named_after(names: Iterable[str]) -> Path:
+        digest = fingerprint({name: marks[name] for name in names})[:24]
+        return _checkpoint.file_in(model.checkpoint, f"{type(model).__name__}-{digest}")
+
+    former = defaults_of_checkpoint_1(type(model))
+    older = named_after(n for n in given if n not in former or given[n] != former[n])
+    if older != (path := named_after(given)):
+        stored = _checkpoint.read(older)
+        return older if stored and stored["version"] == 1 else path
+    return path
 
 
 @contextmanager

@@ -54,7 +54,7 @@ class ChebNetClassifier(GNNClassifier):
 
 @public
 @dataclass(kw_only=True, repr=False, eq=False)
-@with_layer("sage", self_term=False)
+@with_layer("sage", self_term="auto")
 class SAGEClassifier(GNNClassifier):
     """Classify nodes with GraphSAGE (Hamilton et al., 2017).
 

@@ -29,5 +29,5 @@ class GNNRegressor(Regression, SupervisedNetwork):
     True
     """
 
-    self_term: bool = True
+    self_term: bool | str = True
     dropout: float = 0.2

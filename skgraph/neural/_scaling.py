@@ -76,14 +76,18 @@ def _frame_values(frame: pd.DataFrame) -> Matrix:
     return frame.to_numpy(np.float32 if is_single else np.float64, na_value=np.nan)
 
 
-def learn_scaling(features: Matrix, enabled: bool) -> dict[str, Any]:
-    """Return the arguments for `scaled` that give rows a mean squared norm of 1.
+def learn_scaling(
+    features: Matrix, enabled: bool, unit_variance: bool = True
+) -> dict[str, Any]:
+    """Return the arguments for `scaled`.
 
     In a table of zeros and ones, such as a bag of words, rare columns weigh more and
-    each row is scaled by itself, which loses nothing. In any other, each column is
+    each row is scaled to length 1, which loses nothing. In any other, each column is
     measured from its usual value: the median, or 0 if it is mostly 0. Deviations of
     the usual size stay in proportion and larger ones grow as their logarithm, so no
-    outlier can flatten the rest.
+    outlier can flatten the rest. Dense columns get about the unit variance that
+    Glorot's initialisation assumes. Without any, or without ``unit_variance``, rows
+    get a mean squared norm of 1.
     """
     n_rows, n_columns = features.shape
     counts, n_ones = _count(features)
@@ -94,7 +98,8 @@ def learn_scaling(features: Matrix, enabled: bool) -> dict[str, Any]:
         rarity = 1 + np.log((1 + n_rows) / (1 + counts))
         return {"keep_sparse": keep_sparse, "gain": np.sqrt(rarity), "unit_rows": True}
 
-    offset = _usual_values(features, np.flatnonzero(counts > n_rows / 2))
+    dense_columns = np.flatnonzero(counts > n_rows / 2)
+    offset = _usual_values(features, dense_columns)
     n_parts = 1 + int(counts.sum()) // _HELD_VALUES if keep_sparse else 1
     parts = np.array_split(np.arange(n_rows), min(n_parts, n_rows))
 
@@ -117,6 +122,8 @@ def learn_scaling(features: Matrix, enabled: bool) -> dict[str, Any]:
     unit[is_constant], offset[is_constant] = offset[is_constant], 0
     sizes[is_constant], squares[is_constant] = n_rows, n_rows * np.arcsinh(1) ** 2
     gain = np.sqrt(n_rows * sizes / sizes.sum() / np.where(squares, squares, np.inf))
+    if unit_variance:
+        gain *= np.sqrt(max(len(dense_columns), 1))
     return {"keep_sparse": keep_sparse, "offset": offset, "unit": unit, "gain": gain}
 
 

@@ -3,12 +3,16 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import torch
 
 from skgraph._base.nodes import Nodes
+from skgraph.graph import Graph
 from skgraph.graph._operators import mean_operator
 from skgraph.nn._sparse import SparseMatrix, on_device, propagate
 
+STRENGTH = 0.8
+_N_EDGES = 256
 _TOLERANCE = 1e-3
 # An error counts half at a node whose walks end on a label this often, over 1 - alpha.
 _DOUBT = 0.1
@@ -46,6 +50,23 @@ def correct_and_smooth(
     if not smooth:
         return corrected
     return spread(counts * corrected.clip(0, 1)) / spread(counts)
+
+
+def some_edges(graph: Graph) -> pd.DataFrame:
+    """Return the ids at both ends of some edges, by which to know the graph again."""
+    adjacency, ids = graph.adjacency, graph.nodes.to_flat_index()
+    entries = np.unique(np.linspace(0, adjacency.nnz - 1, _N_EDGES).astype(np.intp))
+    sources = adjacency.indptr.searchsorted(entries, side="right") - 1
+    edges = {"source": ids[sources], "target": ids[adjacency.indices[entries]]}
+    return pd.DataFrame(edges)[sources != adjacency.indices[entries]]
+
+
+def has_most(graph: Graph, edges: pd.DataFrame) -> bool:
+    """Tell whether a graph has most of those edges whose ends it has."""
+    ids = graph.nodes.to_flat_index()
+    ends = np.array([ids.get_indexer(column) for _, column in edges.items()])
+    sources, targets = ends[:, (ends >= 0).all(axis=0)]
+    return bool(len(sources) and (graph.adjacency[sources, targets] > 0).mean() > 0.5)
 
 
 def _spread(operator: SparseMatrix, alpha: float, values: np.ndarray) -> np.ndarray:

@@ -35,7 +35,7 @@ class LayerStack(NetHolder):
     n_layers: int = 2
     hidden_units: int = 64
     norm: str | None = None
-    self_term: bool = False
+    self_term: bool | str = False
     self_loops: bool = True
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

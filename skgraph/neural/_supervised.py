@@ -1,9 +1,11 @@
 """Training a network on nodes with known outputs."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
+import joblib
 import numpy as np
 import pandas as pd
 import torch
@@ -13,16 +15,24 @@ from sklearn.utils.validation import check_is_fitted
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.nodes import Nodes
 from skgraph._base.sklearn_private import Interval
+from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._ids import examples, locate_some
+from skgraph.graph._mapped import is_mapped
+from skgraph.graph._operators import gcn_operator
 from skgraph.neural._batching import fits_in_one_batch
+from skgraph.neural._choices import Choices, base_decay
 from skgraph.neural._estimator import NetworkEstimator
 from skgraph.neural._explanation import Explanation, attribute, ranked
-from skgraph.neural._holder import NOT_NEGATIVE
-from skgraph.neural._smoothing import correct_and_smooth
+from skgraph.neural._holder import AUTO, NOT_NEGATIVE, RATE
+from skgraph.neural._probe import MIN_LABELS, Probes, recall
+from skgraph.neural._scaling import Matrix, scaled
+from skgraph.neural._smoothing import STRENGTH, correct_and_smooth, has_most, some_edges
 from skgraph.neural._stopping import STOPPING_CONSTRAINTS
 from skgraph.neural._targets import Targets
 from skgraph.neural._tasks import Supervised
+from skgraph.neural._trend import Inputs, learn_trend, trend_at, trend_effects
+from skgraph.nn._catalogue import has_self_term, n_hops_of
 from skgraph.nn._data import labelled
 
 _FULL_BATCH_EPOCHS = 200
@@ -33,18 +43,22 @@ _SAMPLED_STEPS = 2000
 class SupervisedNetwork(Supervised, NetworkEstimator):
     """A network whose last layer predicts ``y``. `GNNClassifier` has the docs."""
 
+    self_term: bool | str = "auto"
+    input_dropout: float | str = "auto"
     early_stopping: bool | str = "auto"
     validation_fraction: float = 0.1
     patience: int = 50
     consistency: float = 0.0
-    correct_and_smooth: bool | float = False
+    correct_and_smooth: bool | float | str = "auto"
     distributed: bool = False
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **NetworkEstimator._parameter_constraints,
         **STOPPING_CONSTRAINTS,
         "consistency": [NOT_NEGATIVE],
-        "correct_and_smooth": ["boolean", Interval(Real, 0, 0.99, closed="both")],
+        "input_dropout": [RATE, AUTO],
+        "self_term": ["boolean", AUTO],
+        "correct_and_smooth": ["boolean", AUTO, Interval(Real, 0, 0.99, closed="both")],
         "distributed": ["boolean"],
     }
 
@@ -74,11 +88,13 @@ class SupervisedNetwork(Supervised, NetworkEstimator):
         with self._fitting(X, y, sample_weight, X_val, y_val):
             given = self._given_targets(self._start_fit(X), y, sample_weight)
             if X_val is None:
-                self._train(*self._hold_out(given))
+                training, validation = self._hold_out(given)
             else:
                 others = self._read_nodes(X_val, reset=False, name="X_val")
-                self._train(given, self._given_targets(others, y_val, name="y_val"))
-            self._keep_for_smoothing(given)
+                training = given
+                validation = self._given_targets(others, y_val, name="y_val")
+            choices = self._train(training, validation)
+            self._keep_for_smoothing(given, choices)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -129,20 +145,37 @@ class SupervisedNetwork(Supervised, NetworkEstimator):
             )
         batcher = self._batcher(nodes, self._features(graph))
         with self._training(batcher.device):
-            heard, effects = attribute(
+            field, by_node, by_feature = attribute(
                 self.net_.module_,
                 batcher,
                 row.item(),
                 lambda out: self._explained(out, column),
             )
-        by_node, is_own = effects.sum(axis=1), heard == row.item()
+        if self._trend:
+            inputs, usual = self._trend_inputs(nodes), self._scaling.get("offset")
+            linear = trend_effects(self._trend, inputs, row.item(), column, usual)
+            scale = self._trend["residual_scales"][column]
+            unit = self._explained(np.ones(len(names)), column)
+            by_node = scale * by_node + unit * linear[field].sum(axis=1)
+            by_feature = scale * by_feature + unit * linear.sum(axis=0)
+        is_own = field == row.item()
         return Explanation(
             node=node if self.form_ == "table" else graph.nodes[nodes.rows].tolist()[0],
             target=names[column],
             own=float(by_node[is_own].sum()),
-            neighbors=ranked(by_node[~is_own], graph.nodes[heard[~is_own]]),
-            features=ranked(effects.sum(axis=0), self._feature_names(graph)),
+            neighbors=ranked(by_node[~is_own], graph.nodes[field[~is_own]]),
+            features=ranked(by_feature, self._feature_names(graph)),
         )
+
+    @property
+    def self_term_(self) -> bool:
+        """Whether the layers were given a self term."""
+        return bool(self._architecture["self_term"])
+
+    @property
+    def correct_and_smooth_(self) -> bool:
+        """Whether predictions use the known targets nearby."""
+        return bool(self._smoothing)
 
     @property
     def _n_features_out(self) -> int:
@@ -175,7 +208,7 @@ class SupervisedNetwork(Supervised, NetworkEstimator):
 
     def _predict_nodes(self, nodes: Nodes) -> np.ndarray:
         if not self._smoothing:
-            return self._link(self._forward(nodes))
+            return self._unsmoothed(nodes)
         # torch counts the changes to a weight, as when another is loaded over it.
         edits = [parameter._version for parameter in self.net_.module_.parameters()]
         kept, key = kept_for(self.net_), (nodes.graph, edits)
@@ -186,77 +219,195 @@ class SupervisedNetwork(Supervised, NetworkEstimator):
                 kept["smoothed"] = key, smoothed
         return smoothed[nodes.rows]
 
+    def _unsmoothed(self, nodes: Nodes) -> np.ndarray:
+        outputs = self._link(self._forward(nodes))
+        if not self._trend:
+            return outputs
+        linear = trend_at(self._trend, self._trend_inputs(nodes), nodes.rows)
+        return linear + outputs * self._trend["residual_scales"]
+
     def _smoothed(self, nodes: Nodes) -> np.ndarray:
         """Return the predictions for all nodes of the graph."""
         everyone = replace(nodes, rows=np.arange(nodes.graph.n_nodes))
-        predicted = self._link(self._forward(everyone))
+        predicted = self._unsmoothed(everyone)
         rows = nodes.graph.nodes.get_indexer(self._known_nodes)
-        known = rows, self._known_outputs, self._known_weights
+        known = (a[rows >= 0] for a in (rows, self._known_outputs, self._known_weights))
+        nodes = replace(nodes, graph=self._weighted(nodes.graph))
         with self._predicting():
             return correct_and_smooth(
                 nodes, predicted, *known, self._smoothing, smooth=is_classifier(self)
             )
 
-    def _keep_for_smoothing(self, targets: Targets) -> None:
-        strength = self.correct_and_smooth
-        self._smoothing = 0.8 if strength == 1 else float(strength)
+    def _keep_for_smoothing(self, targets: Targets, choices: Choices | None) -> None:
+        strength: Any = self.correct_and_smooth
+        self._known_edges = None
+        if strength == "auto" and (strength := self._needs_smoothing(targets, choices)):
+            self._known_edges = some_edges(targets.nodes.graph)
+        self._smoothing = STRENGTH if strength == 1 else float(strength)
         n_outputs = len(self._output_names())
         known: Any = targets.by_node(n_outputs) if strength else [None] * 3
         self._known_nodes, self._known_outputs, self._known_weights = known
 
+    def _needs_smoothing(self, targets: Targets, choices: Choices | None) -> bool:
+        """Tell whether a vote of the neighbours would beat the trained network."""
+        graph = targets.nodes.graph
+        is_on_disk = is_mapped(graph.adjacency) or is_mapped(graph.features)
+        if choices is None or is_on_disk or self._learns_nodes:
+            return False
+        with self._predicting():
+            return choices.needs_smoothing(
+                lambda rows: self._unsmoothed(replace(targets.nodes, rows=rows))
+            )
+
     def _why_bound_to_graph(self) -> str | None:
-        if self._smoothing:
+        if self._smoothing and self._known_edges is None:
             return "correct_and_smooth spreads what it knows of its own graph's nodes"
         return super()._why_bound_to_graph()
 
-    def _train(self, training: Targets, validation: Targets | None) -> None:
+    def _move_to(self, graph: Graph) -> None:
+        super()._move_to(graph)
+        if self._known_edges is not None:
+            self._smoothing = STRENGTH * has_most(graph, self._known_edges)
+
+    def _train(self, training: Targets, validation: Targets | None) -> Choices | None:
         """Build the net and train it."""
         nodes, is_fresh = training.nodes, not self._is_resuming()
+        if is_fresh:
+            self._learn_weighting(nodes.graph, nodes.rows, training.values)
         features = self._training_features(nodes.graph)
         n_outputs = len(self._output_names())
+        architecture = self._describe(features.shape[1], n_outputs, self.graph_)
         with self._training():
+            choices = self._choices(training, features, architecture)
+            if is_fresh:
+                self._learn_trend(training, features, architecture)
+            training = self._detrended(training)
+            validation = validation and self._detrended(validation)
+            architecture["self_term"] = self._self_term(architecture, choices)
+            decay, factor = self._auto_decay(len(pd.unique(nodes.rows)), n_outputs), 1.0
+            if choices and self.weight_decay == "auto" and self._uses_probes:
+                decay, factor = choices.decay(decay), choices.message_decay_factor
             self._build_net(
-                self._describe(features.shape[1], n_outputs, self.graph_),
-                self._auto_decay(len(pd.unique(nodes.rows)), n_outputs),
+                architecture,
+                decay,
                 self._stoppers(validation),
+                self._auto_input_dropout(architecture, choices),
+                optimizer__message_decay_factor=factor,
                 **self._net_settings(training),
             )
-            self.net_.consistency, network = self.consistency, self.net_.module_
-            if is_fresh and network.is_linear:  # convex: a random start only delays
-                for parameter in network.parameters():
-                    torch.nn.init.zeros_(parameter)
+            self._run_on(training, validation, features, is_fresh)
+        return choices
 
-            # Batch normalisation takes its statistics from all nodes.
-            prune, with_others = not network.mixes_rows, bool(self.consistency)
-            batcher = self._batcher(nodes, features, training=True)
-            rows = nodes.rows if prune and not with_others else None
-            sampling = self._choose_sampling(
-                lambda: all(
-                    self._ranks.of_all(
-                        fits_in_one_batch(batcher, features, rows, 1 + with_others)
-                    )
+    def _run_on(
+        self,
+        training: Targets,
+        validation: Targets | None,
+        features: Matrix,
+        is_fresh: bool,
+    ) -> None:
+        nodes, network = training.nodes, self.net_.module_
+        self.net_.consistency = self.consistency
+        if is_fresh and network.is_linear:  # convex: a random start only delays
+            for parameter in network.parameters():
+                torch.nn.init.zeros_(parameter)
+
+        # Batch normalisation takes its statistics from all nodes.
+        prune, with_others = not network.mixes_rows, bool(self.consistency)
+        batcher = self._batcher(nodes, features, training=True)
+        rows = nodes.rows if prune and not with_others else None
+        sampling = self._choose_sampling(
+            lambda: all(
+                self._ranks.of_all(
+                    fits_in_one_batch(batcher, features, rows, 1 + with_others)
                 )
             )
-            held_out = None
-            if validation is not None:
-                other = validation.nodes.graph
-                seen = features if other is nodes.graph else self._features(other)
-                checker = self._batcher(validation.nodes, seen)
-                held_out = labelled(checker, *validation.arrays, sampling)
-            data = labelled(
-                batcher,
-                *training.arrays,
-                sampling,
-                prune=prune,
-                with_others=with_others,
-                ranks=self._ranks,
+        )
+        held_out = None
+        if validation is not None:
+            other = validation.nodes.graph
+            seen = features if other is nodes.graph else self._features(other)
+            checker = self._batcher(validation.nodes, seen)
+            held_out = labelled(checker, *validation.arrays, sampling)
+        data = labelled(
+            batcher,
+            *training.arrays,
+            sampling,
+            prune=prune,
+            with_others=with_others,
+            ranks=self._ranks,
+        )
+        epochs = np.clip(_SAMPLED_STEPS // data.n_steps, 3, _FULL_BATCH_EPOCHS)
+        self._run(data, held_out, int(epochs))
+
+    @property
+    def _uses_probes(self) -> bool:
+        return self._job is None or self._job.version > 1
+
+    def _choices(
+        self, training: Targets, features: Matrix, architecture: dict[str, Any]
+    ) -> Choices | None:
+        """Return the evidence for ``"auto"``, unless there are too few labels."""
+        nodes = training.nodes
+        rows, first = np.unique(nodes.rows, return_index=True)
+        if len(rows) < MIN_LABELS:
+            return None
+        graph = self._weighted(nodes.graph)
+        probes = Probes(
+            partial(gcn_operator, graph, nodes.direction, True),
+            partial(scaled, features, **self._scaling),
+            rows,
+            training.values[first],
+            min(n_hops_of(architecture), 2),
+        )
+        if self.preprocessor_ is None:  # the candidates of a search share the errors
+            key = joblib.hash((nodes.direction, self._scaling, probes.identity))
+            probes.found = recall(graph, key)
+        return Choices(probes, features.shape[1])
+
+    def _self_term(self, architecture: dict[str, Any], choices: Choices | None) -> Any:
+        if self.self_term != "auto":
+            return self.self_term
+        if self._is_resuming():
+            return self._architecture["self_term"]
+        if has_self_term(architecture["conv"], architecture["options"]):
+            return False
+        return choices is not None and choices.needs_self_term
+
+    def _auto_input_dropout(
+        self, architecture: dict[str, Any], choices: Choices | None
+    ) -> float:
+        conv, options = architecture["conv"], architecture["options"]
+        keeps_own = architecture["self_term"] or has_self_term(conv, options)
+        is_at_risk = keeps_own and self._scaling["keep_sparse"]
+        if choices and is_at_risk and self.input_dropout == "auto":
+            return choices.input_dropout
+        return 0.0
+
+    def _learn_trend(
+        self, training: Targets, features: Matrix, architecture: dict[str, Any]
+    ) -> None:
+        self._trend = None
+        if self.scale_features and not is_classifier(self) and self._uses_probes:
+            nodes = training.nodes
+            self._trend = learn_trend(
+                Inputs(nodes.graph, nodes.direction, self._weighting, features),
+                nodes.rows,
+                training.values,
+                is_damped="unit" in self._scaling,
+                uses_graph=n_hops_of(architecture) > 0,
             )
-            epochs = np.clip(_SAMPLED_STEPS // data.n_steps, 3, _FULL_BATCH_EPOCHS)
-            self._run(data, held_out, int(epochs))
+
+    def _trend_inputs(self, nodes: Nodes) -> Inputs:
+        features = self._features(nodes.graph)
+        return Inputs(nodes.graph, nodes.direction, self._weighting, features)
+
+    def _detrended(self, targets: Targets) -> Targets:
+        if not self._trend:
+            return targets
+        nodes = targets.nodes
+        linear = trend_at(self._trend, self._trend_inputs(nodes), nodes.rows)
+        residuals = (targets.values - linear) / self._trend["residual_scales"]
+        return replace(targets, values=residuals.astype(np.float32))
 
     def _auto_decay(self, n_labels: int, n_outputs: int) -> float:
-        # A prior that labels outweigh as they grow in number. With few labels or
-        # many classes, one that strong would drive all weights to zero.
-        decay = min(0.5 / n_labels, 5e-5 * n_labels, 0.03 / n_outputs)
-        needs_large_weights = self._learns_nodes or self.n_layers == 1
-        return decay / 10 if needs_large_weights else decay
+        return base_decay(n_labels, n_outputs, self._learns_nodes or self.n_layers == 1)

@@ -40,7 +40,7 @@ from skgraph.nn._schedule import CosineDecay
 _AUTO_EPOCHS = 60
 _AUTO_MIN_STEPS = 300
 _AUTO_DECAY = 1e-4
-_AS_FOR_NODES = "direction", "preprocessor", "scale_features"
+_AS_FOR_NODES = "direction", "preprocessor", "scale_features", "scale_weights"
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -60,6 +60,7 @@ class WholeGraphNetwork(
     direction: str = "both"
     preprocessor: Any = None
     scale_features: bool = True
+    scale_weights: bool = True
     lr: float = 0.005
     batch_size: int = 64
     early_stopping: bool | str = "auto"
@@ -159,12 +160,14 @@ class WholeGraphNetwork(
         if reset:  # the columns, without any row
             self._columns = take_rows(graph.features, np.arange(0))
             self._n_edge_features = max(graphs.edge_widths, default=0)
+            self._learn_weighting(graph)
         check_same_columns(self._columns, graph.features, "The training set", name)
         if built_in(self.conv)[0] is None:  # the built-in layers read no edge features
             graph = self._with_edge_features(graphs, name)
         # A preprocessor must see that there are no features, and say so.
         if graph.features is None and not (reset and self.preprocessor is not None):
-            graph = graph._replace(features=structural_features(graph, self._direction))
+            features = structural_features(self._weighted(graph), self._direction)
+            graph = graph._replace(features=features)
         return replace(graphs, graph=graph)
 
     def _with_edge_features(self, graphs: Collection, name: str) -> Graph:
@@ -187,7 +190,9 @@ class WholeGraphNetwork(
     ) -> Collator:
         network, inputs = self.net_.module_, partial(scaled, features, **self._scaling)
         options["n_layers"] = network.n_graph_layers
-        batcher = network.batcher(graphs.graph, graphs.direction, inputs, **options)
+        batcher = network.batcher(
+            self._weighted(graphs.graph), graphs.direction, inputs, **options
+        )
         return Collator(batcher, graphs.bounds)
 
     def _train(self, training: Targets, validation: Targets | None) -> None:
@@ -196,7 +201,9 @@ class WholeGraphNetwork(
         n_outputs = len(self._output_names())
         decay = [] if self._has_own_schedule() else [("decay", CosineDecay())]
         architecture = self._describe(features.shape[1], n_outputs, graphs.graph)
-        if self.norm == "batch" and _are_nodes_alike(graphs, features):
+        if self.norm == "batch" and _are_nodes_alike(
+            self._weighted(graphs.graph), graphs.direction, features
+        ):
             architecture["norm"] = None  # it would turn every row into zeros
         self._build_net(
             architecture,
@@ -254,9 +261,9 @@ class WholeGraphNetwork(
         return tags
 
 
-def _are_nodes_alike(graphs: Collection, features: Matrix) -> bool:
+def _are_nodes_alike(graph: Graph, direction: str, features: Matrix) -> bool:
     """Tell whether all nodes have one degree and the same features, as in cycles."""
-    if np.ptp(heard_weights(graphs.graph, graphs.direction).sum(axis=1)):
+    if np.ptp(heard_weights(graph, direction).sum(axis=1)):
         return False
     spans: Any = features.max(axis=0) - features.min(axis=0)
     return not (spans.toarray() if sparse.issparse(spans) else spans).any()

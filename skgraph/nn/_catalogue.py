@@ -35,6 +35,25 @@ CONVS: dict[str, tuple[type[Conv], tuple[str, ...]]] = {
 NAMES = {kind: name for name, (kind, _) in CONVS.items()}
 
 
+def n_hops_of(architecture: dict[str, Any]) -> int:
+    """Return how far a network reaches; a layer that is not built in counts 1."""
+    conv, n_layers = architecture["conv"], len(architecture["widths"]) - 1
+    if not isinstance(conv, str):
+        return n_layers
+    n_layers = 1 if conv == "appnp" else n_layers - CONVS[conv][0].n_maps
+    return n_layers * architecture["options"].get("order", CONVS[conv][0].n_hops)
+
+
+def has_self_term(name: Any, options: dict[str, Any]) -> bool:
+    """Tell whether a layer weighs a node apart from its neighbours by itself."""
+    if name == "sage":
+        return options["aggregator"] != "gcn"
+    return (
+        name in ("chebyshev", "graphconv", "arma", "linear")
+        or options.get("order") == 0
+    )
+
+
 def built_in(conv: Any) -> tuple[str | None, dict[str, Any]]:
     """Return the name of a built-in layer, or None, and any arguments bound to it."""
     if isinstance(conv, str):

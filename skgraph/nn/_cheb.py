@@ -55,6 +55,9 @@ class ChebConv(Conv):
             new_weight(n_inputs, n_outputs, generator) for _ in range(order + 1)
         )
 
+    def own_parameters(self) -> list[Tensor]:
+        return [self.weights[0]]
+
     def operator(self, graph: Graph, direction: str) -> sparse.csr_array:
         return chebyshev_operator(graph, direction)
 

@@ -62,6 +62,12 @@ class Conv(torch.nn.Module):
         """Return the layers of a network whose rows have these widths in turn."""
         return [cls(*shape, **options) for shape in pairwise(widths)]
 
+    def own_parameters(self) -> list[Tensor]:
+        """Return the weights that see a node's own features and no neighbour's."""
+        return [
+            p for name, p in self.named_parameters() if name.startswith("own_weight")
+        ]
+
     def calibrate(self, operator: sparse.csr_array) -> None:
         """Look at the training graph's operator, once, before the first step."""
 

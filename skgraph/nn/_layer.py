@@ -44,6 +44,14 @@ class Layer(torch.nn.Module):
         if conv.bias is not None:
             conv.bias.requires_grad_(norm != "batch")
 
+    def message_parameters(self) -> set[Tensor]:
+        """Return the weights on messages, if the node itself has a way past them."""
+        conv, own = self.conv, self.conv.own_parameters()
+        has_bypass = bool(own) or self.own_weight is not None
+        return (
+            set(conv.parameters()) - set(own) if conv.n_hops and has_bypass else set()
+        )
+
     def spread(self, x: Tensor, block: Block) -> Spread:
         """Do once what would be the same at every step for this input."""
         own = None if self.own_weight is None else block.own(x)

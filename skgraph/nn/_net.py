@@ -24,6 +24,9 @@ def _softmax(output: Tensor) -> Tensor:
 class GraphNet(TrainingLoop):
     """A skorch net whose inputs are `Batch` objects on its device."""
 
+    optimizer__message_decay_factor = 1.0
+    """How much more the weights on messages decay than their layer's others."""
+
     @classmethod
     def around(
         cls,
@@ -75,8 +78,10 @@ class GraphNet(TrainingLoop):
         by_decay: dict[float, list[Tensor]] = {}
         layers = zip(self.module_.layers, self.optimizer__weight_decay, strict=True)
         for layer, decay in layers:
+            on_messages = layer.message_parameters()
             for p in layer.parameters():
-                by_decay.setdefault(decay if p.ndim > 1 else 0.0, []).append(p)
+                factor = self.optimizer__message_decay_factor if p in on_messages else 1
+                by_decay.setdefault(decay * factor * (p.ndim > 1), []).append(p)
         by_decay.setdefault(0.0, []).extend(self.criterion_.parameters())
         groups = [{"params": p, "weight_decay": d} for d, p in by_decay.items()]
         self.optimizer_ = self.optimizer(groups, lr=self.lr)

@@ -1,6 +1,6 @@
 """The propagation primitive: a fixed sparse matrix times a tensor, with autograd."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,8 @@ class SparseMatrix:
     """The share of stored entries that dropout removes."""
     noise: Any = 0
     """What decides which ones."""
+    factors: tuple[Tensor, Tensor] | None = None
+    """A column of multipliers for the rows and one for the columns, with gradients."""
 
     @staticmethod
     def from_scipy(matrix: Any, device: str | torch.device = "cpu") -> "SparseMatrix":
@@ -40,11 +42,13 @@ class SparseMatrix:
     @property
     def T(self) -> "SparseMatrix":
         """The transpose."""
-        return SparseMatrix(self.csr.transposed, self.rate, self.noise)
+        factors = self.factors and self.factors[::-1]
+        return SparseMatrix(self.csr.transposed, self.rate, self.noise, factors)
 
     def head(self, n_rows: int) -> "SparseMatrix":
         """Return the first rows."""
-        return SparseMatrix(self.csr.head(n_rows), self.rate, self.noise)
+        factors = self.factors and (self.factors[0][:n_rows], self.factors[1])
+        return SparseMatrix(self.csr.head(n_rows), self.rate, self.noise, factors)
 
     def _dropped(self, rate: float, seed: int) -> "SparseMatrix":
         return SparseMatrix(self.csr, rate, self.csr.noise(rate, seed))
@@ -93,6 +97,12 @@ def propagate(
                 f"plus must be {x.dtype} of shape {shapes[0]} or {shapes[1]}; got "
                 f"{plus.dtype} of shape {tuple(plus.shape)}."
             )
+    if matrix.factors:
+        rows, columns = matrix.factors
+        out = rows * propagate(
+            replace(matrix, factors=None), columns * x, factor=factor
+        )
+        return out if plus is None else out + plus
     return _Propagate.apply(x, plus, matrix, float(factor))
 
 
