@@ -1,23 +1,37 @@
 """Compiling loops, and preparing the arrays that they read and write."""
 
 import math
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numpy.typing import DTypeLike
 
 _CACHE_LINE = 64
 
 
+class _OptionalCache(FunctionCache):
+    """numba's cache, except that a failure to write, as on a full disk, is no error."""
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except OSError:
+            # The index is written first, and may now name a file of an older source.
+            with suppress(OSError):
+                os.remove(self._cache_file._index_path)
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a serial loop that releases the GIL, keeping the result on disk."""
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # no folder is writable
-        return numba.njit(**options)(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # no folder is writable
+        compiled._cache = _OptionalCache(function)  # as cache=True does with its own
+    return compiled
 
 
 def inline(function: Callable[..., Any]) -> Any:
