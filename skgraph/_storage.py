@@ -16,10 +16,29 @@ from skgraph._migrations import FORMAT_VERSION, migrate, require_known
 _Class = TypeVar("_Class", bound=type)
 
 
-def public(cls: _Class) -> _Class:
-    """Make pickles name the class as ``skgraph.<name>``, wherever its file moves."""
-    cls.__module__ = "skgraph"
+def public(cls: _Class, module: str = "skgraph") -> _Class:
+    """Make pickles name the class as ``<module>.<name>``, wherever its file moves."""
+    cls.__wrapped__ = _Definition(cls)  # type: ignore[attr-defined]
+    cls.__module__ = module
     return cls
+
+
+class _Definition:
+    """Leads tools that show source code to the file of a `public` class.
+
+    They seek it in ``__module__``, as pickle does, but follow ``__wrapped__`` first:
+    IPython always, and `inspect` before Python 3.11.9 and 3.12.3.
+    """
+
+    def __init__(self, cls: type) -> None:
+        names = "__module__", "__doc__", "__firstlineno__"
+        self._class = cls
+        self._origin = {name: vars(cls)[name] for name in names if name in vars(cls)}
+
+    def __get__(self, instance: Any, owner: type) -> type:
+        if instance is not None or owner is not self._class:
+            raise AttributeError("__wrapped__")
+        return type(owner.__name__, (owner,), self._origin)
 
 
 def store(state: dict[str, Any]) -> dict[str, Any]:
