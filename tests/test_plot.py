@@ -30,6 +30,15 @@ def drawn_off_screen():
     plt.close("all")
 
 
+def test_many_long_edges_are_all_drawn():
+    rng = np.random.default_rng(0)
+    ends = np.divmod(rng.choice(10**6, 400_000, replace=False), 1000)
+    graph = Graph.from_edges(np.c_[ends[0], ends[1] + 1000])
+    coords = rng.uniform(0, 0.1, (2000, 2)) + (np.arange(2000) >= 1000)[:, None]
+    ax = plot.labels(graph, np.arange(2000) % 2, coords=coords)
+    assert sum(len(line.get_xdata()) for line in ax.lines) == 3 * 400_000
+
+
 def legend_of(ax):
     return [text.get_text() for text in ax.get_legend().get_texts()]
 

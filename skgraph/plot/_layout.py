@@ -19,6 +19,8 @@ _REPELLING_NODES = 64
 _GRAVITY = 0.3  # keeps the components together
 # More lines than this take long to draw, and only make a grey patch.
 _MAX_EDGES = 500_000
+# Agg overflows on a path that crosses too many pixels.
+_EDGES_PER_PATH = 2_000
 
 
 def layout(graph: Graph, coords: Any) -> np.ndarray:
@@ -33,14 +35,16 @@ def layout(graph: Graph, coords: Any) -> np.ndarray:
 
 
 def draw_edges(ax: Axes, graph: Graph, points: np.ndarray) -> None:
-    """Draw the edges as one broken line, and hide the axes."""
+    """Draw the edges as a few broken lines, and hide the axes."""
     edges = sparse.triu(loopless_weights(graph, "both"))
     if 0 < edges.nnz <= _MAX_EDGES:
         gaps = np.full((edges.nnz, 2), np.nan)
-        path = np.hstack([points[edges.row], points[edges.col], gaps]).reshape(-1, 2)
+        path = np.hstack([points[edges.row], points[edges.col], gaps])
         width = float(np.clip(12 / edges.nnz**0.4, 0.1, 1))
         is_dense = edges.nnz > 20_000
-        ax.plot(*path.T, color="0.7", lw=width, zorder=1, rasterized=is_dense)
+        for start in range(0, edges.nnz, _EDGES_PER_PATH):
+            part = path[start : start + _EDGES_PER_PATH].reshape(-1, 2)
+            ax.plot(*part.T, color="0.7", lw=width, zorder=1, rasterized=is_dense)
     ax.set_aspect("equal")
     ax.set_axis_off()
 
