@@ -12,11 +12,11 @@ from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_wine
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import ShuffleSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from skgraph import GCNClassifier, Graph, NeighborsGraph
+from skgraph import GCNClassifier, Graph, LabelSpreading, NeighborsGraph
 from skgraph.graph._ids import as_index
 from skgraph.graph._spelling import find
 from tests.graphs import communities
@@ -221,6 +221,69 @@ def test_labels_of_other_nodes_are_refused():
         gcn().fit(GRAPH.ids(mask), labels[mask])
     table = pd.DataFrame({"id": IDS[::-1, 0], "y": Y[::-1]}).rename_axis("row")
     assert gcn().fit(table["id"], table["y"]).score(IDS, Y) > 0.8
+
+
+ORDER = np.random.default_rng(0).permutation(150)
+SHUFFLED = GRAPH.subgraph(ORDER)
+
+
+def folds(graph, ids, labels):
+    splits = ShuffleSplit(2, test_size=0.3, random_state=0)
+    model = LabelSpreading(graph=graph)
+    return cross_val_score(model, ids, labels, cv=splits, error_score="raise")
+
+
+@pytest.mark.parametrize(
+    ("graph", "labels"),
+    [
+        (SHUFFLED, pd.Series(Y)),
+        (Graph(SHUFFLED.adjacency, nodes=ORDER.astype(str)), pd.Series(Y)),
+        (GRAPH, pd.Series(Y)[ORDER]),
+        (Graph(A, nodes=np.arange(1, 151)), pd.Series(Y[ORDER], ORDER + 1)),
+        (Graph(A, nodes=10 * ORDER), pd.Series(Y, 10 * np.arange(150))),
+    ],
+)
+def test_an_index_that_may_hold_ids_or_row_numbers_is_refused(graph, labels):
+    ids, model = graph.ids(), gcn(graph)
+    for call in (
+        lambda: model.fit(ids, labels),
+        lambda: model.fit(ids, Y, sample_weight=labels + 1),
+        lambda: model.fit(ids, Y, X_val=ids, y_val=labels),
+        lambda: LabelSpreading(graph=graph).fit(ids, Y).score(ids, Y, labels + 1),
+        lambda: graph.ids(labels > 0),
+    ):
+        with pytest.raises(ValueError, match=r"two ways.*\.loc\[.*to_numpy"):
+            call()
+
+
+def test_the_doubt_survives_a_shuffled_split():
+    with pytest.raises(ValueError, match="two ways"):
+        folds(SHUFFLED, SHUFFLED.ids(), pd.Series(Y))
+
+
+def test_ordinary_series_are_read_row_by_row():
+    mask, y = np.arange(150) % 5 > 0, pd.Series(Y)
+    expected = folds(GRAPH, IDS[mask], Y[mask])
+    assert_array_equal(folds(GRAPH, GRAPH.ids(pd.Series(mask)), y[mask]), expected)
+    from_one = Graph(A, nodes=np.arange(1, 151))
+    assert_array_equal(folds(from_one, from_one.ids(mask), y[mask]), expected)
+    table = pd.DataFrame({"id": ORDER, "y": Y[ORDER]})
+    expected = folds(GRAPH, ORDER, Y[ORDER])
+    assert_array_equal(folds(GRAPH, ORDER, table["y"]), expected)
+    for graph in GRAPH, SHUFFLED:
+        assert_array_equal(folds(graph, table[["id"]], table["y"]), expected)
+    assert_array_equal(folds(SHUFFLED, SHUFFLED.ids(), y.loc[SHUFFLED.nodes]), expected)
+
+
+@pytest.mark.parametrize(
+    ("graph", "index"), [(NAMED, NAMES), (A, range(150)), (NeighborsGraph(), NAMES)]
+)
+def test_a_saved_index_in_x_is_refused(graph, index):
+    frame = FRAME.set_axis(index).assign(**{"Unnamed: 0": range(150)})
+    scaler = StandardScaler().set_output(transform="pandas")
+    for model in gcn(graph), make_pipeline(scaler, gcn(graph)):
+        with pytest.raises(ValueError, match="saved index.*index_col=0"):
+            model.fit(frame, Y)
 
 
 def test_ids_match_whatever_their_spelling(expected):

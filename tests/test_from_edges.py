@@ -1,3 +1,4 @@
+import re
 from io import StringIO
 
 import networkx as nx
@@ -131,9 +132,19 @@ def test_a_separator_at_the_end_of_each_row_adds_no_feature():
     assert list(Graph.from_edges([(1, 2)], features=features).features) == ["x"]
 
 
-def test_a_saved_index_among_the_features_gets_a_warning():
-    with pytest.warns(UserWarning, match="saved index.*index_col=0"):
-        Graph.from_edges([(0, 1)], features=read(",x\n0,10\n1,20\n"))
+@pytest.mark.parametrize("text", [",x\n0,10\n1,20\n", ",x\na,10\na,20\n"])
+@pytest.mark.parametrize("library", [pd, polars], ids=["pandas", "polars"])
+def test_a_saved_index_is_refused_wherever_a_table_comes_in(library, text):
+    table, pair = library.read_csv(StringIO(text)), 1 - np.eye(2)
+    for build in (
+        lambda: Graph.from_edges([(0, 1)], features=table),
+        lambda: Graph.from_networkx(nx.path_graph(2), features=table),
+        lambda: Graph(pair, features=table),
+        lambda: Graph(pair, coords=table),
+        lambda: Graph(pair, edge_features=table),
+    ):
+        with pytest.raises(ValueError, match="saved index.*index_col=0"):
+            build()
 
 
 def test_an_accent_is_the_same_however_it_is_encoded():
@@ -199,8 +210,9 @@ def test_weighted_repeats_need_a_rule(how, weight):
     edges = [(0, 1, 1), (0, 1, 1), (1, 0, 4), (1, 2, 5), (2, 1, 5)]
     with pytest.raises(ValueError, match="1 edges .* 0 -> 1.*duplicates="):
         Graph.from_edges(edges, weight=2)
+    both = 10 if how == "sum" else 5
     merged = arcs(Graph.from_edges(edges, weight=2, duplicates=how))
-    assert merged == {(0, 1): weight, (1, 0): weight, (1, 2): 5, (2, 1): 5}
+    assert merged == {(0, 1): weight, (1, 0): weight, (1, 2): both, (2, 1): both}
 
 
 def test_an_equal_repeat_is_no_mirror_pair():
@@ -217,13 +229,157 @@ def test_edge_features_are_columns():
         Graph.from_edges(edges.assign(km=[7, 5, 6]), edge_features=["km"])
 
 
-def test_a_column_in_front_of_the_ends_is_noticed():
-    calls = pd.DataFrame({"day": "Mon", "caller": [*"abcd"], "callee": [*"bcda"]})
-    with pytest.warns(UserWarning, match="'caller', 'callee' share many") as caught:
+CALLS = pd.DataFrame(
+    np.random.default_rng(0).integers(30, size=(60, 2)), columns=["caller", "callee"]
+)
+DAYS = pd.date_range("2024-01-01", periods=60)
+
+
+@pytest.mark.parametrize(
+    "leading",
+    [
+        DAYS,
+        DAYS.strftime("%d/%m/%Y"),
+        DAYS.date,
+        range(60),
+        range(1000, 1180, 3),
+        "Mon",
+    ],
+    ids=["dates", "text dates", "date objects", "serial", "filtered serial", "weekday"],
+)
+@pytest.mark.parametrize("ends", [CALLS, "n" + CALLS.astype(str)], ids=["int", "text"])
+def test_a_column_in_front_of_the_ends_is_refused(leading, ends):
+    calls = ends.assign(at=leading)[["at", "caller", "callee"]]
+    with pytest.raises(ValueError, match="source='caller', target='callee'"):
         Graph.from_edges(calls)
-    assert caught[0].filename == __file__
-    assert Graph.from_edges(calls, source="day", target="caller").n_nodes == 5
-    assert Graph.from_edges(calls[["caller", "day", "callee"]]).n_nodes == 5
+    named = Graph.from_edges(calls, source="caller", target="callee")
+    assert arcs(named) == arcs(Graph.from_edges(ends))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "day,buyer,item\n2024-01-05,ann,tea\n2024-01-06,bo,rum\n",
+        "buyer,day,item\nann,2024-01-05,tea\nbo,2024-01-06,rum\n",
+        "no,buyer,item\n1,ann,tea\n2,bo,rum\n3,bo,tea\n",
+        "no,day,buyer,item\n1,5.1.24,ann,tea\n2,6.1.24,bo,rum\n",
+    ],
+)
+def test_a_leading_column_is_refused_where_the_ends_share_no_id(text):
+    with pytest.raises(ValueError, match="source=.*target="):
+        Graph.from_edges(read(text))
+
+
+@pytest.mark.parametrize(
+    "edges",
+    [
+        CALLS.assign(minutes=np.arange(60) % 25),
+        CALLS.assign(at=DAYS),
+        pd.DataFrame({"child": range(1, 61), "parent": np.arange(60) // 2, "km": 3}),
+        pd.DataFrame({"id_1": [0, 1, 2], "id_2": [7, 8, 9], "n": [7, 8, 9]}),
+        pd.DataFrame({"source": [0, 1, 2], "target": [7, 8, 9], "n": [7, 8, 9]}),
+    ],
+)
+def test_a_column_behind_the_ends_raises_no_doubt(edges):
+    expected = dict.fromkeys(edges.iloc[:, :2].itertuples(index=False, name=None), 1)
+    assert arcs(Graph.from_edges(edges, directed=True)) == expected
+
+
+@pytest.mark.parametrize(
+    "edges",
+    [
+        read("u,,v\n1,,2\n2,,3\n"),
+        read("u,note,v\n1, ,2\n2,,3\n"),
+        read(",u,v\n,1,2\n,2,3\n"),
+        read("1,,2\n2,,3\n", header=None),
+        polars.read_csv(StringIO("u,,v\n1,,2\n2,,3\n")),
+    ],
+)
+def test_an_empty_column_is_no_end(edges):
+    assert arcs(Graph.from_edges(edges, directed=True)) == {(1, 2): 1, (2, 3): 1}
+
+
+@pytest.mark.parametrize("kind", [int, float, str])
+def test_integer_ids_are_sorted(kind):
+    edges = pd.DataFrame({"u": [0, 10, 2], "v": [747, -1, 0]}).astype(kind)
+    graph = Graph.from_edges(edges, directed=True)
+    assert list(map(int, graph.nodes)) == [-1, 0, 2, 10, 747]
+    assert {(int(u), int(v)) for u, v in arcs(graph)} == {(0, 747), (10, -1), (2, 0)}
+
+
+@given(st.lists(st.tuples(*[st.integers(0, 3)] * 2, st.integers(1, 2)), min_size=1))
+def test_sums_and_counts_are_those_of_the_multigraph(rows):
+    multigraph = nx.MultiGraph()
+    multigraph.add_weighted_edges_from(rows)
+    for column, name in (2, "weight"), (None, None):
+        edges = rows if column else [row[:2] for row in rows]
+        graph = Graph.from_edges(edges, weight=column, duplicates="sum")
+        expected = nx.to_numpy_array(multigraph, graph.nodes.tolist(), weight=name)
+        assert_array_equal(graph.adjacency.toarray(), expected)
+        converted = Graph.from_networkx(multigraph, weight=name, duplicates="sum")
+        assert arcs(converted) == arcs(graph)
+
+
+def test_a_column_called_weight_holds_the_weights():
+    edges = read("u,v,Weight\n1,2,5\n")
+    assert arcs(Graph.from_edges(edges))[1, 2] == 5
+    assert arcs(Graph.from_edges(edges, weight=None))[1, 2] == 1
+    assert arcs(Graph.from_edges(edges, edge_features=["weight"]))[1, 2] == 1
+    with pytest.raises(ValueError, match="may each hold the weights"):
+        Graph.from_edges(edges.assign(weights=2))
+
+
+def test_lost_leading_zeros_are_refused():
+    text = "u,v\n02110,02134\n02134,7B300\n"
+    with pytest.raises(ValueError, match="2134 and '02134'.*dtype=str"):
+        Graph.from_edges(read(text))
+    with pytest.raises(ValueError, match="dtype=str"):
+        Graph.from_networkx(nx.from_pandas_edgelist(read(text), "u", "v"))
+    graph = Graph.from_edges(read(text, dtype=str))
+    assert graph.nodes.tolist() == ["02110", "02134", "7B300"]
+    with pytest.raises(ValueError, match="dtype=str"):
+        graph.positions([2134])
+    assert Graph.from_edges([("7", "007")]).n_nodes == 2
+
+
+@pytest.mark.parametrize("unknown", ["error", "drop", "keep"])
+@pytest.mark.parametrize("types", [(None, str), (str, None)], ids=["edges", "features"])
+def test_zeros_that_only_one_table_lost_are_refused(unknown, types):
+    edges = read("u,v\n02110,10001\n10001,10002\n", dtype=types[0])
+    table = read("id,x\n02110,1\n10001,2\n10002,3\n", dtype=types[1]).set_index("id")
+    with pytest.raises(ValueError, match="dtype=str"):
+        Graph.from_edges(edges, features=table, unknown=unknown)
+
+
+@pytest.mark.parametrize("null", [r"\N", "NULL", " null", "None", "nan", "NA", "?"])
+def test_a_null_is_a_missing_end(null):
+    text = f"u,v\n1,2\n3,{null}\n4,{null}\n"
+    with pytest.raises(ValueError, match="Row 1, 2 .* lacks an end.*na_values="):
+        Graph.from_edges(read(text, keep_default_na=False))
+    assert Graph.from_edges(read(text, na_values=[null]).dropna()).n_nodes == 2
+    empty_row = read(f"u,v\n1,2\n{null},{null}\n", keep_default_na=False)
+    assert Graph.from_edges(empty_row).n_nodes == 2
+
+
+def test_an_id_may_look_like_a_null():
+    assert Graph.from_edges([("NA", "ZA"), ("NA", "BW")]).n_nodes == 3
+    assert Graph.from_edges([("null", "void")], nodes=["null", "void"]).n_edges == 1
+    with pytest.raises(ValueError, match="missing value.*remove_nodes_from"):
+        Graph.from_networkx(nx.Graph([("a", r"\N"), ("b", r"\N")]))
+
+
+def test_the_advice_on_parallel_edges_with_features_works():
+    edges = read("payer,payee,amount,via\na,b,5,card\na,b,7,cash\n")
+    options = {"edge_features": ["amount", "via"], "directed": True}
+    with pytest.raises(ValueError, match="'a' -> 'b'") as caught:
+        Graph.from_edges(edges, duplicates="sum", **options)
+    assert "directed" not in str(caught.value)
+    merged = eval(re.search(r"edges\.groupby.*\}\)", str(caught.value))[0])
+    assert Graph.from_edges(merged, **options).edge_features.tolist() == [[6, "card"]]
+    both_ways = edges.assign(payer=["a", "b"], payee=["b", "a"])
+    with pytest.raises(ValueError, match="directed=True") as caught:
+        Graph.from_edges(both_ways, edge_features=["amount"])
+    assert "groupby" not in str(caught.value)
 
 
 @pytest.mark.parametrize(

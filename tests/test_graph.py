@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.neighbors import kneighbors_graph
 from torch_geometric.data import Data, HeteroData
+from torch_geometric.utils import from_networkx
 
 from skgraph import Graph, NeighborsGraph
 from skgraph.graph import as_graph
@@ -160,6 +161,38 @@ def test_parallel_networkx_edges_need_a_rule():
     with pytest.raises(ValueError, match="duplicates="):
         Graph.from_networkx(source)
     assert Graph.from_networkx(source, duplicates="sum").adjacency[1, 0] == 5
+
+
+def test_networkx_edge_attributes_become_edge_features():
+    edges = pd.DataFrame({"source": [0, 1], "target": [1, 2], "bond": [2.0, 3]})
+    source = nx.from_pandas_edgelist(edges, edge_attr=True)
+    assert_array_equal(
+        Graph.from_networkx(source, edge_features=["bond"]).edge_features,
+        Graph.from_edges(edges, edge_features=["bond"]).edge_features,
+    )
+    source.edges[0, 1]["axis"] = np.array([4, 5])
+    graph = Graph.from_networkx(source, edge_features=["bond", "axis"])
+    assert_array_equal(graph.edge_features, [[2, 4, 5]] * 2 + [[3, np.nan, np.nan]] * 2)
+    with pytest.raises(ValueError, match="No edge has the attribute 'kind'"):
+        Graph.from_networkx(source, edge_features=["kind"])
+
+
+def test_the_weights_of_networkx_survive_pyg():
+    source = nx.karate_club_graph()
+    graph = Graph.from_pyg(from_networkx(source))
+    assert_array_equal(graph.adjacency.toarray(), nx.to_numpy_array(source))
+    source = nx.path_graph(3)
+    nx.set_node_attributes(source, 70, "weight")
+    assert Graph.from_pyg(from_networkx(source)).adjacency.max() == 1
+    cycle = nx.DiGraph([(0, 1, {"weight": 2}), (1, 0, {"weight": 3})])
+    with pytest.raises(ValueError, match="data.edge_weight = data.weight"):
+        Graph.from_pyg(from_networkx(cycle))
+
+
+def test_repeated_pyg_edges_add_up():
+    ends = torch.tensor([[0, 1, 0, 1], [1, 0, 1, 0]])
+    data = Data(edge_index=ends, weight=torch.full((4,), 50.0), num_nodes=2)
+    assert Graph.from_pyg(data, duplicates="sum").adjacency.data.tolist() == [100, 100]
 
 
 def test_pyg_parts_carry_over():

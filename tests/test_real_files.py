@@ -10,8 +10,9 @@ import polars
 import pytest
 from numpy.testing import assert_array_equal
 from scipy.io import mmread
+from sklearn.model_selection import cross_val_score
 
-from skgraph import Graph
+from skgraph import Graph, LabelSpreading
 from tests.test_from_edges import arcs
 
 
@@ -79,6 +80,16 @@ def test_csv_files_with_headers(raw, data_dir, library):
         ends = map(tuple, file["edges"].tolist())
         assert arcs(graph) == both_ways(dict.fromkeys(ends, 1))
         assert_array_equal(graph.features["target"], file["y"])
+
+
+def test_labels_in_the_order_of_the_ids_line_up_or_are_refused(raw):
+    edges = pd.read_csv(raw / "csv_lastfm_asia" / "lastfm_asia_edges.csv")
+    y = pd.read_csv(raw / "csv_lastfm_asia" / "lastfm_asia_target.csv")["target"]
+    graph = Graph.from_edges(edges)
+    assert cross_val_score(LabelSpreading(graph=graph), graph.ids(), y).mean() > 0.86
+    graph = Graph.from_networkx(nx.from_pandas_edgelist(edges, *edges.columns))
+    with pytest.raises(ValueError, match="two ways"):
+        cross_val_score(LabelSpreading(graph=graph), graph.ids(), y)
 
 
 @pytest.mark.parametrize(

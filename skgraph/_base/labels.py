@@ -96,6 +96,7 @@ class NodeClassifier(ClassifierMixin, LabelReader):
                 "y holds -1, which is no class of this model. If it means no "
                 "label, use score(X[y != -1], y[y != -1]), or fit with unlabeled=-1."
             )
+        nodes.check_order(sample_weight, "sample_weight")
         weights = check_sample_weight(sample_weight, labels)[labelled]
         truth = narrowed(labels[labelled])
         return accuracy_score(truth, predicted[labelled], sample_weight=weights)

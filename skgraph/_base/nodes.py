@@ -25,6 +25,7 @@ from skgraph.graph._tables import (
     as_table,
     describe_columns,
     have_same_columns,
+    refuse_saved_index,
     stack_rows,
 )
 
@@ -55,6 +56,8 @@ class NodeEstimator(GraphEstimator):
             else:
                 self.graph_ = as_graph(self.graph)
         if self._neighbors is not None:
+            if reset:
+                refuse_saved_index(X, name)
             return self._read_table(X, self._neighbors, reset, n_hops)
 
         form, table, rows = read_rows(X, self.graph_, name, self._takes_ids(reset))
@@ -71,6 +74,8 @@ class NodeEstimator(GraphEstimator):
             if reset:
                 self.__dict__.pop("feature_names_in_", None)
             return nodes
+        if reset:
+            refuse_saved_index(table, name)
         validate_data(self, table, reset=reset, skip_check_array=True)
         if form == "matrix":
             return replace(nodes, graph=self.graph_._replace(features=table))

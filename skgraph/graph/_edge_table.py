@@ -1,74 +1,87 @@
 """Reading a table of edges as people save it: its columns, its rows and its ids."""
 
-import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from skgraph.graph._end_columns import end_columns, find_column, weight_column
 from skgraph.graph._ids import (
     as_index,
     examples,
+    refuse_numbers_in_two_spellings,
     whole_floats_as_integers,
 )
+from skgraph.graph._missing import blank_codes, is_blank, nulls_among
 from skgraph.graph._spelling import as_text, in_one_spelling
 from skgraph.graph._tables import as_frame
 
 Ends: TypeAlias = tuple[np.ndarray, pd.Index]
 """Codes for source, target, source, ..., and their ids in order of first appearance."""
 
-_END_NAMES = ("source", "target"), ("from", "to"), ("src", "dst")
 _FAILED_FORMULAS = "#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"
-_SAMPLE = 20_000  # rows
 _HEADER_WORDS = (
     r"(source|target|src|dst|from|to|node|id|cit(ed|ing))[ _]?(node)?[ _]?(id)?"
 )
 
 
+@dataclass(frozen=True)
+class EdgeTable:
+    """The rows of a table that hold an edge."""
+
+    ends: Ends
+    weights: np.ndarray | None
+    features: np.ndarray | None
+    merging: str
+    """How to leave one row for each source and target, in this table's names."""
+
+
 def read_edge_table(
-    edges: Any, source: Hashable, target: Hashable, weight: Hashable
-) -> tuple[Ends, np.ndarray | None, pd.DataFrame]:
-    """Return the ends, the weights and the rows kept."""
-    table = _as_edge_frame(edges, source is None and target is None and weight is None)
-    weight = None if weight is None else find_column(table, weight)
-    names = _end_columns(table, source, target, weight)
+    edges: Any,
+    source: Hashable,
+    target: Hashable,
+    weight: Hashable,
+    edge_features: Sequence[Hashable] | None,
+    nodes: pd.Index | None,
+) -> EdgeTable:
+    """Read the arguments of `Graph.from_edges`. No id in ``nodes`` is a null."""
+    by_default = source is None and target is None
+    no_weight = weight is None or (isinstance(weight, str) and weight == "auto")
+    table = _as_edge_frame(edges, by_default and no_weight)
+    given = [None if n is None else find_column(table, n) for n in (source, target)]
+    kept = [find_column(table, name) for name in as_names(edge_features)]
+    weight = weight_column(table, weight, given + kept)
+    names = end_columns(table, given, weight, kept)
     # Hashing text is the slow part, so it is done once and all else reads the codes.
-    table, columns = _complete_rows(table, names)
+    table, columns = _complete_rows(table, names, nodes)
     codes, ids = _joined(columns, names)
     if ids.inferred_type == "string" or _mixes_text_and_numbers(ids):
+        refuse_numbers_in_two_spellings(ids, "The edges")
         merged, ids = in_one_spelling(ids).factorize()
         codes = merged[codes]
         if not isinstance(edges, list | tuple):  # those were typed, not read
             _refuse_header_as_edge(codes, ids)
     _refuse_failed_formulas(codes, ids, table.index)
-    if source is None and target is None:
+    if by_default:
         _refuse_edge_as_header(names, ids)
-        _warn_of_a_leading_column(table, names, weight)
-    return (codes, ids), None if weight is None else read_weights(table[weight]), table
+    rules = {
+        n: "mean" if table[n].to_numpy().dtype.kind in "iuf" else "first" for n in kept
+    }
+    rules |= {} if weight is None else {weight: "sum"}
+    return EdgeTable(
+        (codes, ids),
+        None if weight is None else read_weights(table[weight]),
+        None if edge_features is None else table[kept].to_numpy(),
+        f"Merge such rows, as in edges.groupby({names}, as_index=False).agg({rules})",
+    )
 
 
-def find_column(table: pd.DataFrame, name: Hashable) -> Hashable:
-    """Find a column by name, whatever its letter case and surrounding spaces."""
-    if not pd.api.types.is_hashable(name):
-        raise TypeError(
-            f"A column of the edges is given by its name; got {type(name).__name__}. "
-            "Put the values in the table, as in edges.assign(w=values), and name that."
-        )
-    matches = [name] if name in table.columns else _columns_like(table, name)
-    if len(matches) != 1:
-        raise ValueError(
-            f"The edges have no column {name!r}; theirs are "
-            f"{examples(table.columns, 8)}. Name one of those. If a title stands "
-            "above the header, read the file with pd.read_csv(path, skiprows=1)."
-        )
-    return matches[0]
-
-
-def _columns_like(table: pd.DataFrame, name: Hashable) -> list[Hashable]:
-    wanted = str(name).strip().casefold()
-    return [c for c in table.columns if str(c).strip().casefold() == wanted]
+def as_names(names: Any) -> list[Hashable]:
+    """Return no name, one or several as a list."""
+    return [] if names is None else list(np.atleast_1d(np.array(names, dtype=object)))
 
 
 def _as_edge_frame(edges: Any, no_column_named: bool) -> pd.DataFrame:
@@ -106,62 +119,46 @@ def _as_rows(edges: Any) -> Any:
     return np.asarray(edges) if hasattr(edges, "shape") else list(edges)
 
 
-def _end_columns(
-    table: pd.DataFrame, source: Hashable, target: Hashable, weight: Hashable
-) -> list[Hashable]:
-    given = [None if n is None else find_column(table, n) for n in (source, target)]
-    for first, second in _END_NAMES if given == [None, None] else ():
-        by_name = _columns_like(table, first) + _columns_like(table, second)
-        if len(by_name) == 2:
-            return by_name
-    spare = (name for name in table.columns if name not in (*given, weight))
-    names = [next(spare, weight) if name is None else name for name in given]
-    if any(str(name).startswith("Unnamed: ") for name in names if name not in given):
-        raise ValueError(
-            f"The ends would be the columns {examples(names)}, but one has no name. "
-            "If it is a saved index, use pd.read_csv(path, index_col=0); if a title "
-            "stands above the header, skiprows=1. Or pass source= and target=."
-        )
-    if len({*names, weight}) < 3 or table.columns.isin(names).sum() != 2:
-        raise ValueError(
-            "The ends need two columns of their own, with different names; got "
-            f"{examples(names)}. Pass source= and target=."
-        )
-    return names
-
-
 def _complete_rows(
-    table: pd.DataFrame, names: list[Hashable]
+    table: pd.DataFrame, names: list[Hashable], nodes: pd.Index | None
 ) -> tuple[pd.DataFrame, list[Any]]:
     """Factorise the ends. Skip the empty rows, and refuse those that lack an end."""
     columns = [table[name].factorize() for name in names]
-    source, target = (_blank_codes(*column) for column in columns)
+    nulls = _nulls(columns, nodes)
+    source, target = (blank_codes(*column) for column in columns)
     lacking = source | target
+    if nulls:
+        lacking |= table[names].isin(nulls).to_numpy().any(axis=1)
     if not lacking.any():
         return table, columns
     suspects = table[lacking]
-    is_empty = np.all([_is_blank(column) for _, column in suspects.items()], axis=0)
-    if not is_empty.all():
+    blanks = [is_blank(cells) | cells.isin(nulls) for _, cells in suspects.items()]
+    is_empty = np.all(blanks, axis=0)
+    if is_empty.all():
+        return _complete_rows(table[~lacking], names, nodes)
+    fault = f"Row {examples(suspects.index[~is_empty])} of the edges lacks an end"
+    if nulls:
         raise ValueError(
-            f"Row {examples(suspects.index[~is_empty])} of the edges lacks an end. "
-            "Fill it in; or, as for a row of units or totals, use edges.dropna("
-            f"subset={names}). If an id such as 'NA' was read as missing, use "
-            "pd.read_csv(path, keep_default_na=False)."
+            f"{fault}, since {examples(nulls)} stands for a missing value. Fill it in; "
+            f"or use pd.read_csv(path, na_values={nulls}).dropna(subset={names}). If "
+            "it is an id, pass nodes= with all the ids."
         )
-    return _complete_rows(table[~lacking], names)
+    raise ValueError(
+        f"{fault}. Fill it in; or, as for a row of units or totals, use edges.dropna("
+        f"subset={names}). If an id such as 'NA' was read as missing, use "
+        "pd.read_csv(path, keep_default_na=False)."
+    )
 
 
-def _is_blank(column: pd.Series) -> np.ndarray:
-    if column.dtype.kind != "O":
-        return column.isna().to_numpy()
-    return _blank_codes(*column.factorize())
-
-
-def _blank_codes(codes: np.ndarray, values: pd.Index) -> np.ndarray:
-    if values.dtype.kind != "O":
-        return codes < 0
-    blanks = [isinstance(v, str) and not v.strip() for v in values.tolist()]
-    return np.array([*blanks, True])[codes]
+def _nulls(columns: list[Any], nodes: pd.Index | None) -> list[str]:
+    """Return the ends that spell a missing value, and would all be one node."""
+    first, second = (values for _, values in columns)
+    if "O" not in (first.dtype.kind, second.dtype.kind):
+        return []
+    nulls = nulls_among(
+        as_index(first).astype(object).append(as_index(second).astype(object))
+    )
+    return [n for n in dict.fromkeys(nulls) if nodes is None or n.strip() not in nodes]
 
 
 def _joined(columns: list[Any], names: list[Hashable]) -> Ends:
@@ -226,33 +223,14 @@ def _refuse_edge_as_header(names: list[Hashable], ids: pd.Index) -> None:
         )
 
 
-def _warn_of_a_leading_column(
-    table: pd.DataFrame, names: list[Hashable], weight: Hashable
-) -> None:
-    """A date or a serial number in front of the ends would pass for one of them."""
-    spare = [name for name in table.columns if name != weight]
-    if len(spare) < 3 or spare[:2] != names or not table.columns.is_unique:
-        return
-    first, second, third = (
-        set(table[name][:_SAMPLE].astype(str)) for name in spare[:3]
-    )
-    if not first & second and len(second & third) > max(len(second | third) / 4, 2):
-        warnings.warn(
-            f"The ends are taken from the columns {examples(names)}, which share no "
-            f"id, while {examples(spare[1:3])} share many. Pass source= and target=.",
-            UserWarning,
-            stacklevel=5,
-        )
-
-
 def _are_numbers(texts: pd.Index) -> np.ndarray:
     return np.asarray(pd.to_numeric(texts, errors="coerce").notna())
 
 
 def read_weights(column: pd.Series) -> np.ndarray:
-    """Return a column of weights as floats, with NaN for its gaps."""
+    """Return a column of weights as floats, with NaN for missing values."""
     weights = pd.to_numeric(column, errors="coerce")
-    is_text = weights.isna().to_numpy() & ~_is_blank(column)
+    is_text = weights.isna().to_numpy() & ~is_blank(column)
     if is_text.any():
         remedy = "Mend those cells, or leave out their rows."
         if "," in str(column[is_text].iloc[0]):

@@ -7,10 +7,11 @@ import pandas as pd
 from scipy import sparse
 
 from skgraph.graph._adjacency import name_arc, refuse_weights
-from skgraph.graph._ids import are_positions, examples
-from skgraph.graph._spelling import find
+from skgraph.graph._ids import are_positions, examples, lost_zeros
+from skgraph.graph._spelling import find, in_numeric_order, same_number
 
 _MERGES = ("sum", "mean", "max", "min")
+_AS_DIRECTED = "pass directed=True if each direction is an edge of its own"
 
 
 def check_option(name: str, value: Any, options: tuple[Any, ...]) -> None:
@@ -26,9 +27,18 @@ def number_ends(
     check_option("unknown", unknown, ("error", "drop", "keep"))
     codes, seen = ends
     if nodes is None:
-        return codes.reshape(-1, 2), seen
+        if (order := in_numeric_order(seen)) is None:
+            return codes.reshape(-1, 2), seen
+        return order.argsort()[codes].reshape(-1, 2), seen[order]
     positions = find(seen, nodes)
     absent = positions < 0
+    if absent.any() and (
+        pair := same_number(seen[absent], nodes.delete(positions[~absent]))
+    ):
+        raise ValueError(
+            f"{absent.sum()} ids in the edges have no row in features or place in "
+            f"nodes. {lost_zeros(pair)}"
+        )
     if absent.any() and (unknown == "error" or absent.all()):
         raise ValueError(_unknown_ends_message(seen[absent], nodes, bool(absent.all())))
     if absent.any() and unknown == "keep":
@@ -83,8 +93,12 @@ def merge_edges(
     *,
     directed: bool,
     duplicates: str,
+    merging: str,
 ) -> tuple[sparse.coo_array, np.ndarray | None]:
-    """Return the adjacency with each arc once, and a row of edge features for each."""
+    """Return the adjacency with each arc once, and a row of edge features for each.
+
+    ``merging`` tells the user how to merge parallel edges whose features differ.
+    """
     check_option("duplicates", duplicates, ("error", *_MERGES))
     rows = np.flatnonzero((ends >= 0).all(axis=1))
     sources, targets = ends[rows].T.astype(np.int64)
@@ -98,23 +112,36 @@ def merge_edges(
     is_first = np.diff(keys[order], prepend=-1) != 0
     starts = np.flatnonzero(is_first)
     sources, targets = sources[order[starts]], targets[order[starts]]
+    is_flipped = is_flipped[order]
 
     if weights is None and duplicates != "sum":
         values = values[starts]
     else:
-        values, in_doubt = _merge(values[order], is_flipped[order], starts, duplicates)
+        values, in_doubt = _merge(values[order], is_flipped, starts, duplicates)
         if duplicates == "error" and in_doubt.any():
             first = in_doubt.argmax()
+            _, is_mirrored = _kinds_of_repeat(is_flipped, starts, first)
             raise ValueError(
                 f"{in_doubt.sum()} edges are listed more than once with a weight, such "
                 f"as {name_arc(sources[first], targets[first], nodes)}. Say how to "
                 f"merge them with duplicates=, one of {_MERGES}"
-                + ("." if directed else ", or pass directed=True if they are arcs.")
+                + (f", or {_AS_DIRECTED}." if is_mirrored else ".")
             )
 
     mirrored = np.zeros(len(sources), bool) if directed else sources != targets
     if edge_features is not None:
-        edge_features = _one_row_per_edge(edge_features[rows[order]], is_first)
+        edge_features = edge_features[rows[order]]
+        if (first := _first_conflict(edge_features, is_first)) is not None:
+            is_parallel, is_mirrored = _kinds_of_repeat(is_flipped, starts, first)
+            raise ValueError(
+                f"The edge {name_arc(sources[first], targets[first], nodes)} is listed "
+                "more than once with different edge features, and a graph holds one "
+                "row of them for each edge. "
+                + f"{merging}. " * is_parallel
+                + f"It is listed both ways, so {_AS_DIRECTED}. " * is_mirrored
+                + "Or leave out the edge features."
+            )
+        edge_features = edge_features[is_first]
         edge_features = np.concatenate([edge_features, edge_features[mirrored]])
     arcs = np.r_[sources, targets[mirrored]], np.r_[targets, sources[mirrored]]
     shape = len(nodes), len(nodes)
@@ -134,15 +161,22 @@ def _merge(
     is_mirror_pair = (counts == 2) & (n_flipped == 1) & (lowest == highest)
     total = np.add.reduceat(weights, starts)
     merged = {"sum": total, "mean": total / counts, "min": lowest}.get(how, highest)
-    return np.where(is_mirror_pair, highest, merged), (counts > 1) & ~is_mirror_pair
+    return merged, (counts > 1) & ~is_mirror_pair
 
 
-def _one_row_per_edge(rows: np.ndarray, is_first: np.ndarray) -> np.ndarray:
+def _kinds_of_repeat(
+    is_flipped: np.ndarray, starts: np.ndarray, edge: int
+) -> tuple[bool, bool]:
+    """Tell whether an edge is listed twice in one direction, and whether in both."""
+    run = is_flipped[starts[edge] : np.append(starts, len(is_flipped))[edge + 1]]
+    counts = np.bincount(run, minlength=2)
+    return bool(counts.max() > 1), bool(counts.min() > 0)
+
+
+def _first_conflict(rows: np.ndarray, is_first: np.ndarray) -> int | None:
+    """Return the number of the first edge whose rows are not all equal."""
     repeats = np.flatnonzero(~is_first)
-    if not pd.DataFrame(rows[repeats]).equals(pd.DataFrame(rows[repeats - 1])):
-        raise ValueError(
-            "Some edges are listed more than once with different edge features. Merge "
-            "them first, as in edges.groupby(['source', 'target'], as_index=False)"
-            ".mean(), or pass directed=True if they are arcs in both directions."
-        )
-    return rows[is_first]
+    later, earlier = pd.DataFrame(rows[repeats]), pd.DataFrame(rows[repeats - 1])
+    is_equal = later.eq(earlier) | (later.isna() & earlier.isna())
+    conflicts = repeats[~is_equal.to_numpy(dtype=bool).all(axis=1)]
+    return int(is_first[: conflicts[0]].sum()) - 1 if len(conflicts) else None

@@ -71,7 +71,7 @@ class Graph:
         *,
         source: Hashable = None,
         target: Hashable = None,
-        weight: Hashable = None,
+        weight: Hashable = "auto",
         features: Any = None,
         nodes: Any = None,
         edge_features: Sequence[Hashable] | None = None,
@@ -88,15 +88,18 @@ class Graph:
             as numbers or as text, and spaces around them do not count.
         source, target : column names, optional
             The two ends. The default is the columns called source and target, from
-            and to, or src and dst; or else the first two.
-        weight : column name, optional
-            Without it every edge has weight 1.
+            and to, or src and dst; or else the first two that are not empty, which
+            are refused if one looks like a date or a serial number.
+        weight : column name or None, default="auto"
+            ``"auto"`` takes a column called weight or weights, unless another
+            argument names it. Without a column every edge has weight 1.
         features : DataFrame, array or sparse matrix, optional
             One row per node. A DataFrame's index holds the ids; the rows of an
             array follow ``nodes``, or else are the nodes 0..n-1.
         nodes : array-like, optional
             All ids, in the order wanted, isolated nodes included. The default is
-            the rows of ``features``, or else the order of first appearance.
+            the rows of ``features``. Without those, integers are sorted, and other
+            ids come in order of first appearance.
         edge_features : list of column names, optional
             Columns to keep as features of the edges.
         directed : bool, default=False
@@ -107,7 +110,8 @@ class Graph:
         duplicates : {"error", "sum", "mean", "max", "min"}, default="error"
             How to merge an edge that is listed with several weights. Repeats
             without weights are one edge, unless ``"sum"`` counts them. An edge
-            listed once in each direction with equal weights is always one edge.
+            listed once in each direction with equal weights needs no rule, but
+            ``"sum"`` adds up both rows.
 
         Examples
         --------
@@ -125,6 +129,7 @@ class Graph:
         *,
         weight: str | None = "weight",
         features: Any = None,
+        edge_features: Sequence[Hashable] | None = None,
         duplicates: str = "error",
     ) -> Self:
         """Convert a NetworkX graph, keeping its node ids and their order.
@@ -138,10 +143,17 @@ class Graph:
         features : str, list of str, or table, optional
             A node attribute that holds vectors, a list of attributes that become
             columns, or a table as for `Graph`.
+        edge_features : list of str, optional
+            Edge attributes to keep as features of the edges. A vector gives several
+            columns, and an edge without the attribute has NaN.
         duplicates : {"error", "sum", "mean", "max", "min"}, default="error"
             How to merge parallel edges, as in `from_edges`.
         """
-        return cls(**_foreign.networkx_parts(graph, weight, features, duplicates))
+        return cls(
+            **_foreign.networkx_parts(
+                graph, weight, features, edge_features, duplicates
+            )
+        )
 
     @classmethod
     def from_pyg(cls, data: Any, *, duplicates: str = "error") -> Self:
@@ -150,9 +162,9 @@ class Graph:
         Parameters
         ----------
         data : torch_geometric.data.Data
-            ``edge_index`` and ``edge_weight`` give the arcs, ``x`` the features,
-            ``edge_attr`` or else ``edge_type`` the edge features, and ``pos`` the
-            coordinates.
+            ``edge_index`` gives the edges, ``edge_weight`` or else ``weight`` their
+            weights, ``x`` the features, ``edge_attr`` or else ``edge_type`` the edge
+            features, and ``pos`` the coordinates.
         duplicates : {"error", "sum", "mean", "max", "min"}, default="error"
             How to merge repeated arcs, as in `from_edges`.
         """

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skgraph.graph._spelling import find
+from skgraph.graph._spelling import find, same_number
 
 
 def as_index(ids: Any) -> pd.Index:
@@ -107,6 +107,8 @@ def locate_some(
 def _why_absent(absent: pd.Index, nodes: pd.Index) -> str:
     if absent.hasnans:
         return "Drop the rows that have no id, as in table.dropna()."
+    if pair := same_number(absent, nodes):
+        return lost_zeros(pair)
     if absent.inferred_type != nodes.inferred_type:
         return (
             f"They are of type {absent.inferred_type}, and the ids there, such as "
@@ -119,6 +121,24 @@ def _why_absent(absent: pd.Index, nodes: pd.Index) -> str:
         "Graph.from_edges(edges, nodes=all_ids); or move a fitted model to a graph "
         "that has them with with_graph(model, new_graph)."
     )
+
+
+def lost_zeros(pair: tuple[Any, Any]) -> str:
+    """Explain what `same_number` found."""
+    return (
+        f"{examples(pair[:1])} and {examples(pair[1:])} are probably one id, whose "
+        "spelling was lost where a column was read as numbers. Read the ids of every "
+        "table as text: pd.read_csv(path, dtype=str), or dtype={column: str}."
+    )
+
+
+def refuse_numbers_in_two_spellings(ids: pd.Index, origin: str) -> None:
+    """Refuse a number beside text that spells it otherwise, as with leading zeros."""
+    if not ids.inferred_type.startswith("mixed"):
+        return
+    is_text = np.array([isinstance(id_, str) for id_ in ids.tolist()])
+    if pair := same_number(ids[~is_text], ids[is_text]):
+        raise ValueError(f"{origin} mix numbers and text as ids. {lost_zeros(pair)}")
 
 
 def names_nodes(index: pd.Index) -> bool:
@@ -142,10 +162,12 @@ def refuse_other_order(
     if not isinstance(values, pd.Series | pd.DataFrame) or len(values) != len(ids):
         return
     index, nodes = as_index(values.index), ids.unique() if nodes is None else nodes
-    if not names_nodes(values.index) or index.equals(ids):
+    if index.equals(ids):
         return
-    named = find(index, nodes)
-    if (named >= 0).all() and (named != find(ids, nodes)).any():
+    named, rows = find(index, nodes), find(ids, nodes)
+    if (named < 0).any() or (named == rows).all():
+        return
+    if names_nodes(values.index):
         raise ValueError(
             f"{name} is read row by row, but its index holds node ids in another order "
             f"than {ids_name}, or other ones: {examples(index)} against "
@@ -154,6 +176,35 @@ def refuse_other_order(
             "keep it with pipe.set_output(transform='pandas'). If the index holds no "
             f"node ids, pass {name}.to_numpy()."
         )
+    if _may_be_ids(index, named, rows, nodes):
+        raise ValueError(
+            f"{name} can be read in two ways: its index, {examples(index)}, may hold "
+            f"node ids or row numbers, and the rows are the nodes {examples(ids)}. If "
+            f"it holds ids, select by them before any split, as in {name}.loc["
+            f"{ids_name}]. If {name} already follows {ids_name} row by row, pass "
+            f"{name}.to_numpy()."
+        )
+
+
+def _may_be_ids(
+    index: pd.Index, named: np.ndarray, rows: np.ndarray, nodes: pd.Index
+) -> bool:
+    """Tell whether unnamed integers that are all nodes may be meant as such.
+
+    The row numbers of a table of labels are often nodes too, by chance. The index
+    names the nodes at the positions ``named``, and the values go to those at ``rows``.
+    """
+    if index.max() > len(nodes):
+        return True
+    if len(rows) <= 10 and len(rows) < len(nodes):  # any order may be chance
+        return False
+    # What `graph.ids` returns has no table behind it whose rows the index could count.
+    counts_nodes = np.array_equal(index, rows)
+    is_reordered = (np.diff(rows) > 0).all() and not index.is_monotonic_increasing
+    if not (counts_nodes or is_reordered):
+        return False
+    is_range = (find(pd.RangeIndex(len(nodes)), nodes) >= 0).all()
+    return bool(is_range or (is_reordered and np.array_equal(np.sort(named), rows)))
 
 
 def examples(values: Iterable[Any], limit: int = 3) -> str:

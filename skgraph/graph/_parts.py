@@ -38,6 +38,8 @@ def read_parts(
         )
     if features is not None:
         features = _own_features(features, nodes)
+    _tables.refuse_saved_index(coords, "coords")
+    _tables.refuse_saved_index(edge_features, "edge_features")
     if coords is not None:
         coords = _tables.match_rows(as_table(coords, "coords"), nodes, "coords")
         coords = np.asarray(coords, dtype=np.float64)
@@ -69,7 +71,6 @@ def edge_parts(
     duplicates: str,
 ) -> dict[str, Any]:
     """Return the arguments of `Graph`, given those of `Graph.from_edges`."""
-    ends, weights, rows = _edge_table.read_edge_table(edges, source, target, weight)
     follows_frame = nodes is None and isinstance(features, pd.DataFrame)
     if nodes is not None:
         nodes = as_nodes(nodes, "nodes")
@@ -82,7 +83,10 @@ def edge_parts(
             nodes = as_nodes(features.index, "The index of features")
         else:
             nodes = pd.RangeIndex(features.shape[0])
-    positions, nodes = _edges.number_ends(ends, nodes, unknown)
+    table = _edge_table.read_edge_table(
+        edges, source, target, weight, edge_features, nodes
+    )
+    positions, nodes = _edges.number_ends(table.ends, nodes, unknown)
     if not len(nodes):
         raise ValueError("There are no edges and so no nodes. Pass nodes=ids.")
     if follows_frame:
@@ -91,12 +95,14 @@ def edge_parts(
         features = _edges.with_missing_rows(features, len(nodes))
         if isinstance(features, pd.DataFrame):
             features = features.set_axis(nodes)
-    values = None
-    if edge_features is not None:
-        names = np.atleast_1d(np.array(edge_features, dtype=object))
-        values = rows[[_edge_table.find_column(rows, n) for n in names]].to_numpy()
     adjacency, values = _edges.merge_edges(
-        positions, weights, values, nodes, directed=directed, duplicates=duplicates
+        positions,
+        table.weights,
+        table.features,
+        nodes,
+        directed=directed,
+        duplicates=duplicates,
+        merging=table.merging,
     )
     return dict(zip(PARTS, (adjacency, nodes, features, values, None), strict=True))
 
@@ -144,6 +150,18 @@ def _is_canonical(matrix: Any) -> bool:
         and 0 < matrix.shape[0] == matrix.shape[1]
         and matrix.dtype == np.float64
         and (not matrix.nnz or 0 < matrix.data.min() <= matrix.data.max() < np.inf)
+    )
+
+
+def is_same_graph(first: Any, second: Any) -> bool:
+    """Tell whether two graphs have the same nodes, edges and all that they carry."""
+    return first is second or (
+        first.nodes.equals(second.nodes)
+        and all(
+            _tables.are_equal(first._parts[n], second._parts[n])
+            for n in PARTS
+            if n != "nodes"
+        )
     )
 
 

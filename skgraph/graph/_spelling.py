@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_PADDED_INTEGER = re.compile(r"([-+]?[0-9]{1,40})(\.0*)?")
 
 
 def as_text(ids: pd.Index) -> pd.Index:
@@ -30,6 +31,36 @@ def in_one_spelling(ids: pd.Index) -> pd.Index:
 
 def _spell(id_: Any) -> str:
     return str(int(id_) if isinstance(id_, float) and id_.is_integer() else id_).strip()
+
+
+def same_number(ids: pd.Index, others: pd.Index) -> tuple[Any, Any] | None:
+    """Return an id and one of the others that spell one number differently, if any.
+
+    That is left of ``02134`` where one column is read as numbers and one as text.
+    """
+    if "O" not in (ids.dtype.kind, others.dtype.kind):
+        return None
+    by_number = {_number(id_): id_ for id_ in ids.tolist()}
+    by_number.pop(None, None)
+    for other in others.tolist() if by_number else ():
+        id_ = by_number.get(_number(other))
+        if id_ is not None and _spell(id_) != _spell(other):
+            return id_, other
+    return None
+
+
+def in_numeric_order(ids: pd.Index) -> np.ndarray | None:
+    """Return the order that sorts integers, also as text; None for other ids."""
+    if ids.dtype.kind in "iu":
+        return ids.argsort()
+    if ids.dtype.kind != "O" or any(_number(id_) is None for id_ in ids):
+        return None
+    return np.argsort(np.array([_number(id_) for id_ in ids.tolist()]), kind="stable")
+
+
+def _number(id_: Any) -> int | None:
+    match = _PADDED_INTEGER.fullmatch(_spell(id_))
+    return int(match[1]) if match else None
 
 
 def find(ids: pd.Index, nodes: pd.Index) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Tables with a row per node: dense arrays, sparse matrices and DataFrames."""
 
 import copy
-import warnings
+import re
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,6 +20,8 @@ from skgraph.graph._ids import (
 
 Table: TypeAlias = np.ndarray | sparse.csr_array | pd.DataFrame
 _HAD_NO_INDEX = "skgraph_had_no_index"
+# As pandas and polars name it, also behind the prefix of a ColumnTransformer.
+_SAVED_INDEX = re.compile(r"((.+__)?Unnamed: 0(\.\d+)?)?")
 
 
 def as_frame(table: Any) -> Any:
@@ -84,6 +86,7 @@ def as_features(features: Any) -> Table:
             table = table.drop(columns=name)
         else:
             _check_unnamed_column(table[name])
+    refuse_saved_index(table, "features")
     return table
 
 
@@ -95,13 +98,18 @@ def _check_unnamed_column(column: pd.Series) -> None:
             f"{examples(column.dropna()[:1])}, so another row stands above the header. "
             "Read the file with pd.read_csv(path, skiprows=1)."
         )
-    if column.name == "Unnamed: 0" and column.dtype.kind == "i" and column.is_unique:
-        warnings.warn(
-            "The column 'Unnamed: 0' of features looks like a saved index, and would "
-            "count as a feature. Read the file with pd.read_csv(path, index_col=0).",
-            UserWarning,
-            stacklevel=6,
-        )
+
+
+def refuse_saved_index(table: Any, name: str) -> None:
+    """Refuse the column that ``to_csv`` writes first, and without a name."""
+    for place, column in enumerate(getattr(table, "columns", ())):
+        is_suspect = isinstance(column, str) and _SAVED_INDEX.fullmatch(column)
+        if is_suspect and (column or not place):
+            raise ValueError(
+                f"The column {column!r} of {name} looks like a saved index, and would "
+                "count as data. Read the file with pd.read_csv(path, index_col=0), or "
+                "drop that column. If it is data, give it a name."
+            )
 
 
 def refuse_ids_in_a_column(table: Any, name: str) -> None:
@@ -206,6 +214,22 @@ def read_only(table: Any) -> Any:
     for name in ("data", "indices", "indptr"):
         setattr(view, name, read_only(getattr(table, name)))
     return view
+
+
+def are_equal(first: Any, second: Any) -> bool:
+    """Tell whether two tables, if any, hold the same values in the same form."""
+    if first is second:
+        return True
+    if type(first) is not type(second) or first.shape != second.shape:
+        return False
+    if sparse.issparse(first):
+        names = "indptr", "indices", "data"
+        return all(are_equal(getattr(first, n), getattr(second, n)) for n in names)
+    if isinstance(first, np.ndarray) and {first.dtype.kind, second.dtype.kind} <= {
+        *"biuf"
+    }:
+        return np.array_equal(first, second, equal_nan=True)
+    return bool(pd.DataFrame(first).equals(pd.DataFrame(second)))
 
 
 def have_same_columns(old: Any, new: Any) -> bool:
