@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import TransformerMixin
+from sklearn.base import TransformerMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline, make_union
@@ -14,14 +14,17 @@ from sklearn.preprocessing import StandardScaler
 
 from skgraph import (
     ChebNetClassifier,
+    EdgeEmbedder,
     GCNClassifier,
     Graph,
     GraphFilter,
     NeighborsGraph,
+    SpectralEmbedding,
     with_graph,
 )
 from skgraph._base.nodes import NodeEstimator
 from tests.graphs import communities, dense
+from tests.registry import each, output, ring
 
 GRAPH, Y = communities()
 OLD, IDS = GRAPH.subgraph(range(100)), GRAPH.ids()
@@ -54,6 +57,59 @@ def test_unseen_nodes(kind):
     assert (moved.graph, model.graph) == (GRAPH, OLD)
     with pytest.raises(ValueError, match="with_graph"):
         model.predict(IDS[100:])
+
+
+QUERIES = "predict", "predict_proba", "transform", "inverse_transform", "score"
+QUERIES += "decision_function", "explain", "most_similar", "recommend", "denoise"
+
+
+@each(lambda entry: entry.samples != "graphs")
+def test_a_graph_set_after_fit_is_refused(entry):
+    model, X = entry.fit(ring())
+    expected, methods = output(model, X), [n for n in QUERIES if hasattr(model, n)]
+    model.set_params(graph=ring(seed=1))
+    for stale in model, pickle.loads(pickle.dumps(model)):
+        for name in methods:
+            with pytest.raises(ValueError, match="after fit.*with_graph"):
+                getattr(stale, name)(X)
+        assert_array_equal(output(stale.set_params(graph=ring()), X), expected)
+    model = pickle.loads(pickle.dumps(model))
+    model.graph = ring(seed=1)
+    with pytest.raises(ValueError, match="with_graph"):
+        output(model, X)
+    _, X, y = entry.task(ring(seed=1))
+    assert_allclose(output(model.fit(X, y), X), output(clone(model).fit(X, y), X))
+
+
+def test_what_follows_a_graph_set_after_fit():
+    today = Graph(GRAPH.adjacency, features=-GRAPH.features)
+    pipe = make_pipeline(gcn(GRAPH, warm_start=True)).fit(IDS, Y)
+    expected = with_graph(pipe, today).predict_proba(IDS)
+    pipe.set_params(gcnclassifier__graph=today)
+    assert "GCNClassifier" in pipe._repr_html_()
+    with pytest.raises(ValueError, match="inconsistent numbers"):
+        pipe.fit(IDS, Y[:5])
+    with pytest.raises(ValueError, match="with_graph"):
+        pipe.predict(IDS)
+    assert_array_equal(with_graph(pipe, today).predict_proba(IDS), expected)
+    assert pipe.fit(IDS, Y).predict(IDS).shape == Y.shape
+    assert pipe[0].n_iter_ == 40
+
+
+@pytest.mark.parametrize("graph", [GRAPH.adjacency, NeighborsGraph()], ids=type)
+def test_the_same_parameters_may_be_set_again(graph):
+    model = gcn(graph).fit(GRAPH.features, Y)
+    expected, params = model.predict(GRAPH.features), clone(model).get_params()
+    with pytest.raises(ValueError, match="with_graph"):
+        model.set_params(graph="no graph").predict(GRAPH.features)
+    assert_array_equal(model.set_params(**params).predict(GRAPH.features), expected)
+
+
+def test_a_graph_set_on_a_step_after_fit_is_refused():
+    model = EdgeEmbedder(SpectralEmbedding(graph=GRAPH), allow_edges=True).fit()
+    assert len(model.set_params(**model.get_params()).transform([(0, 1)])) == 1
+    with pytest.raises(ValueError, match="with_graph"):
+        model.set_params(embedder__graph=OLD).transform([(0, 1)])
 
 
 def test_frames_keep_the_training_rows_that_the_new_graph_has():

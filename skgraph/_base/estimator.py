@@ -3,17 +3,21 @@
 import copy
 from collections.abc import Callable, Iterator
 from functools import wraps
-from types import SimpleNamespace
-from typing import Any, ClassVar, Self, TypeVar, cast
+from types import MethodType, SimpleNamespace
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar, cast
 
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph._storage import restore, store
 from skgraph.graph import Graph, NeighborsGraph, as_graph
+from skgraph.graph._parts import is_same_graph
 
 _Estimator = TypeVar("_Estimator")
 _Fit = TypeVar("_Fit", bound=Callable[..., Any])
+_FITTED_WITH = "_fitted_with"
+"""Holds the graph of the fit, and exists only while ``graph`` is another one."""
+_NEED_NO_FIT = "_", "fit", "partial_fit", "get_", "set_"
 
 
 class GraphEstimator(BaseEstimator):
@@ -21,6 +25,9 @@ class GraphEstimator(BaseEstimator):
 
     Subclasses are keyword-only dataclasses marked ``@public``. What they learn is
     held in plain arrays and containers, or in the types that `store` takes apart.
+
+    Once another graph is set on a fitted estimator, its public methods refuse to
+    answer from the old one, until it is fitted or moved again.
     """
 
     graph: Any
@@ -33,7 +40,51 @@ class GraphEstimator(BaseEstimator):
 
     def _move_to(self, graph: Graph) -> None:
         """Switch to another graph. Raise `ValueError` if that one does not suit."""
-        self.graph = self.graph_ = graph
+        vars(self)["graph"] = self.graph_ = graph
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. To predict on another graph, use `with_graph`."""
+        super().set_params(**params)
+        for name, value in params.items():  # a step may name the graph for its owner
+            if name.endswith("__graph") and not isinstance(
+                value, NeighborsGraph | None
+            ):
+                self._note_graph(value)
+        return self
+
+    def _note_graph(self, graph: Any) -> None:
+        """Record whether the fit, if there is one, belongs to this graph."""
+        state = vars(self)
+        if "graph_" not in state:
+            return
+        old = state.get("graph")
+        old = old if isinstance(old, NeighborsGraph | None) else self.graph_
+        old = state.pop(_FITTED_WITH, old)
+        if isinstance(graph, NeighborsGraph | None):
+            is_same = type(graph) is type(old)
+        else:
+            try:
+                is_same = is_same_graph(as_graph(graph), self.graph_)
+            except (TypeError, ValueError):  # for fit to report
+                is_same = False
+        if not is_same:
+            state[_FITTED_WITH] = old
+
+    if not TYPE_CHECKING:  # or any attribute would pass the type checker
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            if name == "graph":
+                self._note_graph(value)
+            elif name == "graph_":
+                vars(self).pop(_FITTED_WITH, None)
+            super().__setattr__(name, value)
+
+        def __getattribute__(self, name: str) -> Any:
+            value = object.__getattribute__(self, name)
+            is_query = type(value) is MethodType and not name.startswith(_NEED_NO_FIT)
+            return (
+                _refusing(value) if is_query and _FITTED_WITH in vars(self) else value
+            )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "graph_")
@@ -55,6 +106,21 @@ class GraphEstimator(BaseEstimator):
         return twin
 
 
+def _refusing(method: MethodType) -> Callable[..., NoReturn]:
+    """Refuse the call and not the look-up, since pipelines probe for methods."""
+
+    @wraps(method)
+    def refuse(*args: Any, **kwargs: Any) -> NoReturn:
+        raise ValueError(
+            f"{type(method.__self__).__name__} was given another graph after fit, and "
+            f"{method.__name__} would still answer from the old one. To use what it "
+            "learned on the new graph, call model = skgraph.with_graph(model, graph). "
+            "Or fit it again."
+        )
+
+    return refuse
+
+
 def all_or_nothing(fit: _Fit) -> _Fit:
     """Validate parameters first, and leave the estimator as it was if ``fit`` fails."""
 
@@ -62,6 +128,7 @@ def all_or_nothing(fit: _Fit) -> _Fit:
     def guarded(self: GraphEstimator, *args: Any, **kwargs: Any) -> Any:
         self._validate_params()
         before = dict(vars(self))
+        vars(self).pop(_FITTED_WITH, None)
         try:
             return fit(self, *args, **kwargs)
         except BaseException:
