@@ -37,6 +37,11 @@ def test_many_long_edges_are_all_drawn():
     coords = rng.uniform(0, 0.1, (2000, 2)) + (np.arange(2000) >= 1000)[:, None]
     ax = plot.labels(graph, np.arange(2000) % 2, coords=coords)
     assert sum(len(line.get_xdata()) for line in ax.lines) == 3 * 400_000
+    # Agg's limit is on one path, and drawing them all takes long.
+    for line in sorted(ax.lines, key=lambda line: len(line.get_xdata()))[:-1]:
+        line.remove()
+    ax.figure.set_dpi(300)
+    ax.figure.canvas.draw()
 
 
 def legend_of(ax):

@@ -40,7 +40,7 @@ class GraphEstimator(BaseEstimator):
 
     def _move_to(self, graph: Graph) -> None:
         """Switch to another graph. Raise `ValueError` if that one does not suit."""
-        vars(self)["graph"] = self.graph_ = graph
+        self.__dict__["graph"] = self.graph_ = graph
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. To predict on another graph, use `with_graph`."""
@@ -54,7 +54,7 @@ class GraphEstimator(BaseEstimator):
 
     def _note_graph(self, graph: Any) -> None:
         """Record whether the fit, if there is one, belongs to this graph."""
-        state = vars(self)
+        state = self.__dict__
         if "graph_" not in state:
             return
         old = state.get("graph")
@@ -76,7 +76,7 @@ class GraphEstimator(BaseEstimator):
             if name == "graph":
                 self._note_graph(value)
             elif name == "graph_":
-                vars(self).pop(_FITTED_WITH, None)
+                self.__dict__.pop(_FITTED_WITH, None)
             super().__setattr__(name, value)
 
         def __getattribute__(self, name: str) -> Any:
@@ -128,7 +128,7 @@ def all_or_nothing(fit: _Fit) -> _Fit:
     def guarded(self: GraphEstimator, *args: Any, **kwargs: Any) -> Any:
         self._validate_params()
         before = dict(vars(self))
-        vars(self).pop(_FITTED_WITH, None)
+        self.__dict__.pop(_FITTED_WITH, None)
         try:
             return fit(self, *args, **kwargs)
         except BaseException:

@@ -119,7 +119,7 @@ def merge_edges(
     else:
         values, in_doubt = _merge(values[order], is_flipped, starts, duplicates)
         if duplicates == "error" and in_doubt.any():
-            first = in_doubt.argmax()
+            first = int(in_doubt.argmax())
             _, is_mirrored = _kinds_of_repeat(is_flipped, starts, first)
             raise ValueError(
                 f"{in_doubt.sum()} edges are listed more than once with a weight, such "
@@ -131,10 +131,10 @@ def merge_edges(
     mirrored = np.zeros(len(sources), bool) if directed else sources != targets
     if edge_features is not None:
         edge_features = edge_features[rows[order]]
-        if (first := _first_conflict(edge_features, is_first)) is not None:
-            is_parallel, is_mirrored = _kinds_of_repeat(is_flipped, starts, first)
+        if (edge := _first_conflict(edge_features, is_first)) is not None:
+            is_parallel, is_mirrored = _kinds_of_repeat(is_flipped, starts, edge)
             raise ValueError(
-                f"The edge {name_arc(sources[first], targets[first], nodes)} is listed "
+                f"The edge {name_arc(sources[edge], targets[edge], nodes)} is listed "
                 "more than once with different edge features, and a graph holds one "
                 "row of them for each edge. "
                 + f"{merging}. " * is_parallel
