@@ -280,9 +280,9 @@ def test_bad_files_are_refused_and_kept(tmp_path):
         with pytest.raises(ValueError, match=f"{file.name} is damaged"):
             model.fit(**TRAIN)
         assert file.read_bytes() == bad
-    text = json.dumps(header | {"version": 2}).encode()
+    text = json.dumps(header | {"version": 99}).encode()
     np.savez(file, header=np.frombuffer(text, np.uint8))
-    with pytest.raises(ValueError, match="has format 2.*Upgrade skgraph"):
+    with pytest.raises(ValueError, match="has format 99.*Upgrade skgraph"):
         model.fit(**TRAIN)
     with pytest.raises(ValueError, match="must name a folder"):
         build(checkpoint=file).fit(**TRAIN)
@@ -444,23 +444,30 @@ def test_a_fit_without_a_seed_takes_no_file_from_one_under_way(tmp_path, monkeyp
 
 def test_a_checkpoint_of_format_1_resumes(tmp_path, monkeypatch):
     shutil.copytree(checkpoint.FOLDER, tmp_path, dirs_exist_ok=True)
-    (file,) = tmp_path.iterdir()
-    stored = _checkpoint.read(file)["net"]["history"]
-    expected = checkpoint.fit(None)
+    (file,) = tmp_path.glob("SAGE*")
+    stored, kind = _checkpoint.read(file)["net"]["history"], checkpoint.SAGEClassifier
     # As if a later release had one more parameter.
-    usual = type(expected).get_params
-    monkeypatch.setattr(type(expected), "novelty", 3, raising=False)
+    usual = kind.get_params
+    monkeypatch.setattr(kind, "novelty", 3, raising=False)
     monkeypatch.setattr(
-        type(expected),
+        kind,
         "get_params",
         lambda self, deep=True: usual(self, deep) | {"novelty": self.novelty},
     )
-    monkeypatch.setattr(type(expected), "_validate_params", lambda self: None)
+    monkeypatch.setattr(kind, "_validate_params", lambda self: None)
     resumed = checkpoint.fit(tmp_path)
     assert resumed.history_[:2] == stored  # with the durations of that time
-    assert resumed.n_iter_ == 5
-    losses = (model.history_[:, "valid_loss"] for model in (resumed, expected))
-    assert_allclose(*losses, rtol=1e-4)
+    assert_allclose(resumed.history_[:, "valid_loss"], checkpoint.LOSSES, rtol=1e-4)
+
+
+@pytest.mark.parametrize("params", [{}, {"self_term": False, "scale_weights": False}])
+def test_a_fit_of_format_1_ends_under_the_defaults_that_it_began_with(params, tmp_path):
+    shutil.copytree(checkpoint.FOLDER, tmp_path, dirs_exist_ok=True)
+    for _ in range(2):  # the second time it is finished
+        resumed = checkpoint.fit_weighted(tmp_path, **params)
+        losses = resumed.history_[:, "train_loss"]
+        assert_allclose(losses, checkpoint.WEIGHTED_LOSSES, rtol=1e-4)
+    assert resumed.self_term == params.get("self_term", "auto")
 
 
 def test_a_default_that_has_changed_is_refused(tmp_path, monkeypatch):

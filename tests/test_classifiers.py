@@ -199,11 +199,6 @@ def test_without_features_it_learns_from_the_links(kind):
     assert model.score(IDS[75:], Y[75:]) > 0.85
 
 
-def test_weights_that_the_loops_drown_out_get_a_warning():
-    with pytest.warns(UserWarning, match="Rescale"):
-        gcn(Graph(A / 1000, features=X)).fit(*TRAIN)
-
-
 def test_torchs_global_modes_do_not_matter():
     expected = fit_default()
     for mode in torch.inference_mode, torch.no_grad:

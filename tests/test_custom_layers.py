@@ -101,7 +101,14 @@ def test_a_full_fanout_equals_the_full_batch(name):
 @pytest.mark.parametrize("conv", [pyg.GCNConv, partial(pyg.ChebConv, K=4)])
 def test_layers_that_count_degrees_or_take_more_hops_see_the_whole_graph(conv):
     graph = Graph(random_adjacency(150, 0, 0.01), features=PLAIN.features)
-    model = fit(conv, graph, max_epochs=2, scale_features=False)
+    model = fit(
+        conv,
+        graph,
+        max_epochs=2,
+        scale_features=False,
+        scale_weights=False,
+        self_term=False,
+    )
     first, last = (layer.conv.module for layer in model.net_.module_.layers)
     arcs = graph.adjacency.tocoo()
     edges = torch.tensor(np.array(arcs.coords)).long(), torch.tensor(arcs.data).float()
@@ -124,7 +131,14 @@ def test_each_arc_comes_with_its_own_data(direction, batch_size):
             calls.append((*ends, edge_type, edge_weight, edge_attr))
             return super().forward(x)
 
-    fit(Recorder, graph, direction=direction, batch_size=batch_size, max_epochs=1)
+    fit(
+        Recorder,
+        graph,
+        direction=direction,
+        batch_size=batch_size,
+        max_epochs=1,
+        scale_weights=False,
+    )
     heard = {"in": weights.T, "out": weights, "both": np.maximum(weights, weights.T)}
     for sources, targets, edge_type, edge_weight, edge_attr in calls:
         assert len(sources) == np.count_nonzero(heard[direction]) or batch_size

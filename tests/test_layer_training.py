@@ -110,7 +110,12 @@ def test_attention_by_id_rebuilds_the_layer(asked, path, request):
     nodes = [f"n{i}" for i in range(150)][::-1]
     graph = Graph(random_adjacency(150, 0), features=GRAPH.features, nodes=nodes)
     model = GATClassifier(
-        graph=graph, hidden_units=4, n_heads=2, scale_features=False, max_epochs=5
+        graph=graph,
+        hidden_units=4,
+        n_heads=2,
+        scale_features=False,
+        self_term=False,
+        max_epochs=5,
     ).fit(nodes, Y)
     table, conv = model.attention(asked), model.net_.module_.layers[0].conv
     assert table.index.unique("node").tolist() == list(dict.fromkeys(asked))

@@ -128,7 +128,7 @@ def test_disagreement_is_the_distance_from_the_sharpened_mean():
 
 @pytest.mark.parametrize("batch_size", [None, 10])
 def test_consistency_helps_with_few_labels(batch_size):
-    data = make_block_model(600, n_features=64, class_sep=2, random_state=0)
+    data = make_block_model(600, n_features=64, class_sep=1.5, random_state=0)
     graph, y, few = data.graph, data.target, np.flatnonzero(data.train_mask)[:20]
     params = {
         "graph": graph,

@@ -111,7 +111,7 @@ def test_the_adapter_predicts_a_node_as_among_all_even_if_stored_without_its_lev
     given = {"source_graph": SENSORS, "source_labels": SIDES, "pairs": [(0, 0), (1, 1)]}
     model = WaveletDomainAdapter(graph=SENSORS, **given).fit(ids[:20], SIDES[:20])
     stored = pickle.loads(pickle.dumps(model))
-    del stored._sharpening
+    stored._sharpening = None
     for each in model, stored:
         assert_allclose(each.predict_proba([77]), model.predict_proba(ids)[[77]])
 

@@ -125,7 +125,7 @@ def test_the_semi_supervised_habit():
 
 def test_the_number_of_neighbours_is_tunable():
     grid = {"graph__n_neighbors": [5, 140]}
-    search = GridSearchCV(quick(graph=NeighborsGraph()), grid, cv=2)
+    search = GridSearchCV(quick(graph=NeighborsGraph(), self_term=False), grid, cv=2)
     assert search.fit(GRAPH.features, Y).best_params_ == {"graph__n_neighbors": 5}
 
 

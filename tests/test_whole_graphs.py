@@ -33,7 +33,9 @@ EDGE = Graph([[0, 1], [1, 0]])
 
 
 def featured(adjacency):
-    return Graph(adjacency, features=RNG.normal(size=(adjacency.shape[0], 3)))
+    return Graph(
+        adjacency, features=RNG.normal(size=(adjacency.shape[0], 3)).astype("f4")
+    )
 
 
 GRAPHS = [featured(graph.adjacency) for graph in BARE]
@@ -97,7 +99,7 @@ def test_structural_features_and_parts_keep_graphs_apart(monkeypatch):
 
 @pytest.mark.parametrize("readout", ["sum", "mean", "max"])
 def test_equals_dense_arithmetic(readout):
-    model = fit(readout=readout, scale_features=False)
+    model = fit(readout=readout, scale_features=False, scale_weights=False)
     w = model.net_.weights()
     for graph in ODD:
         adjacency, x, parts = graph.adjacency.toarray(), graph.features, []

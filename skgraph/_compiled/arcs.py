@@ -69,7 +69,7 @@ def count_triangles(
         for second in ahead:
             marks[second] = 1
         for second in ahead:
-            n_found = 0
+            n_found = np.int32(0)
             for third in indices[indptr[second] : indptr[second + 1]]:
                 counts[third] += marks[third]  # a branch would be mispredicted
                 n_found += marks[third]

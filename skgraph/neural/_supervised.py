@@ -37,6 +37,7 @@ from skgraph.nn._data import labelled
 
 _FULL_BATCH_EPOCHS = 200
 _SAMPLED_STEPS = 2000
+_BRIEF_EPOCHS = 50  # a network that stops sooner may not have learned all it can
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -152,7 +153,7 @@ class SupervisedNetwork(Supervised, NetworkEstimator):
                 lambda out: self._explained(out, column),
             )
         if self._trend:
-            inputs, usual = self._trend_inputs(nodes), self._scaling.get("offset")
+            inputs, usual = self._trend_inputs(nodes), self._scaling.get("offset", [])
             linear = trend_effects(self._trend, inputs, row.item(), column, usual)
             scale = self._trend["residual_scales"][column]
             unit = self._explained(np.ones(len(names)), column)
@@ -231,7 +232,8 @@ class SupervisedNetwork(Supervised, NetworkEstimator):
         everyone = replace(nodes, rows=np.arange(nodes.graph.n_nodes))
         predicted = self._unsmoothed(everyone)
         rows = nodes.graph.nodes.get_indexer(self._known_nodes)
-        known = (a[rows >= 0] for a in (rows, self._known_outputs, self._known_weights))
+        kept = rows >= 0  # a later graph may lack some
+        known = rows[kept], self._known_outputs[kept], self._known_weights[kept]
         nodes = replace(nodes, graph=self._weighted(nodes.graph))
         with self._predicting():
             return correct_and_smooth(
@@ -252,7 +254,10 @@ class SupervisedNetwork(Supervised, NetworkEstimator):
         """Tell whether a vote of the neighbours would beat the trained network."""
         graph = targets.nodes.graph
         is_on_disk = is_mapped(graph.adjacency) or is_mapped(graph.features)
-        if choices is None or is_on_disk or self._learns_nodes:
+        # These networks read all that the vote could tell them.
+        knows_vote = self._learns_nodes or self.form_ == "table"
+        is_brief = self.max_epochs != "auto" and int(self.max_epochs) < _BRIEF_EPOCHS
+        if choices is None or is_on_disk or knows_vote or is_brief:
             return False
         with self._predicting():
             return choices.needs_smoothing(

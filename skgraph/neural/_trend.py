@@ -80,7 +80,7 @@ def learn_trend(
     design = inputs.design(terms, rows[sample])
     if len(sample) < _MIN_ROWS or not design.size:
         return None
-    damped = scaled(design, np.arange(len(design)), **learn_scaling(design, True))
+    damped: Any = scaled(design, np.arange(len(design)), **learn_scaling(design, True))
     damped = damped.toarray() if sparse.issparse(damped) else damped
     coefficients = np.zeros((design.shape[1], y.shape[1]))
     intercepts, scales = np.zeros(y.shape[1]), np.ones(y.shape[1])

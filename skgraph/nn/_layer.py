@@ -44,7 +44,7 @@ class Layer(torch.nn.Module):
         if conv.bias is not None:
             conv.bias.requires_grad_(norm != "batch")
 
-    def message_parameters(self) -> set[Tensor]:
+    def message_parameters(self) -> set[Any]:
         """Return the weights on messages, if the node itself has a way past them."""
         conv, own = self.conv, self.conv.own_parameters()
         has_bypass = bool(own) or self.own_weight is not None

@@ -76,12 +76,13 @@ class GraphNet(TrainingLoop):
     def initialize_optimizer(self, triggered_directly: None = None) -> "GraphNet":
         """Decay each layer's matrices at its own rate, and no bias or norm."""
         by_decay: dict[float, list[Tensor]] = {}
+        factor = self.optimizer__message_decay_factor
         layers = zip(self.module_.layers, self.optimizer__weight_decay, strict=True)
         for layer, decay in layers:
-            on_messages = layer.message_parameters()
+            on_messages = layer.message_parameters() if factor > 1 else ()
             for p in layer.parameters():
-                factor = self.optimizer__message_decay_factor if p in on_messages else 1
-                by_decay.setdefault(decay * factor * (p.ndim > 1), []).append(p)
+                own = decay * factor if p in on_messages else decay
+                by_decay.setdefault(own if p.ndim > 1 else 0.0, []).append(p)
         by_decay.setdefault(0.0, []).extend(self.criterion_.parameters())
         groups = [{"params": p, "weight_decay": d} for d, p in by_decay.items()]
         self.optimizer_ = self.optimizer(groups, lr=self.lr)

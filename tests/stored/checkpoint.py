@@ -1,12 +1,15 @@
-"""The fit that left ``checkpoint-1`` after two epochs. That file never changes."""
+"""The fits that left ``checkpoint-1`` after two epochs. Those files never change."""
 
 from pathlib import Path
 
 import numpy as np
 
-from skgraph import Graph, SAGEClassifier
+from skgraph import GCNClassifier, Graph, SAGEClassifier
 
 FOLDER = Path(__file__).parent / "checkpoint-1"
+# What 0.3.0 gives without an interruption.
+LOSSES = 0.674241, 0.691357, 0.710141, 0.733316, 0.759483
+WEIGHTED_LOSSES = 0.703475, 0.714882, 0.721732, 0.710291, 0.708184
 
 
 def fit(folder):
@@ -23,3 +26,14 @@ def fit(folder):
     )
     y = np.array(["a", "b"] * 6)
     return model.fit(ids[:8], y[:8], X_val=ids[8:], y_val=y[8:])
+
+
+def fit_weighted(folder, **params):
+    """Today's defaults would scale its weights, and give it a self term."""
+    ids = np.arange(30)[:, None]
+    weights = (abs(ids - ids.T) == 1) * (1.0 + ids * ids.T % 7) ** 3
+    graph = Graph(weights, features=ids * [1.0, 2, 3] % 4)
+    model = GCNClassifier(
+        graph=graph, hidden_units=2, max_epochs=5, device="cpu", random_state=0
+    )
+    return model.set_params(checkpoint=folder, **params).fit(ids, ids[:, 0] % 2)
