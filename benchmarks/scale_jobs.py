@@ -189,6 +189,7 @@ _ROWS = [
     _job("coarsen", of_graph, sensors, n_levels=2, **_SEEDED),
     _job("SpectralEmbedding", on_nodes, planted, n_components=3),
     _job("SpectralEmbedding-geometric", on_nodes, sensors, **_FEW),
+    _job("SpectralClustering", on_nodes, planted, n_clusters=4),
     _job("LabelSpreading", on_nodes, planted),
     _job("WaveletDomainAdapter", on_two_graphs, sensors, order=3, tol=1e-2),
     _job("GraphFourierTransform", on_signals, sensors, **_FEW),

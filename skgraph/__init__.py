@@ -31,6 +31,7 @@ if TYPE_CHECKING:
         GraphFourierTransform,
         GraphWaveletTransform,
         LabelSpreading,
+        SpectralClustering,
         SpectralEmbedding,
         WaveletDomainAdapter,
     )
@@ -62,6 +63,7 @@ __all__ = [
     "SAGEClassifier",
     "SAGEEmbedder",
     "SGCClassifier",
+    "SpectralClustering",
     "SpectralEmbedding",
     "WaveletDomainAdapter",
     "split_edges",
@@ -92,6 +94,7 @@ _LAZY_NAMES = {
         "GraphFourierTransform",
         "GraphWaveletTransform",
         "LabelSpreading",
+        "SpectralClustering",
         "SpectralEmbedding",
         "WaveletDomainAdapter",
     ],

@@ -95,6 +95,7 @@ REGISTRY = [
     Entry("Node2Vec", "nodes", WIDE | {"n_walks": 2, "walk_length": 8}),
     Entry("FactorizationEmbedding", "nodes", WIDE),
     Entry("SpectralEmbedding", "nodes", {"n_components": 1}),
+    Entry("SpectralClustering", "nodes", {"n_clusters": 2}),
     Entry("GraphFilter", "nodes", {"samples": "nodes"}),
     Entry("GraphWaveletTransform", "nodes", {"samples": "nodes"}),
     Entry("GraphFilter", "signals", {"method": "chebyshev"}),
@@ -123,6 +124,8 @@ def output(model, X):
         return model.predict_proba(X)
     if isinstance(model, skgraph.GraphDictionaryLearner):  # codes follow graph.nodes
         return model.inverse_transform(model.transform(X))
+    if isinstance(model, skgraph.SpectralClustering):
+        return model.predict(X)
     return np.asarray(model.predict(X) if is_regressor(model) else model.transform(X))
 
 

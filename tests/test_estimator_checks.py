@@ -39,6 +39,7 @@ ESTIMATORS = [
     ),
     skgraph.FactorizationEmbedding(graph=NeighborsGraph(3), n_components=8),
     skgraph.SpectralEmbedding(graph=NeighborsGraph(3)),
+    skgraph.SpectralClustering(graph=NeighborsGraph(5), n_clusters=2),
     skgraph.GraphFourierTransform(graph=NeighborsGraph(3)),
     skgraph.LabelSpreading(graph=NeighborsGraph(3)),
     *(
@@ -128,5 +129,6 @@ def test_pickles_name_only_public_classes_and_numpy(estimator):
     X, y = make_blobs(30, n_features=6, random_state=0)
     fitted = clone(estimator).fit(X, y)
     loaded = load(pickle.dumps(fitted))
-    method = "transform" if hasattr(fitted, "transform") else "predict_proba"
+    methods = "transform", "predict_proba", "predict"
+    method = next(method for method in methods if hasattr(fitted, method))
     assert_array_equal(getattr(loaded, method)(X), getattr(fitted, method)(X))

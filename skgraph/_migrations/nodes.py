@@ -2,6 +2,14 @@
 
 from typing import Any
 
+_SCALING_WEIGHTS = (
+    "FactorizationEmbedding",
+    "LabelSpreading",
+    "Node2Vec",
+    "WaveletDomainAdapter",
+)
+_LOOKUPS = "FactorizationEmbedding", "LabelSpreading", "Node2Vec", "SpectralEmbedding"
+
 
 def from_format_1(name: str, state: dict[str, Any]) -> dict[str, Any]:
     is_fitted = "graph_" in state
@@ -9,4 +17,10 @@ def from_format_1(name: str, state: dict[str, Any]) -> dict[str, Any]:
         state = {"_is_multilabel": False} | state
     if name == "WaveletDomainAdapter" and is_fitted:
         state = {"_sharpening": None} | state
+    if name in _SCALING_WEIGHTS:
+        state = {"scale_weights": False} | state
+    if name in _LOOKUPS and is_fitted:
+        state = {"_weighting": None} | state
+    if name == "LabelSpreading" and is_fitted:
+        state = {"alpha_": float(state["alpha"])} | state
     return state

@@ -5,6 +5,7 @@ The ceiling cuts off outliers, the scale makes the mean 1, and the power keeps w
 nearly even unless heavier edges are seen to join more similar nodes.
 """
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from skgraph.graph._similarity import (
 _POWERS = (1, 0.7, 0.5, 0.35, 0.25, 0.17, 0.12, 0.08, 0.05, 0.03, 0.02, 0.01, 0.003, 0)
 _HARMLESS_SPREAD = 0.4  # of the logarithms of weights that are mere noise
 _OUTLIERS_PER_NODE = 0.01
+_HEADROOM = 3  # of the ceiling over the heaviest edge that is no outlier
 _SIGNIFICANT_Z = 3.0
 _NEARLY_BEST = 0.9
 _SMALLEST = 1e-30  # still an edge in float32
@@ -34,7 +36,11 @@ _UNWEIGHTED = {"ceiling": 1.0, "power": 0.0, "scale": 1.0}
 
 
 def learn_weighting(
-    graph: Graph, rows: np.ndarray | None = None, targets: np.ndarray | None = None
+    graph: Graph,
+    rows: np.ndarray | None = None,
+    targets: np.ndarray | None = None,
+    *,
+    use_features: bool = True,
 ) -> dict[str, float]:
     """Return the numbers that `reweighted` takes.
 
@@ -43,9 +49,9 @@ def learn_weighting(
     """
     if not graph._facts["weighted"]:
         return dict(_UNWEIGHTED)
-    kept = kept_for(graph)
-    if (found := kept.get(learn_weighting)) is None:
-        found = kept[learn_weighting] = _without_labels(graph)
+    kept, key = kept_for(graph), (learn_weighting, use_features)
+    if (found := kept.get(key)) is None:
+        found = kept[key] = _without_labels(graph, use_features)
     weights, ceiling, power = found
     if not power:
         return dict(_UNWEIGHTED)
@@ -96,7 +102,9 @@ def _tempered(weights: np.ndarray, ceiling: float, power: float) -> np.ndarray:
     return np.maximum((np.minimum(weights, ceiling) / ceiling) ** power, _SMALLEST)
 
 
-def _without_labels(graph: Graph) -> tuple[np.ndarray, float, float]:
+def _without_labels(
+    graph: Graph, use_features: bool
+) -> tuple[np.ndarray, float, float]:
     """Return a sorted sample of the weights, their ceiling, and a power."""
     edges = sample_edges(graph)
     weights = np.sort(edges.weights)
@@ -104,12 +112,13 @@ def _without_labels(graph: Graph) -> tuple[np.ndarray, float, float]:
         return weights, 1.0, 0.0
     share = _OUTLIERS_PER_NODE * graph.n_nodes / graph.n_edges
     n_outliers = int(np.ceil(min(share, _OUTLIERS_PER_NODE) * len(weights)))
-    ceiling = float(weights[max(-1 - n_outliers, -len(weights))])
+    usual = float(weights[max(-1 - n_outliers, -len(weights))])
+    ceiling = min(_HEADROOM * usual, sys.float_info.max)
     spread = np.std(_logarithms(weights, ceiling))
     if spread < 1e-9:
         return weights, ceiling, 0.0
     power = next(p for p in _POWERS if p * spread <= _HARMLESS_SPREAD)
-    if power < 1:
+    if power < 1 and use_features:
         power = max(power, _supported_power(*feature_similarity(graph, edges), ceiling))
     if power < 1:
         evidence = neighborhood_overlap(
@@ -128,10 +137,9 @@ def _supported_power(edges: Sample, similarity: np.ndarray, ceiling: float) -> f
 
     It is 0 unless the similarity of the ends depends significantly on the weight.
     """
-    if len(similarity) < 2 or np.ptp(similarity) < 1e-9:
-        return 0.0
     logarithms = _logarithms(edges.weights, ceiling)
-    logarithms[np.abs(logarithms) < 1e-9] = 0
+    if len(similarity) < 2 or min(np.ptp(similarity), np.ptp(logarithms)) < 1e-9:
+        return 0.0
     products = (logarithms - logarithms.mean()) * (similarity - similarity.mean())
     if abs(products.sum()) <= _SIGNIFICANT_Z * np.linalg.norm(products):
         return 0.0

@@ -12,6 +12,7 @@ from skgraph._base.estimator import all_or_nothing
 from skgraph._compiled.threads import limit_threads
 from skgraph._memory import require_memory
 from skgraph.graph._operators import heard_weights
+from skgraph.graph._weighting import learn_weighting, reweighted
 from skgraph.spectral._extension import NodeEmbedding
 from skgraph.spectral._repeats import unless_repeated
 
@@ -22,11 +23,13 @@ class ShallowEmbedding(NodeEmbedding):
     """An embedder that learns from edges alone. Subclasses define `_embed`."""
 
     n_components: int
+    scale_weights: bool
     n_jobs: int | None
     random_state: Any
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **NodeEmbedding._parameter_constraints,
         "n_components": [COUNT],
+        "scale_weights": ["boolean"],
         "n_jobs": N_JOBS,
         "random_state": ["random_state"],
         "verbose": ["verbose"],
@@ -42,7 +45,9 @@ class ShallowEmbedding(NodeEmbedding):
             f"An embedding of {graph.n_nodes:,} x {self.n_components:,}",
             "Ask for fewer columns, as in n_components=32.",
         )
-        weights = heard_weights(graph, self.direction)
+        if self.scale_weights:
+            self._weighting = learn_weighting(graph, use_features=False)
+        weights = heard_weights(reweighted(graph, self._weighting), self.direction)
         if weights.nnz == np.count_nonzero(weights.diagonal()):
             raise ValueError(
                 f"No edge joins two of the nodes (n_samples={graph.n_nodes}), so there "

@@ -55,6 +55,9 @@ default="cooccurrence"
     direction : {"both", "out", "in"}, default="both"
         On a directed graph, ``"out"`` describes a node by where it leads, and
         ``"in"`` by what leads to it.
+    scale_weights : bool, default=True
+        Whether to even out edge weights, unless they prove informative, and to give
+        self-loops the mean weight. False takes the weights as they are.
     n_jobs : int, optional
         Number of threads; all cores by default. It has no bearing on the result.
     random_state : int, RandomState instance or None, default=0
@@ -89,6 +92,7 @@ default="cooccurrence"
     normalize: bool = True
     n_iter: int = 3
     direction: str = "both"
+    scale_weights: bool = True
     n_jobs: int | None = None
     random_state: Any = 0
     verbose: int = 0

@@ -54,6 +54,9 @@ class Node2Vec(ShallowEmbedding):
         as in the paper, which needs many more walks on a dense graph.
     direction : {"both", "out", "in"}, default="both"
         Whether walks take arcs either way, forwards or backwards.
+    scale_weights : bool, default=True
+        Whether to even out edge weights, unless they prove informative, and to give
+        self-loops the mean weight. False takes the weights as they are.
     n_jobs : int, optional
         Number of threads; all cores by default. It has no bearing on the result.
     random_state : int, RandomState instance or None, default=None
@@ -89,6 +92,7 @@ class Node2Vec(ShallowEmbedding):
     lr: float | str = "auto"
     init: str = "spectral"
     direction: str = "both"
+    scale_weights: bool = True
     n_jobs: int | None = None
     random_state: Any = None
     verbose: int = 0

@@ -1,6 +1,7 @@
 """The eigensolver, kernels, the Chebyshev engine and their estimators."""
 
 from skgraph.spectral._adapter import WaveletDomainAdapter
+from skgraph.spectral._clustering import SpectralClustering
 from skgraph.spectral._embedding import SpectralEmbedding
 from skgraph.spectral._filter import GraphFilter
 from skgraph.spectral._fourier import GraphFourierTransform
@@ -12,6 +13,7 @@ __all__ = [
     "GraphFourierTransform",
     "GraphWaveletTransform",
     "LabelSpreading",
+    "SpectralClustering",
     "SpectralEmbedding",
     "WaveletDomainAdapter",
 ]

@@ -25,6 +25,7 @@ from skgraph._storage import public
 from skgraph.graph import Graph, as_graph
 from skgraph.graph._ids import as_index, locate
 from skgraph.graph._laplacians import degrees, laplacian
+from skgraph.graph._weighting import learn_weighting, reweighted
 from skgraph.spectral._adaptation import adapt, sharpening
 from skgraph.spectral._chebyshev import ChebyshevFilters
 from skgraph.spectral._wavelets import GraphWaveletTransform
@@ -65,6 +66,8 @@ class WaveletDomainAdapter(NodeClassifier):
     order : int or "auto", default=10
         The wavelets, as for `GraphWaveletTransform` with the random-walk Laplacian.
         More scales reach further, and suit graphs that are more alike.
+    scale_weights : bool, default=True
+        Whether to even out each graph's edge weights, unless they prove informative.
     tol : float, default=1e-5
         The relative residual at which the solver stops.
     max_iter : int, default=1000
@@ -105,6 +108,7 @@ class WaveletDomainAdapter(NodeClassifier):
     kernel: Any = "half_cosine"
     n_scales: int = 2
     order: int | str = 10
+    scale_weights: bool = True
     tol: float = 1e-5
     max_iter: int = 1000
     unlabeled: Any = "auto"
@@ -117,6 +121,7 @@ class WaveletDomainAdapter(NodeClassifier):
         "pairs": ["array-like", None],
         "coupling": [Interval(Real, 0, None, closed="left")],
         "smoothness": [POSITIVE],
+        "scale_weights": ["boolean"],
         "tol": [Interval(Real, 1e-13, 1, closed="left")],
         "max_iter": [COUNT],
         "unlabeled": NodeClassifier._parameter_constraints["unlabeled"],
@@ -129,7 +134,7 @@ class WaveletDomainAdapter(NodeClassifier):
         target = self.graph_
         source, source_rows, source_labels = self._read_source()
         pairs = _read_pairs(self.pairs, source, target) + np.array([target.n_nodes, 0])
-        both = Graph(sparse.block_diag([target.adjacency, source.adjacency], "csr"))
+        both = _side_by_side(target, source)
 
         rows = np.r_[self._target_rows(nodes), target.n_nodes + source_rows]
         labels = np.r_[as_labels(y, nodes, "y").astype(object), source_labels]
@@ -138,6 +143,10 @@ class WaveletDomainAdapter(NodeClassifier):
         votes, known = np.zeros((both.n_nodes, len(self.classes_))), codes >= 0
         np.add.at(votes, (rows[known], codes[known]), weights[known])
         check_label_weights(weights[known])
+        if self.scale_weights:
+            target = _scaled(target, votes[: target.n_nodes])
+            source = _scaled(source, votes[target.n_nodes :])
+            both = _side_by_side(target, source)
 
         with limit_threads(self.n_jobs):
             scores, self.n_iter_ = adapt(
@@ -217,6 +226,16 @@ class WaveletDomainAdapter(NodeClassifier):
 
     def _why_bound_to_graph(self) -> str | None:
         return "its scores and pairs belong to the nodes of its graph"
+
+
+def _side_by_side(target: Graph, source: Graph) -> Graph:
+    return Graph(sparse.block_diag([target.adjacency, source.adjacency], "csr"))
+
+
+def _scaled(graph: Graph, votes: np.ndarray) -> Graph:
+    rows = np.flatnonzero(votes.any(axis=1))
+    codes = votes[rows].argmax(axis=1)
+    return reweighted(graph, learn_weighting(graph, rows, codes, use_features=False))
 
 
 def _relative_degrees(graph: Graph) -> np.ndarray:

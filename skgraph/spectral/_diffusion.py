@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from skgraph._compiled.jit import empty, frozen
-from skgraph._compiled.product import COST
+from skgraph._compiled.product import COST, sparse_product
 from skgraph._compiled.relaxation import WIDTH, relax
 from skgraph._compiled.threads import map_blocks
 from skgraph.spectral._layout import by_row_length, inverted, pattern, reordered
@@ -63,6 +63,16 @@ def diffuse(
     places = inverted(order)
     misfits = np.minimum(residuals, totals) / totals
     return np.hstack(list(scores))[places, :n_classes], misfits[places], n_steps
+
+
+def multiply(matrix: sparse.csr_array, values: np.ndarray) -> np.ndarray:
+    """Return ``matrix @ values`` in float64, on all threads."""
+    x = frozen(np.ascontiguousarray(values, np.float64))
+    out = empty(x.shape, np.float64)
+    terms = *pattern(matrix), frozen(matrix.data), x, 1.0, x[:0], out
+    work = COST * (matrix.nnz + len(x)) * x.shape[1]
+    map_blocks(partial(sparse_product, *terms), len(x), work)
+    return out
 
 
 def _panels(table: np.ndarray, n_copies: int) -> np.ndarray:

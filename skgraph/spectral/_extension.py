@@ -14,6 +14,7 @@ from skgraph._compiled.jit import frozen
 from skgraph._compiled.rings import average_inner_ring, breadth_first
 from skgraph.graph._ids import names_nodes
 from skgraph.graph._operators import heard_weights
+from skgraph.graph._weighting import reweighted
 from skgraph.spectral._layout import pattern
 from skgraph.spectral._nearby import nearby
 
@@ -27,6 +28,7 @@ class NodeLookup(NodeEstimator):
     def _read_fitted_nodes(self, X: Any) -> Nodes:
         nodes = self._read_nodes(X, reset=True)
         self.nodes_ = nodes.graph.nodes
+        self._weighting: dict[str, float] | None = None
         return nodes
 
     def _look_up(self, X: Any, fitted: np.ndarray, default: Any) -> np.ndarray:
@@ -44,7 +46,8 @@ class NodeLookup(NodeEstimator):
         if not is_new.any():
             return found
         # The other known nodes have no bearing on the new ones.
-        weights, new = heard_weights(nodes.graph, nodes.direction), nodes.rows[is_new]
+        graph = reweighted(nodes.graph, self._weighting)
+        weights, new = heard_weights(graph, nodes.direction), nodes.rows[is_new]
         near = nearby(weights, new, 1)
         places = places[near.nodes]
         values = np.where(places[:, None] >= 0, fitted[places], default)

@@ -14,12 +14,14 @@ from sklearn.utils.validation import check_is_fitted
 from skgraph._base.constraints import COUNT
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.labels import NodeClassifier, check_label_weights, read_weights
-from skgraph._base.sklearn_private import Interval
+from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._memory import require_memory
 from skgraph._storage import public
 from skgraph.graph._operators import loopless_weights, normalized
+from skgraph.graph._weighting import learn_weighting, reweighted
 from skgraph.spectral._diffusion import diffuse
 from skgraph.spectral._extension import NodeLookup, extend
+from skgraph.spectral._reach import choose_alpha, vote
 
 # At the edge of the labels' reach, scores this far off may even have the wrong sign.
 _UNSETTLED = 0.01
@@ -39,9 +41,14 @@ class LabelSpreading(NodeClassifier, NodeLookup):
     ----------
     graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
         The graph whose nodes the rows of ``X`` are.
-    alpha : float, default=0.9
+    alpha : float or "auto", default="auto"
         What is left of a label after each hop, between 0 and 1. The higher it is,
         the further labels reach, and the more readily a wrong one is overruled.
+        ``"auto"`` chooses among 0.9, 0.7, 0.4, 0.1 and a vote of the labelled
+        neighbours, by cross-validation on the labels. With under 30 it is 0.9.
+    scale_weights : bool, default=True
+        Whether to even out edge weights, unless they prove informative. False takes
+        the weights as they are.
     tol : float, default=1e-6
         Labels travel until each node's scores meet the equation to this relative
         precision, and at most until this share of a label is left.
@@ -55,6 +62,8 @@ class LabelSpreading(NodeClassifier, NodeLookup):
 
     Attributes
     ----------
+    alpha_ : float
+        The ``alpha`` that was used; 0 for the vote.
     classes_ : ndarray of shape (n_classes,)
         The distinct labels.
     label_distributions_ : ndarray of shape (n_nodes, n_classes)
@@ -76,7 +85,8 @@ class LabelSpreading(NodeClassifier, NodeLookup):
     """
 
     graph: Any = None
-    alpha: float = 0.9
+    alpha: float | str = "auto"
+    scale_weights: bool = True
     tol: float = 1e-6
     max_iter: int = 10_000
     direction: str = "both"
@@ -84,7 +94,8 @@ class LabelSpreading(NodeClassifier, NodeLookup):
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **NodeClassifier._parameter_constraints,
-        "alpha": [Interval(Real, 0, 1, closed="neither")],
+        "alpha": [Interval(Real, 0, 1, closed="neither"), StrOptions({"auto"})],
+        "scale_weights": ["boolean"],
         "tol": [Interval(Real, 0, 1, closed="neither")],
         "max_iter": [COUNT],
     }
@@ -105,9 +116,25 @@ class LabelSpreading(NodeClassifier, NodeLookup):
         seeds = np.zeros(shape)
         np.add.at(seeds, (nodes.rows[codes >= 0], codes[codes >= 0]), strengths)
         self._shares = seeds.sum(axis=0) / seeds.sum()
+        seeds /= seeds.max()
 
-        weights = loopless_weights(nodes.graph, nodes.direction)
-        scores = self._spread(normalized(weights, np.float64), seeds / seeds.max())
+        if self.scale_weights:
+            rows = np.flatnonzero(seeds.any(axis=1))
+            self._weighting = learn_weighting(
+                nodes.graph, rows, seeds[rows].argmax(axis=1), use_features=False
+            )
+        graph = reweighted(nodes.graph, self._weighting)
+        weights = loopless_weights(graph, nodes.direction)
+        step = normalized(weights, np.float64)
+        is_auto = self.alpha == "auto"
+        self.alpha_ = (
+            choose_alpha(weights, step, seeds) if is_auto else float(self.alpha)
+        )
+        if self.alpha_:
+            scores = self._spread(step, seeds)
+        else:
+            votes = np.where(seeds.any(axis=1, keepdims=True), seeds, weights @ seeds)
+            scores, self.n_iter_ = vote(votes, self._shares), 1
         totals = scores.sum(axis=1, keepdims=True)
         is_reached = totals >= np.finfo(float).tiny
         np.divide(scores, totals, out=scores, where=is_reached)
@@ -125,18 +152,18 @@ class LabelSpreading(NodeClassifier, NodeLookup):
 
     def _spread(self, step: sparse.csr_array, seeds: np.ndarray) -> np.ndarray:
         """Return the scores, with zeros for the nodes at which they did not settle."""
-        n_hops = math.ceil(math.log(self.tol) / math.log(self.alpha))
+        n_hops = math.ceil(math.log(self.tol) / math.log(self.alpha_))
         scores, misfits, self.n_iter_ = diffuse(
             step,
             seeds,
-            float(self.alpha),
+            self.alpha_,
             is_symmetric=self.direction == "both" and self.form_ != "table",
             tol=self.tol,
             max_steps=min(n_hops, self.max_iter),
         )
         if n_hops > self.max_iter and misfits.max() > self.tol:
             warnings.warn(
-                f"With alpha={self.alpha}, labels need {n_hops:,} hops to fade to tol="
+                f"With alpha={self.alpha_}, labels need {n_hops:,} hops to fade to tol="
                 f"{self.tol:g}, and max_iter={self.max_iter} stops them sooner. Raise "
                 "max_iter or tol, or lower alpha.",
                 ConvergenceWarning,

@@ -140,6 +140,7 @@ def fitted_estimators():
         ids,
         ["transform"],
     )
+    yield "clustering", skgraph.SpectralClustering(bare, 3).fit(ids), ids, ["predict"]
     adapter = skgraph.WaveletDomainAdapter(
         graph=bare, source_graph=bare, source_labels=y, pairs=np.hstack([ids, ids])[9:]
     )

@@ -1,0 +1,78 @@
+"""Choosing how far labels spread, by cross-validation on the labelled nodes."""
+
+import numpy as np
+from scipy import sparse
+
+from skgraph.spectral._diffusion import multiply
+
+# 0 stands for a vote of the labelled neighbours.
+ALPHAS = np.array([0.9, 0.7, 0.4, 0.1, 0.0])
+
+_FEWEST_LABELS = 30
+_N_FOLDS = 5
+_N_HOPS = 12
+_ENOUGH_PER_CLASS = 2000
+_PENALTY = 5  # for falling short of the vote by any one measure
+
+
+def choose_alpha(
+    weights: sparse.csr_array, step: sparse.csr_array, seeds: np.ndarray
+) -> float:
+    """Return the best of the `ALPHAS`, for frequent and rare classes alike.
+
+    The first stays unless another is clearly better.
+    """
+    labelled = np.flatnonzero(seeds.any(axis=1))
+    if len(labelled) < _FEWEST_LABELS:
+        return float(ALPHAS[0])
+    labelled = np.random.default_rng(0).permutation(labelled)
+    codes = seeds[labelled].argmax(axis=1)
+    labelled = labelled[codes.argsort(kind="stable")]  # which stratifies the folds
+    # By candidate and class: the weight that is predicted, and rightly so.
+    predicted, right = np.zeros((2, len(ALPHAS), seeds.shape[1]))
+    true, rarest = np.zeros(seeds.shape[1]), np.bincount(codes)[codes].min()
+    for fold in range(min(_N_FOLDS, -(-_N_FOLDS * _ENOUGH_PER_CLASS // rarest))):
+        rows = labelled[fold::_N_FOLDS]
+        true += seeds[rows].sum(axis=0)
+        for i, found in enumerate(_held_out_classes(weights, step, seeds, rows)):
+            np.add.at(predicted[i], found, seeds[rows].sum(axis=1))
+            np.add.at(right[i], found, seeds[rows, found])
+
+    predicted, right, true = (a[..., true > 0] for a in (predicted, right, true))
+    accuracy = right.sum(axis=1) / true.sum()
+    balanced_accuracy = (right / true).mean(axis=1)
+    f1, is_rare = 2 * right / (true + predicted), true <= np.median(true)
+    measures = np.array(
+        [accuracy, balanced_accuracy, f1.mean(axis=1), f1[:, is_rare].mean(axis=1)]
+    )
+    shortfalls = (measures[:, -1:] - measures).max(axis=0).clip(0)
+    merits = measures.mean(axis=0) - _PENALTY * shortfalls
+    merits[0] += 0.5 / np.sqrt(len(labelled))  # the largest standard error of a share
+    return float(ALPHAS[merits.argmax()])
+
+
+def vote(votes: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Return probabilities. The shares of the classes settle ties and empty rows."""
+    totals = votes.sum(axis=1, keepdims=True)
+    scores = votes / np.where(totals > 0, totals, 1) + 1e-9 * shares
+    return scores / scores.sum(axis=1, keepdims=True)
+
+
+def _held_out_classes(
+    weights: sparse.csr_array,
+    step: sparse.csr_array,
+    seeds: np.ndarray,
+    rows: np.ndarray,
+) -> np.ndarray:
+    """Return what each candidate predicts for some rows without their labels."""
+    shares, term = seeds.sum(axis=0) / seeds.sum(), seeds.copy()
+    term[rows] = 0
+    alphas = ALPHAS[:-1, None, None]
+    scores = np.zeros((len(ALPHAS), len(rows), seeds.shape[1]))
+    scores[-1] = weights[rows] @ term
+    # All candidates sum the same powers of the step. The last two stand for the rest.
+    for hop in range(_N_HOPS):
+        term = multiply(step, term)
+        repeats = 1 / (1 - alphas**2) if hop >= _N_HOPS - 2 else 1
+        scores[:-1] += alphas**hop * repeats * term[rows]
+    return np.array([vote(votes, shares).argmax(axis=1) for votes in scores])
