@@ -3,25 +3,21 @@ Spectral clustering
 ===================
 
 Two moons defeat k-means on the raw points. Their neighbour graph has only a few
-edges between the moons, and its smoothest eigenvector finds that cut.
+edges between the moons, and spectral clustering finds that cut.
 """
 
 import matplotlib.pyplot as plt
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_moons
 from sklearn.metrics import adjusted_rand_score
-from sklearn.pipeline import make_pipeline
 
-from skgraph import NeighborsGraph, SpectralEmbedding
+from skgraph import NeighborsGraph, SpectralClustering, SpectralEmbedding
 from skgraph.datasets import make_block_model
 
 X, moon = make_moons(1000, noise=0.08, random_state=0)
 models = {
     "k-means": KMeans(2, random_state=0),
-    "embedding, then k-means": make_pipeline(
-        SpectralEmbedding(graph=NeighborsGraph(10), n_components=1),
-        KMeans(2, random_state=0),
-    ),
+    "spectral": SpectralClustering(NeighborsGraph(10), n_clusters=2),
 }
 figure, axes = plt.subplots(1, 3, figsize=(12, 4), layout="constrained")
 for ax, (name, model) in zip(axes, models.items(), strict=False):
@@ -30,11 +26,12 @@ for ax, (name, model) in zip(axes, models.items(), strict=False):
     ax.set_title(f"{name}: ARI {adjusted_rand_score(moon, found):.2f}")
     print(ax.get_title())
 
-# On a given graph, X holds node ids. Three communities need two eigenvectors.
+# On a given graph, X holds node ids. The embedding only places the dots.
 data = make_block_model(1500, n_classes=3, homophily=0.85, random_state=0)
-embedder = SpectralEmbedding(graph=data.graph, n_components=2)
-found = make_pipeline(embedder, KMeans(3, random_state=0)).fit_predict(data.graph.ids())
-axes[2].scatter(*embedder.embedding_.T, c=[f"C{cluster}" for cluster in found], s=6)
+ids = data.graph.ids()
+found = SpectralClustering(data.graph, n_clusters=3).fit_predict(ids)
+places = SpectralEmbedding(graph=data.graph).fit_transform(ids)
+axes[2].scatter(*places.T, c=[f"C{cluster}" for cluster in found], s=6)
 axes[2].set_title(f"communities: ARI {adjusted_rand_score(data.target, found):.2f}")
 print(axes[2].get_title())
 plt.show()

@@ -37,6 +37,7 @@ def test_scores_minimise_the_objective():
         pairs=pairs,
         coupling=2,
         smoothness=0.5,
+        scale_weights=False,
         tol=1e-12,
     ).fit([1, 2, 2], [0, 1, 1], sample_weight=[3, 1, 1])
 

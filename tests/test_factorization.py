@@ -47,7 +47,9 @@ def assert_factorises(model, matrix, atol):
 def test_small_graphs_equal_the_dense_svd(similarity, seed, order, decay):
     weights = random_adjacency(20, seed).toarray()
     settings = {"similarity": similarity, "order": order, "decay": decay}
-    model = fit(weights, n_components=20, normalize=False, **settings)
+    model = fit(
+        weights, n_components=20, normalize=False, scale_weights=False, **settings
+    )
     assert_factorises(model, reference(weights, **settings), 2e-5)
 
 
@@ -56,7 +58,12 @@ def test_small_graphs_equal_the_dense_svd(similarity, seed, order, decay):
 def test_iteration_converges_to_the_dense_svd(similarity, direction):
     arcs = random_adjacency(150, 0, density=0.08, directed=True).toarray()
     weights = {"both": np.maximum(arcs, arcs.T), "out": arcs, "in": arcs.T}[direction]
-    settings = {"n_components": 6, "n_iter": 25, "normalize": False}
+    settings = {
+        "n_components": 6,
+        "n_iter": 25,
+        "normalize": False,
+        "scale_weights": False,
+    }
     model = fit(arcs, similarity=similarity, direction=direction, **settings)
     assert_factorises(model, reference(weights, similarity), 2e-3)
 

@@ -8,9 +8,10 @@ from scipy import sparse
 from sklearn import semi_supervised
 from sklearn.datasets import make_moons
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import cross_val_score
+from sklearn.metrics import accuracy_score, balanced_accuracy_score, f1_score
+from sklearn.model_selection import cross_val_score, train_test_split
 
-from benchmarks.data import load
+from benchmarks.data import load, load_edges
 from skgraph import Graph, LabelSpreading, NeighborsGraph
 from skgraph.datasets import load_karate_club, make_grid, make_sensor_network
 
@@ -26,7 +27,7 @@ def test_it_equals_the_closed_form(seed, alpha, direction):
     arcs += np.roll(np.eye(20), 1, axis=1)
     ids, y, weights = rng.integers(20, size=6), np.arange(6) % 3, rng.random(6) + 0.1
     model = LabelSpreading(graph=arcs, alpha=alpha, tol=1e-12, direction=direction)
-    model.fit(ids, y, sample_weight=weights)
+    model.set_params(scale_weights=False).fit(ids, y, sample_weight=weights)
 
     heard = {"both": np.maximum(arcs, arcs.T), "in": arcs.T, "out": arcs}[direction]
     heard = heard * (1 - np.eye(20))
@@ -43,7 +44,7 @@ def test_the_matrix_form_equals_scikit_learn():
     theirs = semi_supervised.LabelSpreading(
         lambda *_: graph.adjacency.toarray(), alpha=0.9, max_iter=999, tol=1e-12
     ).fit(graph.coords, y)
-    ours = LabelSpreading(graph=graph).fit(graph.coords, y)
+    ours = LabelSpreading(graph=graph, scale_weights=False).fit(graph.coords, y)
     assert_allclose(ours.label_distributions_, theirs.label_distributions_, atol=1e-5)
     assert_array_equal(ours.predict(graph.coords), theirs.transduction_)
     assert_array_equal(ours.transduction_, theirs.transduction_)
@@ -126,4 +127,57 @@ def test_cora_reaches_the_published_accuracy(data_dir):
     data = load("cora")
     graph = Graph(data.adjacency)
     model = LabelSpreading(graph=graph).fit(graph.ids(data.train), data.y[data.train])
-    assert model.score(graph.ids(data.test), data.y[data.test]) >= 0.68
+    assert model.score(graph.ids(data.test), data.y[data.test]) >= 0.71
+
+
+@pytest.mark.parametrize(
+    ("name", "is_one_class"),
+    [
+        ("amazon_photo", True),
+        ("amazon_photo", False),
+        ("cora", True),
+        ("actor", True),
+        ("chameleon_filtered", False),
+        ("minesweeper", False),
+        ("tolokers", False),
+        ("twitch_es", False),
+    ],
+)
+def test_it_is_no_worse_than_a_vote_of_the_neighbours(name, is_one_class, data_dir):
+    data = load_edges(name)
+    y = (data.y == np.bincount(data.y).argmin()) * 1 if is_one_class else data.y
+    train, test = train_test_split(np.arange(len(y)), test_size=0.5, random_state=0)
+    labels = np.eye(y.max() + 1)[y[train]]
+    votes = data.adjacency[test][:, train] @ labels
+    voted = np.where(votes.any(axis=1), votes.argmax(1), labels.sum(axis=0).argmax())
+    found = LabelSpreading(graph=data.adjacency).fit(train, y[train]).predict(test)
+
+    def rare_f1(truth, predicted):
+        rarest = np.bincount(y).argmin()
+        return f1_score(truth == rarest, predicted == rarest)
+
+    for measure in accuracy_score, balanced_accuracy_score, rare_f1:
+        slack = 0 if name == "amazon_photo" else 0.02
+        assert measure(y[test], found) >= measure(y[test], voted) - slack
+
+
+def test_the_vote_gives_the_shares_among_the_labelled_neighbours(monkeypatch):
+    monkeypatch.setattr("skgraph.spectral._spreading.choose_alpha", lambda *_: 0.0)
+    graph = Graph.from_edges([(0, 3), (1, 3), (2, 3), (0, 4), (1, 4), (0, 5), (5, 6)])
+    model = LabelSpreading(graph=graph).fit([0, 1, 2], ["a", "b", "b"])
+    expected = [1, 0, 0, 1 / 3, 1 / 2, 1, 1 / 3]
+    assert_allclose(model.predict_proba(np.arange(7))[:, 0], expected, atol=1e-8)
+    assert model.predict([4]) == "b"
+
+
+def test_a_given_alpha_and_few_labels_skip_the_choice():
+    data = load_karate_club()
+    ids, y = data.graph.ids(), data.target
+    assert LabelSpreading(graph=data.graph, alpha=0.3).fit(ids, y).alpha_ == 0.3
+    assert LabelSpreading(graph=data.graph).fit(ids[::2], y[::2]).alpha_ == 0.9
+
+
+def test_the_heavier_of_two_edges_decides():
+    for weights, expected in ((1e-9, 1e-3), "b"), ((50, 40), "a"):
+        model = LabelSpreading(graph=np.diag(weights, 1)).fit([0, 2], ["a", "b"])
+        assert model.predict([1]) == expected

@@ -22,7 +22,7 @@ class Sample(NamedTuple):
     weights: np.ndarray
 
     def take(self, chosen: Any) -> Self:
-        return self._make(column[chosen] for column in self)
+        return type(self)(*(column[chosen] for column in self))
 
     def affordable(self, n_values: float) -> Self:
         """Thin the sample, given how many values all its edges would gather."""

@@ -113,12 +113,14 @@ class SpectralClustering(ClusterMixin, NodeLookup):
         settings = n_clusters, self.regularization, int(self.n_init), solver, rng
         found = partition(major, reweighted(major, self._weighting), *settings)
 
-        self._stray_cluster = np.bincount(found).argmin()
-        labels = np.full(graph.n_nodes, self._stray_cluster)
+        smallest = np.bincount(found).argmin()
+        labels = np.full(graph.n_nodes, smallest)
         labels[rows] = found
         _, firsts, sizes = np.unique(labels, return_index=True, return_counts=True)
-        numbers = np.lexsort([firsts, -sizes]).argsort()
-        self._stray_cluster = int(numbers[self._stray_cluster])
+        volumes = np.bincount(found, major.adjacency.sum(axis=1))
+        shares = (volumes / volumes.sum()).round(9)
+        numbers = np.lexsort([firsts, -shares, -sizes]).argsort()
+        self._stray_cluster = int(numbers[smallest])
         self.node_labels_, self.n_iter_ = numbers[labels], solver.n_iter
         self.labels_ = self.node_labels_[nodes.rows]
         return self
