@@ -18,13 +18,14 @@ from skgraph._base.samples import Nodes
 from skgraph._base.sklearn_private import StrOptions
 from skgraph._base.surroundings import surroundings
 from skgraph.graph import Graph, NeighborsGraph, as_graph
-from skgraph.graph._operators import DIRECTIONS, mark_as_excerpt
+from skgraph.graph._operators import DIRECTIONS
 from skgraph.graph._tables import (
     Table,
     as_named,
     as_table,
     describe_columns,
     have_same_columns,
+    refuse_saved_index,
     stack_rows,
 )
 
@@ -55,6 +56,8 @@ class NodeEstimator(GraphEstimator):
             else:
                 self.graph_ = as_graph(self.graph)
         if self._neighbors is not None:
+            if reset:
+                refuse_saved_index(X, name)
             return self._read_table(X, self._neighbors, reset, n_hops)
 
         form, table, rows = read_rows(X, self.graph_, name, self._takes_ids(reset))
@@ -71,6 +74,8 @@ class NodeEstimator(GraphEstimator):
             if reset:
                 self.__dict__.pop("feature_names_in_", None)
             return nodes
+        if reset:
+            refuse_saved_index(table, name)
         validate_data(self, table, reset=reset, skip_check_array=True)
         if form == "matrix":
             return replace(nodes, graph=self.graph_._replace(features=table))
@@ -140,8 +145,6 @@ class NodeEstimator(GraphEstimator):
         graph = self.graph_.subgraph(features.index)._replace(features=features)
         if reset:
             _warn_of_lost_edges(self.graph_, rows, graph)
-        if near is not None:
-            mark_as_excerpt(graph)
         return graph
 
     def _read_table(
