@@ -104,7 +104,7 @@ def test_weak_dense_features_are_learned_as_quickly_as_by_pyg():
 
 @NETWORKS
 @pytest.mark.parametrize("unit", [1e-6, 1000])
-def test_the_unit_of_the_weights_does_not_matter(entry, unit):
+def test_extreme_units_of_the_weights_do_not_matter(entry, unit):
     graph = ring()
     other = with_weights(graph, lambda adjacency: unit * adjacency)
     assert_allclose(entry.result(other), entry.result(graph), atol=1e-3)

@@ -37,7 +37,8 @@ POLYNOMIALS = (
     "GraphFilter",
     "GraphWaveletTransform",
 )
-NEEDS_EDGES = "Node2Vec", "FactorizationEmbedding", "SpectralEmbedding", "EdgeEmbedder"
+NEEDS_EDGES = {"Node2Vec", "FactorizationEmbedding", "EdgeEmbedder"}
+NEEDS_EDGES |= {"SpectralEmbedding", "SpectralClustering"}
 CAN_MOVE = {
     *(e.name for e in REGISTRY if e.has("explain")),
     "SAGEEmbedder",
@@ -129,18 +130,15 @@ def test_a_bad_weight_is_refused_by_its_edge(entry):
 
 @each()
 def test_weights_count_and_their_unit_does_not(entry):
-    # An added loop weighs 1 in any unit, and a sum over neighbours is not normalised.
-    params = known(entry, {"self_loops": False})
-    params |= {"conv": "gcn"} if entry.samples == "graphs" else {}
     plain, scaled, unweighted = (
-        entry.result(with_features(adjacency, nodes=RING.nodes), **params)
+        entry.result(with_features(adjacency, nodes=RING.nodes))
         for adjacency in (RING.adjacency, 7 * RING.adjacency, RING.adjacency > 0)
     )
-    assert abs(plain - unweighted).max() > 1e-4
+    if entry.name != "SpectralClustering":  # the same two clusters
+        assert abs(plain - unweighted).max() > 1e-4
     # As in scikit-learn, a spectral embedding is divided by the roots of the degrees.
     factor = {"SpectralEmbedding": 7**0.5, "EdgeEmbedder": 7}.get(entry.name, 1)
-    if entry.name != "AutoNodeClassifier":  # its networks add loops
-        assert_allclose(factor * scaled, plain, atol=1e-3)
+    assert_allclose(factor * scaled, plain, atol=1e-3)
 
 
 @each(lambda entry: entry.has("self_loops") and entry.samples != "graphs")

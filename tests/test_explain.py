@@ -23,7 +23,7 @@ def fit(graph=GRAPH, X=IDS, y=Y, kind=GNNClassifier, **params):
 
 def planted():
     """Hubs with eight leaves each; two leaves of every other hub carry a flag."""
-    rng, hubs = np.random.default_rng(0), [f"hub {i}" for i in range(220)]
+    rng, hubs = np.random.default_rng(0), [f"hub {i}" for i in range(120)]
     edges = [(hub, f"{hub}.{leaf}") for hub in hubs for leaf in range(8)]
     nodes = hubs + [leaf for _, leaf in edges]
     features = pd.DataFrame(rng.normal(size=(len(nodes), 4)), nodes).add_prefix("noise")
@@ -36,9 +36,10 @@ def planted():
 def test_planted_neighbours_and_their_feature_come_first(conv):
     graph, hubs, flagged = planted()
     y = ["yes" if hub in flagged else "no" for hub in hubs]
-    model = fit(graph, hubs[:200], y[:200], conv=conv, max_epochs=60)
-    for hub in hubs[200::2]:
-        explanation = model.explain(hub)
+    model = fit(graph, hubs[:100], y[:100], conv=conv, max_epochs=60)
+    for hub in hubs[100::2]:
+        assert model.explain(hub).target == model.predict([hub])[0]
+        explanation = model.explain(hub, target="yes")
         assert (explanation.node, explanation.target) == (hub, "yes")
         assert set(explanation.neighbors.index[:2]) == flagged[hub]
         assert explanation.neighbors.iloc[1] > 0

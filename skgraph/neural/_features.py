@@ -69,8 +69,8 @@ class FeatureReader(NodeEstimator):
         features = (
             self._features(graph) if self.preprocessor_ is None else as_numbers(table)
         )
-        unit_variance = self._job is None or self._job.version > 1
-        self._scaling = learn_scaling(features, self.scale_features, unit_variance)
+        by_column = self._job is None or self._job.version > 1
+        self._scaling = learn_scaling(features, self.scale_features, by_column)
         return features
 
     def _features(self, graph: Graph) -> Matrix:

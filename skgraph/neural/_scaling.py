@@ -77,7 +77,7 @@ def _frame_values(frame: pd.DataFrame) -> Matrix:
 
 
 def learn_scaling(
-    features: Matrix, enabled: bool, unit_variance: bool = True
+    features: Matrix, enabled: bool, by_column: bool = True
 ) -> dict[str, Any]:
     """Return the arguments for `scaled`.
 
@@ -85,9 +85,9 @@ def learn_scaling(
     each row is scaled to length 1, which loses nothing. In any other, each column is
     measured from its usual value: the median, or 0 if it is mostly 0. Deviations of
     the usual size stay in proportion and larger ones grow as their logarithm, so no
-    outlier can flatten the rest. Dense columns get about the unit variance that
-    Glorot's initialisation assumes. Without any, or without ``unit_variance``, rows
-    get a mean squared norm of 1.
+    outlier can flatten the rest. Dense columns get a variance of about 2: the 1 that
+    Glorot's initialisation assumes, and as much again for the half that ReLU drops.
+    Without any, or without ``by_column``, rows get a mean squared norm of 1.
     """
     n_rows, n_columns = features.shape
     counts, n_ones = _count(features)
@@ -122,8 +122,8 @@ def learn_scaling(
     unit[is_constant], offset[is_constant] = offset[is_constant], 0
     sizes[is_constant], squares[is_constant] = n_rows, n_rows * np.arcsinh(1) ** 2
     gain = np.sqrt(n_rows * sizes / sizes.sum() / np.where(squares, squares, np.inf))
-    if unit_variance:
-        gain *= np.sqrt(max(len(dense_columns), 1))
+    if by_column:
+        gain *= np.sqrt(max(2 * len(dense_columns), 1))
     return {"keep_sparse": keep_sparse, "offset": offset, "unit": unit, "gain": gain}
 
 

@@ -59,6 +59,11 @@ class ReadoutNetwork(Network):
         self.step += self.training
         x, rate = self.embed(batch), self.dropout if self.training else 0.0
         first, last = (self.layers[depth].conv for depth in range(-N_DENSE, 0))
+        if not self.training and x.is_cpu:  # or round-off would depend on the batch
+            x = torch.addmm(first.bias.double(), x.double(), first.weight.double())
+            return torch.addmm(
+                last.bias.double(), x.relu(), last.weight.double()
+            ).float()
         x = torch.addmm(first.bias, x, first.weight)
         x = Activation(x, rate, np.arange(len(x)), self._seed(1)).result()
         return torch.addmm(last.bias, x, last.weight)
