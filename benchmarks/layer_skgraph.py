@@ -17,4 +17,10 @@ def fit_predict(data, *, kind=None, validate=False, random_state=0, **params):
     return np.mean(model.predict(graph.ids(data.test)) == data.y[data.test])
 
 
-like_peers = partial(fit_predict, scale_features=False)
+like_peers = partial(
+    fit_predict,
+    scale_features=False,
+    self_term=False,
+    input_dropout=0.0,
+    correct_and_smooth=False,
+)

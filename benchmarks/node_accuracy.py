@@ -17,6 +17,8 @@ PAPER = {
     "input_dropout": 0.5,
     "weight_decay": (5e-4, 0),
     "scale_features": False,
+    "self_term": False,
+    "correct_and_smooth": False,
     "validate": True,
 }
 
@@ -83,7 +85,7 @@ CASES = [
         name="accuracy-defaults",
         title="GCN with its defaults, no validation set",
         settings={"conv": "gcn"},
-        targets={"cora": 81.5, "citeseer": 70.0, "pubmed": 78.5},
+        targets={"cora": 82.5, "citeseer": 71.0, "pubmed": 81.5},
     ),
     Accuracy(
         name="accuracy-photo",

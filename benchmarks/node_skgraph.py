@@ -21,7 +21,13 @@ def fit_predict(data, *, conv, validate=False, random_state=0, **params):
 
 
 # The same work as the tuned peers: the features as given, and no input dropout.
-like_peers = partial(fit_predict, scale_features=False)
+like_peers = partial(
+    fit_predict,
+    scale_features=False,
+    self_term=False,
+    input_dropout=0.0,
+    correct_and_smooth=False,
+)
 
 
 def search(data, *, grid, cv, **params):

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
         WaveletDomainAdapter,
     )
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "AutoNodeClassifier",
