@@ -2,7 +2,7 @@
 
 from numbers import Integral, Real
 
-from skgraph._base.sklearn_private import Interval
+from skgraph._compat.sklearn import Interval
 
 COUNT = Interval(Integral, 1, None, closed="left")
 POSITIVE = Interval(Real, 0, None, closed="neither")

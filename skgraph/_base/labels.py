@@ -10,7 +10,7 @@ from sklearn.metrics import accuracy_score
 from skgraph._base.classes import as_labels, encode, find_classes, has_label, narrowed
 from skgraph._base.nodes import NodeEstimator, Nodes
 from skgraph._base.outputs import check_columns, read_indicators
-from skgraph._base.sklearn_private import check_sample_weight
+from skgraph._compat.sklearn import check_sample_weight
 
 
 class LabelReader(NodeEstimator):

@@ -15,8 +15,8 @@ from skgraph._base.attachment import attach, attached_nodes
 from skgraph._base.estimator import GraphEstimator
 from skgraph._base.forms import DESCRIPTIONS, Form, LentGraph, read_rows
 from skgraph._base.samples import Nodes
-from skgraph._base.sklearn_private import StrOptions
 from skgraph._base.surroundings import surroundings
+from skgraph._compat.sklearn import StrOptions
 from skgraph.graph import Graph, NeighborsGraph, as_graph
 from skgraph.graph._operators import DIRECTIONS
 from skgraph.graph._tables import (

@@ -9,7 +9,7 @@ from sklearn.metrics import accuracy_score
 from skgraph._base.classes import as_labels, encode, find_classes, has_label, narrowed
 from skgraph._base.samples import SignalRows
 from skgraph._base.signals import SignalEstimator
-from skgraph._base.sklearn_private import check_sample_weight
+from skgraph._compat.sklearn import check_sample_weight
 
 
 class SignalClassifier(ClassifierMixin, SignalEstimator):

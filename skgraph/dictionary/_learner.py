@@ -9,7 +9,7 @@ import numpy as np
 
 from skgraph._base.constraints import COUNT, N_JOBS, POSITIVE
 from skgraph._base.estimator import GraphEstimator, all_or_nothing
-from skgraph._base.sklearn_private import Interval, StrOptions
+from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._storage import public
 from skgraph.dictionary._alternation import Alternation, hold_out
 from skgraph.dictionary._coding import SparseCoding

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from skgraph._base.sklearn_private import Interval
+from skgraph._compat.sklearn import Interval
 from skgraph.kernels._base import Bank, public
 
 

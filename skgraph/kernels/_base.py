@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from skgraph._base.sklearn_private import validate_parameter_constraints
+from skgraph._compat.sklearn import validate_parameter_constraints
 from skgraph._storage import restore, store
 
 _Class = TypeVar("_Class", bound=type)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebval
 
 from skgraph._base.constraints import COUNT, POSITIVE
-from skgraph._base.sklearn_private import Interval
+from skgraph._compat.sklearn import Interval
 from skgraph.kernels._base import Bank, Kernel, public
 
 

@@ -10,7 +10,7 @@ from numpy.polynomial.polynomial import polyval
 from scipy.special import expit
 
 from skgraph._base.constraints import POSITIVE
-from skgraph._base.sklearn_private import Interval
+from skgraph._compat.sklearn import Interval
 from skgraph.kernels._base import Kernel, public
 
 _NOT_NEGATIVE = [Interval(Real, 0, None, closed="left")]

@@ -16,7 +16,7 @@ from skgraph._base.estimator import (
     with_graph,
 )
 from skgraph._base.preprocessing import why_bound_to_graph
-from skgraph._base.sklearn_private import HasMethods, StrOptions
+from skgraph._compat.sklearn import HasMethods, StrOptions
 from skgraph._memory import require_memory
 from skgraph._storage import public
 from skgraph.graph import Graph

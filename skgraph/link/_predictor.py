@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.nodes import have_same_columns
 from skgraph._base.preprocessing import needs_graph
-from skgraph._base.sklearn_private import check_sample_weight
+from skgraph._compat.sklearn import check_sample_weight
 from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar
 from skgraph._storage import public

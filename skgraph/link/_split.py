@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from skgraph._base.sklearn_private import Interval, validate_parameter_constraints
+from skgraph._compat.sklearn import Interval, validate_parameter_constraints
 from skgraph._memory import require_memory
 from skgraph.graph import Graph
 from skgraph.link._links import Links

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from skgraph._base.constraints import COUNT
-from skgraph._base.sklearn_private import HasMethods, Interval
+from skgraph._compat.sklearn import HasMethods, Interval
 from skgraph._gpu.devices import choose_device
 from skgraph._memory import require_memory
 from skgraph.graph import Graph

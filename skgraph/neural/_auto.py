@@ -20,7 +20,7 @@ from skgraph._base.constraints import COUNT, POSITIVE
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.labels import NodeClassifier, read_weights
 from skgraph._base.outputs import shape_of
-from skgraph._base.sklearn_private import Interval, StrOptions
+from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._progress import ProgressBar
 from skgraph._storage import public
 from skgraph.graph import Graph

@@ -16,7 +16,7 @@ from skgraph._base.estimator import all_or_nothing
 from skgraph._base.labels import LabelReader
 from skgraph._base.nodes import Nodes
 from skgraph._base.similar import MostSimilarMixin
-from skgraph._base.sklearn_private import Interval, StrOptions
+from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._memory import require_memory
 from skgraph._storage import public
 from skgraph.graph import Graph

@@ -16,7 +16,7 @@ from sklearn.utils import Tags
 
 from skgraph._base.constraints import COUNT
 from skgraph._base.nodes import NodeEstimator, Nodes, have_same_columns
-from skgraph._base.sklearn_private import HasMethods, Interval
+from skgraph._compat.sklearn import HasMethods, Interval
 from skgraph._gpu.devices import has_bfloat16, memory_of
 from skgraph._gpu.transfer import can_stay
 from skgraph._progress import ProgressBar

@@ -15,7 +15,7 @@ from skorch.callbacks import Callback, LRScheduler
 from skorch.history import History
 
 from skgraph._base.constraints import COUNT, N_JOBS, POSITIVE
-from skgraph._base.sklearn_private import Interval, StrOptions
+from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._gpu.devices import choose_device, device_or_cpu, working_on
 from skgraph._storage import restore, store
 from skgraph.neural._job import Job, opened, seeded

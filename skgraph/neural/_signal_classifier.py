@@ -12,7 +12,7 @@ from skgraph._base.channels import ChannelReader
 from skgraph._base.constraints import COUNT
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.signal_labels import SignalClassifier
-from skgraph._base.sklearn_private import StrOptions, check_sample_weight
+from skgraph._compat.sklearn import StrOptions, check_sample_weight
 from skgraph._progress import ProgressBar
 from skgraph._storage import public
 from skgraph.graph import NeighborsGraph, as_graph

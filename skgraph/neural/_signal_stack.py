@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from skgraph._base.constraints import COUNT
-from skgraph._base.sklearn_private import Interval, StrOptions
+from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._memory import require_memory
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for

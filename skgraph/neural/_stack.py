@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, TypeVar
 
 from skgraph._base.constraints import COUNT
-from skgraph._base.sklearn_private import Interval, StrOptions
+from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._memory import require_memory
 from skgraph.graph import Graph
 from skgraph.neural._holder import RATE, NetHolder

@@ -7,7 +7,7 @@ from typing import Any
 from skorch.callbacks import EarlyStopping
 
 from skgraph._base.constraints import COUNT
-from skgraph._base.sklearn_private import Interval
+from skgraph._compat.sklearn import Interval
 from skgraph.neural._holder import AUTO, NetHolder
 from skgraph.neural._targets import Targets
 from skgraph.nn._data import Batches

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.nodes import Nodes
-from skgraph._base.sklearn_private import Interval
+from skgraph._compat.sklearn import Interval
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._ids import examples, locate_some

@@ -16,7 +16,7 @@ from skgraph._base.constraints import COUNT
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.nodes import Nodes
 from skgraph._base.preprocessing import needs_graph
-from skgraph._base.sklearn_private import StrOptions
+from skgraph._compat.sklearn import StrOptions
 from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar
 from skgraph.graph import Graph

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from skgraph._base.constraints import COUNT, POSITIVE
-from skgraph._base.sklearn_private import Interval, StrOptions
+from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._storage import public
 from skgraph.shallow._base import Learned, ShallowEmbedding
 from skgraph.shallow._factors import factorize, unit_rows

@@ -19,7 +19,7 @@ from skgraph._base.labels import (
     read_weights,
 )
 from skgraph._base.nodes import Nodes
-from skgraph._base.sklearn_private import Interval
+from skgraph._compat.sklearn import Interval
 from skgraph._compiled.threads import limit_threads
 from skgraph._storage import public
 from skgraph.graph import Graph, as_graph

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from skgraph._base.constraints import COUNT
-from skgraph._base.sklearn_private import Interval, StrOptions
+from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._compiled.panels import PANEL
 from skgraph._compiled.rings import breadth_first
 from skgraph._compiled.threads import limit_blas

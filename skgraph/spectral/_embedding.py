@@ -8,7 +8,7 @@ import numpy as np
 
 from skgraph._base.constraints import COUNT
 from skgraph._base.estimator import GraphEstimator, all_or_nothing
-from skgraph._base.sklearn_private import StrOptions
+from skgraph._compat.sklearn import StrOptions
 from skgraph._memory import require_memory
 from skgraph._storage import public
 from skgraph.graph import Graph

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from skgraph import kernels
-from skgraph._base.sklearn_private import StrOptions
+from skgraph._compat.sklearn import StrOptions
 from skgraph._storage import public
 from skgraph.graph import Graph
 from skgraph.spectral._design import gains_of, own_copy

@@ -15,7 +15,7 @@ from skgraph._base.constraints import N_JOBS
 from skgraph._base.estimator import GraphEstimator, all_or_nothing
 from skgraph._base.nodes import NodeEstimator, Nodes
 from skgraph._base.signals import SignalEstimator, allocate, dense
-from skgraph._base.sklearn_private import Interval, StrOptions
+from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._compiled.threads import limit_threads
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import LAPLACIANS

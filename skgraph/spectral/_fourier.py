@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from skgraph._base.constraints import COUNT
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.signals import FLOATS, SignalEstimator
-from skgraph._base.sklearn_private import StrOptions
+from skgraph._compat.sklearn import StrOptions
 from skgraph._memory import require_memory
 from skgraph._storage import public
 from skgraph.graph._laplacians import LAPLACIANS

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from skgraph._base.constraints import COUNT
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.labels import NodeClassifier, check_label_weights, read_weights
-from skgraph._base.sklearn_private import Interval
+from skgraph._compat.sklearn import Interval
 from skgraph._memory import require_memory
 from skgraph._storage import public
 from skgraph.graph._operators import loopless_weights, normalized

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skgraph import kernels
 from skgraph._base.signals import allocate
-from skgraph._base.sklearn_private import Interval, StrOptions
+from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._compiled.threads import limit_threads
 from skgraph._storage import public
 from skgraph.graph import Graph

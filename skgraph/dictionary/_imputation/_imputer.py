@@ -8,7 +8,7 @@ from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.estimator import all_or_nothing
-from skgraph._base.sklearn_private import StrOptions
+from skgraph._compat.sklearn import StrOptions
 from skgraph._compiled.threads import limit_blas
 from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar
