@@ -74,20 +74,19 @@ class Search:
 
 
 class DaskSearch(Search):
-    """The same on two Dask workers, with and without skgraph's part of the back end."""
+    """The same on two Dask workers, with skgraph's back end and with joblib's."""
 
     def report(self, options):
         if not find_spec("distributed"):
             raise Skip("Dask is not installed.")
-        from joblib._dask import DaskDistributedBackend
-
         from benchmarks.traffic import bytes_read, local_client
+        from skgraph import dask_backend
 
         run, graph = self.prepare()
         size, rows = len(pickle.dumps(graph)), []
         with local_client() as client:
             client.run(_warm_up, self)
-            backends = {"skgraph": "dask", "joblib alone": DaskDistributedBackend()}
+            backends = {"skgraph": dask_backend(), "joblib alone": "dask"}
             for name, backend in backends.items():
                 rounds = []
                 for _ in range(REPEATS):

@@ -2,12 +2,16 @@
 
 import copy
 import json
+import os
 import pickle
 import shutil
+import subprocess
+import sys
 import tracemalloc
 from argparse import Namespace
 from functools import partial
 from logging import getLogger
+from queue import Queue
 
 import joblib
 import networkx as nx
@@ -280,9 +284,9 @@ def test_bad_files_are_refused_and_kept(tmp_path):
         with pytest.raises(ValueError, match=f"{file.name} is damaged"):
             model.fit(**TRAIN)
         assert file.read_bytes() == bad
-    text = json.dumps(header | {"version": 2}).encode()
+    text = json.dumps(header | {"version": 99}).encode()
     np.savez(file, header=np.frombuffer(text, np.uint8))
-    with pytest.raises(ValueError, match="has format 2.*Upgrade skgraph"):
+    with pytest.raises(ValueError, match="has format 99.*Upgrade skgraph"):
         model.fit(**TRAIN)
     with pytest.raises(ValueError, match="must name a folder"):
         build(checkpoint=file).fit(**TRAIN)
@@ -408,11 +412,21 @@ UNLIKE = {
     "variable of a class": lambda n: script(LAYER.format("N"), N=n),
     "local class": layer_of,
     "imported function": with_default,
+    "method of a setting": lambda n: script(
+        "class C:\n def get(s): return s.n\nc = C()\nc.n = N\nvalue = lambda: c.get()",
+        N=n,
+    ),
+    "cached function": lambda n: script(
+        f"import functools\nvalue = functools.cache(lambda: {n})"
+    ),
+    "repeated function": lambda n: [decay, shifted, [decay, shifted][n]],
+    "registry": lambda n: script(f"value = lambda: R[{n}]\nR = {{value: 1}}"),
     "settings": lambda n: LRScheduler(Namespace(n=n)),
 }
 ALIKE = {
     "order of a dict": lambda n: dict.fromkeys(["ab", "ba"][n], 1),
-    "unused argument": lambda n: script("value = lambda: a.n", a=Namespace(n=1, k=n)),
+    "line number": lambda n: script("\n" * n + "value = lambda: [x for x in ()]"),
+    "writer of a callback": lambda n: callbacks.TensorBoard(Queue(n)),
     "logger": lambda n: script("value = lambda: log.info(1)", log=getLogger(str(n))),
     "what a callback prints": lambda n: script(
         "class Shown(Base):\n def on_epoch_end(s, net): print(T)\nvalue = Shown()",
@@ -429,14 +443,78 @@ def test_a_fingerprint_follows_what_can_change_a_fit(name):
     assert (first == other) == (name in ALIKE)
 
 
+MODULE = """
+import torch
+from skorch.callbacks import Callback
+RATE = {}
+def helper(x): return RATE * x
+def function(x): return helper(x)
+class Layer(torch.nn.Module):
+    def forward(self, x): return helper(x)
+class Scaler(Callback):
+    def on_epoch_end(self, net): net.lr *= {}
+"""
+SCRIPT = """
+import dataclasses, enum, functools, importlib, pathlib, sys, cloudpickle, mine, torch
+from sklearn.metrics import f1_score, make_scorer
+from sklearn.preprocessing import FunctionTransformer
+from torch_geometric.nn import GCNConv
+from skgraph.neural._fingerprint import fingerprint
+
+Kind = enum.Enum("Kind", "a b")
+@dataclasses.dataclass
+class Settings:
+    kind: Kind = Kind.a
+    @functools.cached_property
+    def names(self): return {"p", "q", "r", "s"}
+class Own(torch.nn.Module):
+    def __init__(self): super().__init__(); self.settings = Settings()
+    def forward(self, x): return torch.relu(x) if x in {"a", "b", "c"} else GCNConv
+
+def marks():
+    ours = mine.function, mine.Layer, mine.Scaler(), lambda x: mine.helper(x)
+    others = Own, make_scorer(f1_score), functools.partial(torch.nn.functional.elu)
+    return map(fingerprint, [*ours, *others, FunctionTransformer(lambda x: x)])
+
+print(*marks())
+cloudpickle.dumps([Kind.a, mine.Layer(), mine.Scaler()])  # this marks classes
+print(*marks())
+pathlib.Path(mine.__file__).write_text(sys.argv[1])
+print(*marks())
+importlib.reload(mine)
+print(*marks())
+"""
+
+
+def test_code_is_the_same_in_two_runs_until_an_edit_is_loaded(tmp_path):
+    def run(seed):
+        (tmp_path / "mine.py").write_text(MODULE.format(1, 1))
+        command = [sys.executable, "-B", tmp_path / "run.py", MODULE.format(22, 22)]
+        environment = os.environ | {"PYTHONHASHSEED": seed}
+        output = subprocess.check_output(command, text=True, env=environment)
+        return [line.split() for line in output.splitlines()]
+
+    (tmp_path / "run.py").write_text(SCRIPT)
+    first, pickled, edited, loaded = marks = run("1")
+    assert run("2") == marks
+    assert first == pickled == edited
+    assert list(map(str.__eq__, first, loaded)) == [False] * 4 + [True] * 4
+
+
+def test_code_that_uses_what_cannot_be_read_is_refused():
+    with pytest.raises(ValueError, match="cannot read the generator.*code uses"):
+        fingerprint(script("value = lambda: next(G)", G=(n for n in range(2))))
+
+
 def test_a_fit_without_a_seed_takes_no_file_from_one_under_way(tmp_path, monkeypatch):
     def fit_a_twin(self, net, **kwargs):
         if len(net.history) == 3:
-            monkeypatch.setattr(Killer, "on_epoch_end", Callback.on_epoch_end)
+            monkeypatch.setattr(Callback, "on_epoch_end", usual)
             twin.fit(**TRAIN)
 
+    usual = Callback.on_epoch_end  # an edit to Killer would make another fit
     model, twin = (build(checkpoint=tmp_path, random_state=None) for _ in range(2))
-    monkeypatch.setattr(Killer, "on_epoch_end", fit_a_twin)
+    monkeypatch.setattr(Callback, "on_epoch_end", fit_a_twin)
     model.fit(**TRAIN)
     assert twin.history_[0, "train_loss"] != model.history_[0, "train_loss"]
     assert not list(tmp_path.glob("*.npz"))
@@ -444,23 +522,30 @@ def test_a_fit_without_a_seed_takes_no_file_from_one_under_way(tmp_path, monkeyp
 
 def test_a_checkpoint_of_format_1_resumes(tmp_path, monkeypatch):
     shutil.copytree(checkpoint.FOLDER, tmp_path, dirs_exist_ok=True)
-    (file,) = tmp_path.iterdir()
-    stored = _checkpoint.read(file)["net"]["history"]
-    expected = checkpoint.fit(None)
+    (file,) = tmp_path.glob("SAGE*")
+    stored, kind = _checkpoint.read(file)["net"]["history"], checkpoint.SAGEClassifier
     # As if a later release had one more parameter.
-    usual = type(expected).get_params
-    monkeypatch.setattr(type(expected), "novelty", 3, raising=False)
+    usual = kind.get_params
+    monkeypatch.setattr(kind, "novelty", 3, raising=False)
     monkeypatch.setattr(
-        type(expected),
+        kind,
         "get_params",
         lambda self, deep=True: usual(self, deep) | {"novelty": self.novelty},
     )
-    monkeypatch.setattr(type(expected), "_validate_params", lambda self: None)
+    monkeypatch.setattr(kind, "_validate_params", lambda self: None)
     resumed = checkpoint.fit(tmp_path)
     assert resumed.history_[:2] == stored  # with the durations of that time
-    assert resumed.n_iter_ == 5
-    losses = (model.history_[:, "valid_loss"] for model in (resumed, expected))
-    assert_allclose(*losses, rtol=1e-4)
+    assert_allclose(resumed.history_[:, "valid_loss"], checkpoint.LOSSES, rtol=1e-4)
+
+
+@pytest.mark.parametrize("params", [{}, {"self_term": False, "scale_weights": False}])
+def test_a_fit_of_format_1_ends_under_the_defaults_that_it_began_with(params, tmp_path):
+    shutil.copytree(checkpoint.FOLDER, tmp_path, dirs_exist_ok=True)
+    for _ in range(2):  # the second time it is finished
+        resumed = checkpoint.fit_weighted(tmp_path, **params)
+        losses = resumed.history_[:, "train_loss"]
+        assert_allclose(losses, checkpoint.WEIGHTED_LOSSES, rtol=1e-4)
+    assert resumed.self_term == params.get("self_term", "auto")
 
 
 def test_a_default_that_has_changed_is_refused(tmp_path, monkeypatch):

@@ -1,7 +1,6 @@
 """Searches on a Dask cluster of two worker processes, on loopback."""
 
 import copy
-import importlib
 import os
 import pickle
 import subprocess
@@ -19,16 +18,13 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 
-import skgraph._cluster
+import skgraph
 from skgraph import Graph, GraphFilter, LabelSpreading
 from skgraph.datasets import make_block_model
 
 distributed = pytest.importorskip("distributed")
 
-from joblib._dask import DaskDistributedBackend  # noqa: E402
-
 from benchmarks.traffic import bytes_read, local_client  # noqa: E402
-from skgraph._cluster.backend import _involves_graph  # noqa: E402
 
 DATA = make_block_model(3000, n_features=200, mean_degree=30, random_state=0)
 GRAPH, SIZE = DATA.graph, len(pickle.dumps(DATA.graph))
@@ -57,7 +53,7 @@ def warm_up():
 
 
 def on_dask(**options):
-    return joblib.parallel_config(backend="dask", **options)
+    return joblib.parallel_config(backend=skgraph.dask_backend(**options))
 
 
 def scores(model, grid=GRID, **options):
@@ -83,43 +79,27 @@ def eventually(condition):
     return condition()
 
 
-def test_importing_skgraph_loads_no_dask_and_leaves_its_absence_to_joblib():
+def test_without_dask_the_back_end_says_what_to_install():
     code = """
-import sys, joblib, skgraph
-assert not {"dask", "distributed"} & set(sys.modules)
-assert joblib.parallel.BACKENDS["dask"].__module__ == "skgraph._cluster"
+import sys, skgraph
 sys.modules["dask"] = sys.modules["distributed"] = None
-joblib.parallel_config(backend="dask")
+skgraph.dask_backend()
 """
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "ValueError: You are trying to use 'dask'" in run.stderr
+    assert "ImportError: dask_backend needs Dask. Run: pip install" in run.stderr
 
 
-@pytest.mark.parametrize("is_own", [False, True])
-def test_only_joblibs_own_back_end_is_replaced(is_own, monkeypatch):
-    class Own(DaskDistributedBackend): ...
+def test_a_search_leaves_joblib_and_the_scheduler_as_they_were(client):
+    def state():
+        scheduler = client.cluster.scheduler
+        policies = set(scheduler.extensions["amm"].policies)
+        return dict(joblib.parallel.BACKENDS), policies, set(scheduler.plugins)
 
-    earlier = Own if is_own else DaskDistributedBackend
-    monkeypatch.setitem(joblib.parallel.BACKENDS, "dask", earlier)
-    importlib.reload(skgraph._cluster)
-    assert (joblib.parallel.BACKENDS["dask"] is earlier) == is_own
-
-
-def test_looking_for_a_graph_is_short_and_runs_no_foreign_code():
-    class Touchy:
-        def __getattr__(self, name):
-            raise KeyError(name)
-
-    deep, model = [], LabelSpreading(graph=GRAPH)
-    for _ in range(5000):
-        deep = [deep]
-    others = Touchy(), deep, [[0] * 10**4] * 10**4, RidgeClassifier()
-    assert not _involves_graph((Touchy(), others, {}))
-    search = GridSearchCV(
-        make_pipeline(RidgeClassifier()), {"ridgeclassifier": [model]}
-    )
-    assert _involves_graph((len, others, {"last": search}))
-    assert _involves_graph((model.fit, others, {}))
+    before = state()
+    with on_dask():
+        scores(LabelSpreading(graph=GRAPH))
+    assert state() == before
+    assert [type(policy).__name__ for policy in before[1]] == ["ReduceReplicas"]
 
 
 def test_a_search_gives_the_serial_scores_and_sends_the_graph_once(client, tmp_path):
@@ -128,7 +108,7 @@ def test_a_search_gives_the_serial_scores_and_sends_the_graph_once(client, tmp_p
     with on_dask():
         assert scores(model, scoring=on_both_workers(tmp_path)) == expected
     assert [round(count / SIZE) for count in bytes_read(client)] == [1, 1]
-    with joblib.parallel_config(backend=DaskDistributedBackend()):
+    with joblib.parallel_config(backend="dask"):
         assert scores(model) == expected
     assert sum(bytes_read(client)) > 6 * SIZE
 
@@ -147,6 +127,7 @@ def test_an_idle_worker_keeps_the_graph_and_drops_other_data(client, tmp_path):
         other = client.scatter({"other": 1}, broadcast=True)
         client.amm.run_once()
         assert eventually(lambda: holders(other["other"].key) == [1])
+        time.sleep(0.2)  # for any other drop to arrive
         assert set(holders("skgraph-input")) == {2}
         assert len(list(results)) == 2
 
@@ -254,15 +235,6 @@ def test_a_list_of_small_graphs_goes_once(client):
         counts = joblib.Parallel()(count(LabelSpreading(), graphs) for _ in range(8))
     assert counts == [1000] * 8
     assert max(bytes_read(client)) < 1.9 * len(pickle.dumps(graphs))
-
-
-def test_other_work_takes_joblibs_own_path(client):
-    def name_of_task(_):
-        return distributed.get_worker().get_current_task()
-
-    with on_dask():
-        (name,) = joblib.Parallel()([joblib.delayed(name_of_task)(X)])
-    assert "name_of_task" in name
 
 
 def test_a_task_that_dask_gives_up_on_is_an_error(client):

@@ -1,21 +1,23 @@
-"""Searches on Dask. Importing this extends joblib's back end, and loads no Dask."""
+"""Searches on Dask. Importing this loads no Dask."""
 
 from typing import Any
 
-import joblib
 
+def dask_backend(**options: Any) -> Any:
+    """Return a joblib back end for Dask that sends a graph to each worker once.
 
-def _dask_backend(**options: Any) -> Any:
-    from joblib._dask import DaskDistributedBackend, distributed
+    Select it with ``joblib.parallel_config(backend=skgraph.dask_backend())``. Unlike
+    ``backend="dask"``, it also survives the death of a worker.
 
-    if distributed is None:  # joblib says what to install
-        return DaskDistributedBackend(**options)
-    from skgraph._cluster.backend import DaskBackend
-
+    Parameters
+    ----------
+    **options
+        Those of joblib's ``"dask"`` back end, such as ``client`` and ``workers``.
+    """
+    try:
+        from skgraph._cluster.backend import DaskBackend
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            'dask_backend needs Dask. Run: pip install "dask[distributed]"'
+        ) from error
     return DaskBackend(**options)
-
-
-# A back end that someone else has registered under this name stays.
-_registered = joblib.parallel.BACKENDS.get("dask")
-if _registered is None or getattr(_registered, "__module__", None) == "joblib._dask":
-    joblib.register_parallel_backend("dask", _dask_backend)

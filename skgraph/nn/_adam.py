@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch.optim.adam import adam
 
+from skgraph._compat.torch import without_hooks
 from skgraph._compiled.adam import COST, adam_step
 from skgraph._compiled.threads import map_blocks
 from skgraph.nn import _device
@@ -37,6 +38,7 @@ class Adam(torch.optim.Optimizer):
         for parameter in self.state:
             parameter.grad = None
 
+    @without_hooks
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = None if closure is None else closure()
         for group in self.param_groups:
@@ -47,8 +49,6 @@ class Adam(torch.optim.Optimizer):
             else:
                 self._step_fused(parameters, group)
         return loss
-
-    step.hooked = True  # type: ignore[attr-defined]  # keeps the profiler's hook off
 
     def _step_compiled(self, parameter: Any, group: dict[str, Any]) -> None:
         state = self.state[parameter]

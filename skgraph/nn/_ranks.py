@@ -15,6 +15,8 @@ from skorch.callbacks import Callback
 from torch import Tensor
 from torch import distributed as dist
 
+from skgraph._compat.torch import cpu_backend
+
 _Value = TypeVar("_Value")
 _one_fit = threading.Lock()
 _NO_WORKERS = (
@@ -165,7 +167,7 @@ def joined(wants_gpu: bool) -> Iterator[Ranks]:
         finally:
             # In torch 2.6 a group holds the GIL while it joins gloo's threads, which
             # may need it. The back end releases it, so that has to go last.
-            gloo = ranks.group._get_backend(torch.device("cpu"))
+            gloo = cpu_backend(ranks.group)
             dist.destroy_process_group(ranks.group)
             ranks.group = None
             del gloo

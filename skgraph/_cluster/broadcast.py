@@ -23,7 +23,6 @@ from scipy import sparse
 
 from skgraph._base.estimator import GraphEstimator
 from skgraph._cluster.packing import pack, unpack
-from skgraph._cluster.replicas import PREFIX, spare_inputs
 from skgraph.graph import Graph
 
 # Fewer numbers, or graphs in a list, cost less to repeat than to keep track of.
@@ -37,13 +36,17 @@ _at_hand: ContextVar[dict[str, Graph] | None] = ContextVar("graphs", default=Non
 _config_lock = threading.Lock()
 
 
-class Shipment:
+class Broadcast:
     """Turns calls into small tasks, and their replies back into results."""
 
     def __init__(
-        self, client: Client, scattered: dict[int, Future], options: dict[str, Any]
+        self,
+        client: Client,
+        n_threads: int,
+        scattered: dict[int, Future],
+        options: dict[str, Any],
     ) -> None:
-        self._client, self._scattered = client, scattered
+        self._client, self._n_threads, self._scattered = client, n_threads, scattered
         self._placement = {
             name: options[name]
             for name in ("workers", "allow_other_workers")
@@ -56,6 +59,7 @@ class Shipment:
         }
         self._by_content: dict[str, Future] = {}
         self._watchers: list[Any] = []
+        self._pins: weakref.WeakKeyDictionary[Future, Any] = weakref.WeakKeyDictionary()
 
     def send(self, call: Call) -> Call:
         """Return a call that has futures in place of the large inputs."""
@@ -93,7 +97,7 @@ class Shipment:
 
     def release(self) -> None:
         """Let the cluster forget everything."""
-        for held in (self._watchers, self._by_id, self._by_content):
+        for held in (self._watchers, self._pins, self._by_id, self._by_content):
             held.clear()
 
     def cancel(self) -> None:
@@ -124,14 +128,25 @@ class Shipment:
         return self._by_content[content]
 
     def _upload(self, value: Any) -> Future:
-        key, client = f"{PREFIX}{uuid4().hex}", self._client
-        if client.loop and not (self._by_id or self._by_content):
-            # This may be the client's own event loop, which must not wait.
-            client.loop.add_callback(client.run_on_scheduler, spare_inputs)
+        key = f"skgraph-input-{uuid4().hex}"
         # Dask warns of large tasks because they tend to repeat their data.
         quiet = {"distributed.admin.large-graph-warning-threshold": 2**62}
         with _config_lock, dask.config.set(quiet):
-            return client.submit(_keep, _Input(value), key=key, **self._placement)
+            future = self._client.submit(
+                _keep, _Input(value), key=key, **self._placement
+            )
+        self._pins[future] = self._pin(future)
+        return future
+
+    def _pin(self, future: Future) -> list[Future]:
+        """Keep the copies on idle workers, for as long as the returned futures live.
+
+        Dask drops all but one copy for each task that waits for it, and joblib submits
+        only a few at a time. These tasks wait for one that no worker can run.
+        """
+        client, n = self._client, self._n_threads
+        never = client.submit(int, resources={"skgraph-pin": 1}, pure=False)
+        return list(client.map(_wait, [future] * n, [never] * n, pure=False))
 
 
 @dataclass(eq=False, repr=False)
@@ -169,6 +184,10 @@ def _parts_of_bare_graph(value: Any) -> list[Any]:
 
 def _keep(held: _Input) -> _Input:
     return held
+
+
+def _wait(*needed: Any) -> None:
+    pass
 
 
 def _fail(error: Exception) -> None:
