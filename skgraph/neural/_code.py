@@ -15,7 +15,7 @@ import cloudpickle
 from skorch.callbacks import Callback
 
 _SCRIPTS = "__main__", "__mp_main__"
-_LIBRARIES = sysconfig.get_path("stdlib"), Path(__file__).parents[1]
+_LIBRARIES = Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1]
 
 
 def is_by_value(value: Any) -> bool:
