@@ -4,8 +4,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from skgraph import _cluster  # noqa: F401 (extends joblib's Dask back end)
 from skgraph._base import with_graph
+from skgraph._cluster import dask_backend
 from skgraph.graph import Graph, NeighborsGraph
 
 if TYPE_CHECKING:
@@ -66,6 +66,7 @@ __all__ = [
     "SpectralClustering",
     "SpectralEmbedding",
     "WaveletDomainAdapter",
+    "dask_backend",
     "split_edges",
     "with_graph",
 ]

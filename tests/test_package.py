@@ -27,6 +27,7 @@ LAYERS = [
     ["_storage"],
     ["_migrations"],
     ["_compiled", "_memory", "_progress"],
+    ["_compat"],
 ]
 
 
@@ -67,7 +68,7 @@ def uses():
 
 def test_importing_loads_nothing_heavy():
     loaded = output_of("import sys, skgraph; print(*sys.modules)").split()
-    assert not {"torch", "matplotlib", "numba", "networkx"} & set(loaded)
+    assert not {"torch", "matplotlib", "numba", "networkx", "dask"} & set(loaded)
 
 
 def test_imports_point_down(uses):
@@ -86,14 +87,50 @@ def test_no_files_import_each_other(uses):
     assert set(TopologicalSorter(uses).static_order()) == set(uses)  # or CycleError
 
 
-def test_one_file_imports_private_names_of_scikit_learn():
-    users = {
-        path.name
-        for path in PACKAGE.rglob("*.py")
-        for names in imports(path)
-        if names[0] == "sklearn" and any(name.startswith("_") for name in names)
+def test_only_its_compatibility_file_imports_private_names_of_a_library():
+    libraries = "sklearn", "numba", "joblib", "dask", "distributed", "torch", "skorch"
+    for path in PACKAGE.rglob("*.py"):
+        for library, *names in imports(path):
+            is_private = any(name.startswith("_") for name in names)
+            is_private |= library == "numba" and names[:1] in (["core"], ["np"])
+            if library in libraries and is_private:
+                assert path == PACKAGE / "_compat" / f"{library}.py"
+
+
+def test_importing_fitting_and_plotting_leave_other_libraries_as_they_were():
+    code = """
+import copyreg, os, random, warnings
+import joblib, matplotlib, matplotlib.pyplot, numba, numpy as np, pandas, scipy.stats
+import sklearn.ensemble, skorch, threadpoolctl, torch, networkx
+
+def state():
+    return {
+        "back ends": dict(joblib.parallel.BACKENDS),
+        "environment": dict(os.environ),
+        "copyreg": dict(copyreg.dispatch_table),
+        "warnings": list(warnings.filters),
+        "matplotlib": dict(matplotlib.rcParams),
+        "numba": {k: v for k, v in vars(numba.config).items() if k.isupper()},
+        "scikit-learn": sklearn.get_config(),
+        "numpy": (np.geterr(), np.random.get_state()[1].tolist()),
+        "random": random.getstate(),
+        "torch": (torch.get_num_threads(), torch.is_grad_enabled()),
+        "torch's generator": torch.get_rng_state().tolist(),
+        "threads": sorted(map(str, threadpoolctl.threadpool_info())),
     }
-    assert users == {"sklearn_private.py"}
+
+torch.set_num_threads(2)
+numba.njit(lambda x: x.sum())(np.ones(1))  # what numba does on its first use
+before = state()
+import skgraph
+[getattr(skgraph, name) for name in dir(skgraph)]
+data = skgraph.datasets.make_block_model(60, n_features=4, random_state=0)
+graph, ids = data.graph, data.graph.ids()
+model = skgraph.GCNClassifier(graph=graph, max_epochs=2, n_jobs=1, random_state=0)
+skgraph.plot.labels(graph, model.fit(ids, data.target).predict(ids))
+print([name for name, value in state().items() if value != before[name]])
+"""
+    assert output_of(code, MPLBACKEND="agg").strip() == "[]"
 
 
 def test_a_fit_needs_neither_pyg_nor_torchs_compiler():

@@ -1,37 +1,21 @@
 """Compiling loops, and preparing the arrays that they read and write."""
 
 import math
-import os
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
 from numpy.typing import DTypeLike
+
+from skgraph._compat.numba import cache_if_possible
 
 _CACHE_LINE = 64
 
 
-class _OptionalCache(FunctionCache):
-    """numba's cache, except that a failure to write, as on a full disk, is no error."""
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        try:
-            super().save_overload(sig, data)
-        except OSError:
-            # The index is written first, and may now name a file of an older source.
-            with suppress(OSError):
-                os.remove(self._cache_file._index_path)
-
-
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a serial loop that releases the GIL, keeping the result on disk."""
-    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
-    with suppress(RuntimeError):  # no folder is writable
-        compiled._cache = _OptionalCache(function)  # as cache=True does with its own
-    return compiled
+    return cache_if_possible(numba.njit(nogil=True, error_model="numpy")(function))
 
 
 def inline(function: Callable[..., Any]) -> Any:

@@ -8,8 +8,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
 from numba.extending import models, register_model
+
+from skgraph._compat.numba import cgutils
 
 _INT32 = ir.IntType(32)
 

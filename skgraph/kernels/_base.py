@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from skgraph._base.sklearn_private import validate_parameter_constraints
+from skgraph import _storage
+from skgraph._compat.sklearn import validate_parameter_constraints
 from skgraph._storage import restore, store
 
 _Class = TypeVar("_Class", bound=type)
@@ -14,8 +15,7 @@ _Class = TypeVar("_Class", bound=type)
 
 def public(cls: _Class) -> _Class:
     """Make pickles name the class as ``skgraph.kernels.<name>``."""
-    cls.__module__ = "skgraph.kernels"
-    return cls
+    return _storage.public(cls, "skgraph.kernels")
 
 
 class _Tunable(BaseEstimator):
@@ -34,6 +34,7 @@ class _Tunable(BaseEstimator):
         self.__dict__.update(restore(type(self), stored))
 
 
+@public
 class Kernel(_Tunable):
     """A function of the Laplacian's eigenvalues, with parameters to tune."""
 
@@ -45,6 +46,7 @@ class Kernel(_Tunable):
         raise NotImplementedError
 
 
+@public
 class Bank(_Tunable):
     """A low-pass kernel and wavelet kernels that together cover a spectrum."""
 

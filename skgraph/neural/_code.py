@@ -1,115 +1,82 @@
-"""What makes a function or a class the same in two runs: its code and its settings."""
+"""What makes code the same in two runs: what cloudpickle would send to a worker.
 
-import inspect
+Its pickles hold random ids, line numbers and sets in any order, and only the name of
+what can be imported. So a fingerprint reads its reductions, not its bytes.
+"""
+
+import io
 import sys
-from argparse import Namespace
-from dataclasses import is_dataclass
-from enum import Enum
-from functools import partial
-from types import (
-    BuiltinFunctionType,
-    CodeType,
-    FunctionType,
-    ModuleType,
-    SimpleNamespace,
-)
+import sysconfig
+from pathlib import Path
+from types import FunctionType, ModuleType
 from typing import Any
 
-import numpy as np
-import pandas as pd
-import torch
-from scipy import sparse
+import cloudpickle
 from skorch.callbacks import Callback
 
-from skgraph.graph._foreign import is_from
-
-ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes})
-_CODE = FunctionType, BuiltinFunctionType, partial, np.ufunc, torch.nn.Module
-_DATA = np.generic, np.ndarray, torch.Tensor, pd.Series, pd.DataFrame, range, Enum
-_MAX_DEPTH = 8
+_SCRIPTS = "__main__", "__mp_main__"
+_LIBRARIES = Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1]
 
 
-def class_parts(kind: type) -> Any:
-    """An imported class goes by its name, and any other also by its body."""
-    if _is_imported(kind):
-        return kind.__module__.partition("._")[0], kind.__name__  # private files move
-    body: dict[str, Any] = {}
-    for name, member in vars(kind).items():
-        member = getattr(member, "fget", getattr(member, "__func__", member))
-        if isinstance(member, FunctionType):
-            code, cells, defaults, named = _uses(member)
-            # A callback reads the time or the rank, and another run is the same fit.
-            used = cells, defaults, {} if issubclass(kind, Callback) else named
-            body[name] = code, [setting(part, _names(code)) for part in used]
-        elif type(member) in ATOMS and not name.startswith("__"):
-            body[name] = member
-    return kind.__name__, kind.__bases__, body
+def is_by_value(value: Any) -> bool:
+    """Tell whether this is a function, or a class or module of the user's own."""
+    if isinstance(value, ModuleType):
+        return hasattr(value, "__file__") and not _is_installed(vars(value))
+    if isinstance(value, type):
+        return _is_local(value) or is_by_value(sys.modules[value.__module__])
+    return isinstance(value, FunctionType)
 
 
-def function_parts(function: FunctionType) -> Any:
-    """Lambdas and a script's functions may differ only in the values that they use."""
-    if _is_imported(function):  # a library's other variables are caches
-        inner = inspect.unwrap(function)
-        code, *used = _uses(inner if isinstance(inner, FunctionType) else function)
-        return function.__module__, function.__qualname__, code, *map(_atoms, used)
-    code, cells, defaults, named = _uses(function)
-    return code, cells, defaults, setting(named, _names(code))
+def code_parts(value: Any) -> Any:
+    """Return what a function, a class or a module consists of."""
+    if isinstance(value, FunctionType):  # a library's global variables are caches
+        return _reduced(value, with_globals=not _is_installed(value.__globals__))
+    if not is_by_value(value):  # a library's private files move
+        return getattr(value, "__module__", "").partition("._")[0], value.__name__
+    members = _members(vars(value))
+    if isinstance(value, ModuleType):
+        return [members]
+    if issubclass(value, Callback):
+        # It reads the time or the rank, and another run is the same fit.
+        members = {
+            name: _reduced(member, False) if type(member) is FunctionType else member
+            for name, member in members.items()
+            if callable(member) or _is_local(value)
+        }
+    return value.__name__, value.__bases__, members
 
 
-def setting(value: Any, names: Any = None, depth: int = _MAX_DEPTH) -> Any:
-    """Leave out what code merely holds on to, such as loggers and open files.
-
-    Of other objects, such as a script's arguments, keep the attributes in ``names``.
-    """
-    is_known = isinstance(value, _CODE + _DATA) or sparse.issparse(value)
-    if is_known or type(value) in ATOMS:
-        return value
-    if not depth:
-        return None
-    inner = partial(setting, names=names, depth=depth - 1)
-    if isinstance(value, dict):
-        return {key: inner(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [inner(item) for item in value]
-    if isinstance(value, set | frozenset):
-        return {item for item in value if inner(item) is not None}
-    held = getattr(value, "__dict__", {})
-    read = {name: held[name] for name in names or () if name in held}
-    if isinstance(value, type | ModuleType):
-        return value, _atoms(read)
-    if is_from("sklearn", value) or is_from("skgraph", value):
-        return value
-    is_record = isinstance(value, Namespace | SimpleNamespace) or is_dataclass(value)
-    return inner(held if is_record and names is None else read)
-
-
-def _is_imported(value: Any) -> bool:
-    module = value.__module__
-    # A class that was sent to a worker may have lost the <locals> in its name.
-    home = sys.modules.get(module)
-    is_found = hasattr(home, value.__qualname__.partition(".")[0])
-    is_local = "<" in value.__qualname__ or module in ("__main__", "__mp_main__")
-    return module == "builtins" or (is_found and not is_local)
-
-
-def _uses(function: FunctionType) -> Any:
-    """Return the code, and by name its closure, defaults and global variables."""
-    code, variables = function.__code__, function.__globals__
-    closure = zip(code.co_freevars, function.__closure__ or (), strict=True)
-    defaults = dict(enumerate(function.__defaults__ or ()))
-    return (
-        code,
-        {name: cell.cell_contents for name, cell in closure},
-        defaults | (function.__kwdefaults__ or {}),
-        {name: variables[name] for name in _names(code) if name in variables},
+def _reduced(function: FunctionType, with_globals: bool) -> Any:
+    """Return the reduction of a copy, which cloudpickle cannot find by its name."""
+    variables = _members(function.__globals__) if with_globals else {}
+    twin = FunctionType(
+        function.__code__, variables, None, function.__defaults__, function.__closure__
     )
+    twin.__module__, twin.__kwdefaults__ = "__main__", function.__kwdefaults__
+    vars(twin).update(_members(vars(function)))
+    return cloudpickle.Pickler(io.BytesIO()).reducer_override(twin)[1:3]
 
 
-def _names(code: CodeType) -> set[str]:
-    """Return the variables and attributes that code names, its comprehensions too."""
-    nested = (_names(one) for one in code.co_consts if isinstance(one, CodeType))
-    return {name for name in code.co_names if name[:2] != "__"}.union(*nested)
+def _members(namespace: Any) -> dict[str, Any]:
+    """Leave out Python's own records, such as ``__file__``."""
+    return {
+        name: member
+        for name, member in namespace.items()
+        if isinstance(member, FunctionType)
+        or not (name == "_abc_impl" or name[:2] == name[-2:] == "__")
+    }
 
 
-def _atoms(values: dict[Any, Any]) -> dict[Any, Any]:
-    return {name: value for name, value in values.items() if type(value) in ATOMS}
+def _is_local(kind: type) -> bool:
+    module, name = kind.__module__, kind.__qualname__
+    # A class that was sent to a worker may have lost the <locals> in its name.
+    is_found = hasattr(sys.modules.get(module), name.partition(".")[0])
+    return module != "builtins" and (module in _SCRIPTS or "<" in name or not is_found)
+
+
+def _is_installed(module: dict[str, Any]) -> bool:
+    path = Path(module.get("__file__") or "")
+    return module.get("__name__") not in _SCRIPTS and (
+        not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+        or any(map(path.is_relative_to, _LIBRARIES))
+    )

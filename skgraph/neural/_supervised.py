@@ -14,7 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.nodes import Nodes
-from skgraph._base.sklearn_private import Interval
+from skgraph._compat.sklearn import Interval
+from skgraph._compat.torch import n_edits
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._ids import examples, locate_some
@@ -211,7 +212,7 @@ class SupervisedNetwork(Supervised, NetworkEstimator):
         if not self._smoothing:
             return self._unsmoothed(nodes)
         # torch counts the changes to a weight, as when another is loaded over it.
-        edits = [parameter._version for parameter in self.net_.module_.parameters()]
+        edits = [n_edits(parameter) for parameter in self.net_.module_.parameters()]
         kept, key = kept_for(self.net_), (nodes.graph, edits)
         kept_key, smoothed = kept.get("smoothed", (None, None))
         if kept_key != key:
