@@ -74,7 +74,7 @@ def embedded(embedder, task, train, test):
 
 def mean_score(predict, task):
     """Over three random splits, or one of a large graph."""
-    seeds = range(3 if len(task.y) < 10_000 else 1)
+    seeds = (1, 2, 3) if len(task.y) < 10_000 else (1,)
     splits = [task.split(seed) for seed in seeds]
     return np.mean([score(task, b, predict(task, a, b)) for a, b in splits])
 

@@ -70,7 +70,7 @@ class WholeGraphs:
             bounds = file["graph_id"].searchsorted(np.arange(len(y) + 1))
         spans = [slice(*span) for span in pairwise(bounds)]
         graphs = [Graph(adjacency[s, s], features=X[s]) for s in spans]
-        is_regression = y.dtype.kind == "f"
+        is_regression = len(np.unique(y)) > 2
         cv = ShuffleSplit(5 if len(y) < 2000 else 2, test_size=0.3, random_state=0)
         linear = RidgeCV() if is_regression else LogisticRegression(max_iter=2000)
         linear = make_pipeline(StandardScaler(), linear)

@@ -220,4 +220,5 @@ JOBS = dict(_ROWS)
 
 def uncovered():
     """Return the public names that no job times."""
-    return sorted(set(skgraph.__all__) - {job.subject for job in JOBS.values()})
+    timed = {job.subject for job in JOBS.values()} | {"dask_backend"}  # see dask-*
+    return sorted(set(skgraph.__all__) - timed)
