@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from skgraph._base.outliers import usual_range
 from skgraph._base.signals import SignalEstimator, allocate
 from skgraph._compiled.bounds import checked_copy
 from skgraph.graph import NeighborsGraph, as_graph
@@ -28,7 +29,7 @@ class ChannelReader(SignalEstimator):
             raise ValueError(
                 f"{name} has masked values. Fill them, as by GraphImputer."
             )
-        n_channels = 1
+        n_channels, n_axes = 1, len(X.shape)
         if not reset and self.n_channels_ > 1:
             self._refuse_lone_signal(X.shape, name)
         if len(X.shape) > 2:
@@ -36,7 +37,7 @@ class ChannelReader(SignalEstimator):
             X = X.transpose(0, 2, 1).reshape(-1, X.shape[1])
         if getattr(X, "dtype", np.dtype(float)).itemsize < 4:  # as pixels are
             X = X.astype(np.float32) if X.dtype.kind in "biuf" else X
-        values = self._read_signals(X, reset=reset, name=name)
+        values = self._read_signals(X, reset=reset, name=name, n_axes=n_axes)
         if reset:
             self.n_channels_ = n_channels
         if n_channels != self.n_channels_:
@@ -72,22 +73,30 @@ class ChannelReader(SignalEstimator):
         """Measure each channel on some rows; with None, leave signals as they are."""
         self._means = np.zeros(self.n_channels_)
         self._scales = np.ones(self.n_channels_)
+        self._bounds = None
         if rows is None:
             return
+        channels = range(self.n_channels_)
+        bounds = np.transpose([usual_range(signals[rows, :, c], self.graph_) for c in channels])
+        self._bounds = bounds if np.isfinite(bounds).any() else None
         parts = [rows[part] for part in _blocks(len(rows), signals[0].size)]
         count = len(rows) * signals.shape[1]
         for part in parts:
-            self._means += signals[part].sum(axis=(0, 1), dtype=np.float64) / count
-        squares = (np.square(signals[part] - self._means) for part in parts)
+            self._means += self._clipped(signals[part]).sum(axis=(0, 1), dtype=np.float64) / count
+        squares = (np.square(self._clipped(signals[p]) - self._means) for p in parts)
         spread = np.sqrt(sum(square.sum(axis=(0, 1)) for square in squares) / count)
         # What is left of a constant channel is rounding.
         self._scales = np.where(spread > 1e-12 * abs(self._means), spread, 1.0)
+
+    def _clipped(self, signals: np.ndarray) -> np.ndarray:
+        """Outliers stay the most extreme values, since the class may rest on them."""
+        return signals if self._bounds is None else signals.clip(*self._bounds)
 
     def _scaled(self, signals: np.ndarray) -> np.ndarray:
         """Return a float32 copy, centred first so that no offset costs precision."""
         out = allocate(signals.shape, np.dtype(np.float32))
         for part in _blocks(len(signals), signals[0].size):
-            values = (signals[part] - self._means) / self._scales
+            values = (self._clipped(signals[part]) - self._means) / self._scales
             if max(values.max(), -values.min()) > _LARGEST:
                 raise ValueError(
                     "Some values of the signals are too large to compute with. Fit "

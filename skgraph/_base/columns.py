@@ -1,28 +1,38 @@
 """Which node each column of a table of signals belongs to."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
-from skgraph._base.callers import route_to
-from skgraph.graph._ids import are_positions, as_index
+from skgraph.graph._ids import are_positions, as_index, examples
 from skgraph.graph._spelling import as_text
 
 
-class Reordered(np.ndarray):
-    """Signals whose columns are not in the order of the nodes, and which say so."""
+class NamedSignals(np.ndarray):
+    """A result that tells the next estimator with a graph the node of each column."""
 
-    node_ids: pd.Index | None = None  # slices and results of arithmetic have none
+    node_ids: pd.Index | None = None  # slices and copies have none
+    is_in_order = False  # of the nodes of the graph that it comes from
+
+    def __array_wrap__(
+        self, array: np.ndarray, context: Any = None, return_scalar: bool = False
+    ) -> Any:
+        return array[()] if return_scalar else array
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return np.asarray(self).__reduce_ex__(protocol)
 
 
-def _column_names(X: Any, nodes: pd.Index) -> pd.Index | None:
+def column_names(X: Any, nodes: pd.Index) -> pd.Index | None:
     """Return the names of the columns, unless they have none of their own."""
+    if isinstance(X, NamedSignals):
+        return None if X.is_in_order and are_positions(nodes) else X.node_ids
     if not hasattr(X, "columns"):
-        return X.node_ids if isinstance(X, Reordered) else None
+        return None
     names = as_index(X.columns)
     return None if is_default(names, nodes) else names
 
@@ -42,52 +52,23 @@ def is_default(names: pd.Index, nodes: pd.Index) -> bool:
     return made_up and not names.isin(nodes).all()
 
 
-def ids_from_earlier_steps(step: Any, nodes: pd.Index) -> pd.Index | None:
-    """Return the node of each column, if the steps before this one can name them all.
-
-    Without ``set_output`` a scaler hands on a bare array. Read in the order of the
-    nodes, its columns would silently land on the wrong ones.
-    """
-    route = route_to(step)
-    if not route.steps:
-        return None
-    names: Any = _column_names(route.X, nodes)
-    names, in_doubt = None if names is None else as_text(names), None
-    for place, earlier in enumerate(route.steps):
-        saw_names = _knows_names(earlier)
-        if names is None and not saw_names:
-            continue
-        try:
-            names = _names_after(earlier, None if saw_names else names)
-        except (AttributeError, ValueError):  # not every step names its output
-            if saw_names or not place:  # it may have sorted the columns by name
-                names, in_doubt = None, None
-            else:
-                in_doubt = earlier
-    if names is None or is_default(ids := as_index(names), nodes):
-        return None
-    positions, in_order = positions_of(ids, nodes), np.arange(len(nodes))
-    if not np.array_equal(np.sort(positions), in_order):
-        return None
-    in_doubt = route.wrapper if in_doubt is None else in_doubt
-    if in_doubt is not None and (positions != in_order).any():
-        raise ValueError(
-            "The columns of X are not in the order of the nodes, and their names were "
-            f"lost on the way through {type(in_doubt).__name__} to "
-            f"{type(step).__name__}. Give the pipeline X[graph.nodes], or keep names "
-            "that are text with pipe.set_output(transform='pandas')."
+def refuse_unnamed(name: str, nodes: pd.Index, n_axes: int = 2) -> NoReturn:
+    """Refuse columns without names on a graph whose nodes have some."""
+    renamed = "" if nodes.inferred_type == "string" else ".rename(columns=str)"
+    numbered = "graph=graph.adjacency, whose nodes are numbered 0..n-1"
+    remedy = (
+        f"If they follow graph.nodes, pass pd.DataFrame({name}, columns=graph.nodes). "
+        "If an earlier step dropped the names, keep them with scaler.set_output("
+        "transform='pandas') or pipe.set_output(transform='pandas'), and fit that on "
+        f"frame{renamed}. Where an array cannot be avoided, as in bagging, pass "
+        f"frame[graph.nodes] and {numbered}."
+    )
+    if n_axes > 2:
+        remedy = (
+            "An array with channels has no names, even under set_output. Put its "
+            f"second axis in the order of graph.nodes, and pass {numbered}."
         )
-    return ids
-
-
-def _names_after(step: Any, names: Any) -> Any:
-    names = step.get_feature_names_out(names)
-    if getattr(step, "verbose_feature_names_out", False) is True:  # "scaler__node"
-        return [name.partition("__")[2] for name in names]
-    return names
-
-
-def _knows_names(step: Any) -> bool:
-    # Our own steps also know names that are numbers.
-    has_order = getattr(step, "_columns", None) is not None
-    return has_order or hasattr(step, "feature_names_in_")
+    raise ValueError(
+        f"The nodes of the graph have names ({examples(nodes)}) and the columns of "
+        f"{name} have none, so they may be in another order. {remedy}"
+    )

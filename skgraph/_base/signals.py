@@ -7,41 +7,41 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.utils import Tags, check_array
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
-from skgraph._base.callers import is_drawing_a_diagram
 from skgraph._base.columns import (
-    Reordered,
-    _column_names,
-    ids_from_earlier_steps,
+    NamedSignals,
+    column_names,
     positions_of,
+    refuse_unnamed,
 )
 from skgraph._base.estimator import GraphEstimator
 from skgraph._compiled.bounds import checked
 from skgraph._memory import require_memory
 from skgraph.graph import Graph, NeighborsGraph, as_graph
-from skgraph.graph._ids import examples, is_shuffled_range
+from skgraph.graph._ids import are_positions, examples
 
 FLOATS = (np.float64, np.float32)
-_MOST_DRAWN_NAMES = 1000
 
 
 class SignalEstimator(GraphEstimator):
     """An estimator for which a row of ``X`` is a signal: one value for each node.
 
     Columns are matched to nodes by name if they have names. If not, they follow the
-    columns seen at fit, or else ``graph.nodes``. Under `NeighborsGraph` the columns
-    seen at fit are the nodes, and similar ones are linked.
+    columns seen at fit; at fit, they are taken only for the nodes 0..n-1. Under
+    `NeighborsGraph` the columns seen at fit are the nodes, and similar ones are linked.
     """
 
     _columns: np.ndarray | None
     """For each column at fit, the position of its node; None if they are in order."""
+    _knows_columns: bool
+    """Whether it is settled which node each column of a bare array is."""
 
-    def _read_signals(self, X: Any, *, reset: bool, name: str = "X") -> np.ndarray:
+    def _read_signals(self, X: Any, *, reset: bool, name: str = "X", n_axes: int = 2) -> np.ndarray:
         """Return floats of shape (n_signals, n_nodes), in the order of the nodes.
 
         ``reset`` fixes the graph, at fit. The result may share memory with ``X``.
-        NaN passes if the estimator's tags allow it.
+        NaN passes if the estimator's tags allow it. ``n_axes`` is what the user gave.
         """
         X = checked(X, name)
         if isinstance(X, pd.DataFrame) and (X.dtypes == np.dtype(object)).any():
@@ -50,28 +50,21 @@ class SignalEstimator(GraphEstimator):
             X = np.where(X.mask, np.nan, X.data)
         if reset:
             self._links_columns = isinstance(self.graph, NeighborsGraph)
-            self._columns = None
+            self._columns, self._knows_columns = None, True
         if self._links_columns:
             return self._read_columns_as_nodes(X, reset)
         if reset:
             self.graph_ = as_graph(self.graph)
+            self._knows_columns = are_positions(self.graph_.nodes)
         self._check_shape(X, name)
         values = X
         if not _is_ready(X):
             values = check_array(X, input_name=name, estimator=self, **self._checks())
-        names = _column_names(X, self.graph_.nodes)
-        if names is None and (reset or hasattr(self, "feature_names_in_")):
-            names = ids_from_earlier_steps(self, self.graph_.nodes)
-        columns = self._columns
+        names, columns = column_names(X, self.graph_.nodes), self._columns
         if names is not None:
             columns = self._match(names, name)
-        elif columns is None and is_shuffled_range(self.graph_.nodes):
-            raise ValueError(
-                f"The columns of {name} carry no ids, and the graph's nodes are 0..n-1 "
-                f"in another order ({examples(self.graph_.nodes)}). If column i is "
-                "node i, build the graph with nodes=range(n_nodes). If the columns "
-                f"follow graph.nodes, pass pd.DataFrame({name}, columns=graph.nodes)."
-            )
+        elif not self._knows_columns:
+            refuse_unnamed(name, self.graph_.nodes, n_axes)
         if reset:
             self._set_columns(columns, names if hasattr(X, "columns") else None)
         values = np.asarray(dense(values))
@@ -83,20 +76,13 @@ class SignalEstimator(GraphEstimator):
 
     def _for_next_step(self, signals: np.ndarray) -> np.ndarray:
         """Let output in fit's column order tell that to a next step with a graph."""
-        if self._columns is None:
+        nodes, columns = self.graph_.nodes, self._columns
+        if columns is None and (self._links_columns or are_positions(nodes)):
             return signals
-        named = signals.view(Reordered)
-        named.node_ids = self.graph_.nodes[self._columns]
+        named = signals.view(NamedSignals)
+        named.node_ids = nodes if columns is None else nodes[columns]
+        named.is_in_order = columns is None
         return named
-
-    def _check_before_naming(self) -> None:
-        """Begin `get_feature_names_out`, which makes a name or more for each node.
-
-        scikit-learn's diagram shows the first hundred, or none if asking fails.
-        """
-        check_is_fitted(self)
-        if self.n_features_in_ > _MOST_DRAWN_NAMES and is_drawing_a_diagram():
-            raise ValueError("There are too many output names to make for a diagram.")
 
     def _read_columns_as_nodes(self, X: Any, reset: bool) -> np.ndarray:
         values = dense(validate_data(self, X, reset=reset, **self._checks()))
@@ -116,6 +102,7 @@ class SignalEstimator(GraphEstimator):
 
     def _set_columns(self, columns: np.ndarray | None, names: pd.Index | None) -> None:
         self._columns, self.n_features_in_ = columns, self.graph_.n_nodes
+        self._knows_columns = True
         self.__dict__.pop("feature_names_in_", None)
         if names is not None and names.inferred_type == "string":
             self.feature_names_in_ = names.to_numpy(dtype=object)
@@ -125,12 +112,14 @@ class SignalEstimator(GraphEstimator):
         columns = positions_of(names, nodes)
         absent = nodes[~np.isin(np.arange(len(nodes)), columns)]
         if len(absent):
+            remedy = self._if_rows_are_nodes(name)
+            if all("__" in str(column) for column in names):
+                remedy = "A ColumnTransformer needs verbose_feature_names_out=False."
             raise ValueError(
                 f"The columns of {name} are matched to nodes by name, and "
                 f"{len(absent)} of the nodes have none: {examples(absent)}. The "
                 f"columns look like {examples(names)}. If they follow graph.nodes, "
-                f"pass {name}.set_axis(graph.nodes, axis=1). "
-                f"{self._if_rows_are_nodes(name)}"
+                f"pass {name}.set_axis(graph.nodes, axis=1). {remedy}"
             )
         return None if (np.diff(columns) > 0).all() else columns
 
@@ -151,7 +140,7 @@ class SignalEstimator(GraphEstimator):
         if len(shape) != 2 or shape[1] == self.graph_.n_nodes:
             return
         nodes = self.graph_.nodes
-        names = _column_names(X, nodes)
+        names = column_names(X, nodes)
         absent = nodes if names is None else nodes[~nodes.isin(names)]
         if not len(absent):
             remedy = f"Keep the columns of nodes alone: {name}[graph.nodes]."
@@ -172,10 +161,17 @@ class SignalEstimator(GraphEstimator):
         return f"If the rows are nodes, {switch}pass {name}.T."
 
     def _move_to(self, graph: Graph) -> None:
-        """Columns that have no names follow the new graph's nodes from now on."""
+        """The order of fit's columns holds on a graph that has the same nodes."""
+        names = self.graph_.nodes
+        names = names if self._columns is None else names[self._columns]
+        has_same_nodes = len(names) == graph.n_nodes and names.isin(graph.nodes).all()
         GraphEstimator._move_to(self, graph)  # past NodeEstimator, in those with both
         self._links_columns = False
-        self._set_columns(None, graph.nodes)
+        if has_same_nodes and self._knows_columns:
+            self._set_columns(self._match(names, "X"), names)
+        else:
+            self._set_columns(None, graph.nodes)
+            self._knows_columns = are_positions(graph.nodes)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

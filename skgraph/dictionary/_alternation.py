@@ -55,10 +55,7 @@ class Alternation:
         family, coder, n_signals = self.family, self.coder, len(self.signals)
         kernels, history = starts[0], list[float]()
         if len(starts) > 1:
-            trial = self._on_few_signals()
-            with ProgressBar(disable=True) as silent:
-                runs = [trial.run([start], offsets, silent) for start in starts]
-            kernels = starts[np.argmin([run.history[0] for run in runs])]
+            kernels = starts[np.argmin(self.trials(starts, offsets))]
         atoms = atoms_of(kernels, family.space)
         codes, fresh = sparse.csr_array((n_signals, len(atoms))), 0
         while True:
@@ -87,6 +84,12 @@ class Alternation:
                 return best
             if new is not kernels:
                 kernels, atoms = new, atoms_of(new, family.space)
+
+    def trials(self, starts: list[Kernels], offsets: np.ndarray) -> list[float]:
+        """Return the objective at each start, on a few of the signals."""
+        trial = self._on_few_signals()
+        with ProgressBar(disable=True) as silent:
+            return [trial.run([start], offsets, silent).history[0] for start in starts]
 
     def _on_few_signals(self) -> Self:
         """Return a fit of one round that is quick whatever the number of signals."""

@@ -9,7 +9,9 @@ from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.signals import FLOATS, _column_names
+from skgraph._base.columns import column_names
+from skgraph._base.outliers import Fences, without_outliers
+from skgraph._base.signals import FLOATS
 from skgraph._compiled.bounds import checked
 from skgraph._compiled.threads import map_blocks
 from skgraph._memory import require_memory
@@ -34,6 +36,7 @@ class SparseCoding(FittedDictionary):
     scale_: float
     _family: str
     _gap_caution: float
+    _fences: Fences | None
 
     def transform(self, X: Any) -> Any:
         """Return the codes, of shape (n_signals, n_kernels * n_nodes).
@@ -64,7 +67,8 @@ class SparseCoding(FittedDictionary):
             )
         with self._threads():
             signals = self._rebuild(self._atoms(), sparse.csr_array(codes))
-        return self._in_column_order(signals).astype(codes.dtype, copy=False)
+        signals = self._in_column_order(signals).astype(codes.dtype, copy=False)
+        return self._for_next_step(signals)
 
     def impute(self, X: Any) -> Any:
         """Return a copy of ``X`` in which each NaN is estimated from its row's code.
@@ -75,13 +79,14 @@ class SparseCoding(FittedDictionary):
         rows = np.flatnonzero(np.isnan(signals).any(axis=1))
         if len(rows):
             given = signals[rows]
-            signals[rows] = np.where(np.isnan(given), self._estimate(given), given)
-        names = None if self._links_columns else _column_names(X, self.graph_.nodes)
+            guesses = self._estimate(without_outliers(given, self.graph_, self._fences))
+            signals[rows] = np.where(np.isnan(given), guesses, given)
+        names = None if self._links_columns else column_names(X, self.graph_.nodes)
         columns = self._columns if names is None else self._match(names, "X")
         signals = signals if columns is None else signals[:, columns]
         if isinstance(X, pd.DataFrame):
             return pd.DataFrame(signals, X.index, X.columns)
-        return signals
+        return self._for_next_step(signals) if names is None else signals
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return minus the mean squared error on readings that the coder did not see.
@@ -89,7 +94,7 @@ class SparseCoding(FittedDictionary):
         A fifth of the readings are hidden, the same for every model, and estimated
         from the rest of their rows. So more atoms do not always score higher.
         """
-        signals = self._signals(X)
+        signals = without_outliers(self._signals(X), self.graph_, self._fences)
         seen = np.flatnonzero(~np.isnan(signals))
         if not len(seen):
             raise ValueError("X holds nothing but NaN, so there is nothing to score.")
@@ -102,7 +107,7 @@ class SparseCoding(FittedDictionary):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return ``"<node>_kernel<k>"`` for each kernel and node."""
-        self._check_before_naming()
+        check_is_fitted(self)
         names = self.graph_.nodes
         if input_features is not None or self._links_columns:
             names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)

@@ -14,8 +14,10 @@ from skgraph.dictionary._atoms import Atoms
 from skgraph.dictionary._family import Kernels, responses
 from skgraph.dictionary._readings import ReadingsTransformer
 from skgraph.dictionary._spaces import Eigenbasis, Series, Space
+from skgraph.graph import Graph
 from skgraph.graph._ids import locate_some
 from skgraph.graph._laplacians import degrees, laplacian
+from skgraph.graph._weighting import reweighted
 
 _SMALL_NODES = 256
 
@@ -26,6 +28,7 @@ class FittedDictionary(ReadingsTransformer):
     n_jobs: int | None
     max_eigenvalue_: float
     _kind: str
+    _weighting: dict[str, float] | None
     _eigenpairs: tuple[np.ndarray, np.ndarray] | None
     _kernel_rows: np.ndarray
     """Gains at the eigenvalues, or Chebyshev series if there are no eigenpairs."""
@@ -85,11 +88,15 @@ class FittedDictionary(ReadingsTransformer):
     def _atoms(self) -> Atoms:
         space: Space
         if self._eigenpairs is None:
-            matrix = laplacian(self.graph_, self._symmetric_kind, "both")
+            matrix = laplacian(self._weighted_graph, self._symmetric_kind, "both")
             space = Series(matrix, self.max_eigenvalue_)
         else:
             space = Eigenbasis(*self._eigenpairs, self.max_eigenvalue_)
         return Atoms(space, self._kernel_rows, self._inverse_lengths)
+
+    @property
+    def _weighted_graph(self) -> Graph:
+        return reweighted(self.graph_, self._weighting)
 
     @property
     def _symmetric_kind(self) -> str:
@@ -97,7 +104,9 @@ class FittedDictionary(ReadingsTransformer):
 
     def _roots(self) -> np.ndarray | float:
         """Return the factors that turn the random walk into the normalised kind."""
-        if self._kind != "random_walk" or not (degree := degrees(self.graph_)).any():
+        if self._kind != "random_walk":
+            return 1.0
+        if not (degree := degrees(self._weighted_graph)).any():
             return 1.0
         return np.sqrt(np.where(degree > 0, degree / degree[degree > 0].mean(), 1))
 

@@ -9,6 +9,8 @@ import numpy as np
 
 from skgraph._base.constraints import COUNT, N_JOBS, POSITIVE
 from skgraph._base.estimator import GraphEstimator, all_or_nothing
+from skgraph._base.outliers import learn_fences, moved_fences, without_outliers
+from skgraph._base.signal_weights import weighting_for
 from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._storage import public
 from skgraph.dictionary._alternation import Alternation, hold_out
@@ -22,10 +24,12 @@ from skgraph.dictionary._readings import own_random_state
 from skgraph.dictionary._spaces import Space, choose_space
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import LAPLACIANS
+from skgraph.graph._weighting import learn_weighting, reweighted
 from skgraph.kernels import Band, Bank
 from skgraph.spectral._banks import BANKS, own_bank
 
 _FAMILIES = {"polynomial", "nonparametric", "gaussian"}
+_CLEARLY_BETTER = 0.98
 _NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
 
 
@@ -37,7 +41,7 @@ class GraphDictionaryLearner(SparseCoding):
     A signal is modelled as ``offset_`` plus a few atoms. An atom is a kernel
     ``g(L)`` centred on one node and scaled to unit length, so there are
     ``n_kernels * n_nodes`` atoms and only the kernels are learned. NaN in ``X`` is a
-    missing reading.
+    missing reading. A gross outlier counts as one in all but `transform`.
 
     Parameters
     ----------
@@ -72,6 +76,9 @@ class GraphDictionaryLearner(SparseCoding):
         Polynomials of the Laplacian, or its eigenvectors. ``"auto"`` is exact on up
         to 500 nodes for polynomial kernels, 1,500 for others, and always for
         non-parametric ones.
+    scale_weights : bool, default=True
+        Whether edge weights are evened out if that fits the signals clearly better.
+        False takes them as they are, and so does a list of kernels.
     validation_fraction : float or "auto", default="auto"
         The share of the readings that `fit` hides from the coder. The objective is
         then the error on those, so the kernels learn to fill gaps. ``"auto"`` is 0.25
@@ -135,6 +142,7 @@ class GraphDictionaryLearner(SparseCoding):
     center: bool = True
     laplacian: str = "normalized"
     method: str = "auto"
+    scale_weights: bool = True
     validation_fraction: float | str = "auto"
     max_iter: int = 50
     tol: float = 1e-3
@@ -156,6 +164,7 @@ class GraphDictionaryLearner(SparseCoding):
         "center": ["boolean"],
         "laplacian": [StrOptions(set(LAPLACIANS))],
         "method": [StrOptions({"auto", "chebyshev", "exact"})],
+        "scale_weights": ["boolean"],
         "validation_fraction": [
             StrOptions({"auto"}),
             Interval(Real, 0, 1, closed="left"),
@@ -177,39 +186,67 @@ class GraphDictionaryLearner(SparseCoding):
             raise ValueError("X holds nothing but NaN. Pass at least one reading.")
         self._kind, self._gap_caution = self.laplacian, 1.0
         self._family = self.kernel if self.kernel in [*_FAMILIES] else "fixed"
+        self._fences = learn_fences(signals, self.graph_)
+        signals = without_outliers(signals, self.graph_, self._fences, at_fit=True)
         with self._threads():
-            family, roots = self._make_family(self._make_space()), self._roots()
-            signals *= roots
-            levels = partial(self._levels, roots=roots)
-            offsets = levels(signals)
-            self.scale_ = spread(signals, offsets)
-            loop = Alternation(
-                signals=signals,
-                held_out=hold_out(signals, self.validation_fraction),
-                family=family,
-                coder=self._coder(),
-                levels=levels,
-                scale=self.scale_,
-                max_iter=self.max_iter,
-                tol=self.tol,
-            )
-            starts = self._starts(family)
+            self._choose_weighting(signals)
+            loop, offsets = self._alternation(signals)
+            starts = self._starts(loop.family)
             with self._bar(len(starts) * self.max_iter * len(signals)) as bar:
                 runs = (loop.run(choices, offsets, bar) for choices in starts)
                 best = min(runs, key=lambda run: min(run.history))
-            coder = loop.coder.tuned(best.atoms, signals, best.offsets)
+            coder = loop.coder.tuned(best.atoms, loop.signals, best.offsets)
         self._gap_caution = getattr(coder, "caution", 1.0)
         self._keep(best.kernels, best.atoms)
-        self._offsets = best.offsets / roots
+        self._offsets = best.offsets / self._roots()
         self.objective_history_ = np.array(best.history)
         self.n_iter_ = len(best.history)
         return self
+
+    def _alternation(self, signals: np.ndarray) -> tuple[Alternation, np.ndarray]:
+        """Return the loop that fits these signals, and the offsets to start from."""
+        family, roots = self._make_family(self._make_space()), self._roots()
+        signals = signals * roots if np.ndim(roots) else signals
+        levels = partial(self._levels, roots=roots)
+        offsets = levels(signals)
+        self.scale_ = spread(signals, offsets)
+        loop = Alternation(
+            signals=signals,
+            held_out=hold_out(signals, self.validation_fraction),
+            family=family,
+            coder=self._coder(),
+            levels=levels,
+            scale=self.scale_,
+            max_iter=self.max_iter,
+            tol=self.tol,
+        )
+        return loop, offsets
+
+    def _choose_weighting(self, signals: np.ndarray) -> None:
+        """Keep the weights as they are, unless evener ones fit clearly better.
+
+        Signals may well be made of atoms of the given weights, however uneven.
+        """
+        self._weighting = None
+        if not self.scale_weights or isinstance(self.kernel, list | tuple):
+            return
+        evener = weighting_for(self.graph_, signals)
+        if reweighted(self.graph_, evener) is self.graph_:
+            return
+
+        def objective(weighting: dict[str, float] | None) -> float:
+            self._weighting = weighting
+            loop, offsets = self._alternation(signals)
+            return min(loop.trials(loop.family.openings(self.n_kernels), offsets))
+
+        is_better = objective(evener) < _CLEARLY_BETTER * objective(None)
+        self._weighting = evener if is_better else None
 
     def _levels(self, values: np.ndarray, roots: np.ndarray | float) -> np.ndarray:
         if not self.center:
             return np.zeros(values.shape[1])
         plain = values / roots if np.ndim(roots) else values
-        return roots * node_levels(plain, self.graph_)
+        return roots * node_levels(plain, self._weighted_graph)
 
     def _starts(self, family: Family) -> list[list[Kernels]]:
         """Return for each run the kernels that it may start from."""
@@ -222,7 +259,7 @@ class GraphDictionaryLearner(SparseCoding):
 
     def _make_space(self) -> Space:
         space = choose_space(
-            self.graph_, self._symmetric_kind, self._family, self.method
+            self._weighted_graph, self._symmetric_kind, self._family, self.method
         )
         self.max_eigenvalue_ = space.top
         return space
@@ -237,7 +274,7 @@ class GraphDictionaryLearner(SparseCoding):
 
     def _given_kernels(self) -> Kernels:
         top = self.max_eigenvalue_
-        given = own_bank(self.kernel, self.graph_, self._kind, top)
+        given = own_bank(self.kernel, self._weighted_graph, self._kind, top)
         if not isinstance(given, Bank):
             return given
         if self.n_kernels < 2:
@@ -252,7 +289,11 @@ class GraphDictionaryLearner(SparseCoding):
     def _move_to(self, graph: Graph) -> None:
         old, top = self.graph_, self.max_eigenvalue_
         super()._move_to(graph)
-        self._offsets = moved_levels(self._offsets, old, graph)
+        if self._weighting is not None:
+            self._weighting = learn_weighting(graph)
+        self._offsets = moved_levels(self._offsets, old, self._weighted_graph)
+        if self._fences is not None:
+            self._fences = moved_fences(self._fences, old, graph, self._offsets)
         space = self._make_space()
         kernels = [stretched(kernel, space.top / top) for kernel in self.kernels_]
         self._keep(kernels, atoms_of(kernels, space))

@@ -12,10 +12,12 @@ from skgraph._base.channels import ChannelReader
 from skgraph._base.constraints import COUNT
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.signal_labels import SignalClassifier
+from skgraph._base.signal_weights import MOST_SIGNALS, weighting_for
 from skgraph._base.sklearn_private import StrOptions, check_sample_weight
 from skgraph._progress import ProgressBar
 from skgraph._storage import public
 from skgraph.graph import NeighborsGraph, as_graph
+from skgraph.graph._weighting import reweighted
 from skgraph.neural._classification import CLASS_WEIGHT
 from skgraph.neural._signal_stack import SignalStack
 from skgraph.neural._stopping import STOPPING_CONSTRAINTS, StopsEarly
@@ -56,6 +58,10 @@ class ChebNetSignalClassifier(StopsEarly, SignalStack, SignalClassifier, Channel
         The width of each dense layer before the class scores; ``()`` for none.
     scale_signals : bool, default=True
         Whether to give each channel mean 0 and variance 1, over all nodes together.
+        Gross outliers in the training signals are clipped first.
+    scale_weights : bool, default=True
+        Whether edge weights are evened out, as far as the signals do not show that
+        heavier edges join more similar nodes. False takes them as they are.
     dropout : float, default=0.5
         The share of the dense layers' units dropped in training.
     input_dropout : float, default=0.0
@@ -135,6 +141,7 @@ class ChebNetSignalClassifier(StopsEarly, SignalStack, SignalClassifier, Channel
 
     graph: Any = None
     scale_signals: bool = True
+    scale_weights: bool = True
     lr: float = 0.003
     schedule: str = "auto"
     batch_size: int = 100
@@ -147,6 +154,7 @@ class ChebNetSignalClassifier(StopsEarly, SignalStack, SignalClassifier, Channel
         **ChannelReader._parameter_constraints,
         **SignalStack._parameter_constraints,
         "scale_signals": ["boolean"],
+        "scale_weights": ["boolean"],
         "schedule": [StrOptions({"auto", "one_cycle", "constant"})],
         "batch_size": [COUNT],
         **STOPPING_CONSTRAINTS,
@@ -167,7 +175,8 @@ class ChebNetSignalClassifier(StopsEarly, SignalStack, SignalClassifier, Channel
         Parameters
         ----------
         X : array-like of shape (n_signals, n_nodes) or (n_signals, n_nodes, n_channels)
-            The columns of a DataFrame are matched to nodes by name.
+            The columns of a DataFrame are matched to nodes by name. An array needs a
+            graph whose nodes are 0..n-1, such as ``graph.adjacency``.
         y : array-like of shape (n_signals,)
             The class of each signal. One with NaN or None is left out; -1 is a class.
         sample_weight : array-like of shape (n_signals,), optional
@@ -263,13 +272,18 @@ class ChebNetSignalClassifier(StopsEarly, SignalStack, SignalClassifier, Channel
         sampling = Sampling(min(int(self.batch_size), n_signals), (), self._seed)
         cycles = self._cycles()
         shape = self.n_channels_, len(self.classes_), sampling.batch_size
+        scaled, graph = self._scaled(signals), self.graph_
+        if self.scale_weights and not self._is_resuming():
+            rows = training.places[:MOST_SIGNALS]
+            sample = scaled[rows].transpose(0, 2, 1).reshape(-1, graph.n_nodes)
+            graph = reweighted(graph, weighting_for(graph, sample))
         with self._training():
             self._build_net(
-                self._lay_out(self.graph_, *shape),
+                self._lay_out(graph, *shape),
                 min(1 / n_signals, 1e-3),
                 [("schedule", OneCycle())] * cycles + self._stoppers(validation),
             )
-            batch, checks = self._batch(self._scaled(signals)), None
+            batch, checks = self._batch(scaled), None
             data = labelled_signals(batch, *training.arrays, sampling)
             if held_out is not None:
                 batch = self._batch(self._scaled(held_out))

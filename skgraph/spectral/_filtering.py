@@ -86,7 +86,7 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
         """Return the filtered rows of ``X``, the bands side by side."""
         check_is_fitted(self)
         with limit_threads(self.n_jobs):
-            filters, signals, rows = self._read(X, needs_all=False)
+            filters, signals, rows = self._read(X)
             n_rows = len(signals if rows is None else rows)
             out, bands = self._allocate(self._n_bands, n_rows, signals)
             filters.analyze(signals, bands, rows)
@@ -156,11 +156,11 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
         return self._on_nodes and self.form_ == "table"
 
     def _read(
-        self, X: Any, *, needs_all: bool
+        self, X: Any
     ) -> tuple[Filters, np.ndarray, np.ndarray | None]:
         """Return the filters, a column for each signal, and the nodes to report.
 
-        Unless ``needs_all``, nodes that have no bearing on those may be left out.
+        Nodes that have no bearing on those may be left out.
         """
         if not self._on_nodes:
             signals = self._read_signals(X, reset=False).T
@@ -171,7 +171,7 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
             filters = self._build(nodes.graph, nodes.direction)
         else:
             filters = self._filters(nodes.graph)
-        part = None if needs_all else filters.around(nodes.rows)
+        part = filters.around(nodes.rows)
         heard, filters, rows = part or (None, filters, nodes.rows)
         return filters, dense(signals_of(nodes.graph, heard)), rows
 
@@ -201,7 +201,7 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
 
     def _input_names(self, input_features: Any) -> np.ndarray:
         """Name the nodes of a signal, or the features of a node."""
-        self._check_before_naming()
+        check_is_fitted(self)
         if self._on_nodes and self.form_ == "ids":
             return self._names.copy()
         has_names = input_features is not None or hasattr(self, "feature_names_in_")

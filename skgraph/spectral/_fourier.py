@@ -139,7 +139,7 @@ class GraphFourierTransform(
                 "some frequencies, set their columns to 0."
             )
         modes = self.components_.astype(coefficients.dtype, copy=False)
-        return self._in_column_order(coefficients @ modes)
+        return self._for_next_step(self._in_column_order(coefficients @ modes))
 
     @property
     def _n_features_out(self) -> int:

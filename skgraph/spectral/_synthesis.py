@@ -7,15 +7,25 @@ import pandas as pd
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.signals import FLOATS
+from skgraph._base.signals import FLOATS, dense
 from skgraph._compiled.threads import limit_threads
-from skgraph.spectral import _thresholding
-from skgraph.spectral._design import Filters
+from skgraph.kernels import Bank
 from skgraph.spectral._filtering import Filtering
+from skgraph.spectral._node_signals import signals_of
+from skgraph.spectral._noise import noise_floor
+from skgraph.spectral._risk import least_risk
+from skgraph.spectral._thresholding import Denoiser, check_noise, check_rule, evened
+
+# An estimate of the noise errs upwards, where it does harm.
+_TRUST = 0.87
 
 
 class Synthesis(Filtering):
     """A bank of filters from whose bands the signals can be rebuilt."""
+
+    shrinkage: str
+    scale_weights: bool
+    kernel_: Any
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Return the signals whose coefficients are nearest to ``X``.
@@ -42,8 +52,8 @@ class Synthesis(Filtering):
     def estimate_noise(self, X: Any) -> np.ndarray:
         """Return the standard deviation of the white noise in each signal."""
         with limit_threads(self.n_jobs):
-            _, _, _, bands, gains = self._decompose(X)
-        return _thresholding.estimate_noise(bands, gains)
+            denoisers, signals, _ = self._read_noisy(X)
+            return self._noise_levels(denoisers, signals)
 
     def denoise(
         self,
@@ -55,7 +65,8 @@ class Synthesis(Filtering):
     ) -> np.ndarray:
         """Drop the wavelet coefficients that noise alone could explain.
 
-        The mean of each signal and the low-pass band stay as they are.
+        The mean of each signal and the low-pass band stay as they are. Pass many
+        signals at once: together they tell noise from roughness far better.
 
         Parameters
         ----------
@@ -66,35 +77,54 @@ class Synthesis(Filtering):
         mode : {"garrote", "hard", "soft"}, default="garrote"
             A coefficient c beyond its limit t shrinks by ``t² / c``, not at all, or t.
         threshold : float, optional
-            The limit, in standard deviations of the noise in a coefficient. The
-            defaults of the three modes are 2, 3 and 1.5.
+            The limit, in standard deviations of the noise in a coefficient. By
+            default it is chosen; under ``shrinkage="fixed"`` the three modes have
+            2, 3 and 1.5.
 
         Returns
         -------
         ndarray with a row for each row of ``X``
         """
-        threshold = _thresholding.check_rule(mode, threshold)
+        usual = check_rule(mode, threshold)
         with limit_threads(self.n_jobs):
-            filters, means, rows, bands, gains = self._decompose(X)
-            limits = threshold * _thresholding.noise_levels(noise, bands, gains)
-            for band, gain in zip(bands[1:], gains[1:], strict=True):
-                _thresholding.shrink(band, np.outer(gain, limits), mode)
-            return self._as_rows(filters.invert(bands) + means, rows)
+            denoisers, signals, rows = self._read_noisy(X)
+            if noise is None:
+                levels = self._noise_levels(denoisers, signals)
+            else:
+                levels = check_noise(noise, signals.shape[1])
+            if threshold is None and self.shrinkage == "sure":
+                levels = _TRUST * levels if noise is None else levels
+                denoised = least_risk(denoisers, signals, levels, usual, mode)
+            else:
+                denoised = denoisers[0].denoise(signals, usual * levels, mode)
+        return self._as_rows(denoised, rows)
 
-    def _decompose(self, X: Any) -> tuple[Filters, Any, Any, np.ndarray, np.ndarray]:
-        """Return filters, means, rows, the bands of centred signals and noise gains."""
+    def _read_noisy(self, X: Any) -> tuple[list[Denoiser], np.ndarray, Any]:
+        """Return ways to denoise, a column for each signal, and the nodes to report."""
         check_is_fitted(self)
+        self._validate_params()  # those of denoise may be set after fit
         self._refuse_attached_rows()
-        filters, signals, rows = self._read(X, needs_all=True)
-        means = signals.mean(axis=0, dtype=np.float64).astype(signals.dtype)
-        _, bands = self._allocate(self._n_bands, len(signals), signals)
-        filters.analyze(signals - means, bands)
-        gains = _thresholding.noise_gains(filters, self._n_bands, len(signals))
-        return filters, means, rows, bands, gains
+        if self._on_nodes:
+            nodes = self._read_features(X, reset=False)
+            graph, rows = nodes.graph, nodes.rows
+            signals = dense(signals_of(graph))
+        else:
+            graph, rows = self.graph_, self._columns
+            signals = self._read_signals(X, reset=False).T
+        graphs = [graph]
+        if self.scale_weights and isinstance(self.kernel_, Bank):
+            graphs = evened(graph)
+        shape = self._n_bands, graph.n_nodes
+        return [Denoiser(self._filters(g), *shape) for g in graphs], signals, rows
+
+    def _noise_levels(self, denoisers: list[Denoiser], signals: np.ndarray) -> Any:
+        if self.shrinkage == "fixed":
+            return denoisers[0].noise(signals)
+        return noise_floor(denoisers[0], signals)
 
     def _as_rows(self, signals: np.ndarray, rows: np.ndarray | None) -> np.ndarray:
         signals = signals if rows is None else signals[rows]
-        return signals if self._on_nodes else signals.T
+        return signals if self._on_nodes else self._for_next_step(signals.T)
 
     def _rows_of_all_nodes(self, X: Any) -> np.ndarray:
         self._refuse_attached_rows()

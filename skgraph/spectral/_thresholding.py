@@ -4,15 +4,77 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from skgraph._base.signals import allocate
+from skgraph.graph import Graph
+from skgraph.graph._laplacians import degrees
+from skgraph.graph._operators import loopless_weights
+from skgraph.graph._weighting import learn_weighting, reweighted
 from skgraph.spectral._design import Filters
 from skgraph.spectral._estimates import random_signs
 from skgraph.spectral._exact import ExactFilters
 
 _THRESHOLDS = {"garrote": 2.0, "hard": 3.0, "soft": 1.5}
 _MEDIAN_OF_ABSOLUTE_NORMAL = 0.6744897501960817
+_HUB = 3  # times the median degree
 _PROBES = 64
 _PROBES_AT_ONCE = 16
+
+
+class Denoiser:
+    """Wavelet shrinkage by one bank on one graph. Signals are columns."""
+
+    def __init__(self, filters: Filters, n_bands: int, n_nodes: int) -> None:
+        self.filters, self.gains = filters, noise_gains(filters, n_bands, n_nodes)
+
+    def finest(self, signals: np.ndarray) -> np.ndarray:
+        """Return the finest band, in which white noise keeps its variance.
+
+        A bank may reach beyond the spectrum, so what passes next to nothing is skipped.
+        """
+        energies = (self.gains**2).sum(axis=1)
+        band = np.flatnonzero(energies >= 0.02 * energies.max())[-1]
+        if not band or not (gains := self.gains[band]).any():
+            return np.zeros((1, signals.shape[1]))
+        kept = gains >= 0.1 * gains.max()
+        return self._decompose(signals)[1][band, kept] / gains[kept, None]
+
+    def noise(self, signals: np.ndarray) -> np.ndarray:
+        """Return each signal's noise level, from the median of the finest band.
+
+        Few fine coefficients hold signal, and a median ignores them (Donoho's rule).
+        """
+        sizes = np.abs(self.finest(signals))
+        return np.median(sizes, axis=0) / _MEDIAN_OF_ABSOLUTE_NORMAL
+
+    def denoise(self, signals: np.ndarray, limits: np.ndarray, mode: str) -> np.ndarray:
+        """Shrink each signal by its limit, which is for atoms of length 1."""
+        means, bands = self._decompose(signals)
+        for band, gain in zip(bands[1:], self.gains[1:], strict=True):
+            shrink(band, np.outer(gain, limits), mode)
+        return self.filters.invert(bands) + means
+
+    def _decompose(self, signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        means = signals.mean(axis=0, dtype=np.float64).astype(signals.dtype)
+        bands = allocate((len(self.gains), *signals.shape), signals.dtype)
+        self.filters.analyze(signals - means, bands)
+        return means, bands
+
+
+def evened(graph: Graph) -> list[Graph]:
+    """Return graphs on which a bank's bands are of use at all nodes, the surest first.
+
+    The heaviest node sets the top of the combinatorial spectrum, and so may push all
+    other nodes into the low-pass band.
+    """
+    graph = reweighted(graph, learn_weighting(graph))
+    degree = degrees(graph)
+    if not degree.any() or degree.max() <= _HUB * np.median(degree[degree > 0]):
+        return [graph]
+    edges = loopless_weights(graph, "both").tocoo()
+    metropolis = edges.data / np.maximum(degree[edges.row], degree[edges.col])
+    return [Graph(sparse.csr_array((metropolis, edges.coords), edges.shape)), graph]
 
 
 def noise_gains(filters: Filters, n_bands: int, n_nodes: int) -> np.ndarray:
@@ -33,26 +95,9 @@ def noise_gains(filters: Filters, n_bands: int, n_nodes: int) -> np.ndarray:
     return np.sqrt(variances)
 
 
-def estimate_noise(bands: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    """Return each signal's noise level, from the median of the finest band.
-
-    Few fine coefficients hold signal, and a median ignores them (Donoho's rule). A
-    bank may reach beyond the spectrum, so bands that pass next to nothing are skipped.
-    """
-    energies = (gains**2).sum(axis=1)
-    finest = np.flatnonzero(energies >= 0.02 * energies.max())[-1]
-    heard = gains[finest] >= 0.1 * gains[finest].max()
-    if not finest or not gains[finest].any():
-        return np.zeros(bands.shape[2])
-    sizes = np.abs(bands[finest, heard]) / gains[finest, heard, None]
-    return np.median(sizes, axis=0) / _MEDIAN_OF_ABSOLUTE_NORMAL
-
-
-def noise_levels(noise: Any, bands: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    """Return each signal's noise level: as given, or else estimated."""
-    if noise is None:
-        return estimate_noise(bands, gains)
-    levels, n_signals = np.asarray(noise, dtype=np.float64), bands.shape[2]
+def check_noise(noise: Any, n_signals: int) -> np.ndarray:
+    """Return a noise level for each signal."""
+    levels = np.asarray(noise, dtype=np.float64)
     if levels.shape not in [(), (n_signals,)] or not (levels >= 0).all():
         raise ValueError(
             "noise is a standard deviation: a number that is not negative, or one for "

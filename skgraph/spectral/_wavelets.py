@@ -55,6 +55,13 @@ class GraphWaveletTransform(Synthesis):
     tol : float, default=1e-3
         The largest error in any gain, relative to the largest gain. It has no bearing
         on the accuracy of `inverse_transform`.
+    shrinkage : {"sure", "fixed"}, default="sure"
+        How far `denoise` shrinks: as far as lowers Stein's unbiased risk estimate,
+        which may be not at all; or by the classic fixed threshold.
+    scale_weights : bool, default=True
+        Whether `denoise` and `estimate_noise` even out the edge weights, so that a
+        few heavy edges or hubs do not take up the spectrum. `transform` never does,
+        and nor does a list of kernels.
     device : str, default="cpu"
         Where a polynomial is applied: ``"cuda"``, ``"cuda:1"``, or ``"auto"`` for a GPU
         if there is one. Signals come from the host, and results return to it.
@@ -96,12 +103,16 @@ class GraphWaveletTransform(Synthesis):
     method: str = "auto"
     order: int | str = "auto"
     tol: float = 1e-3
+    shrinkage: str = "sure"
+    scale_weights: bool = True
     device: str = "cpu"
     n_jobs: int | None = None
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **Synthesis._parameter_constraints,
         "laplacian": [StrOptions({"auto", *LAPLACIANS})],
         "kernel": [StrOptions(set(BANKS)), kernels.Bank, list, tuple],
+        "shrinkage": [StrOptions({"sure", "fixed"})],
+        "scale_weights": ["boolean"],
         "n_scales": [Interval(Integral, 1, 256, closed="both")],
     }
 

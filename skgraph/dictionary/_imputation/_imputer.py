@@ -8,6 +8,8 @@ from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.estimator import all_or_nothing
+from skgraph._base.outliers import learn_fences, without_outliers
+from skgraph._base.signal_weights import weighting_for
 from skgraph._base.sklearn_private import StrOptions
 from skgraph._compiled.threads import limit_blas
 from skgraph._memory import require_memory
@@ -17,6 +19,7 @@ from skgraph.dictionary._imputation._dense import DenseModel
 from skgraph.dictionary._imputation._gaps import Holdout
 from skgraph.dictionary._imputation._sparse import SparseModel
 from skgraph.dictionary._readings import ReadingsTransformer, own_random_state
+from skgraph.graph._weighting import reweighted
 
 _MODELS: dict[str, Any] = {"dense": DenseModel, "sparse": SparseModel}
 _MOST_DENSE_NODES = 500
@@ -31,7 +34,8 @@ class GraphImputer(ReadingsTransformer):
 
     A row of ``X`` is a signal, with a column for each node and NaN for each gap. The
     imputer learns how nodes vary together, and leans on the graph where readings are
-    few. It tunes itself on readings that it holds out. Readings come back unchanged.
+    few. It tunes itself on readings that it holds out. Readings come back unchanged,
+    but a gross outlier, such as a code of -9999, has no say in any gap.
 
     Parameters
     ----------
@@ -43,6 +47,9 @@ class GraphImputer(ReadingsTransformer):
     method : {"auto", "dense", "sparse"}, default="auto"
         ``"dense"`` learns the covariance of all pairs of nodes. ``"sparse"`` takes time
         and memory linear in the graph's size. ``"auto"`` is dense on up to 500 nodes.
+    scale_weights : bool, default=True
+        Whether edge weights are evened out, as far as the signals do not show that
+        heavier edges join more similar nodes. False takes them as they are.
     random_state : int, RandomState instance or None, default=0
         Chooses the readings that are held out.
     verbose : int, default=0
@@ -70,12 +77,14 @@ class GraphImputer(ReadingsTransformer):
     graph: Any = None
     time_ordered: bool = False
     method: str = "auto"
+    scale_weights: bool = True
     random_state: Any = 0
     verbose: int = 0
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **ReadingsTransformer._parameter_constraints,
         "time_ordered": ["boolean"],
         "method": [StrOptions({"auto", *_MODELS})],
+        "scale_weights": ["boolean"],
         "random_state": ["random_state"],
         "verbose": ["verbose"],
     }
@@ -85,8 +94,14 @@ class GraphImputer(ReadingsTransformer):
         """Learn how the nodes vary together."""
         signals = self._read_signals(X, reset=True)
         self._choose_method(*signals.shape)
+        self._fences = learn_fences(signals, self.graph_)
+        signals = without_outliers(signals, self.graph_, self._fences, at_fit=True)
         self._set_units(signals)
         signals = self._standardised(signals)
+        self._weighting = None
+        if self.scale_weights:
+            self._weighting = weighting_for(self.graph_, signals)
+        graph = reweighted(self.graph_, self._weighting)
         seed = own_random_state(self.random_state).randint(2**31 - 1)
         rng = np.random.default_rng(seed)
         held, kind = Holdout(signals, rng), _MODELS[self.method_]
@@ -96,7 +111,7 @@ class GraphImputer(ReadingsTransformer):
         # On matrices this small, the threads of BLAS only fight with ours.
         with bar, limit_blas(1):
             model, errors = kind.learn(
-                self.graph_, signals, held, self.time_ordered, rng, bar.update
+                graph, signals, held, self.time_ordered, rng, bar.update
             )
             bar.total = bar.n
         self._model = vars(model)  # so the models' field names are stored for ever
@@ -111,8 +126,10 @@ class GraphImputer(ReadingsTransformer):
         filled, gaps = signals.copy(), np.isnan(signals)
         if gaps.any():
             model = _MODELS[self.method_](**self._model)
+            graph = reweighted(self.graph_, self._weighting)
+            signals = without_outliers(signals, self.graph_, self._fences)
             with limit_blas(1):
-                guesses = model.fill(self.graph_, self._standardised(signals))
+                guesses = model.fill(graph, self._standardised(signals))
             guesses *= self._unit
             guesses += self._offset
             np.copyto(guesses, self._constants, where=~np.isnan(self._constants))
@@ -121,7 +138,7 @@ class GraphImputer(ReadingsTransformer):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the columns, which filling leaves as they are."""
-        self._check_before_naming()
+        check_is_fitted(self)
         has_names = input_features is not None or hasattr(self, "feature_names_in_")
         if has_names or self._links_columns:
             return OneToOneFeatureMixin.get_feature_names_out(self, input_features)
