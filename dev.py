@@ -3,6 +3,7 @@
 python dev.py demo [--cora]   the main job: a grid search over graph networks
 python dev.py test [...]      the tests; further arguments go to pytest
 python dev.py lowest [...]    the tests, on the oldest versions that we allow
+python dev.py newest [...]    the tests, on the newest versions, with this Python
 python dev.py lint            ruff and mypy
 python dev.py docs            the manual and its gallery, in build/html
 python dev.py bench [...]     skgraph beside its peers; try --list
@@ -23,6 +24,7 @@ TASKS = {
     "demo": (".", ["examples/grid_search.py"]),
     "test": (".[dev]", ["-m pytest"]),
     "lowest": (".[dev]", ["-m pytest"]),
+    "newest": (".[dev]", ["-m pytest"]),
     "lint": (".[dev]", ["-m ruff check", "-m ruff format --check", "-m mypy"]),
     "docs": (".[dev]", ["-m sphinx --fail-on-warning docs build/html"]),
     "bench": (".[dev]", ["-m benchmarks"]),
@@ -46,6 +48,21 @@ def run(environment: Path, *arguments: str) -> None:
         sys.exit(status)
 
 
+def create(environment: Path) -> None:
+    """Make an empty environment, in place of any that is there."""
+    venv.create(environment, clear=True, with_pip=True, symlinks=os.name != "nt")
+
+
+def upgrade(environment: Path, target: str) -> None:
+    """Install the project with today's releases, for the Python that runs this file."""
+    settings = environment / "pyvenv.cfg"
+    version = "version = {}.{}.".format(*sys.version_info)
+    if not settings.exists() or version not in settings.read_text("utf-8"):
+        create(environment)
+    options = "--upgrade", "--upgrade-strategy", "eager"
+    run(environment, "-m", "pip", "install", "--editable", target, *options)
+
+
 def install(environment: Path, target: str, options: list[str]) -> None:
     """Install the project, unless that was done for the same requirements."""
     stamp = environment / f"installed{target}"
@@ -53,7 +70,7 @@ def install(environment: Path, target: str, options: list[str]) -> None:
     if stamp.exists() and stamp.read_text("utf-8") == requirements:
         return
     if not (environment / "pyvenv.cfg").exists():
-        venv.create(environment, with_pip=True, symlinks=os.name != "nt")
+        create(environment)
     run(environment, "-m", "pip", "install", "--editable", target, *options)
     stamp.write_text(requirements, "utf-8")
 
@@ -61,13 +78,18 @@ def install(environment: Path, target: str, options: list[str]) -> None:
 if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] not in TASKS:
         sys.exit(__doc__)
-    target, commands = TASKS[sys.argv[1]]
-    if sys.argv[1] == "lowest":
-        environment, options = ROOT / ".venv-lowest", lower_bounds()
+    task = sys.argv[1]
+    target, commands = TASKS[task]
+    environment = ROOT / ".venv"
+    if task in ("lowest", "newest"):
+        environment = ROOT / f".venv-{task}"
         # Two versions of numba would keep overwriting each other's compiled loops.
         os.environ["NUMBA_CACHE_DIR"] = str(environment / "numba")
+    if task == "newest":
+        upgrade(environment, target)
+    elif task == "lowest":
+        install(environment, target, lower_bounds())
     else:
-        environment, options = ROOT / ".venv", ["--constraint", "constraints.txt"]
-    install(environment, target, options)
+        install(environment, target, ["--constraint", "constraints.txt"])
     for command in commands:
         run(environment, *command.split(), *sys.argv[2:])
