@@ -1,11 +1,12 @@
 """Refusing, before any work is done, a job that would not fit in memory."""
 
-import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-_ASSUMED_BYTES = 16 * 2**30
+import psutil
+
+_CGROUP = Path("/sys/fs/cgroup")
 _CONTAINER_LIMITS = "memory.max", "memory/memory.limit_in_bytes"
 
 
@@ -26,10 +27,8 @@ def require_memory(n_bytes: float, job: str, remedy: str) -> None:
 @cache
 def total_memory() -> int:
     """Return the bytes of the machine, or of the container if that has fewer."""
-    limits = []
-    with suppress(AttributeError, ValueError, OSError):  # Windows has no sysconf
-        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    limits = [psutil.virtual_memory().total]
     for name in _CONTAINER_LIMITS:
-        with suppress(ValueError, OSError):
-            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
-    return min(limits, default=_ASSUMED_BYTES)
+        with suppress(ValueError, OSError):  # no limit, or not Linux
+            limits.append(int((_CGROUP / name).read_bytes()))
+    return min(limits)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from skgraph._compiled import lanes
+from skgraph._compiled import simd
 from skgraph._compiled.dropout import _mix
 from skgraph._compiled.jit import inline, kernel
 
@@ -74,10 +74,10 @@ def dot_scores(
     width = own.shape[1] // out.shape[1]
 
     def part(row: int, source: int, start: int, count: int, zero: Any) -> Any:
-        first = lanes.load(own, row, start, count, zero)
-        return lanes.dot(first, lanes.load(heard, source, start, count, zero))
+        first = simd.load(own, row, start, count, zero)
+        return simd.dot(first, simd.load(heard, source, start, count, zero))
 
-    wide, narrow = lanes.zeros(own, 64), lanes.zeros(own, 16)
+    wide, narrow = simd.zeros(own, 64), simd.zeros(own, 16)
     wide_end = width - width % 64
     for row in range(len(bounds) - 1):
         for entry in _entries(bounds, row):
@@ -172,12 +172,12 @@ def heads_product(
     out: np.ndarray,
 ) -> None:
     """Set ``out`` to each head's weighted sum of its columns of ``x``."""
-    width, zero = x.shape[1] // weights.shape[1], lanes.zeros(x, 16)
+    width, zero = x.shape[1] // weights.shape[1], simd.zeros(x, 16)
     for row in range(len(out)):
         for head in range(weights.shape[1]):
             for i in range(0, width, 16):
                 total, start = zero, head * width + i
                 for entry in _entries(bounds, row):
-                    heard = lanes.load(x, columns[entry], start, width - i, zero)
-                    total = lanes.multiply_add(weights[entry, head], heard, total)
-                lanes.store(out, row, start, width - i, total)
+                    heard = simd.load(x, columns[entry], start, width - i, zero)
+                    total = simd.multiply_add(weights[entry, head], heard, total)
+                simd.store(out, row, start, width - i, total)

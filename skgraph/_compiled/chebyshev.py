@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from skgraph._compiled import lanes
+from skgraph._compiled import simd
 from skgraph._compiled.jit import inline, kernel
 
 _LOOK_AHEAD = 16
@@ -34,7 +34,7 @@ def analyze(
     The bands take in a whole ring of terms at a time, which spares most of their
     trips to memory.
     """
-    n_nodes, width, zero = len(matrix[0]) - 1, len(blank), lanes.from_blank(blank)
+    n_nodes, width, zero = len(matrix[0]) - 1, len(blank), simd.from_blank(blank)
     n_slots, order = len(terms) // n_nodes, coefficients.shape[1] - 1
     for k in range(first, last):
         slot = k % n_slots
@@ -44,9 +44,9 @@ def analyze(
             for row in range(start, stop):
                 term = _shifted(matrix, scale_and_shift, terms, old, row, blank)
                 if k > 1:
-                    behind = lanes.load(terms, older + row, 0, width, zero)
-                    term = lanes.multiply_add(2, term, _negative(behind, zero))
-                lanes.store(terms, new + row, 0, width, term)
+                    behind = simd.load(terms, older + row, 0, width, zero)
+                    term = simd.multiply_add(2, term, _negative(behind, zero))
+                simd.store(terms, new + row, 0, width, term)
         if slot == n_slots - 1 or k == order:
             flat = terms.reshape(n_slots, -1), bands.reshape(len(coefficients), -1)
             _mix(coefficients, k - slot, k + 1, *flat, start * width, stop * width)
@@ -69,21 +69,21 @@ def synthesize(
 
     This is Clenshaw's recurrence, which costs one product a step for all bands.
     """
-    n_nodes, width, zero = len(matrix[0]) - 1, len(blank), lanes.from_blank(blank)
+    n_nodes, width, zero = len(matrix[0]) - 1, len(blank), simd.from_blank(blank)
     for step in range(first, last):
         k = coefficients.shape[1] - 1 - step
         new, old = k % 2 * n_nodes, (k + 1) % 2 * n_nodes
         for row in range(start, stop):
             total = zero
             if step > 1:
-                total = _negative(lanes.load(terms, new + row, 0, width, zero), zero)
+                total = _negative(simd.load(terms, new + row, 0, width, zero), zero)
             for band in range(len(coefficients)):
-                given = lanes.load(bands, band * n_nodes + row, 0, width, zero)
-                total = lanes.multiply_add(coefficients[band, k], given, total)
+                given = simd.load(bands, band * n_nodes + row, 0, width, zero)
+                total = simd.multiply_add(coefficients[band, k], given, total)
             if step:
                 term = _shifted(matrix, scale_and_shift, terms, old, row, blank)
-                total = lanes.multiply_add(2 if k else 1, term, total)
-            lanes.store(terms, new + row, 0, width, total)
+                total = simd.multiply_add(2 if k else 1, term, total)
+            simd.store(terms, new + row, 0, width, total)
 
 
 @kernel
@@ -97,15 +97,15 @@ def _mix(
     stop: int,
 ) -> None:
     """Add the terms ``first:last`` to the bands. Here each block is one flat row."""
-    zero = lanes.zeros(terms, 32)
+    zero = simd.zeros(terms, 32)
 
     def fill(column: int, count: int) -> None:
         for band in range(len(bands)):
-            total = lanes.load(bands, band, column, count, zero) if first else zero
+            total = simd.load(bands, band, column, count, zero) if first else zero
             for k in range(np.uint64(first), np.uint64(last)):
-                term = lanes.load(terms, k - np.uint64(first), column, count, zero)
-                total = lanes.multiply_add(coefficients[band, k], term, total)
-            lanes.store(bands, band, column, count, total)
+                term = simd.load(terms, k - np.uint64(first), column, count, zero)
+                total = simd.multiply_add(coefficients[band, k], term, total)
+            simd.store(bands, band, column, count, total)
 
     end = stop - (stop - start) % 32
     for column in range(start, end, 32):
@@ -124,18 +124,18 @@ def _shifted(
 ) -> Any:
     """Return a row of ``S`` times the block that starts at ``offset``."""
     (indptr, indices, values), (scale, shift) = matrix, scale_and_shift
-    width, zero, last = len(blank), lanes.from_blank(blank), np.uint64(len(indices) - 1)
+    width, zero, last = len(blank), simd.from_blank(blank), np.uint64(len(indices) - 1)
     total, at = zero, np.uint64(row)
     for entry in range(np.uint64(indptr[at]), np.uint64(indptr[at + np.uint64(1)])):
         if width > 4:
             ahead = min(np.uint64(entry + _LOOK_AHEAD), last)
-            lanes.prefetch(terms, offset + indices[ahead], 0, zero)
-        heard = lanes.load(terms, offset + indices[entry], 0, width, zero)
-        total = lanes.multiply_add(values[entry], heard, total)
-    own = lanes.load(terms, offset + row, 0, width, zero)
-    return lanes.multiply_add(scale, total, lanes.multiply_add(shift, own, zero))
+            simd.prefetch(terms, offset + indices[ahead], 0, zero)
+        heard = simd.load(terms, offset + indices[entry], 0, width, zero)
+        total = simd.multiply_add(values[entry], heard, total)
+    own = simd.load(terms, offset + row, 0, width, zero)
+    return simd.multiply_add(scale, total, simd.multiply_add(shift, own, zero))
 
 
 @inline
 def _negative(values: Any, zero: Any) -> Any:
-    return lanes.multiply_add(-1, values, zero)
+    return simd.multiply_add(-1, values, zero)

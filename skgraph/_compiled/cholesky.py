@@ -7,7 +7,7 @@ parent, that lead to it from its entries in the matrix.
 
 import numpy as np
 
-from skgraph._compiled import lanes
+from skgraph._compiled import simd
 from skgraph._compiled.jit import inline, kernel
 
 _WIDTH = 32
@@ -125,15 +125,15 @@ def _subtract(
     work: np.ndarray,
 ) -> None:
     """Take from ``work`` the last ``tail`` entries of the columns of one run."""
-    zero = lanes.zeros(values, _WIDTH)
+    zero = simd.zeros(values, _WIDTH)
     for offset in range(0, tail, _WIDTH):
         count, summed = min(tail - offset, _WIDTH), zero
         for column in range(np.uint64(first), np.uint64(last + 1)):
             top = starts[column + np.uint64(1)] - tail
             factor = values[0, np.uint64(top)] * pivots[column]
-            part = lanes.load(values, 0, top + offset, count, zero)
-            summed = lanes.multiply_add(factor, part, summed)
-        lanes.store(total, 0, 0, _WIDTH, summed)
+            part = simd.load(values, 0, top + offset, count, zero)
+            summed = simd.multiply_add(factor, part, summed)
+        simd.store(total, 0, 0, _WIDTH, summed)
         top = np.uint64(starts[last + 1] - tail + offset)
         for lane in range(np.uint64(count)):
             work[np.uint32(rows[top + lane])] -= total[0, lane]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skgraph._compiled import lanes
+from skgraph._compiled import simd
 from skgraph._compiled.jit import inline, kernel
 
 _WIDTH, _PIVOTS = 16, 4
@@ -79,16 +79,16 @@ def _sweep(block: np.ndarray) -> None:
 @inline
 def _subtract_products(block: np.ndarray, columns: np.ndarray) -> None:
     """Subtract ``columns.T @ columns``, spilling past the diagonal where none reads."""
-    zero = lanes.zeros(block, _WIDTH)
+    zero = simd.zeros(block, _WIDTH)
     for j in range(0, len(block), _WIDTH):
-        a = lanes.load(columns, 0, j, _WIDTH, zero)
-        b = lanes.load(columns, 1, j, _WIDTH, zero)
-        c = lanes.load(columns, 2, j, _WIDTH, zero)
-        d = lanes.load(columns, 3, j, _WIDTH, zero)
+        a = simd.load(columns, 0, j, _WIDTH, zero)
+        b = simd.load(columns, 1, j, _WIDTH, zero)
+        c = simd.load(columns, 2, j, _WIDTH, zero)
+        d = simd.load(columns, 3, j, _WIDTH, zero)
         for i in range(j, len(block)):
-            total = lanes.load(block, i, j, _WIDTH, zero)
-            total = lanes.multiply_add(-columns[0, i], a, total)
-            total = lanes.multiply_add(-columns[1, i], b, total)
-            total = lanes.multiply_add(-columns[2, i], c, total)
-            total = lanes.multiply_add(-columns[3, i], d, total)
-            lanes.store(block, i, j, _WIDTH, total)
+            total = simd.load(block, i, j, _WIDTH, zero)
+            total = simd.multiply_add(-columns[0, i], a, total)
+            total = simd.multiply_add(-columns[1, i], b, total)
+            total = simd.multiply_add(-columns[2, i], c, total)
+            total = simd.multiply_add(-columns[3, i], d, total)
+            simd.store(block, i, j, _WIDTH, total)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skgraph._compiled import lanes
+from skgraph._compiled import simd
 from skgraph._compiled.jit import kernel
 
 # What one entry costs here, in multiply-adds of a dense product.
@@ -12,13 +12,13 @@ COST = 32
 @kernel
 def project_heads(x: np.ndarray, vectors: np.ndarray, out: np.ndarray) -> None:
     """Set ``out`` to the dot product of each head's columns with its vector."""
-    (n_heads, width), zero = vectors.shape, lanes.zeros(x, 16)
+    (n_heads, width), zero = vectors.shape, simd.zeros(x, 16)
     for row in range(len(out)):
         for head in range(n_heads):
             total = x.dtype.type(0)
             for i in range(0, width, 16):
-                part = lanes.load(x, row, head * width + i, width - i, zero)
-                total += lanes.dot(part, lanes.load(vectors, head, i, width - i, zero))
+                part = simd.load(x, row, head * width + i, width - i, zero)
+                total += simd.dot(part, simd.load(vectors, head, i, width - i, zero))
             out[row, head] = total
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from skgraph._compiled import lanes
+from skgraph._compiled import simd
 from skgraph._compiled.jit import inline, kernel
 from skgraph._compiled.omp import NEGLIGIBLE, back_substitute, extend, strongest
 
@@ -48,7 +48,7 @@ def weighted_squares(
     """Set ``out[i, b]`` to ``g_b(L)[i] ** 2 @ weights``, for each band and some i."""
     patch = _new_patch(len(weights), series.shape[1] - 1)
     (nodes, _, terms), squares = patch, np.empty(len(weights))
-    zero, n_signals = lanes.zeros(weights, _WIDTH), weights.shape[1]
+    zero, n_signals = simd.zeros(weights, _WIDTH), weights.shape[1]
     for centre in centres:
         count = _spread(operator, patch, _add(patch, 0, centre, 1.0))
         for band in range(len(series)):
@@ -57,9 +57,9 @@ def weighted_squares(
             for first in range(0, n_signals, _WIDTH):
                 width, total = min(n_signals - first, _WIDTH), zero
                 for place in range(count):
-                    row = lanes.load(weights, nodes[place], first, width, zero)
-                    total = lanes.multiply_add(squares[place], row, total)
-                lanes.store(out[centre], band, first, width, total)
+                    row = simd.load(weights, nodes[place], first, width, zero)
+                    total = simd.multiply_add(squares[place], row, total)
+                simd.store(out[centre], band, first, width, total)
 
 
 @kernel

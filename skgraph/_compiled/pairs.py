@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from skgraph._compiled import lanes
+from skgraph._compiled import simd
 from skgraph._compiled.jit import empty, kernel
 
 N_PATH_SUMS = 5
@@ -45,14 +45,14 @@ def path_sums(
     ``seen`` comes from `new_scratch`. A node's row holds only while it bears the latest
     stamp, so nothing needs wiping, and a call costs what its pairs reach.
     """
-    zero = lanes.zeros(seen, 1)
+    zero = simd.zeros(seen, 1)
     ends, values = indices.reshape(-1, 1), weights.reshape(-1, 1)
 
     def expect(node: int) -> None:
         """Ask for a node's arcs, since waiting for memory takes most of the time."""
-        lanes.prefetch(ends, indptr[node], 0, zero)
-        lanes.prefetch(values, indptr[node], 0, zero)
-        lanes.prefetch(shares, node, 0, zero)
+        simd.prefetch(ends, indptr[node], 0, zero)
+        simd.prefetch(values, indptr[node], 0, zero)
+        simd.prefetch(shares, node, 0, zero)
 
     def meet(node: Any, stamp: float, weight: float) -> None:
         seen[node, 0], seen[node, 1] = stamp, weight
@@ -70,7 +70,7 @@ def path_sums(
                 for j in range(indptr[near], indptr[near + 1]):
                     far, path = np.uint32(indices[j]), weight * weights[j]
                     ahead = indices[min(j + 2 * _LOOK_AHEAD, len(indices) - 1)]
-                    lanes.prefetch(seen, ahead, 0, zero)
+                    simd.prefetch(seen, ahead, 0, zero)
                     if seen[far, 0] != stamp:
                         meet(far, stamp, 0.0)
                     seen[far, 2] += path
@@ -153,15 +153,15 @@ def dense_dots(
     x: np.ndarray, pairs: np.ndarray, out: np.ndarray, start: int, stop: int
 ) -> None:
     """Set ``out`` to the product of each pair's two rows of ``x``."""
-    zero, width = lanes.zeros(x, 32), x.shape[1]
+    zero, width = simd.zeros(x, 32), x.shape[1]
     for row in range(start, stop):
         total, ahead = 0.0, min(row + _LOOK_AHEAD, stop - 1)
         for column in range(0, width, 32):
-            lanes.prefetch(x, pairs[ahead, 0], column, zero)
-            lanes.prefetch(x, pairs[ahead, 1], column, zero)
-            left = lanes.load(x, pairs[row, 0], column, width - column, zero)
-            right = lanes.load(x, pairs[row, 1], column, width - column, zero)
-            total += lanes.dot(left, right)
+            simd.prefetch(x, pairs[ahead, 0], column, zero)
+            simd.prefetch(x, pairs[ahead, 1], column, zero)
+            left = simd.load(x, pairs[row, 0], column, width - column, zero)
+            right = simd.load(x, pairs[row, 1], column, width - column, zero)
+            total += simd.dot(left, right)
         out[row] = total
 
 
@@ -170,20 +170,20 @@ def dense_dots_gradient(
     x: np.ndarray, pairs: np.ndarray, slopes: np.ndarray, out: np.ndarray
 ) -> None:
     """Set ``out`` to the gradient in ``x`` of ``slopes @ dense_dots(x, pairs)``."""
-    zero, width = lanes.zeros(x, 32), x.shape[1]
+    zero, width = simd.zeros(x, 32), x.shape[1]
     out[:] = 0
     for row in range(len(pairs)):
         for end in range(2):
             node, other = pairs[row, end], pairs[row, 1 - end]
             ahead = pairs[min(row + _LOOK_AHEAD, len(pairs) - 1), end]
             for column in range(0, width, 32):
-                lanes.prefetch(x, ahead, column, zero)
-                lanes.prefetch(out, ahead, column, zero)
+                simd.prefetch(x, ahead, column, zero)
+                simd.prefetch(out, ahead, column, zero)
                 count = width - column
-                total = lanes.load(out, node, column, count, zero)
-                partner = lanes.load(x, other, column, count, zero)
-                total = lanes.multiply_add(slopes[row], partner, total)
-                lanes.store(out, node, column, count, total)
+                total = simd.load(out, node, column, count, zero)
+                partner = simd.load(x, other, column, count, zero)
+                total = simd.multiply_add(slopes[row], partner, total)
+                simd.store(out, node, column, count, total)
 
 
 @kernel
@@ -200,10 +200,10 @@ def head_loss(
     """
     inner, inner_bias, outer, outer_bias = head
     n_pairs, width = evidence.shape
-    zero = lanes.zeros(inner, HEAD_UNITS)
+    zero = simd.zeros(inner, HEAD_UNITS)
 
     def get(array: np.ndarray, row: int) -> Any:
-        return lanes.load(array, row, 0, HEAD_UNITS, zero)
+        return simd.load(array, row, 0, HEAD_UNITS, zero)
 
     # A unit's output is linear in the evidence wherever it is active, so one sum over
     # those pairs, with a last row for the bias, gives the gradients of both layers.
@@ -215,12 +215,12 @@ def head_loss(
         for row in rows:
             total = get(weights, width)
             for k in range(width):
-                total = lanes.multiply_add(evidence[row, k], get(weights, k), total)
-            lanes.store(units, row - start, 0, HEAD_UNITS, total)
+                total = simd.multiply_add(evidence[row, k], get(weights, k), total)
+            simd.store(units, row - start, 0, HEAD_UNITS, total)
         for i in range(len(flat)):
             flat[i] = np.float32(0) if flat[i] < 0 else flat[i]  # NaN stays in sight
         for row in rows:
-            odds[row] += lanes.dot(get(units, row - start), get(outer, 0))
+            odds[row] += simd.dot(get(units, row - start), get(outer, 0))
             odds[row] += outer_bias[0]
         for row in rows:
             own, small = odds[row], np.exp(-abs(odds[row]))
@@ -233,8 +233,8 @@ def head_loss(
             total = get(sums, k)
             for row in rows:
                 slope = slopes[row] * evidence[row, k] if k < width else slopes[row]
-                total = lanes.multiply_add(slope, get(units, row - start), total)
-            lanes.store(sums, k, 0, HEAD_UNITS, total)
+                total = simd.multiply_add(slope, get(units, row - start), total)
+            simd.store(sums, k, 0, HEAD_UNITS, total)
     first, second = (sums * outer).T, (sums * weights).sum(axis=0).reshape(1, -1)
     last = np.full(1, slopes.sum())
     return loss, slopes, (first[:, :-1].copy(), first[:, -1:].copy(), second, last)
@@ -252,16 +252,16 @@ def tiled_product(
     stop: int,
 ) -> None:
     """Set rows of ``out`` to ``matrix @ x``, given its column tiles, stacked."""
-    zero, width = lanes.zeros(x, 32), x.shape[1]
+    zero, width = simd.zeros(x, 32), x.shape[1]
 
     def add(offset: int, column: int, count: int) -> None:
         part, ends = x[offset:], indptr[offset // tile * len(out) :]
         for row in range(start, stop):
-            total = lanes.load(out, row, column, count, zero) if offset else zero
+            total = simd.load(out, row, column, count, zero) if offset else zero
             for i in range(np.uint64(ends[row]), np.uint64(ends[row + 1])):
-                heard = lanes.load(part, indices[i], column, count, zero)
-                total = lanes.multiply_add(values[i], heard, total)
-            lanes.store(out, row, column, count, total)
+                heard = simd.load(part, indices[i], column, count, zero)
+                total = simd.multiply_add(values[i], heard, total)
+            simd.store(out, row, column, count, total)
 
     for offset in range(0, len(x), tile):
         for column in range(0, width - 31, 32):

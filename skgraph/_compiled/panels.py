@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skgraph._compiled import lanes
+from skgraph._compiled import simd
 from skgraph._compiled.jit import kernel
 
 PANEL = 16
@@ -21,22 +21,22 @@ def solve_panel(
 
     The first three arrays hold what lies below the unit diagonal of F, by columns.
     """
-    zero = lanes.zeros(out, PANEL)
+    zero = simd.zeros(out, PANEL)
     for node in range(len(x)):
-        lanes.store(out, node, 0, PANEL, lanes.load(x, node, 0, PANEL, zero))
+        simd.store(out, node, 0, PANEL, simd.load(x, node, 0, PANEL, zero))
     for node in range(len(x)):
-        known = lanes.load(out, node, 0, PANEL, zero)
+        known = simd.load(out, node, 0, PANEL, zero)
         for entry in range(np.uint64(indptr[node]), np.uint64(indptr[node + 1])):
-            later = lanes.load(out, indices[entry], 0, PANEL, zero)
-            later = lanes.multiply_add(-values[entry], known, later)
-            lanes.store(out, indices[entry], 0, PANEL, later)
+            later = simd.load(out, indices[entry], 0, PANEL, zero)
+            later = simd.multiply_add(-values[entry], known, later)
+            simd.store(out, indices[entry], 0, PANEL, later)
     for node in range(len(x) - 1, -1, -1):
-        total = lanes.load(out, node, 0, PANEL, zero)
-        total = lanes.multiply_add(inverse_pivots[node], total, zero)
+        total = simd.load(out, node, 0, PANEL, zero)
+        total = simd.multiply_add(inverse_pivots[node], total, zero)
         for entry in range(np.uint64(indptr[node]), np.uint64(indptr[node + 1])):
-            later = lanes.load(out, indices[entry], 0, PANEL, zero)
-            total = lanes.multiply_add(-values[entry], later, total)
-        lanes.store(out, node, 0, PANEL, total)
+            later = simd.load(out, indices[entry], 0, PANEL, zero)
+            total = simd.multiply_add(-values[entry], later, total)
+        simd.store(out, node, 0, PANEL, total)
 
 
 @kernel
@@ -44,15 +44,15 @@ def deflate_panel(
     panel: np.ndarray, unit: np.ndarray, factor: float, plus: np.ndarray
 ) -> None:
     """Add ``factor * plus`` to ``panel``, then remove the direction ``unit``."""
-    overlap = zero = lanes.zeros(panel, PANEL)
+    overlap = zero = simd.zeros(panel, PANEL)
     for node in range(len(panel)):
-        row = lanes.load(panel, node, 0, PANEL, zero)
+        row = simd.load(panel, node, 0, PANEL, zero)
         if factor:
-            added = lanes.load(plus, node, 0, PANEL, zero)
-            row = lanes.multiply_add(factor, added, row)
-            lanes.store(panel, node, 0, PANEL, row)
-        overlap = lanes.multiply_add(unit[node], row, overlap)
+            added = simd.load(plus, node, 0, PANEL, zero)
+            row = simd.multiply_add(factor, added, row)
+            simd.store(panel, node, 0, PANEL, row)
+        overlap = simd.multiply_add(unit[node], row, overlap)
     for node in range(len(panel)):
-        row = lanes.load(panel, node, 0, PANEL, zero)
-        row = lanes.multiply_add(-unit[node], overlap, row)
-        lanes.store(panel, node, 0, PANEL, row)
+        row = simd.load(panel, node, 0, PANEL, zero)
+        row = simd.multiply_add(-unit[node], overlap, row)
+        simd.store(panel, node, 0, PANEL, row)

@@ -7,7 +7,7 @@ the registers of AVX-512; with fewer registers than that, BLAS is the better cho
 import numpy as np
 from llvmlite.binding import get_host_cpu_features
 
-from skgraph._compiled import lanes
+from skgraph._compiled import simd
 from skgraph._compiled.jit import inline, kernel
 
 WIDTH = 64
@@ -80,20 +80,20 @@ def add_transposed_product(
     out: np.ndarray,
 ) -> None:
     """Add ``matrix.T @ x`` to ``out``, for a matrix too short-lived to transpose."""
-    zero = lanes.zeros(x, 64)
+    zero = simd.zeros(x, 64)
     for row in range(len(x)):
         for column in range(0, x.shape[1], WIDTH):
-            heard = lanes.load(x, row, column, WIDTH, zero)
+            heard = simd.load(x, row, column, WIDTH, zero)
             for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-                total = lanes.load(out, indices[entry], column, WIDTH, zero)
-                total = lanes.multiply_add(values[entry], heard, total)
-                lanes.store(out, indices[entry], column, WIDTH, total)
+                total = simd.load(out, indices[entry], column, WIDTH, zero)
+                total = simd.multiply_add(values[entry], heard, total)
+                simd.store(out, indices[entry], column, WIDTH, total)
 
 
 @inline
 def _product(a: np.ndarray, b: np.ndarray, out: np.ndarray, adds: bool) -> None:
     """Set ``out`` to ``a @ b``, or add that to it."""
-    zero, last = lanes.zeros(b, 64), len(a) - 1
+    zero, last = simd.zeros(b, 64), len(a) - 1
     for column in range(0, b.shape[1], WIDTH):
         for row in range(0, len(a), 4):
             # Past the end, the last row is computed several times over.
@@ -101,20 +101,20 @@ def _product(a: np.ndarray, b: np.ndarray, out: np.ndarray, adds: bool) -> None:
             r2, r3 = np.uint64(min(row + 2, last)), np.uint64(min(row + 3, last))
             t0 = t1 = t2 = t3 = zero
             if adds:
-                t0 = lanes.load(out, r0, column, WIDTH, zero)
-                t1 = lanes.load(out, r1, column, WIDTH, zero)
-                t2 = lanes.load(out, r2, column, WIDTH, zero)
-                t3 = lanes.load(out, r3, column, WIDTH, zero)
+                t0 = simd.load(out, r0, column, WIDTH, zero)
+                t1 = simd.load(out, r1, column, WIDTH, zero)
+                t2 = simd.load(out, r2, column, WIDTH, zero)
+                t3 = simd.load(out, r3, column, WIDTH, zero)
             for k in range(np.uint64(len(b))):
-                weights = lanes.load(b, k, column, WIDTH, zero)
-                t0 = lanes.multiply_add(a[r0, k], weights, t0)
-                t1 = lanes.multiply_add(a[r1, k], weights, t1)
-                t2 = lanes.multiply_add(a[r2, k], weights, t2)
-                t3 = lanes.multiply_add(a[r3, k], weights, t3)
-            lanes.store(out, r0, column, WIDTH, t0)
-            lanes.store(out, r1, column, WIDTH, t1)
-            lanes.store(out, r2, column, WIDTH, t2)
-            lanes.store(out, r3, column, WIDTH, t3)
+                weights = simd.load(b, k, column, WIDTH, zero)
+                t0 = simd.multiply_add(a[r0, k], weights, t0)
+                t1 = simd.multiply_add(a[r1, k], weights, t1)
+                t2 = simd.multiply_add(a[r2, k], weights, t2)
+                t3 = simd.multiply_add(a[r3, k], weights, t3)
+            simd.store(out, r0, column, WIDTH, t0)
+            simd.store(out, r1, column, WIDTH, t1)
+            simd.store(out, r2, column, WIDTH, t2)
+            simd.store(out, r3, column, WIDTH, t3)
 
 
 @inline

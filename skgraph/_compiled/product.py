@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from skgraph._compiled import lanes
+from skgraph._compiled import simd
 from skgraph._compiled.jit import kernel
 
 # What one multiply-add costs here, in multiply-adds of a dense product.
@@ -36,17 +36,17 @@ def sparse_product(
         # Unsigned indices spare numba's test for negative ones.
         for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
             ahead = min(np.uint64(entry + _LOOK_AHEAD), last)
-            lanes.prefetch(x, indices[ahead], column, zero)
-            heard = lanes.load(x, indices[entry], column, count, zero)
-            total = lanes.multiply_add(values[entry], heard, total)
+            simd.prefetch(x, indices[ahead], column, zero)
+            heard = simd.load(x, indices[entry], column, count, zero)
+            total = simd.multiply_add(values[entry], heard, total)
         base = zero
         if len(plus):
-            base = lanes.load(plus, min(row, len(plus) - 1), column, count, zero)
-        lanes.store(out, row, column, count, lanes.multiply_add(factor, total, base))
+            base = simd.load(plus, min(row, len(plus) - 1), column, count, zero)
+        simd.store(out, row, column, count, simd.multiply_add(factor, total, base))
 
-    wide, narrow = lanes.zeros(x, 64), lanes.zeros(x, 16)
+    wide, narrow = simd.zeros(x, 64), simd.zeros(x, 16)
     wide_end, narrow_end = width - width % 64, width - width % 16
-    medium, medium_end = lanes.zeros(x, 32), width - width % 32
+    medium, medium_end = simd.zeros(x, 32), width - width % 32
     for row in range(start, stop):
         for column in range(0, wide_end, 64):
             fill(row, column, 64, wide)

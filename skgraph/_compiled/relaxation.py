@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skgraph._compiled import lanes
+from skgraph._compiled import simd
 from skgraph._compiled.jit import kernel
 
 WIDTH = 8
@@ -26,14 +26,14 @@ def relax(
 
     The dense arrays have ``WIDTH`` columns.
     """
-    zero, last = lanes.zeros(x, WIDTH), np.uint64(len(indices) - 1)
+    zero, last = simd.zeros(x, WIDTH), np.uint64(len(indices) - 1)
     for row in range(start, stop):
-        total = lanes.load(seeds, row, 0, WIDTH, zero)
+        total = simd.load(seeds, row, 0, WIDTH, zero)
         for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
             ahead = min(np.uint64(entry + _LOOK_AHEAD), last)
-            lanes.prefetch(x, indices[ahead], 0, zero)
-            heard = lanes.load(x, indices[entry], 0, WIDTH, zero)
-            total = lanes.multiply_add(values[entry], heard, total)
-        old = lanes.load(older, row, 0, WIDTH, zero)
-        kept = lanes.multiply_add(1 - weight, old, zero)
-        lanes.store(older, row, 0, WIDTH, lanes.multiply_add(weight, total, kept))
+            simd.prefetch(x, indices[ahead], 0, zero)
+            heard = simd.load(x, indices[entry], 0, WIDTH, zero)
+            total = simd.multiply_add(values[entry], heard, total)
+        old = simd.load(older, row, 0, WIDTH, zero)
+        kept = simd.multiply_add(1 - weight, old, zero)
+        simd.store(older, row, 0, WIDTH, simd.multiply_add(weight, total, kept))

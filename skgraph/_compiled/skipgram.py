@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from skgraph._compiled import lanes
+from skgraph._compiled import simd
 from skgraph._compiled.draws import below, draw, random_bits
 from skgraph._compiled.jit import inline, kernel
 
@@ -107,7 +107,7 @@ def update(
 @inline
 def _prefetch(table: np.ndarray, row: int, blank: Any) -> None:
     for column in range(0, table.shape[1], len(blank)):
-        lanes.prefetch(table, row, column, lanes.from_blank(blank))
+        simd.prefetch(table, row, column, simd.from_blank(blank))
 
 
 @inline
@@ -121,13 +121,13 @@ def _score(
     offset: float,
     scores: np.ndarray,
 ) -> None:
-    width, zero = len(blank), lanes.from_blank(blank)
+    width, zero = len(blank), simd.from_blank(blank)
     for column in range(0, moving.shape[1], width):
-        own = lanes.load(moving, node, column, width, zero)
+        own = simd.load(moving, node, column, width, zero)
         for i in range(np.uint64(count)):
-            other = lanes.load(fixed, others[i], column, width, zero)
+            other = simd.load(fixed, others[i], column, width, zero)
             so_far = scores[i] if column else np.float32(offset)
-            scores[i] = so_far + lanes.dot(own, other)
+            scores[i] = so_far + simd.dot(own, other)
 
 
 @inline
@@ -142,22 +142,22 @@ def _move(
     step: np.ndarray,
 ) -> None:
     """Add the other rows, times their slopes, to the node's: within `_MAX_SHIFT`."""
-    width, zero = len(blank), lanes.from_blank(blank)
+    width, zero = len(blank), simd.from_blank(blank)
     square = total = np.float32(0)
     for column in range(0, moving.shape[1], width):
         change, total = zero, np.float32(0)
         for i in range(np.uint64(count)):
-            other = lanes.load(fixed, others[i], column, width, zero)
-            change = lanes.multiply_add(slopes[i], other, change)
+            other = simd.load(fixed, others[i], column, width, zero)
+            change = simd.multiply_add(slopes[i], other, change)
             total += abs(slopes[i])
-        lanes.store(step, 0, column, width, change)
-        square += lanes.dot(change, change)
+        simd.store(step, 0, column, width, change)
+        square += simd.dot(change, change)
     allowed = _MAX_SHIFT * total
     share = allowed / square if square > allowed else np.float32(1)
     for column in range(0, moving.shape[1], width):
-        change = lanes.load(step, 0, column, width, zero)
-        own = lanes.load(moving, node, column, width, zero)
-        lanes.store(moving, node, column, width, lanes.multiply_add(share, change, own))
+        change = simd.load(step, 0, column, width, zero)
+        own = simd.load(moving, node, column, width, zero)
+        simd.store(moving, node, column, width, simd.multiply_add(share, change, own))
 
 
 @inline

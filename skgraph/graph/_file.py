@@ -4,7 +4,7 @@ import errno
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -63,6 +63,15 @@ def load_parts(path: Any, *, mmap: bool, verify: bool) -> dict[str, Any]:
     """Return the checked parts of a saved graph."""
     path = os.fsdecode(path)
     source = Source.open(path)
+    with ExitStack() as closing:  # Windows lets nobody replace or delete an open file
+        closing.callback(source.file.close)
+        parts = _read_parts(source, path, mmap, verify)
+        if mmap:
+            closing.pop_all()
+    return parts
+
+
+def _read_parts(source: Source, path: str, mmap: bool, verify: bool) -> dict[str, Any]:
     with _reporting_damage(path):
         archive = Archive(source)
         if archive.header["kind"] != _KIND:

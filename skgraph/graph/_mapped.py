@@ -32,8 +32,7 @@ class Source(os.PathLike[str]):
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> Self:
-        file = open(path, "rb")  # noqa: SIM115
-        return cls(file, [os.path.realpath(path)])
+        return cls(_unbuffered(path), [os.path.realpath(path)])
 
     def map(
         self, offset: int, shape: Any, dtype: DTypeLike, order: Literal["C", "F"] = "C"
@@ -63,6 +62,11 @@ class Source(os.PathLike[str]):
         return _reopen, ([*self.names, own], self.identity)
 
 
+def _unbuffered(path: str | os.PathLike[str]) -> IO[bytes]:
+    """On macOS, mapping /dev/fd/N moves N's offset, which a buffer would not notice."""
+    return open(path, "rb", buffering=0)
+
+
 def _identity(file: int | str) -> tuple[int, ...]:
     status = os.stat(file)
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
@@ -72,7 +76,7 @@ def _reopen(names: list[str], identity: tuple[int, ...]) -> Source:
     for name in names:
         with suppress(OSError):
             if _identity(name) == identity:
-                source = Source(open(name, "rb"), names)  # noqa: SIM115
+                source = Source(_unbuffered(name), names)
                 if source.identity == identity:
                     return source
     raise ValueError(

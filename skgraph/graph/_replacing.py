@@ -34,7 +34,14 @@ def replacing(path: Any) -> Iterator[IO[bytes]]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        os.replace(partial, path)
+        try:
+            os.replace(partial, path)
+        except PermissionError as error:
+            raise PermissionError(
+                f"{path} cannot be replaced ({error.strerror}). Windows refuses that "
+                "while the file is open, as by a graph loaded with mmap=True. Delete "
+                "that graph and the estimators that hold it, or save elsewhere."
+            ) from error
     finally:
         with suppress(FileNotFoundError):
             os.remove(partial)
