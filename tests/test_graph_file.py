@@ -20,13 +20,16 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from skgraph import Graph
-from skgraph.graph import _archive, _file
+from skgraph.graph import _archive, _file, _mapped
 from skgraph.graph._mapped import empty_beside, is_mapped, source_of
 from skgraph.graph._operators import gcn_operator
 from tests.graphs import AWKWARD, random_adjacency
 from tests.stored.write import mixed_graph, saved_graphs
 
 both_ways = pytest.mark.parametrize("mmap", [False, True])
+changes_a_mapped_file = pytest.mark.skipif(
+    os.name == "nt", reason="Windows lets nobody replace or cut a mapped file"
+)
 ADJACENCY = random_adjacency(40, 0, directed=True)
 X = np.random.default_rng(0).random((40, 6), dtype=np.float32)
 NOON = dt.datetime(2020, 10, 25, 2, 30, fold=1, tzinfo=ZoneInfo("Europe/Zurich"))
@@ -150,6 +153,7 @@ def test_bad_paths(tmp_path):
         Graph.load(tmp_path / "absent")
 
 
+@changes_a_mapped_file
 def test_a_mapped_graph_outlives_its_file(path):
     GRAPHS["dense"].save(path)
     mapped = Graph.load(path, mmap=True)
@@ -271,6 +275,7 @@ def test_read_only_maps_stay_in_their_files(order, tmp_path):
         Graph(np.eye(2), features=features)
 
 
+@changes_a_mapped_file
 def test_other_maps_are_copied(tmp_path):
     old = on_disk(X, tmp_path / "X.npy")
     writable = np.load(tmp_path / "X.npy", mmap_mode="r+")
@@ -280,6 +285,7 @@ def test_other_maps_are_copied(tmp_path):
     assert_array_equal(Graph(ADJACENCY, features=old).features, X)
 
 
+@changes_a_mapped_file
 def test_writing_to_a_mapped_file_is_noticed(tmp_path):
     graph = Graph(ADJACENCY, features=on_disk(X, tmp_path / "X.npy"))
     np.save(tmp_path / "X.npy", X[:2])
@@ -334,6 +340,7 @@ def test_wide_indices_make_no_other_graph(tmp_path):
     assert graph._fingerprint == Graph(ADJACENCY)._fingerprint
 
 
+@changes_a_mapped_file
 def test_a_kept_operator_is_not_read_from_a_file_that_was_cut(tmp_path):
     matrix = mapped_matrix(tmp_path)
     graph = Graph(matrix)
@@ -392,3 +399,45 @@ def test_loading_holds_the_arcs_once(path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.5 * path.stat().st_size
+
+
+@pytest.mark.parametrize("verify", [False, True])
+@pytest.mark.parametrize("name", GRAPHS)
+def test_mapping_where_descriptors_share_their_offset(name, verify, path, monkeypatch):
+    """Opening /dev/fd/N makes a new descriptor on Linux, and a duplicate on macOS."""
+
+    def as_on_macos(file, *args, real=open, **kwargs):
+        if isinstance(file, str) and file.startswith("/dev/fd/"):
+            file = os.dup(int(file.removeprefix("/dev/fd/")))
+        return real(file, *args, **kwargs)
+
+    GRAPHS[name].save(path)
+    monkeypatch.setattr("builtins.open", as_on_macos)
+    assert_same_graph(Graph.load(path, mmap=True, verify=verify), GRAPHS[name])
+
+
+def test_a_file_is_left_open_only_if_it_is_mapped(path, monkeypatch):
+    """Windows lets nobody replace or delete an open file."""
+    sources, real = [], _mapped.Source.open
+    monkeypatch.setattr(
+        _mapped.Source, "open", lambda name: sources.append(real(name)) or sources[-1]
+    )
+    path.write_bytes(b"damaged")
+    with pytest.raises(ValueError, match="is damaged"):
+        Graph.load(path, mmap=True)
+    GRAPHS["dense"].save(path)
+    Graph.load(path)
+    Graph.load(path, mmap=True)
+    assert [source.file.closed for source in sources] == [True, True, False]
+
+
+def test_a_file_that_windows_holds_is_kept(path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    GRAPHS["dense"].save(path)
+    monkeypatch.setattr(os, "replace", refuse)
+    with pytest.raises(PermissionError, match="denied.*mmap=True.*save elsewhere"):
+        GRAPHS["star"].save(path)
+    assert list(path.parent.iterdir()) == [path]
+    assert_same_graph(Graph.load(path), GRAPHS["dense"])
