@@ -7,6 +7,7 @@ import pickle
 import sys
 from pathlib import Path
 
+import llvmlite.binding as llvm
 import numba
 import numpy as np
 from scipy import sparse
@@ -20,6 +21,14 @@ WIDTHS = [*range(1, 19), 31, 33, 47, 64, 127]
 MATRIX = sparse.csr_array(np.random.default_rng(0).poisson(1, (9, 9)), dtype="f4")
 PAIRS = np.column_stack(MATRIX.tocoo().coords)
 COUNTS = range(-2, 20)
+MASKED_LOAD = """
+declare <64 x float> @llvm.masked.load.v64f32.p0(ptr, i32, <64 x i1>, <64 x float>)
+define <64 x float> @load(ptr %at, <64 x i1> %mask, <64 x float> %rest) {
+  %x = call <64 x float> @llvm.masked.load.v64f32.p0(
+    ptr %at, i32 1, <64 x i1> %mask, <64 x float> %rest)
+  ret <64 x float> %x
+}
+"""
 
 
 def features(width):
@@ -46,6 +55,12 @@ def move(source, row, count, target):
     simd.store(target, 1, 0, count, vector)
 
 
+@numba.njit
+def copy_64(source, count, target):
+    vector = simd.load(source, 0, 0, count, simd.zeros(source, 64))
+    simd.store(target, 0, 0, count, vector)
+
+
 def moved(dtype, row, count):
     source = np.arange(1, 1 + 20 * max(count, 1), dtype=dtype).reshape(20, -1)
     target = np.full((2, 24), -1, dtype)
@@ -64,12 +79,32 @@ def products(width):
     return product, heads, dots, scores.ravel()
 
 
+def for_apple_m1(loops):
+    """Return the assembly of each compiled loop, and that of a masked load."""
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    try:
+        target = llvm.Target.from_triple("arm64-apple-darwin")
+    except RuntimeError:
+        return {}
+    machine = target.create_target_machine("apple-m1", codemodel="default")
+    codes = {f.__name__: f.inspect_llvm(f.signatures[0]) for f in loops}
+    found = {}
+    for name, code in (codes | {"masked": MASKED_LOAD}).items():
+        # numba's reference counts have been turned into an x86 instruction by now.
+        module = llvm.parse_assembly(code.replace("@llvm.x86.", "@x86."))
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        found[name] = machine.emit_assembly(module).split("End function")[0]
+    return found
+
+
 if __name__ == "__main__":
     cases = [(t, row, n) for t in ("f4", "f8") for row in (0, 19) for n in COUNTS]
     found = {
         "moves": {case: moved(*case) for case in cases},
         "products": {width: products(width) for width in WIDTHS},
     }
-    loops = move, sparse_product, heads_product, dense_dots, dot_scores
-    found["code"] = {f.__name__: f.inspect_llvm(f.signatures[0]) for f in loops}
+    copy_64(features(3), 3, features(3))
+    loops = copy_64, sparse_product, heads_product, dense_dots, dot_scores
+    found["apple-m1"] = for_apple_m1(loops)
     Path(sys.argv[1]).write_bytes(pickle.dumps(found))

@@ -7,22 +7,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import llvmlite.binding as llvm
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests import generic_cpu
 from tests.generic_cpu import MATRIX, PAIRS, WIDTHS, features
-
-MASKED_LOAD = """
-declare <16 x float> @llvm.masked.load.v16f32.p0(ptr, i32, <16 x i1>, <16 x float>)
-define <16 x float> @load(ptr %at, <16 x i1> %mask, <16 x float> %rest) {
-  %x = call <16 x float> @llvm.masked.load.v16f32.p0(
-    ptr %at, i32 1, <16 x i1> %mask, <16 x float> %rest)
-  ret <16 x float> %x
-}
-"""
 
 
 @pytest.fixture(scope="module")
@@ -58,33 +48,33 @@ def test_a_build_for_a_generic_cpu_equals_numpy(generic):
             assert_allclose(ours, theirs, rtol=1e-5, atol=1e-5)
 
 
-def branches_on_apple_m1(code):
-    """Compile LLVM's portable code; count the branches of the first function."""
-    llvm.initialize_all_targets()
-    llvm.initialize_all_asmprinters()
-    try:
-        target = llvm.Target.from_triple("arm64-apple-darwin")
-    except RuntimeError:
+@pytest.fixture
+def apple_m1(generic):
+    if not generic["apple-m1"]:
         pytest.skip("this llvmlite has no arm64 target")
-    machine = target.create_target_machine(cpu="apple-m1", opt=3)
-    module = llvm.parse_assembly(code)
-    module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    function = machine.emit_assembly(module).split("End function")[0]
-    return len(re.findall(r"^\s+(?:b\.\w+|[ct]bn?z)\s", function, re.MULTILINE))
+    return generic["apple-m1"]
 
 
-def test_apple_m1_gets_no_branch_for_each_lane(generic):
-    """Two loads or stores of 16 lanes take fewer branches than one masked load."""
-    emulated = branches_on_apple_m1(MASKED_LOAD)
-    assert branches_on_apple_m1(generic["code"]["move"]) < 16 <= emulated
+def n_branches(assembly):
+    return len(re.findall(r"^\s+(?:b\.\w+|[ct]bn?z)\s", assembly, re.MULTILINE))
+
+
+def n_lane_moves(assembly):
+    return len(re.findall(r"^\s+(?:ld1|st1)\.s\s.*\}\[\d\]", assembly, re.MULTILINE))
+
+
+def test_apple_m1_gets_no_branch_for_each_lane(apple_m1):
+    """A load and a store of 64 lanes take fewer branches than one masked load."""
+    assert n_branches(apple_m1["copy_64"]) < 48
+    assert n_branches(apple_m1["masked"]) >= 64
 
 
 @pytest.mark.parametrize(
     "loop", ["sparse_product", "heads_product", "dense_dots", "dot_scores"]
 )
-def test_loops_compile_for_apple_m1_without_masked_moves(loop, generic):
-    assert not re.search(r"llvm\.masked\.(load|store)", generic["code"][loop])
-    assert branches_on_apple_m1(generic["code"][loop]) > 0
+def test_loops_on_apple_m1_move_whole_vectors(loop, apple_m1):
+    assert re.search(r"(fmla|fmul)\.4s", apple_m1[loop])
+    assert n_lane_moves(apple_m1[loop]) == 0 < n_lane_moves(apple_m1["masked"])
 
 
 def test_masked_moves_are_kept_where_the_cpu_has_them():

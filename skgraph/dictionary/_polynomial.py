@@ -76,7 +76,8 @@ class Polynomials(Family):
         """A and b of ``A w <= b``, which bounds -g, g, -sum(g) and sum(g) on a grid."""
         each, ones = np.eye(self.n_kernels), np.ones(self.n_kernels)
         terms = on_grid(np.eye(self.order + 1), _POINTS_PER_DEGREE * self.order).T
-        limits = sparse.kron(np.vstack([-each, each, -ones, ones]), terms, "csc")
+        signs = sparse.coo_array(np.vstack([-each, each, -ones, ones]))
+        limits = sparse.kron(signs, terms, "csc")
         limits.eliminate_zeros()
         limits.resize(limits.shape[0], limits.shape[1] + self.n_kernels)
         # Between its points a polynomial exceeds them by the inverse of this at most.
