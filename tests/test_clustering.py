@@ -3,7 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from scipy import sparse
+from scipy import linalg, sparse
 from sklearn import cluster
 from sklearn.datasets import make_blobs, make_circles, make_moons
 from sklearn.feature_extraction.image import img_to_graph
@@ -30,7 +30,7 @@ def blocks(sizes, probabilities):
 
 
 def cliques(*sizes):
-    return sparse.block_diag([1 - np.eye(size) for size in sizes], "csr")
+    return sparse.csr_array(linalg.block_diag(*(1 - np.eye(size) for size in sizes)))
 
 
 # What k-means reaches on unit rows of SpectralEmbedding.

@@ -68,6 +68,8 @@ def test_the_site_builds_and_its_examples_run(checkout):
 
 @pytest.mark.parametrize("page", [*filter(code_of, PAGES)], ids=lambda p: p.name)
 def test_the_code_on_a_page_runs(page):
+    if "sknetwork" in code_of(page):
+        pytest.importorskip("sknetwork")
     exec(compile(code_of(page), page.name, "exec"), {"__name__": "page"})
 
 

@@ -78,7 +78,7 @@ def test_results_repeat_and_leave_the_global_random_state_alone():
 
 @pytest.mark.parametrize("n_components", [1, 2])
 def test_three_triangles_are_told_apart_and_keep_their_shape(n_components):
-    embedding = embed(sparse.block_diag([TRIANGLE] * 3), n_components)
+    embedding = embed(sparse.block_diag([sparse.coo_array(TRIANGLE)] * 3), n_components)
     assert adjusted_rand_score(np.arange(9) // 3, clusters(embedding, 3)) == 1
     assert len(np.unique(embedding.round(6), axis=0)) >= 3 * (n_components + 1)
 
@@ -86,7 +86,8 @@ def test_three_triangles_are_told_apart_and_keep_their_shape(n_components):
 @pytest.mark.parametrize("n_components", range(1, 8))
 def test_every_count_of_columns_works_with_isolated_nodes(n_components):
     embedding = embed(
-        sparse.block_diag([TRIANGLE, [[0]], TRIANGLE, [[0]]]), n_components
+        sparse.block_diag([sparse.coo_array(TRIANGLE), [[0]], TRIANGLE, [[0]]]),
+        n_components,
     )
     assert np.linalg.matrix_rank(np.c_[np.ones(8), embedding]) == n_components + 1
 

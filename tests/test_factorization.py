@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import sparse
+from scipy import linalg, sparse
 from sklearn.preprocessing import normalize
 
 from skgraph import FactorizationEmbedding, Graph
@@ -106,7 +106,7 @@ def test_strays_take_up_no_column_and_find_their_own():
 @pytest.mark.parametrize("similarity", SIMILARITIES)
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=12), st.integers(1, 20))
 def test_only_isolated_nodes_get_zeros(similarity, sizes, n_components):
-    weights = sparse.block_diag([1 - np.eye(size) for size in [3, *sizes]]).toarray()
+    weights = linalg.block_diag(*(1 - np.eye(size) for size in [3, *sizes]))
     model = fit(weights, similarity=similarity, n_components=n_components)
     assert (model.embedding_.any(axis=1) == weights.any(axis=1)).all()
     assert model.singular_values_.shape == (n_components,)
@@ -117,7 +117,7 @@ def test_large_components_get_columns_of_their_own():
     # In one SVD the ring's many large singular values would leave the other one column.
     parts = dense(nx.gnp_random_graph(200, 0.1, seed=0)), dense(nx.cycle_graph(200))
     settings = {"n_iter": 30, "normalize": False}
-    vectors = fit(sparse.block_diag(parts), n_components=16, **settings).embedding_
+    vectors = fit(linalg.block_diag(*parts), n_components=16, **settings).embedding_
     alone = fit(parts[0], n_components=8, **settings).embedding_
     assert not (vectors[:200] @ vectors[200:].T).any()
     assert_allclose(vectors[:200] @ vectors[:200].T, alone @ alone.T, atol=1e-5)

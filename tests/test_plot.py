@@ -76,7 +76,7 @@ def test_awkward_graphs_without_coordinates(adjacency, value):
 
 
 def test_the_spring_layout_is_repeatable_and_parts_the_clusters():
-    graph = sparse.block_diag([np.ones((50, 50))] * 2).tolil()
+    graph = sparse.block_diag([sparse.coo_array(np.ones((50, 50)))] * 2).tolil()
     graph[0, 50] = 1
     first, second = (plot.labels(graph, np.ones(100)).collections[0] for _ in range(2))
     assert_allclose(first.get_offsets(), second.get_offsets())

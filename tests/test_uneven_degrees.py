@@ -69,7 +69,9 @@ def test_outliers_under_a_gaussian_kernel_stay_within_the_embedding():
 
 
 def test_outliers_do_not_shrink_their_component_to_a_point():
-    graph = sparse.block_diag([with_outliers(50, 1e-60), with_outliers(50, 1e-3)] * 2)
+    graph = sparse.block_diag(
+        [sparse.coo_array(with_outliers(50, f)) for f in (1e-60, 1e-3)] * 2
+    )
     shapes = SpectralEmbedding(graph=graph).fit([0]).embedding_.reshape(4, 50, 2)
     sizes = shapes.std(axis=1)
     assert_allclose(sizes[0], sizes[1], rtol=0.05)
