@@ -1,6 +1,7 @@
 import multiprocessing
 import pickle
 import signal
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -329,7 +330,7 @@ def test_fits_in_threads_and_after_a_fork(tiny_blocks):
         results = list(pool.map(fit_default, range(3)))
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(torch.get_num_threads).result() == threads
-    if "fork" in multiprocessing.get_all_start_methods():
+    if sys.platform == "linux":  # Windows cannot fork, and macOS not safely
         with multiprocessing.get_context("fork").Pool(1) as pool:
             results.append(pool.apply_async(fit_default).get(timeout=60))
     for result in results:

@@ -1,5 +1,6 @@
 """Models on a mapped graph equal those on the same graph in memory."""
 
+import os
 import pickle
 import tracemalloc
 
@@ -176,6 +177,7 @@ def test_gaps_in_mapped_features_are_refused(mapped):
         GCNClassifier(graph=graph).fit(IDS, Y)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows lets nobody cut a mapped file")
 def test_a_pickle_holds_the_data_and_a_small_one_can_be_rebound(mapped, tmp_path):
     graph = mapped(GRAPH)
     model = SAGEClassifier(graph=graph, **BRIEF).fit(IDS, Y)

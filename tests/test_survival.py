@@ -47,7 +47,7 @@ def in_another_process(folder):
 
     answer("spawned")
     threads.map_blocks(lambda *_: None, 4, 10**9)  # the pool now has threads to lose
-    if hasattr(os, "fork"):
+    if sys.platform == "linux":  # Windows cannot fork, and macOS not safely
         if not (child := os.fork()):
             faulthandler.dump_traceback_later(60, exit=True)  # shows a deadlock
             threads.map_blocks(lambda *_: None, 4, 10**9)
@@ -76,7 +76,7 @@ def elsewhere(tmp_path_factory):
 
 def test_pickle_joblib_and_clone_in_another_process_and_after_a_fork(elsewhere):
     folder, expected = elsewhere
-    for process in ["spawned", "forked"][: 1 + hasattr(os, "fork")]:
+    for process in ["spawned", "forked"][: 1 + (sys.platform == "linux")]:
         results = pickle.loads((folder / process).read_bytes())
         assert results.keys() == expected.keys()
         for name, outputs in results.items():
