@@ -75,7 +75,7 @@ def moved_fences(fences: Fences, old: Graph, new: Graph, levels: np.ndarray) -> 
 
 
 def usual_range(signals: np.ndarray, graph: Graph) -> tuple[float, float]:
-    """Return bounds a little beyond all but the outliers; infinite if there are none."""
+    """Return bounds a little beyond all but the outliers; infinite without any."""
     kept = without_outliers(signals, graph, learn_fences(signals, graph), at_fit=True)
     low, high = float(np.nanmin(kept)), float(np.nanmax(kept))
     if kept is signals or low == high:
