@@ -87,7 +87,7 @@ def compare(model, data, seconds=epoch_seconds, *, rounds=ROUNDS, ceiling=False)
     import torch.distributed as dist
     from sklearn.base import clone
 
-    from skgraph.neural._fingerprint import fingerprint
+    from skgraph._training.checkpoint.fingerprint import fingerprint
 
     one = clone(model).set_params(graph=data.graph)
     two, is_first = clone(one).set_params(distributed=True), not dist.get_rank()

@@ -29,7 +29,7 @@ def pytest_runtest_setup(item):
 @pytest.fixture
 def torch_path(monkeypatch):
     """Make the CPU run the code that other devices run."""
-    monkeypatch.setattr("skgraph.nn._device.uses_numba", lambda device: False)
+    monkeypatch.setattr("skgraph.nn._ops.device.uses_numba", lambda device: False)
 
 
 @pytest.fixture

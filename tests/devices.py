@@ -55,7 +55,7 @@ class Tape(TorchDispatchMode):
 
 
 class TapeRecorder:
-    """Takes the place of `skgraph.nn._replay.Recorder`."""
+    """Takes the place of `skgraph._training.cuda_graph.Recorder`."""
 
     tapes = ()
     aside = nullcontext

@@ -13,9 +13,9 @@ import numpy as np
 from scipy import sparse
 
 from skgraph._compiled import simd
-from skgraph._compiled.attention import dot_scores, heads_product
-from skgraph._compiled.pairs import dense_dots
-from skgraph._compiled.product import sparse_product
+from skgraph._compiled.linalg.product import sparse_product
+from skgraph._compiled.nn.attention import dot_scores, heads_product
+from skgraph._compiled.nn.pairs import dense_dots
 
 WIDTHS = [*range(1, 19), 31, 33, 47, 64, 127]
 MATRIX = sparse.csr_array(np.random.default_rng(0).poisson(1, (9, 9)), dtype="f4")

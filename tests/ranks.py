@@ -40,9 +40,9 @@ from skgraph import (
     SAGEClassifier,
     SAGEEmbedder,
 )
+from skgraph._training.checkpoint import file as _checkpoint
+from skgraph._training.loaders.batcher import Batcher
 from skgraph.datasets import make_block_model
-from skgraph.neural import _checkpoint
-from skgraph.nn._batch import Batcher
 
 DATA = make_block_model(400, n_features=8, class_sep=2, random_state=0)
 GRAPH, Y = DATA.graph, DATA.target

@@ -11,7 +11,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from skgraph import AutoNodeClassifier, GNNClassifier, Graph, NeighborsGraph, with_graph
 from skgraph.datasets import make_block_model
-from skgraph.neural._portfolio import portfolio
+from skgraph.neural._auto.portfolio import portfolio
 from tests.graphs import communities
 
 GRAPH, Y = communities()
@@ -89,7 +89,7 @@ def test_all_candidates_run_and_the_worse_ones_stop_early():
 def test_a_budget_in_trials_repeats_whatever_the_clock_says(monkeypatch):
     first = auto().fit(IDS, Y).predict_proba(IDS)
     ticks = itertools.count(step=1000.0)
-    monkeypatch.setattr("skgraph.neural._halving.monotonic", lambda: next(ticks))
+    monkeypatch.setattr("skgraph.neural._auto.halving.monotonic", lambda: next(ticks))
     assert_array_equal(auto(n_jobs=1).fit(IDS, Y).predict_proba(IDS), first)
 
 

@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from skgraph import Graph, GraphWaveletTransform, kernels
 from skgraph._compiled.threads import limit_threads
+from skgraph._linalg import series as _series
+from skgraph._linalg.chebyshev import ChebyshevFilters
 from skgraph.graph._laplacians import eigenvalue_bound, laplacian
-from skgraph.spectral import _series
-from skgraph.spectral._chebyshev import ChebyshevFilters
 from skgraph.spectral._estimates import eigenvalue_distribution, top_of_spectrum
 from tests.filter_reference import (
     adjacency_of,

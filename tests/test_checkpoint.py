@@ -43,9 +43,9 @@ from skgraph import (
     SAGEEmbedder,
     split_edges,
 )
+from skgraph._training.checkpoint import file as _checkpoint
+from skgraph._training.checkpoint.fingerprint import fingerprint
 from skgraph.datasets import make_block_model
-from skgraph.neural import _checkpoint
-from skgraph.neural._fingerprint import fingerprint
 from tests.stored import checkpoint
 
 DATA = make_block_model(200, n_features=8, random_state=0)
@@ -459,7 +459,7 @@ import dataclasses, enum, functools, importlib, pathlib, sys, cloudpickle, mine,
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.preprocessing import FunctionTransformer
 from torch_geometric.nn import GCNConv
-from skgraph.neural._fingerprint import fingerprint
+from skgraph._training.checkpoint.fingerprint import fingerprint
 
 Kind = enum.Enum("Kind", "a b")
 @dataclasses.dataclass
@@ -568,5 +568,5 @@ def test_a_fingerprint_does_not_copy_mapped_features(order, tmp_path):
 
 
 def test_an_ordinary_fit_takes_no_fingerprint(monkeypatch):
-    monkeypatch.setattr("skgraph.neural._job.fingerprint", None)
+    monkeypatch.setattr("skgraph._training.run.fingerprint", None)
     assert build(distributed=True).fit(**TRAIN).n_iter_ == 7

@@ -9,11 +9,11 @@ from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import splu
 
-from skgraph._compiled.panels import PANEL, solve_panel
+from skgraph._compiled.linalg.panels import PANEL, solve_panel
+from skgraph._linalg.eigensolver import _rings
+from skgraph._linalg.layout import reordered
+from skgraph._linalg.polynomial_filters import Inverse
 from skgraph.datasets import make_grid, make_sensor_network
-from skgraph.spectral._amplifiers import Inverse
-from skgraph.spectral._eigensolver import _rings
-from skgraph.spectral._layout import reordered
 
 
 def definite(weights):

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.linear_model import LassoLars, orthogonal_mp
 
 from skgraph import GraphDictionaryLearner, kernels
-from skgraph._compiled.omp import strongest_of_rows
+from skgraph._compiled.dictionary.omp import strongest_of_rows
 from skgraph.datasets import make_sensor_network, make_sparse_signals
 from skgraph.dictionary import _omp
 

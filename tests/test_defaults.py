@@ -29,7 +29,7 @@ from skgraph import (
 )
 from skgraph.datasets import make_block_model
 from skgraph.graph import _structure
-from skgraph.neural import _probe
+from skgraph.neural._nodes import probes as _probe
 from tests.registry import each, ring
 
 BLOCKS = make_block_model(1200, n_features=4, class_sep=0, random_state=0)

@@ -16,11 +16,11 @@ from torch_geometric.nn import GraphConv
 import skgraph
 from skgraph import GNNClassifier, Graph
 from skgraph._gpu import devices, product, transfer
+from skgraph._linalg import chebyshev_gpu as _chebyshev_gpu
+from skgraph._training import callbacks as _callbacks
 from skgraph.graph._cache import clear_cache, kept_for
-from skgraph.nn import _callbacks
-from skgraph.nn._catalogue import CONVS
-from skgraph.nn._network import Network
-from skgraph.spectral import _chebyshev_gpu
+from skgraph.nn.conv.catalogue import CONVS
+from skgraph.nn.models.node import Network
 from tests.devices import OneDevice, TapeRecorder
 from tests.graphs import communities, random_adjacency
 
@@ -65,7 +65,7 @@ def test_bags_multiply_like_scipy(density, dtype, monkeypatch):
 
 @pytest.fixture
 def tapes(monkeypatch, torch_path):
-    monkeypatch.setattr("skgraph.nn._replay.Recorder", TapeRecorder)
+    monkeypatch.setattr("skgraph._training.cuda_graph.Recorder", TapeRecorder)
     monkeypatch.setattr(TapeRecorder, "tapes", [])
     return TapeRecorder.tapes
 
@@ -221,7 +221,9 @@ def test_auto_knows_what_a_device_holds_for_each_arc(params, torch_path, monkeyp
         assert fit(**params, **options).batch_size_ is None
     n_bytes = sum(memory.nbytes() for memory in held.values())
     # A quarter of the memory is the limit, so one batch would take twice that.
-    monkeypatch.setattr("skgraph.neural._batching.memory_of", lambda _: 2 * n_bytes)
+    monkeypatch.setattr(
+        "skgraph._training.loaders.sizes.memory_of", lambda _: 2 * n_bytes
+    )
     assert fit(**params, **options).batch_size_ is not None
 
 

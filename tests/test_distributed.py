@@ -12,7 +12,7 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 import skgraph
-from skgraph.nn._ranks import Ranks, _local_gpu
+from skgraph._training.distributed import Ranks, _local_gpu
 from tests import ranks
 from tests.ranks import IDS, SAME_STEPS, TRAIN, Y
 from tests.test_checkpoint import assert_same_fit

@@ -13,12 +13,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skgraph import Graph, _memory
 from skgraph._compiled.threads import limit_threads
+from skgraph._linalg import eigensolver as _eigensolver
+from skgraph._linalg.eigenpairs import Spectrum
+from skgraph._linalg.eigensolver import Eigensolver
+from skgraph._linalg.polynomial_filters import Polynomial, diagonal_bound
 from skgraph.datasets import make_block_model, make_grid, make_sensor_network
 from skgraph.graph._laplacians import LAPLACIANS, eigenvalue_bound, laplacian
-from skgraph.spectral import _eigensolver
-from skgraph.spectral._amplifiers import Polynomial, diagonal_bound
-from skgraph.spectral._eigenpairs import Spectrum
-from skgraph.spectral._eigensolver import Eigensolver
 
 METHODS = ["auto", "dense", "chebyshev", "shift_invert"]
 SYMMETRIC = ["normalized", "combinatorial"]

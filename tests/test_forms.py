@@ -17,8 +17,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from skgraph import GCNClassifier, Graph, LabelSpreading, NeighborsGraph
-from skgraph.graph._ids import as_index
-from skgraph.graph._spelling import find
+from skgraph.graph._convert.ids import as_index
+from skgraph.graph._convert.spelling import find
 from tests.graphs import communities
 
 GRAPH, Y = communities()

@@ -22,10 +22,10 @@ from skgraph import (
     SAGEEmbedder,
     with_graph,
 )
+from skgraph._encoding import scaling as _scaling
+from skgraph._io.mapped import is_mapped
 from skgraph.graph import _operators, clear_cache
-from skgraph.graph._mapped import is_mapped
-from skgraph.neural import _scaling
-from skgraph.nn._catalogue import CONVS
+from skgraph.nn.conv.catalogue import CONVS
 from tests.graphs import AWKWARD, communities, random_adjacency
 
 GRAPH, Y = communities()
@@ -39,8 +39,8 @@ def mapped(tmp_path, monkeypatch):
     """Map a graph, and make it take the paths of a large one."""
     monkeypatch.setattr("skgraph.graph._blocks.BLOCK_ENTRIES", 200)
     monkeypatch.setattr("skgraph.graph._blocks.total_memory", lambda: 128 * 200)
-    monkeypatch.setattr("skgraph.nn._batch.PART_BYTES", 12_000)
-    monkeypatch.setattr("skgraph.neural._scaling._HELD_VALUES", 100)
+    monkeypatch.setattr("skgraph._training.loaders.batcher.PART_BYTES", 12_000)
+    monkeypatch.setattr("skgraph._encoding.scaling._HELD_VALUES", 100)
 
     def load(graph):
         graph.save(tmp_path / "graph.npz")
@@ -113,7 +113,7 @@ def test_large_tables_are_scaled_to_the_same_numbers(dtype, monkeypatch, tiny_bl
 
 
 def test_medians_of_a_long_table(mapped, monkeypatch):
-    monkeypatch.setattr("skgraph.neural._scaling._MEDIAN_ROWS", 20)
+    monkeypatch.setattr("skgraph._encoding.scaling._MEDIAN_ROWS", 20)
     assert_same_model(SAGEClassifier(aggregator="lstm", **BRIEF), GRAPH, mapped)
 
 
@@ -146,9 +146,9 @@ def ring(n_nodes, width, **parts):
 def test_defaults_never_hold_the_features(mapped, monkeypatch):
     graph = mapped(ring(40_000, 200))
     monkeypatch.setattr("skgraph.graph._blocks.BLOCK_ENTRIES", 2**14)
-    monkeypatch.setattr("skgraph.nn._batch.PART_BYTES", 2**21)
-    monkeypatch.setattr("skgraph.neural._scaling._HELD_VALUES", 2**19)
-    monkeypatch.setattr("skgraph.neural._batching._MAPPED_BATCH_BYTES", 2**21)
+    monkeypatch.setattr("skgraph._training.loaders.batcher.PART_BYTES", 2**21)
+    monkeypatch.setattr("skgraph._encoding.scaling._HELD_VALUES", 2**19)
+    monkeypatch.setattr("skgraph._training.loaders.sizes._MAPPED_BATCH_BYTES", 2**21)
     model = GCNClassifier(graph=graph, max_epochs=1, early_stopping=True)
     clone(model).set_params(graph=GRAPH).fit(IDS, Y).predict(IDS)  # loads the loops
     ids = graph.ids()

@@ -12,7 +12,7 @@ from torch_geometric.nn import GATv2Conv
 from skgraph import GNNClassifier, Graph, GraphWaveletTransform
 from skgraph._gpu import transfer
 from skgraph.nn import SparseMatrix, propagate
-from skgraph.nn._catalogue import CONVS
+from skgraph.nn.conv.catalogue import CONVS
 from tests.graphs import communities, random_adjacency
 
 pytestmark = pytest.mark.gpu
@@ -104,7 +104,7 @@ def test_no_step_waits_for_the_gpu(conv, batch_size):
 
     guard = Guard()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("skgraph.nn._callbacks.read_numbers", read_numbers)
+        patch.setattr("skgraph._training.callbacks.read_numbers", read_numbers)
         try:
             fit(conv=conv, batch_size=batch_size, callbacks=[guard])
         finally:

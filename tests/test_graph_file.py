@@ -20,8 +20,10 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from skgraph import Graph
-from skgraph.graph import _archive, _file, _mapped
-from skgraph.graph._mapped import empty_beside, is_mapped, source_of
+from skgraph._io import archive as _archive
+from skgraph._io import mapped as _mapped
+from skgraph._io.mapped import empty_beside, is_mapped, source_of
+from skgraph.graph import _file
 from skgraph.graph._operators import gcn_operator
 from tests.graphs import AWKWARD, random_adjacency
 from tests.stored.write import mixed_graph, saved_graphs

@@ -17,9 +17,9 @@ from sklearn.pipeline import make_pipeline
 from benchmarks import imputation, imputation_peers
 from skgraph import Graph, GraphImputer, NeighborsGraph, with_graph
 from skgraph._compiled.threads import limit_threads
+from skgraph._linalg.conjugate_gradients import conjugate_gradients
 from skgraph.datasets import make_grid, make_sensor_network
 from skgraph.dictionary._imputation._em import conditioned
-from skgraph.spectral._conjugate import conjugate_gradients
 from tests.graphs import AWKWARD, containers
 from tests.test_stored import load
 

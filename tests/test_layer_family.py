@@ -9,8 +9,8 @@ from scipy import sparse
 from torch.testing import assert_close
 
 from skgraph import Graph, nn
-from skgraph.nn._device import own_threads
-from skgraph.nn._norm import BatchNorm
+from skgraph.nn._ops.device import own_threads
+from skgraph.nn._ops.norm import BatchNorm
 from tests.graphs import random_adjacency
 from tests.pyg_twins import by_pyg, by_skgraph
 from tests.test_layers import GRAPHS, edges

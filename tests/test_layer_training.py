@@ -10,8 +10,8 @@ from sklearn.base import clone
 from torch_geometric.nn import GCN2Conv
 
 from skgraph import GATClassifier, GNNClassifier, Graph, SGCClassifier
-from skgraph.nn._catalogue import CONVS
-from skgraph.nn._network import Network
+from skgraph.nn.conv.catalogue import CONVS
+from skgraph.nn.models.node import Network
 from tests.graphs import AWKWARD, communities, random_adjacency
 from tests.test_layers import edges
 

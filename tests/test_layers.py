@@ -7,9 +7,11 @@ from scipy import sparse
 from torch.testing import assert_close
 
 from skgraph import GNNClassifier, Graph
-from skgraph.nn import ChebConv, GCNConv, SparseMatrix, _batch, _network
-from skgraph.nn._catalogue import CONVS
-from skgraph.nn._device import own_threads
+from skgraph._training.loaders import batcher as _batch
+from skgraph.nn import ChebConv, GCNConv, SparseMatrix
+from skgraph.nn._ops.device import own_threads
+from skgraph.nn.conv.catalogue import CONVS
+from skgraph.nn.models import node as _network
 from tests.graphs import AWKWARD, dense, random_adjacency
 
 GRAPHS = {n: a for n, a in AWKWARD.items() if n != "one arc"} | {

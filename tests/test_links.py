@@ -32,11 +32,11 @@ from skgraph import (
     split_edges,
     with_graph,
 )
+from skgraph._training.net import GraphNet
 from skgraph.link._evidence import _GAINS, Evidence
-from skgraph.nn._catalogue import CONVS
-from skgraph.nn._net import GraphNet
-from skgraph.nn._pairs import LinkNet, _dots_gradient, pair_dots
-from skgraph.nn._tiles import TiledCSR
+from skgraph.nn._ops.tiles import TiledCSR
+from skgraph.nn.conv.catalogue import CONVS
+from skgraph.nn.models.link import LinkNet, _dots_gradient, pair_dots
 from tests.graphs import AWKWARD, random_adjacency
 from tests.test_stored import load
 

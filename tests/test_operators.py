@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 
 from skgraph import Graph
 from skgraph.graph import _cache, clear_cache
-from skgraph.graph._hops import ALL, NeighborSampler
 from skgraph.graph._operators import chebyshev_operator, gcn_operator, heard_weights
+from skgraph.graph._sampling import ALL, NeighborSampler
 from tests.graphs import AWKWARD, random_adjacency
 
 

@@ -12,8 +12,8 @@ from sklearn.metrics import accuracy_score, r2_score, recall_score
 from sklearn.model_selection import cross_val_score
 
 from skgraph import GNNClassifier, GNNRegressor, Graph, with_graph
+from skgraph._training.losses import ClassLoss
 from skgraph.datasets import make_block_model
-from skgraph.nn._losses import ClassLoss
 from tests.graphs import AWKWARD, communities
 
 GRAPH, Y = communities()

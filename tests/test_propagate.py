@@ -7,11 +7,12 @@ from scipy import sparse
 from torch.testing import assert_close
 
 from skgraph._compiled.threads import limit_threads, map_blocks
-from skgraph.nn import SparseMatrix, _device, propagate
-from skgraph.nn._adam import Adam
-from skgraph.nn._csr import CompiledCSR, TorchCSR
-from skgraph.nn._dropout import Activation
-from skgraph.nn._sparse import on_device
+from skgraph._training.adam import Adam
+from skgraph.nn import SparseMatrix, propagate
+from skgraph.nn._ops import device as _device
+from skgraph.nn._ops.csr import CompiledCSR, TorchCSR
+from skgraph.nn._ops.dropout import Activation
+from skgraph.nn._ops.sparse import on_device
 
 CPU = torch.device("cpu")
 PATHS = pytest.mark.parametrize("numba", [True, False], ids=["numba", "torch"])

@@ -16,11 +16,11 @@ from sklearn.preprocessing import StandardScaler, normalize
 from torch.testing import assert_close
 
 from skgraph import Graph, NeighborsGraph, SAGEClassifier, SAGEEmbedder, with_graph
+from skgraph._training.objectives import DecorrelationObjective, WalkObjective
 from skgraph.datasets import make_block_model
 from skgraph.graph._structure import structural_features
 from skgraph.nn import SAGEConv, SparseMatrix
-from skgraph.nn._device import own_threads
-from skgraph.nn._objectives import DecorrelationObjective, WalkObjective
+from skgraph.nn._ops.device import own_threads
 from tests.graphs import AWKWARD, communities, dense, random_adjacency
 
 GRAPH, Y = communities()
@@ -73,7 +73,7 @@ def pyg_twin(layer):
 def test_the_layer_equals_pygs(aggregator, shape, path, request, monkeypatch):
     if path:
         request.getfixturevalue(path)
-        monkeypatch.setattr("skgraph.nn._lstm._GROUP_ARCS", 16)
+        monkeypatch.setattr("skgraph.nn.conv.lstm._GROUP_ARCS", 16)
     n_nodes = 600 if path == "tiny_blocks" and aggregator != "lstm" else 30
     adjacency = random_adjacency(n_nodes, 0, 2 / n_nodes, directed=True) > 0
     generator = torch.Generator().manual_seed(0)

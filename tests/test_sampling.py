@@ -12,8 +12,8 @@ from scipy import sparse, stats
 from skorch.callbacks import Checkpoint, EpochScoring
 
 from skgraph import GNNClassifier, Graph
-from skgraph.graph._hops import ALL, NeighborSampler, within_reach
 from skgraph.graph._operators import chebyshev_operator, gcn_operator
+from skgraph.graph._sampling import ALL, NeighborSampler, within_reach
 from tests.graphs import AWKWARD, communities, dense, random_adjacency
 
 GRAPH, Y = communities()
@@ -159,14 +159,14 @@ def test_auto_samples_only_if_what_the_labels_hear_does_not_fit(monkeypatch):
     model = GNNClassifier(graph=Graph(path, features=np.eye(3000, 4)), max_epochs=1)
     ids = np.arange(3000)
     assert model.fit(ids, ids % 2).batch_size_ is None
-    monkeypatch.setattr("skgraph.neural._batching.total_memory", lambda: 10**6)
+    monkeypatch.setattr("skgraph._training.loaders.sizes.total_memory", lambda: 10**6)
     assert model.fit(ids[:20], ids[:20] % 2).batch_size_ is None
     assert model.fit(ids, ids % 2).batch_size_ == 512
     assert model.history_[0, "train_batch_count"] == 6
 
 
 def test_automatic_epochs_count_steps(monkeypatch):
-    monkeypatch.setattr("skgraph.neural._supervised._SAMPLED_STEPS", 24)
+    monkeypatch.setattr("skgraph.neural._nodes.network._SAMPLED_STEPS", 24)
     assert fit(max_epochs="auto", batch_size=10).n_iter_ == 4
 
 

@@ -26,12 +26,12 @@ from skgraph import (
     SpectralEmbedding,
     WaveletDomainAdapter,
 )
+from skgraph._linalg.chebyshev import ChebyshevFilters
+from skgraph._linalg.layout import by_rings
+from skgraph._linalg.nearby import nearby
 from skgraph.datasets import make_block_model, make_sensor_network
 from skgraph.graph._cache import kept_for
 from skgraph.graph._laplacians import LAPLACIANS
-from skgraph.spectral._chebyshev import ChebyshevFilters
-from skgraph.spectral._layout import by_rings
-from skgraph.spectral._nearby import nearby
 
 SENSORS = make_sensor_network(600, random_state=0).graph
 # The last node is isolated.
@@ -98,7 +98,7 @@ def test_reordering_the_nodes_changes_no_bit(monkeypatch):
 
     assert by_rings(WEIGHTS) is None
     plain = results()
-    monkeypatch.setattr("skgraph.spectral._layout._CACHED_NODES", 50)
+    monkeypatch.setattr("skgraph._linalg.layout._CACHED_NODES", 50)
     assert_array_equal(np.sort(order := by_rings(WEIGHTS)), range(601))
     assert by_rings(WEIGHTS[order][:, order]) is None
     assert by_rings(make_block_model(600, random_state=0).graph.adjacency) is None

@@ -19,8 +19,8 @@ from torch_geometric.utils import from_scipy_sparse_matrix
 
 from skgraph import ChebNetSignalClassifier, Graph, NeighborsGraph, with_graph
 from skgraph.datasets import make_grid
-from skgraph.nn._levels import Level, pyramid, with_spectrum
-from skgraph.nn._signal_conv import SignalConv
+from skgraph.nn._ops.coarsening import Level, pyramid, with_spectrum
+from skgraph.nn.conv.signal import SignalConv
 from tests.graphs import AWKWARD, random_adjacency
 
 GRID = make_grid(8, n_neighbors=8).graph
@@ -153,7 +153,7 @@ def test_a_seed_fixes_all_on_any_threads_and_spares_the_global_state():
 def test_a_signal_alone_gets_what_it_gets_among_others(monkeypatch):
     fitted = model().fit(X, Y)
     together = fitted.predict_proba(NEW[:9])
-    monkeypatch.setattr("skgraph.nn._signal_network._CHUNK", 1)
+    monkeypatch.setattr("skgraph.nn.models.signal._CHUNK", 1)
     assert_allclose(fitted.predict_proba(NEW[:9]), together, atol=1e-6)
 
 

@@ -13,7 +13,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from skgraph import GNNClassifier, Graph, NeighborsGraph, SAGEEmbedder
 from skgraph.neural._estimator import NetworkEstimator
-from skgraph.nn._catalogue import CONVS
+from skgraph.nn.conv.catalogue import CONVS
 
 N_NODES = 400
 RNG = np.random.default_rng(0)
@@ -63,7 +63,7 @@ def test_the_surroundings_give_the_whole_graphs_answer(
         asked = LINE[[210, 5]] + 0.3
     method = getattr(model, "predict_proba", model.transform)
     found = method(asked)
-    monkeypatch.setattr("skgraph._base.surroundings._MAX_SHARE", 0)
+    monkeypatch.setattr("skgraph._validation.surroundings._MAX_SHARE", 0)
     assert_allclose(found, method(asked), rtol=1e-5, atol=1e-7)
     assert sizes[0] < 60 < 300 < sizes[1]
 

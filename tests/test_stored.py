@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import skgraph
-from skgraph import _storage
+from skgraph._io import storage as _storage
 from tests.stored.write import FOLDER, frame_of, path_graph, records, saved_graphs
 from tests.test_graph_file import assert_same_graph
 

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from skgraph.neural._scaling import as_numbers
+from skgraph._encoding.scaling import as_numbers
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,8 @@ from skgraph import (
     Node2Vec,
     WaveletDomainAdapter,
 )
+from skgraph._io.mapped import is_mapped
 from skgraph.datasets import make_block_model
-from skgraph.graph._mapped import is_mapped
 from skgraph.graph._weighting import learn_weighting, reweighted
 
 DATA = make_block_model(600, n_classes=3, homophily=0.6, class_sep=3, random_state=0)
@@ -135,7 +135,7 @@ def test_the_order_of_the_nodes_does_not_matter():
 
 def test_a_mapped_graph_stays_on_disk(tmp_path, monkeypatch):
     monkeypatch.setattr("skgraph.graph._weighting.BLOCK_ENTRIES", 500)
-    monkeypatch.setattr("skgraph.graph._similarity._MOST_ENTRIES", 3000)
+    monkeypatch.setattr("skgraph.graph._edge_similarity._MOST_ENTRIES", 3000)
     graph = Graph(weighted("noise"), features=DATA.graph.features)
     graph.save(tmp_path / "graph")
     found = scaled(Graph.load(tmp_path / "graph", mmap=True), ROWS, Y[ROWS])

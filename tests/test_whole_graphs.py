@@ -22,7 +22,7 @@ from torch_geometric.data import Batch, Data, InMemoryDataset
 
 from skgraph import Graph, GraphClassifier, GraphFilter, GraphRegressor, with_graph
 from skgraph.nn import GCNConv
-from skgraph.nn._catalogue import CONVS
+from skgraph.nn.conv.catalogue import CONVS
 from tests.graphs import AWKWARD, random_adjacency
 from tests.test_stored import load
 
@@ -93,7 +93,7 @@ def test_structural_features_and_parts_keep_graphs_apart(monkeypatch):
     model, graphs = fit(BARE), [graph.adjacency for graph in ODD]
     alone = np.vstack([model.predict_proba([graph]) for graph in graphs])
     assert_allclose(model.predict_proba(graphs), alone, atol=1e-6)
-    monkeypatch.setattr("skgraph.nn._collate._PART_SIZE", {"cpu": 7})
+    monkeypatch.setattr("skgraph._training.loaders.graphs._PART_SIZE", {"cpu": 7})
     assert_allclose(model.predict_proba(graphs[::-1]), alone[::-1], atol=1e-6)
 
 
@@ -127,9 +127,9 @@ def test_compiled_gradients_equal_torchs(params, monkeypatch, tiny_blocks):
 
     found, graphs = [], GRAPHS + ODD
     params = params | {"dropout": 0.0, "max_epochs": 1, "callbacks": [Gradients()]}
-    monkeypatch.setattr("skgraph._compiled.perceptron.SUITS_PROCESSOR", True)
+    monkeypatch.setattr("skgraph._compiled.nn.perceptron.SUITS_PROCESSOR", True)
     compiled = fit(graphs, np.arange(len(graphs)) % 3, **params)
-    monkeypatch.setattr("skgraph.nn._device.uses_numba", lambda device: False)
+    monkeypatch.setattr("skgraph.nn._ops.device.uses_numba", lambda device: False)
     plain = fit(graphs, np.arange(len(graphs)) % 3, **params)
     torch.testing.assert_close(*found, atol=1e-5, rtol=1e-3)
     for name, value in compiled.net_.weights().items():

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar, cast
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._storage import restore, store
+from skgraph._io.storage import restore, store
 from skgraph.graph import Graph, NeighborsGraph, as_graph
-from skgraph.graph._parts import is_same_graph
+from skgraph.graph._convert.parts import is_same_graph
 
 _Estimator = TypeVar("_Estimator")
 _Fit = TypeVar("_Fit", bound=Callable[..., Any])

@@ -7,10 +7,16 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
-from skgraph._base.classes import as_labels, encode, find_classes, has_label, narrowed
 from skgraph._base.nodes import NodeEstimator, Nodes
-from skgraph._base.outputs import check_columns, read_indicators
 from skgraph._compat.sklearn import check_sample_weight
+from skgraph._validation.classes import (
+    as_labels,
+    encode,
+    find_classes,
+    has_label,
+    narrowed,
+)
+from skgraph._validation.outputs import check_columns, read_indicators
 
 
 class LabelReader(NodeEstimator):

@@ -11,15 +11,14 @@ from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from skgraph._base.attachment import attach, attached_nodes
 from skgraph._base.estimator import GraphEstimator
-from skgraph._base.forms import DESCRIPTIONS, Form, LentGraph, read_rows
-from skgraph._base.samples import Nodes
-from skgraph._base.surroundings import surroundings
 from skgraph._compat.sklearn import StrOptions
+from skgraph._validation.attachment import attach, attached_nodes
+from skgraph._validation.forms import DESCRIPTIONS, Form, LentGraph, read_rows
+from skgraph._validation.samples import Nodes
+from skgraph._validation.surroundings import surroundings
 from skgraph.graph import Graph, NeighborsGraph, as_graph
-from skgraph.graph._operators import DIRECTIONS
-from skgraph.graph._tables import (
+from skgraph.graph._convert.tables import (
     Table,
     as_named,
     as_table,
@@ -28,6 +27,7 @@ from skgraph.graph._tables import (
     refuse_saved_index,
     stack_rows,
 )
+from skgraph.graph._operators import DIRECTIONS
 
 
 class NodeEstimator(GraphEstimator):

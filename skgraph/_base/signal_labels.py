@@ -6,10 +6,16 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
-from skgraph._base.classes import as_labels, encode, find_classes, has_label, narrowed
-from skgraph._base.samples import SignalRows
 from skgraph._base.signals import SignalEstimator
 from skgraph._compat.sklearn import check_sample_weight
+from skgraph._validation.classes import (
+    as_labels,
+    encode,
+    find_classes,
+    has_label,
+    narrowed,
+)
+from skgraph._validation.samples import SignalRows
 
 
 class SignalClassifier(ClassifierMixin, SignalEstimator):

@@ -9,17 +9,17 @@ from scipy import sparse
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import validate_data
 
-from skgraph._base.columns import (
+from skgraph._base.estimator import GraphEstimator
+from skgraph._compiled.bounds import checked
+from skgraph._memory import require_memory
+from skgraph._validation.columns import (
     NamedSignals,
     column_names,
     positions_of,
     refuse_unnamed,
 )
-from skgraph._base.estimator import GraphEstimator
-from skgraph._compiled.bounds import checked
-from skgraph._memory import require_memory
 from skgraph.graph import Graph, NeighborsGraph, as_graph
-from skgraph.graph._ids import are_positions, examples
+from skgraph.graph._convert.ids import are_positions, examples
 
 FLOATS = (np.float64, np.float32)
 

@@ -9,7 +9,7 @@ from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph._memory import require_memory
-from skgraph.graph._ids import locate_some
+from skgraph.graph._convert.ids import locate_some
 
 # Cosines are held for this many pairs of nodes at a time.
 _BLOCK_PAIRS = 2**23

@@ -9,8 +9,8 @@ from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
+from skgraph._io.atomic import replacing
 from skgraph.datasets._common import check_number
-from skgraph.graph._replacing import replacing
 
 _TIMEOUT_SECONDS = 30  # of silence; a slow download may take as long as it needs
 _PAUSE_SECONDS = 1

@@ -61,9 +61,9 @@ def make_sparse_signals(
     ((10, 100), (10, 400), 40)
     """
     # These load numba, which the other data sets do without.
+    from skgraph._linalg.series import bands_between
     from skgraph.dictionary._family import atoms_of
     from skgraph.dictionary._spaces import Series
-    from skgraph.spectral._series import bands_between
 
     check_number("n_signals", n_signals, 1, integer=True)
     check_number("n_kernels", n_kernels, 1, 64, integer=True)

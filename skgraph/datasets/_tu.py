@@ -18,7 +18,7 @@ from sklearn.utils import Bunch
 from skgraph._memory import require_memory
 from skgraph.datasets._download import read_verified
 from skgraph.graph import Graph
-from skgraph.graph._tables import take_rows
+from skgraph.graph._convert.tables import take_rows
 
 _UPSTREAM = "https://www.chrsmrrs.com/graphkerneldatasets"
 _WHOLE_NUMBERS = ("A", "graph_indicator", "graph_labels", "node_labels", "edge_labels")

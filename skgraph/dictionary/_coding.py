@@ -9,13 +9,13 @@ from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.columns import column_names
-from skgraph._base.outliers import Fences, without_outliers
 from skgraph._base.signals import FLOATS
 from skgraph._compiled.bounds import checked
 from skgraph._compiled.threads import map_blocks
+from skgraph._encoding.outliers import Fences, without_outliers
 from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar
+from skgraph._validation.columns import column_names
 from skgraph.dictionary._atoms import Atoms
 from skgraph.dictionary._fitted import FittedDictionary
 from skgraph.dictionary._lasso import Lasso

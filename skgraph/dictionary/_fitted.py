@@ -15,7 +15,7 @@ from skgraph.dictionary._family import Kernels, responses
 from skgraph.dictionary._readings import ReadingsTransformer
 from skgraph.dictionary._spaces import Eigenbasis, Series, Space
 from skgraph.graph import Graph
-from skgraph.graph._ids import locate_some
+from skgraph.graph._convert.ids import locate_some
 from skgraph.graph._laplacians import degrees, laplacian
 from skgraph.graph._weighting import reweighted
 

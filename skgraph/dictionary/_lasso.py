@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from skgraph._compiled.dictionary.lasso import lasso
 from skgraph._compiled.jit import frozen
-from skgraph._compiled.lasso import lasso
 from skgraph._compiled.threads import map_blocks
 from skgraph.dictionary._atoms import Atoms
 from skgraph.dictionary._omp import Progress

@@ -7,12 +7,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from skgraph._base.constraints import COUNT, N_JOBS, POSITIVE
 from skgraph._base.estimator import GraphEstimator, all_or_nothing
-from skgraph._base.outliers import learn_fences, moved_fences, without_outliers
-from skgraph._base.signal_weights import weighting_for
 from skgraph._compat.sklearn import Interval, StrOptions
-from skgraph._storage import public
+from skgraph._encoding.outliers import learn_fences, moved_fences, without_outliers
+from skgraph._encoding.signal_weights import weighting_for
+from skgraph._io.storage import public
+from skgraph._validation.constraints import COUNT, N_JOBS, POSITIVE
 from skgraph.dictionary._alternation import Alternation, hold_out
 from skgraph.dictionary._coding import SparseCoding
 from skgraph.dictionary._family import Family, Fixed, Kernels, atoms_of, stretched

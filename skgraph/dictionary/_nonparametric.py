@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
+from skgraph._linalg.series import bands_between, evaluate
 from skgraph.dictionary._family import Family, Kernels
 from skgraph.dictionary._problem import Problem
 from skgraph.dictionary._spaces import Eigenbasis
 from skgraph.kernels import Tabulated
-from skgraph.spectral._series import bands_between, evaluate
 
 _START_ORDER = 8
 _GAP_STEPS = 8

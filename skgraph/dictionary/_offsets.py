@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.sparse.linalg import cg
 
 from skgraph.graph import Graph
-from skgraph.graph._ids import are_positions
+from skgraph.graph._convert.ids import are_positions
 from skgraph.graph._laplacians import laplacian
 
 _SWEEPS = 10

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from skgraph._compiled import local, omp
+from skgraph._compiled.dictionary import local, omp
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.threads import limit_blas, map_blocks
 from skgraph._memory import require_memory

@@ -9,10 +9,10 @@ from numpy.polynomial.chebyshev import chebvander
 from scipy import sparse
 from scipy.linalg import block_diag
 
+from skgraph._linalg.series import bands_between, on_grid
 from skgraph.dictionary._family import Family, Kernels
 from skgraph.dictionary._problem import Problem
 from skgraph.kernels import Chebyshev
-from skgraph.spectral._series import bands_between, on_grid
 
 # The solver sees the constraints at this many points for each degree.
 _POINTS_PER_DEGREE = 12

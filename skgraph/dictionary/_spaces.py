@@ -12,18 +12,18 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebmul
 from scipy import sparse
 
-from skgraph._compiled import local
+from skgraph._compiled.dictionary import local
 from skgraph._compiled.jit import frozen
-from skgraph._compiled.product import COST
+from skgraph._compiled.linalg.product import COST
 from skgraph._compiled.threads import map_blocks
+from skgraph._linalg import series as _series
+from skgraph._linalg.chebyshev import ChebyshevFilters
+from skgraph._linalg.layout import by_rings, pattern
+from skgraph._linalg.nearby import nearby
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import laplacian
-from skgraph.spectral import _series
-from skgraph.spectral._chebyshev import ChebyshevFilters
 from skgraph.spectral._estimates import random_signs, top_of_spectrum
 from skgraph.spectral._exact import ExactFilters, diagonalize, require_room
-from skgraph.spectral._layout import by_rings, pattern
-from skgraph.spectral._nearby import nearby
 from skgraph.spectral._thresholding import noise_gains
 
 # The error in a gain, relative to the largest, where a series stands in for a kernel.

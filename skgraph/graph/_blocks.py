@@ -6,10 +6,10 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from skgraph._compiled.arcs import count_columns, scatter_columns
+from skgraph._compiled.graph.edges import count_columns, scatter_columns
 from skgraph._compiled.jit import frozen
+from skgraph._io.mapped import empty_beside, is_mapped
 from skgraph._memory import total_memory
-from skgraph.graph._mapped import empty_beside, is_mapped
 
 BLOCK_ENTRIES = 2**20
 

@@ -14,9 +14,9 @@ from weakref import WeakKeyDictionary
 
 from scipy import sparse
 
+from skgraph._io.mapped import source_of, unchanged
+from skgraph.graph._convert.tables import read_only
 from skgraph.graph._graph import Graph
-from skgraph.graph._mapped import source_of, unchanged
-from skgraph.graph._tables import read_only
 
 MAX_BYTES = 512 * 2**20
 MAX_ENTRIES = 32

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_random_state, check_scalar
 
-from skgraph._compiled.clusters import match
+from skgraph._compiled.graph.clusters import match
 from skgraph._compiled.jit import frozen
 from skgraph.graph._graph import Graph, as_graph
 from skgraph.graph._operators import heard_weights

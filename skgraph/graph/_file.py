@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skgraph._io.archive import Archive, write_archive
+from skgraph._io.file_values import NATIVE, decode, encode, refuse
+from skgraph._io.mapped import Source, unchanged
+from skgraph._io.storage import pack, unpack
 from skgraph._memory import require_memory
-from skgraph._storage import pack, unpack
-from skgraph.graph._archive import Archive, write_archive
-from skgraph.graph._file_values import NATIVE, decode, encode, refuse
-from skgraph.graph._mapped import Source, unchanged
-from skgraph.graph._parts import PARTS, check_parts
+from skgraph.graph._convert.parts import PARTS, check_parts
 
 FILE_VERSION = 1
 

@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skgraph._storage import public, restore, store
-from skgraph.graph import _adjacency, _foreign, _summary
+from skgraph._io.mapped import unchanged
+from skgraph._io.storage import public, restore, store
+from skgraph.graph import _summary
+from skgraph.graph._convert import adjacency as _adjacency
+from skgraph.graph._convert import foreign as _foreign
+from skgraph.graph._convert.ids import as_index, as_nodes, locate, refuse_other_order
+from skgraph.graph._convert.parts import check_sizes, edge_parts, read_parts
+from skgraph.graph._convert.tables import Table, read_only, take_rows
 from skgraph.graph._file import load_parts, save_parts
-from skgraph.graph._ids import as_index, as_nodes, locate, refuse_other_order
-from skgraph.graph._mapped import unchanged
-from skgraph.graph._parts import check_sizes, edge_parts, read_parts
-from skgraph.graph._tables import Table, read_only, take_rows
 
 
 @public

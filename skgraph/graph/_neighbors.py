@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator
 
 from skgraph._compiled.bounds import checked
 from skgraph._compiled.forking import fork_safe_openmp
+from skgraph._io.storage import public, restore, store
 from skgraph._memory import require_memory
-from skgraph._storage import public, restore, store
 from skgraph.graph._graph import Graph
 
 

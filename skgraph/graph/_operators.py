@@ -6,13 +6,13 @@ Those of a mapped adjacency are built in temporary files, and are mapped too.
 import numpy as np
 from scipy import sparse
 
-from skgraph._compiled import arcs
+from skgraph._compiled.graph import edges as arcs
 from skgraph._compiled.jit import frozen
+from skgraph._io.mapped import empty_beside
 from skgraph._memory import require_memory
 from skgraph.graph._blocks import by_rows, transposed
 from skgraph.graph._cache import per_graph
 from skgraph.graph._graph import Graph
-from skgraph.graph._mapped import empty_beside
 
 DIRECTIONS = frozenset({"both", "in", "out"})
 

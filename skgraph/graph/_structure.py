@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from skgraph._compiled.arcs import count_triangles
+from skgraph._compiled.graph.edges import count_triangles
 from skgraph._compiled.jit import frozen
 from skgraph._memory import require_memory
 from skgraph.graph._blocks import cut

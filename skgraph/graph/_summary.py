@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from skgraph.graph._tables import read_only
+from skgraph.graph._convert.tables import read_only
 
 # Searching this many nodes and arcs takes about a tenth of a second.
 _MOST_SEARCHED = 2_000_000
@@ -21,7 +21,7 @@ _CELL = "text-align: left; vertical-align: top; padding: 0.2em 0.7em"
 
 def facts_of(adjacency: sparse.csr_array) -> dict[str, Any]:
     """Return what takes a pass over all arcs. A graph notes it when it is built."""
-    from skgraph._compiled.arcs import is_symmetric  # numba is slow to import
+    from skgraph._compiled.graph.edges import is_symmetric  # numba is slow to import
 
     adjacency = read_only(adjacency)  # so that all callers share one compilation
     weights, n_edges = adjacency.data, adjacency.nnz

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from skgraph.graph._convert.tables import as_named
 from skgraph.graph._graph import Graph
-from skgraph.graph._tables import as_named
 
 
 def disjoint_union(graphs: Sequence[Graph]) -> tuple[Graph, np.ndarray]:

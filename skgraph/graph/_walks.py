@@ -8,14 +8,14 @@ from scipy import sparse
 from sklearn.utils import check_random_state, check_scalar
 
 from skgraph._compiled.draws import alias_table
+from skgraph._compiled.graph.walks import COST, first_order, second_order
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.threads import limit_threads, map_blocks
-from skgraph._compiled.walks import COST, first_order, second_order
+from skgraph._io.mapped import empty_beside, is_mapped
 from skgraph._memory import require_memory
 from skgraph.graph._blocks import row_blocks
+from skgraph.graph._convert.ids import locate_some
 from skgraph.graph._graph import as_graph
-from skgraph.graph._ids import locate_some
-from skgraph.graph._mapped import empty_beside, is_mapped
 from skgraph.graph._operators import DIRECTIONS, heard_weights, transitions
 
 

@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from skgraph._io.mapped import empty_beside
 from skgraph.graph._blocks import BLOCK_ENTRIES, cut
 from skgraph.graph._cache import kept_for
-from skgraph.graph._graph import Graph
-from skgraph.graph._mapped import empty_beside
-from skgraph.graph._similarity import (
+from skgraph.graph._edge_similarity import (
     Sample,
     feature_similarity,
     neighborhood_overlap,
     sample_edges,
     target_similarity,
 )
+from skgraph.graph._graph import Graph
 
 # Few powers, so that the folds of a search mostly share one graph and its operators.
 _POWERS = (1, 0.7, 0.5, 0.35, 0.25, 0.17, 0.12, 0.08, 0.05, 0.03, 0.02, 0.01, 0.003, 0)

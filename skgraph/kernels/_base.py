@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from skgraph import _storage
 from skgraph._compat.sklearn import validate_parameter_constraints
-from skgraph._storage import restore, store
+from skgraph._io import storage as _storage
+from skgraph._io.storage import restore, store
 
 _Class = TypeVar("_Class", bound=type)
 

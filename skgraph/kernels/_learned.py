@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.polynomial.chebyshev import chebval
 
-from skgraph._base.constraints import COUNT, POSITIVE
 from skgraph._compat.sklearn import Interval
+from skgraph._validation.constraints import COUNT, POSITIVE
 from skgraph.kernels._base import Bank, Kernel, public
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 from scipy.special import expit
 
-from skgraph._base.constraints import POSITIVE
 from skgraph._compat.sklearn import Interval
+from skgraph._validation.constraints import POSITIVE
 from skgraph.kernels._base import Kernel, public
 
 _NOT_NEGATIVE = [Interval(Real, 0, None, closed="left")]

@@ -15,10 +15,10 @@ from skgraph._base.estimator import (
     graph_steps,
     with_graph,
 )
-from skgraph._base.preprocessing import why_bound_to_graph
 from skgraph._compat.sklearn import HasMethods, StrOptions
+from skgraph._encoding.preprocessing import why_bound_to_graph
+from skgraph._io.storage import public
 from skgraph._memory import require_memory
-from skgraph._storage import public
 from skgraph.graph import Graph
 from skgraph.link._pairs import (
     given_graph,

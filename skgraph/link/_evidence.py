@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from skgraph._compiled.jit import frozen
-from skgraph._compiled.pairs import N_PATH_SUMS, new_scratch, path_sums, sparse_dots
+from skgraph._compiled.nn.pairs import N_PATH_SUMS, new_scratch, path_sums, sparse_dots
 from skgraph._compiled.threads import map_blocks
 from skgraph.graph import Graph
 from skgraph.graph._operators import loopless_weights

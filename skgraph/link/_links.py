@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from skgraph._compiled.jit import frozen
-from skgraph._compiled.pairs import entries
+from skgraph._compiled.nn.pairs import entries
 from skgraph.graph import Graph
 
 

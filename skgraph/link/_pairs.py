@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.utils.validation import column_or_1d
 
 from skgraph.graph import Graph, NeighborsGraph, as_graph
-from skgraph.graph._ids import as_index, examples, locate
+from skgraph.graph._convert.ids import as_index, examples, locate
 from skgraph.link._links import pair_keys, weights_at
 
 

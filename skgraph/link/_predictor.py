@@ -14,18 +14,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.nodes import have_same_columns
-from skgraph._base.preprocessing import needs_graph
 from skgraph._compat.sklearn import check_sample_weight
+from skgraph._encoding.preprocessing import needs_graph
+from skgraph._io.storage import public
 from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar
-from skgraph._storage import public
 from skgraph.graph import Graph
-from skgraph.graph._ids import locate_some
+from skgraph.graph._convert.ids import locate_some
 from skgraph.graph._operators import loopless_weights
 from skgraph.link import _pairs
 from skgraph.link._recommend import best_partners
 from skgraph.link._trainer import Labelled, LinkTrainer
-from skgraph.neural._stack import OTHER_INPUTS
+from skgraph.neural._message_passing import OTHER_INPUTS
 
 _BLOCK_PAIRS = 2**20
 

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 
 from skgraph._gpu.transfer import upload
+from skgraph._training.loaders.batcher import Batch
+from skgraph._training.loaders.batches import Batches
 from skgraph.graph import Graph
 from skgraph.link._evidence import Evidence
 from skgraph.link._links import Links, pair_keys
-from skgraph.nn._batch import Batch
-from skgraph.nn._data import Batches
-from skgraph.nn._pairs import PairBatch
+from skgraph.nn.models.link import PairBatch
 
 # Random non-edges are described once, and then take turns: so many for each link.
 _POOL_FACTOR = 8

@@ -7,24 +7,24 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from skgraph._base.constraints import COUNT
 from skgraph._compat.sklearn import HasMethods, Interval
+from skgraph._encoding.features import FeatureReader
+from skgraph._encoding.scaling import Matrix, scaled
 from skgraph._gpu.devices import choose_device
 from skgraph._memory import require_memory
+from skgraph._training.loaders.batcher import Batch
+from skgraph._training.loaders.batches import Batches
+from skgraph._validation.constraints import COUNT
 from skgraph.graph import Graph
 from skgraph.link._evidence import Evidence, n_columns
 from skgraph.link._links import Links, mean_weight, with_links
 from skgraph.link._steps import Examples, hidden_link_steps
-from skgraph.neural._features import FeatureReader
-from skgraph.neural._scaling import Matrix, scaled
-from skgraph.neural._stack import LayerStack
+from skgraph.neural._message_passing import LayerStack
 from skgraph.neural._stopping import StopsEarly
-from skgraph.nn._batch import Batch
-from skgraph.nn._csr import CompiledCSR
-from skgraph.nn._data import Batches
-from skgraph.nn._pairs import LinkNet, PairNetwork
-from skgraph.nn._sparse import SparseMatrix
-from skgraph.nn._tiles import TiledCSR
+from skgraph.nn._ops.csr import CompiledCSR
+from skgraph.nn._ops.sparse import SparseMatrix
+from skgraph.nn._ops.tiles import TiledCSR
+from skgraph.nn.models.link import LinkNet, PairNetwork
 
 Labelled = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Pairs of positions, their answers and their weights."""

@@ -1,18 +1,18 @@
 """Estimators that train graph neural networks."""
 
-from skgraph.neural._auto import AutoNodeClassifier
-from skgraph.neural._classifier import GNNClassifier
-from skgraph.neural._embedder import SAGEEmbedder
-from skgraph.neural._named import (
+from skgraph.neural._auto.classifier import AutoNodeClassifier
+from skgraph.neural._graphs import GraphClassifier, GraphRegressor
+from skgraph.neural._nodes.classifier import GNNClassifier
+from skgraph.neural._nodes.embedder import SAGEEmbedder
+from skgraph.neural._nodes.named import (
     ChebNetClassifier,
     GATClassifier,
     GCNClassifier,
     SAGEClassifier,
     SGCClassifier,
 )
-from skgraph.neural._regressor import GNNRegressor
-from skgraph.neural._signal_classifier import ChebNetSignalClassifier
-from skgraph.neural._whole_models import GraphClassifier, GraphRegressor
+from skgraph.neural._nodes.regressor import GNNRegressor
+from skgraph.neural._signals import ChebNetSignalClassifier
 
 __all__ = [
     "AutoNodeClassifier",

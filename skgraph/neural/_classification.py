@@ -9,10 +9,10 @@ from sklearn.utils import Tags
 
 from skgraph._base.labels import NodeClassifier
 from skgraph._base.nodes import Nodes
-from skgraph._base.outputs import column_names, has_several_columns
 from skgraph._compat.sklearn import StrOptions
-from skgraph.neural._targets import Targets
-from skgraph.nn._net import ClassifierNet, GraphNet, MultilabelNet
+from skgraph._training.net import ClassifierNet, GraphNet, MultilabelNet
+from skgraph._validation.outputs import column_names, has_several_columns
+from skgraph._validation.targets import Targets
 
 CLASS_WEIGHT = [dict, StrOptions({"balanced"}), None]
 

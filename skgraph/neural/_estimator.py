@@ -14,28 +14,28 @@ from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from skgraph._base.constraints import COUNT
 from skgraph._base.nodes import NodeEstimator, Nodes, have_same_columns
 from skgraph._compat.sklearn import HasMethods, Interval
+from skgraph._encoding.features import FeatureReader
+from skgraph._encoding.scaling import Matrix, scaled
 from skgraph._gpu.devices import has_bfloat16, memory_of
 from skgraph._gpu.transfer import can_stay
+from skgraph._io.mapped import is_mapped
 from skgraph._progress import ProgressBar
-from skgraph.graph import Graph, NeighborsGraph
-from skgraph.graph._cache import kept_for
-from skgraph.graph._mapped import is_mapped
-from skgraph.neural._attention import AttentionMixin
-from skgraph.neural._batching import (
+from skgraph._training.loaders.batcher import Batcher
+from skgraph._training.loaders.batches import Sampling
+from skgraph._training.loaders.sizes import (
     auto_batch_size,
     read_fanout,
     require_room_for_one_batch,
 )
-from skgraph.neural._features import FeatureReader
-from skgraph.neural._holder import AUTO
-from skgraph.neural._scaling import Matrix, scaled
-from skgraph.neural._stack import OTHER_INPUTS, LayerStack
-from skgraph.nn import _device
-from skgraph.nn._batch import Batcher
-from skgraph.nn._data import Sampling
+from skgraph._validation.constraints import COUNT
+from skgraph.graph import Graph, NeighborsGraph
+from skgraph.graph._cache import kept_for
+from skgraph.neural._base import AUTO
+from skgraph.neural._message_passing import OTHER_INPUTS, LayerStack
+from skgraph.neural._nodes.attention import AttentionMixin
+from skgraph.nn._ops import device as _device
 
 # A request for under this share of the nodes is likely to be one of many.
 _SMALL_REQUEST = 0.02

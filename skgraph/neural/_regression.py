@@ -9,9 +9,9 @@ from sklearn.metrics import r2_score
 
 from skgraph._base.labels import read_weights
 from skgraph._base.nodes import NodeEstimator, Nodes
-from skgraph._base.outputs import check_columns, column_names, read_outputs
-from skgraph.neural._targets import Targets
-from skgraph.nn._net import RegressorNet
+from skgraph._training.net import RegressorNet
+from skgraph._validation.outputs import check_columns, column_names, read_outputs
+from skgraph._validation.targets import Targets
 
 
 class Regression(MultiOutputMixin, RegressorMixin, NodeEstimator):

@@ -6,11 +6,11 @@ from typing import Any
 
 from skorch.callbacks import EarlyStopping
 
-from skgraph._base.constraints import COUNT
 from skgraph._compat.sklearn import Interval
-from skgraph.neural._holder import AUTO, NetHolder
-from skgraph.neural._targets import Targets
-from skgraph.nn._data import Batches
+from skgraph._training.loaders.batches import Batches
+from skgraph._validation.constraints import COUNT
+from skgraph._validation.targets import Targets
+from skgraph.neural._base import AUTO, NetHolder
 
 STOPPING_CONSTRAINTS: dict[str, Any] = {
     "early_stopping": ["boolean", AUTO],

@@ -7,8 +7,8 @@ import numpy as np
 
 from skgraph._base.labels import read_weights
 from skgraph._base.nodes import Nodes
+from skgraph._validation.targets import Targets
 from skgraph.neural._stopping import StopsEarly
-from skgraph.neural._targets import Targets
 
 
 class Supervised(StopsEarly):

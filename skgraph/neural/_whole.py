@@ -11,31 +11,31 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.collection import Collection, check_same_columns, read_graphs
-from skgraph._base.constraints import COUNT
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.nodes import Nodes
-from skgraph._base.preprocessing import needs_graph
 from skgraph._compat.sklearn import StrOptions
+from skgraph._encoding.features import FeatureReader
+from skgraph._encoding.preprocessing import needs_graph
+from skgraph._encoding.scaling import Matrix, scaled
 from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar
+from skgraph._training.loaders.batches import Sampling
+from skgraph._training.loaders.graphs import Collator, GraphBatch
+from skgraph._training.schedule import CosineDecay
+from skgraph._validation.constraints import COUNT
+from skgraph._validation.graphs import Collection, check_same_columns, read_graphs
+from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
+from skgraph.graph._convert.tables import take_rows
 from skgraph.graph._operators import heard_weights
 from skgraph.graph._structure import structural_features
-from skgraph.graph._tables import take_rows
 from skgraph.neural._estimator import NetworkEstimator
-from skgraph.neural._features import FeatureReader
-from skgraph.neural._scaling import Matrix, scaled
-from skgraph.neural._stack import LayerStack
+from skgraph.neural._message_passing import LayerStack
 from skgraph.neural._stopping import STOPPING_CONSTRAINTS
-from skgraph.neural._targets import Targets
 from skgraph.neural._tasks import Supervised
-from skgraph.nn._catalogue import built_in
-from skgraph.nn._collate import Collator, GraphBatch
-from skgraph.nn._data import Sampling
-from skgraph.nn._pooling import READOUTS
-from skgraph.nn._readout import ReadoutNetwork
-from skgraph.nn._schedule import CosineDecay
+from skgraph.nn.conv.catalogue import built_in
+from skgraph.nn.models.graph import ReadoutNetwork
+from skgraph.nn.models.pooling import READOUTS
 
 _AUTO_EPOCHS = 60
 _AUTO_MIN_STEPS = 300

@@ -9,9 +9,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from skgraph.graph import Graph
-from skgraph.graph._ids import as_index
+from skgraph.graph._convert.ids import as_index
+from skgraph.graph._convert.tables import as_table, match_rows
 from skgraph.graph._operators import loopless_weights
-from skgraph.graph._tables import as_table, match_rows
 
 _MAX_SPRING_NODES = 50_000
 _SPRING_STEPS = 300

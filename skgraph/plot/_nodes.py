@@ -11,9 +11,9 @@ from sklearn.decomposition import PCA
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.columns import is_default, positions_of
+from skgraph._validation.columns import is_default, positions_of
 from skgraph.graph import Graph, as_graph
-from skgraph.graph._ids import as_index, as_nodes, examples, refuse_other_order
+from skgraph.graph._convert.ids import as_index, as_nodes, examples, refuse_other_order
 from skgraph.plot import _canvas
 from skgraph.plot._layout import draw_edges, layout
 

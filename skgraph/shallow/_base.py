@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags, check_random_state
 
-from skgraph._base.constraints import COUNT, N_JOBS
 from skgraph._base.estimator import all_or_nothing
 from skgraph._compiled.threads import limit_threads
 from skgraph._memory import require_memory
+from skgraph._validation.constraints import COUNT, N_JOBS
 from skgraph.graph._operators import heard_weights
 from skgraph.graph._weighting import learn_weighting, reweighted
 from skgraph.spectral._extension import NodeEmbedding

@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
-from skgraph._base.constraints import COUNT
 from skgraph._compat.sklearn import Interval, StrOptions
+from skgraph._io.storage import public
 from skgraph._memory import require_memory
-from skgraph._storage import public
+from skgraph._validation.constraints import COUNT
 from skgraph.shallow._base import Learned, ShallowEmbedding
 from skgraph.shallow._factors import factorize, unit_rows
 from skgraph.shallow._similarities import SIMILARITIES, similarity_series

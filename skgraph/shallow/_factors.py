@@ -9,8 +9,8 @@ from math import isqrt
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from skgraph.shallow._svd import PowerSeries, truncated_svd
-from skgraph.spectral._eigenpairs import fix_signs
+from skgraph._linalg.eigenpairs import fix_signs
+from skgraph._linalg.svd import PowerSeries, truncated_svd
 
 
 def factorize(

@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
-from skgraph._base.constraints import COUNT, POSITIVE
 from skgraph._compat.sklearn import Interval, StrOptions
-from skgraph._storage import public
+from skgraph._io.storage import public
+from skgraph._validation.constraints import COUNT, POSITIVE
 from skgraph.shallow._base import Learned, ShallowEmbedding
 from skgraph.shallow._factors import factorize, unit_rows
 from skgraph.shallow._similarities import similarity_series

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
+from skgraph._linalg.svd import PowerSeries, truncated_svd
 from skgraph.graph._operators import normalized, transitions
-from skgraph.shallow._svd import PowerSeries, truncated_svd
 
 SIMILARITIES = frozenset({"adjacency", "katz", "transition", "cooccurrence"})
 

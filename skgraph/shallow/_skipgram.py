@@ -14,8 +14,8 @@ from scipy import sparse
 from sklearn.utils import gen_batches
 
 from skgraph._compiled.draws import alias_table
+from skgraph._compiled.graph.skipgram import COST, count_pairs, update
 from skgraph._compiled.jit import empty, frozen
-from skgraph._compiled.skipgram import COST, count_pairs, update
 from skgraph._compiled.threads import map_blocks, n_threads
 from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar

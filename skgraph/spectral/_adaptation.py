@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from skgraph.spectral._chebyshev import ChebyshevFilters
-from skgraph.spectral._conjugate import conjugate_gradients
+from skgraph._linalg.chebyshev import ChebyshevFilters
+from skgraph._linalg.conjugate_gradients import conjugate_gradients
 
 # Below this variance, differences between scores may be the solver's error.
 _FLAT = 1e-6

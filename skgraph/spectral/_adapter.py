@@ -9,8 +9,6 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.columns import is_default
-from skgraph._base.constraints import COUNT, POSITIVE
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.labels import (
     NodeClassifier,
@@ -21,13 +19,15 @@ from skgraph._base.labels import (
 from skgraph._base.nodes import Nodes
 from skgraph._compat.sklearn import Interval
 from skgraph._compiled.threads import limit_threads
-from skgraph._storage import public
+from skgraph._io.storage import public
+from skgraph._linalg.chebyshev import ChebyshevFilters
+from skgraph._validation.columns import is_default
+from skgraph._validation.constraints import COUNT, POSITIVE
 from skgraph.graph import Graph, as_graph
-from skgraph.graph._ids import as_index, locate
+from skgraph.graph._convert.ids import as_index, locate
 from skgraph.graph._laplacians import degrees, laplacian
 from skgraph.graph._weighting import learn_weighting, reweighted
 from skgraph.spectral._adaptation import adapt, sharpening
-from skgraph.spectral._chebyshev import ChebyshevFilters
 from skgraph.spectral._wavelets import GraphWaveletTransform
 
 _SHARED = "kernel", "n_scales", "order", "n_jobs"

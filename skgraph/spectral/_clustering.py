@@ -10,14 +10,14 @@ from sklearn.base import ClusterMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.constraints import COUNT
 from skgraph._base.estimator import GraphEstimator, all_or_nothing
 from skgraph._compat.sklearn import Interval
+from skgraph._io.storage import public
+from skgraph._linalg.eigensolver import SOLVER_CONSTRAINTS, Eigensolver
 from skgraph._memory import require_memory
-from skgraph._storage import public
+from skgraph._validation.constraints import COUNT
 from skgraph.graph import Graph
 from skgraph.graph._weighting import learn_weighting, reweighted
-from skgraph.spectral._eigensolver import SOLVER_CONSTRAINTS, Eigensolver
 from skgraph.spectral._extension import NodeLookup
 from skgraph.spectral._partition import SMALLEST_SHARE, partition
 from skgraph.spectral._stability import indicators

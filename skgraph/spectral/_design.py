@@ -7,16 +7,16 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
+from skgraph._linalg import series as _series
+from skgraph._linalg.chebyshev import ChebyshevFilters
+from skgraph._linalg.low_degree import MAX_SPREAD, degree_spread
 from skgraph.graph import Graph
 from skgraph.graph._cache import per_graph
 from skgraph.graph._laplacians import laplacian
 from skgraph.graph._operators import loopless_weights, normalized
 from skgraph.kernels import Kernel
-from skgraph.spectral import _series
-from skgraph.spectral._chebyshev import ChebyshevFilters
 from skgraph.spectral._estimates import random_signs
 from skgraph.spectral._exact import ExactFilters, diagonalize
-from skgraph.spectral._faint import MAX_SPREAD, degree_spread
 
 Filters = ChebyshevFilters | ExactFilters
 Design = dict[str, Any]

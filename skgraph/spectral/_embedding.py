@@ -6,15 +6,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from skgraph._base.constraints import COUNT
 from skgraph._base.estimator import GraphEstimator, all_or_nothing
 from skgraph._compat.sklearn import StrOptions
+from skgraph._io.storage import public
+from skgraph._linalg.eigenpairs import Spectrum, fix_signs
+from skgraph._linalg.eigensolver import SOLVER_CONSTRAINTS, Eigensolver
 from skgraph._memory import require_memory
-from skgraph._storage import public
+from skgraph._validation.constraints import COUNT
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import LAPLACIANS
-from skgraph.spectral._eigenpairs import Spectrum, fix_signs
-from skgraph.spectral._eigensolver import SOLVER_CONSTRAINTS, Eigensolver
 from skgraph.spectral._extension import NodeEmbedding
 from skgraph.spectral._repeats import unless_repeated
 

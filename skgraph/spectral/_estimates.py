@@ -7,10 +7,10 @@ import numpy as np
 from scipy.linalg import eigvalsh_tridiagonal
 from scipy.special import expit
 
+from skgraph._linalg.chebyshev import ChebyshevFilters
+from skgraph._linalg.series import expand
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import eigenvalue_bound, laplacian
-from skgraph.spectral._chebyshev import ChebyshevFilters
-from skgraph.spectral._series import expand
 
 _LANCZOS_STEPS = 64
 _MARGIN = 1.02

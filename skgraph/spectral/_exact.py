@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from skgraph._linalg.low_degree import require_basis
+from skgraph._linalg.series import power
 from skgraph._memory import require_memory
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import degrees, laplacian
-from skgraph.spectral._faint import require_basis
-from skgraph.spectral._series import power
 
 
 @dataclass(frozen=True)

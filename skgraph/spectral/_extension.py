@@ -10,13 +10,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.nodes import NodeEstimator, Nodes
 from skgraph._base.similar import MostSimilarMixin
+from skgraph._compiled.graph.rings import average_inner_ring, breadth_first
 from skgraph._compiled.jit import frozen
-from skgraph._compiled.rings import average_inner_ring, breadth_first
-from skgraph.graph._ids import names_nodes
+from skgraph._linalg.layout import pattern
+from skgraph._linalg.nearby import nearby
+from skgraph.graph._convert.ids import names_nodes
 from skgraph.graph._operators import heard_weights
 from skgraph.graph._weighting import reweighted
-from skgraph.spectral._layout import pattern
-from skgraph.spectral._nearby import nearby
 
 
 class NodeLookup(NodeEstimator):

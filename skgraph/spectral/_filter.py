@@ -7,7 +7,7 @@ import numpy as np
 
 from skgraph import kernels
 from skgraph._compat.sklearn import StrOptions
-from skgraph._storage import public
+from skgraph._io.storage import public
 from skgraph.graph import Graph
 from skgraph.spectral._design import gains_of, own_copy
 from skgraph.spectral._filtering import Filtering

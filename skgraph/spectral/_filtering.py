@@ -11,15 +11,15 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.constraints import N_JOBS
 from skgraph._base.estimator import GraphEstimator, all_or_nothing
 from skgraph._base.nodes import NodeEstimator, Nodes
 from skgraph._base.signals import SignalEstimator, allocate, dense
 from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._compiled.threads import limit_threads
+from skgraph._linalg import series as _series
+from skgraph._validation.constraints import N_JOBS
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import LAPLACIANS
-from skgraph.spectral import _series
 from skgraph.spectral._design import Filters, build, design, require_bounded
 from skgraph.spectral._estimates import top_of_spectrum
 from skgraph.spectral._exact import require_room
@@ -148,7 +148,7 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
         filters = build(self._design, graph, self._kind, direction)
         if self.device == "cpu" or self.order_ is None:
             return filters
-        from skgraph.spectral._chebyshev_gpu import on_device  # torch is slow to import
+        from skgraph._linalg.chebyshev_gpu import on_device  # torch is slow to import
 
         return on_device(filters, self.device)
 

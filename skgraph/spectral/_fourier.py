@@ -8,16 +8,16 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.constraints import COUNT
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.signals import FLOATS, SignalEstimator
 from skgraph._compat.sklearn import StrOptions
+from skgraph._io.storage import public
+from skgraph._linalg.eigenpairs import Spectrum, fix_signs
+from skgraph._linalg.eigensolver import SOLVER_CONSTRAINTS, Eigensolver
+from skgraph._linalg.low_degree import require_basis
 from skgraph._memory import require_memory
-from skgraph._storage import public
+from skgraph._validation.constraints import COUNT
 from skgraph.graph._laplacians import LAPLACIANS
-from skgraph.spectral._eigenpairs import Spectrum, fix_signs
-from skgraph.spectral._eigensolver import SOLVER_CONSTRAINTS, Eigensolver
-from skgraph.spectral._faint import require_basis
 
 
 @public

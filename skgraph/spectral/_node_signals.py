@@ -8,7 +8,7 @@ from sklearn.utils import check_array
 
 from skgraph._base.signals import FLOATS
 from skgraph.graph import Graph
-from skgraph.graph._tables import take_rows
+from skgraph.graph._convert.tables import take_rows
 
 
 def signals_of(graph: Graph, rows: np.ndarray | None = None) -> Any:

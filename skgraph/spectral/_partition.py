@@ -12,10 +12,10 @@ from scipy import sparse
 from sklearn.cluster import KMeans
 from sklearn.preprocessing import normalize
 
+from skgraph._linalg.eigenpairs import Spectrum
+from skgraph._linalg.eigensolver import Eigensolver
 from skgraph.graph import Graph
 from skgraph.graph._operators import loopless_weights
-from skgraph.spectral._eigenpairs import Spectrum
-from skgraph.spectral._eigensolver import Eigensolver
 from skgraph.spectral._stability import Walk, indicators
 
 # Relative to an equal share of the nodes, the least that counts as a cluster.

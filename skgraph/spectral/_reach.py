@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from skgraph.spectral._diffusion import multiply
+from skgraph._linalg.diffusion import multiply
 
 # 0 stands for a vote of the labelled neighbours.
 ALPHAS = np.array([0.9, 0.7, 0.4, 0.1, 0.0])

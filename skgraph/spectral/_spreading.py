@@ -11,15 +11,15 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.constraints import COUNT
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.labels import NodeClassifier, check_label_weights, read_weights
 from skgraph._compat.sklearn import Interval, StrOptions
+from skgraph._io.storage import public
+from skgraph._linalg.diffusion import diffuse
 from skgraph._memory import require_memory
-from skgraph._storage import public
+from skgraph._validation.constraints import COUNT
 from skgraph.graph._operators import loopless_weights, normalized
 from skgraph.graph._weighting import learn_weighting, reweighted
-from skgraph.spectral._diffusion import diffuse
 from skgraph.spectral._extension import NodeLookup, extend
 from skgraph.spectral._reach import choose_alpha, vote
 

@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
+from skgraph._linalg.diffusion import multiply
 from skgraph.graph._operators import transitions
-from skgraph.spectral._diffusion import multiply
 
 _MOST_STEPS = 24
 _N_ROUNDS = 3

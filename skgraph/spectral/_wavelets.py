@@ -11,11 +11,11 @@ from skgraph import kernels
 from skgraph._base.signals import allocate
 from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._compiled.threads import limit_threads
-from skgraph._storage import public
+from skgraph._io.storage import public
+from skgraph._linalg import series as _series
 from skgraph.graph import Graph
-from skgraph.graph._ids import locate_some
+from skgraph.graph._convert.ids import locate_some
 from skgraph.graph._laplacians import LAPLACIANS
-from skgraph.spectral import _series
 from skgraph.spectral._banks import BANKS, own_bank
 from skgraph.spectral._design import gains_of
 from skgraph.spectral._synthesis import Synthesis

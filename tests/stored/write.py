@@ -15,7 +15,7 @@ from scipy import sparse
 
 import skgraph
 from skgraph import Graph, NeighborsGraph, kernels
-from skgraph._migrations import FORMAT_VERSION
+from skgraph._io.migrations import FORMAT_VERSION
 from skgraph.datasets import make_block_model
 from skgraph.graph._file import FILE_VERSION
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from skgraph._compiled.conditioning import condition
+from skgraph._compiled.dictionary.conditioning import condition
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.threads import map_blocks
 from skgraph.dictionary._imputation._gaps import independence, moments

@@ -10,13 +10,13 @@ from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from skgraph._compiled.jit import frozen
-from skgraph._compiled.product import COST, sparse_product
+from skgraph._compiled.linalg.product import COST, sparse_product
 from skgraph._compiled.threads import map_blocks
+from skgraph._linalg.conjugate_gradients import conjugate_gradients
+from skgraph._linalg.layout import pattern, reordered
 from skgraph.graph import Graph
 from skgraph.graph._cache import per_graph
 from skgraph.graph._laplacians import laplacian
-from skgraph.spectral._conjugate import conjugate_gradients
-from skgraph.spectral._layout import pattern, reordered
 
 _BLOCK_ENTRIES, _NARROWEST_BLOCK = 400_000, 16
 

@@ -8,13 +8,13 @@ from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.estimator import all_or_nothing
-from skgraph._base.outliers import learn_fences, without_outliers
-from skgraph._base.signal_weights import weighting_for
 from skgraph._compat.sklearn import StrOptions
 from skgraph._compiled.threads import limit_blas
+from skgraph._encoding.outliers import learn_fences, without_outliers
+from skgraph._encoding.signal_weights import weighting_for
+from skgraph._io.storage import public
 from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar
-from skgraph._storage import public
 from skgraph.dictionary._imputation._dense import DenseModel
 from skgraph.dictionary._imputation._gaps import Holdout
 from skgraph.dictionary._imputation._sparse import SparseModel

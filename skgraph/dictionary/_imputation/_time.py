@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.fft import dct, idct
 
-from skgraph.spectral._conjugate import conjugate_gradients
+from skgraph._linalg.conjugate_gradients import conjugate_gradients
 
 _LOWEST_BAND = 8
 _PRIOR_FREQUENCIES = 4

@@ -1,0 +1,1 @@
+"""Loops for sparse coding and imputation."""

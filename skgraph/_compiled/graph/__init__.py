@@ -1,0 +1,1 @@
+"""Loops that traverse, sample and coarsen graphs."""

@@ -1,0 +1,1 @@
+"""Loops for sparse products, recurrences and factorisations."""

@@ -1,0 +1,1 @@
+"""Loops for the layers, the optimizer and the scaling of features."""

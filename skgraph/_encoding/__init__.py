@@ -1,0 +1,1 @@
+"""Turning features and signals into the numbers that a model reads."""

@@ -1,0 +1,1 @@
+"""What is written to disk: pickles and their migrations, archives, mapped arrays."""

@@ -1,0 +1,1 @@
+"""Eigensolvers, the SVD, conjugate gradients and the Chebyshev engine."""

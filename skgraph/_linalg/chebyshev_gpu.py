@@ -1,0 +1,92 @@
+"""The Chebyshev engine on a torch device."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from skgraph._gpu.devices import device_or_cpu, memory_of, working_on
+from skgraph._gpu.product import Bags
+from skgraph._gpu.transfer import address_of, resident, upload
+from skgraph._linalg.chebyshev import ChebyshevFilters
+
+_MEMORY_SHARE = 0.125
+_REMEDY = "Use fewer bands or float32 signals"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeviceFilters(ChebyshevFilters):
+    """The same polynomials, on as many signals at a time as the device has room for."""
+
+    device: torch.device
+
+    def analyze(self, x: np.ndarray, out: np.ndarray, rows: Any = None) -> np.ndarray:
+        with working_on(self.device, _REMEDY):
+            gains, values = self._constants(x.dtype)
+            for at in self._blocks(x):
+                older, term = None, upload(x[:, at], self.device)
+                bands = gains[0] * term
+                for gain in gains[1:]:
+                    older, term = term, self._next(values, term, older)
+                    bands.addcmul_(gain, term)
+                if rows is not None:
+                    bands = bands.index_select(1, upload(rows, self.device))
+                out[..., at] = bands.numpy(force=True)
+        return out
+
+    def synthesize(self, given: np.ndarray) -> np.ndarray:
+        out = np.empty_like(given[0])
+        with working_on(self.device, _REMEDY):
+            gains, values = self._constants(out.dtype)
+            for at in self._blocks(out):
+                # Clenshaw's recurrence, from the highest degree down.
+                bands = upload(given[..., at], self.device)
+                total = (gains[-1] * bands).sum(dim=0)
+                older = torch.zeros_like(total)
+                for k in reversed(range(len(gains) - 1)):
+                    step = self._shifted(values, total).mul_(2 if k else 1).sub_(older)
+                    older, total = total, step.add_((gains[k] * bands).sum(dim=0))
+                out[:, at] = total.numpy(force=True)
+        return out
+
+    @cached_property
+    def _bags(self) -> Bags:
+        def place() -> tuple[Bags, Any]:
+            return Bags(matrix, self.device), matrix  # which keeps the address taken
+
+        matrix = self.matrix
+        key = Bags, address_of(matrix)
+        return resident(key, self.device, 4 * matrix.nnz, place)[0]
+
+    def _constants(self, dtype: np.dtype) -> tuple[Tensor, Tensor]:
+        """Return the bands' gains for each degree, and the scaled matrix's values."""
+        scale = 2 / self.max_eigenvalue
+        values = self.matrix.data * (-scale if self.is_adjacency else scale)
+        gains = self.coefficients.T[:, :, None, None]
+        return upload(gains, self.device, dtype), upload(values, self.device, dtype)
+
+    def _shifted(self, values: Tensor, x: Tensor) -> Tensor:
+        """Apply the Laplacian whose spectrum is moved to [-1, 1]."""
+        shift = 2 / self.max_eigenvalue - 1 if self.is_adjacency else -1
+        return self._bags.multiply(values, x).add_(x, alpha=shift)
+
+    def _next(self, values: Tensor, term: Tensor, older: Tensor | None) -> Tensor:
+        product = self._shifted(values, term)
+        return product if older is None else product.mul_(2).sub_(older)
+
+    def _blocks(self, x: np.ndarray) -> Iterator[slice]:
+        per_signal = len(x) * x.itemsize * (2 * len(self.coefficients) + 4)
+        width = max(int(_MEMORY_SHARE * memory_of(self.device)) // per_signal, 1)
+        return (slice(first, first + width) for first in range(0, x.shape[1], width))
+
+
+def on_device(filters: Any, name: str) -> ChebyshevFilters:
+    """Return the same filters on the named device; the CPU has loops of its own."""
+    device = device_or_cpu(name)
+    if device.type == "cpu":
+        return filters
+    return DeviceFilters(**vars(filters), device=device)

@@ -1,0 +1,87 @@
+"""Solving ``F = alpha S F + Y`` to a precision that is relative to each node's scores.
+
+Scores fall by orders of magnitude with the distance from the labels, so a bound on
+the norm of the error, as conjugate gradients give, says nothing about far nodes.
+"""
+
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from skgraph._compiled.jit import empty, frozen
+from skgraph._compiled.linalg.product import COST, sparse_product
+from skgraph._compiled.linalg.relaxation import WIDTH, relax
+from skgraph._compiled.threads import map_blocks
+from skgraph._linalg.layout import by_row_length, inverted, pattern, reordered
+
+_STEPS_BETWEEN_CHECKS = 8
+
+
+def diffuse(
+    step: sparse.csr_array,
+    seeds: np.ndarray,
+    alpha: float,
+    *,
+    is_symmetric: bool,
+    tol: float,
+    max_steps: int,
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Return F, each node's residual relative to its scores, and the steps taken.
+
+    On a symmetric S the steps overshoot (second-order Richardson), which is as fast
+    in the long run as Chebyshev's iteration. On others that could diverge.
+    """
+    order = by_row_length(step)
+    step, (n_nodes, n_classes) = reordered(step, order), seeds.shape
+    matrix = *pattern(step), frozen(alpha * step.data)
+    given, scores, older, image = _panels(seeds[order], 4)
+    work = COST * (step.nnz + 4 * n_nodes) * WIDTH
+
+    def advance(x: np.ndarray, weight: float, out: np.ndarray) -> None:
+        for panel in zip(given, x, out, strict=True):
+            loop = partial(relax, *matrix, panel[0], panel[1], weight, panel[2])
+            map_blocks(loop, n_nodes, work)
+
+    weight = 2 / (1 + (1 - alpha**2) ** 0.5) if is_symmetric else 1.0
+    rate = alpha * weight / 2 if is_symmetric else alpha
+    older[:] = 0
+    scores *= weight
+    n_steps, n_more = 0, max(int(np.log(tol) / np.log(rate)), 1)
+    while n_more:
+        n_more = min(n_more, max_steps - n_steps)
+        for _ in range(n_more):
+            advance(scores, weight, older)
+            scores, older = older, scores
+        n_steps += n_more
+        advance(scores, 1.0, image)
+        image -= scores
+        residuals = (np.abs(image, out=image) @ np.ones(WIDTH)).sum(axis=0)
+        totals = (scores @ np.ones(WIDTH)).sum(axis=0).clip(np.finfo(float).tiny)
+        is_done = n_steps == max_steps or (residuals <= tol * totals).all()
+        n_more = 0 if is_done else max(_STEPS_BETWEEN_CHECKS, n_steps // 8)
+    places = inverted(order)
+    misfits = np.minimum(residuals, totals) / totals
+    return np.hstack(list(scores))[places, :n_classes], misfits[places], n_steps
+
+
+def multiply(matrix: sparse.csr_array, values: np.ndarray) -> np.ndarray:
+    """Return ``matrix @ values`` in float64, on all threads."""
+    x = frozen(np.ascontiguousarray(values, np.float64))
+    out = empty(x.shape, np.float64)
+    terms = *pattern(matrix), frozen(matrix.data), x, 1.0, x[:0], out
+    work = COST * (matrix.nnz + len(x)) * x.shape[1]
+    map_blocks(partial(sparse_product, *terms), len(x), work)
+    return out
+
+
+def _panels(table: np.ndarray, n_copies: int) -> np.ndarray:
+    """Return copies of a table, each as (n_panels, n_rows, WIDTH), padded with 0."""
+    starts = range(0, table.shape[1], WIDTH)
+    copies = empty((n_copies, len(starts), len(table), WIDTH), table.dtype)
+    copies[0, -1] = 0
+    for panel, start in zip(copies[0], starts, strict=True):
+        part = table[:, start : start + WIDTH]
+        panel[:, : part.shape[1]] = part
+    copies[1:] = copies[0]
+    return copies

@@ -1,0 +1,140 @@
+"""The leading singular vectors of a polynomial in a sparse matrix.
+
+This is subspace iteration from random vectors, for a fixed number of rounds. Where
+singular values crowd together, as on roads, converging would take very long and gain
+nothing: any mix of those vectors rebuilds the matrix about as well.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import gen_batches
+
+from skgraph._compiled.jit import empty, frozen
+from skgraph._compiled.linalg.product import COST, sparse_product
+from skgraph._compiled.threads import limit_blas, map_blocks
+from skgraph._linalg.layout import pattern
+from skgraph._memory import require_memory
+from skgraph._progress import ProgressBar
+
+_PANEL = 32
+# Up to this work per product each thread has its own panel. Beyond, they share rows.
+_PRIVATE_PANEL_WORK = 100_000_000
+_CHUNK_ROWS = 2048
+# Singular values under this share of the largest are round-off in single precision.
+_NEGLIGIBLE = 1e-6
+
+
+@dataclass(frozen=True)
+class PowerSeries:
+    """The matrix ``c[0] M + c[1] M^2 + ...``, which is never formed."""
+
+    matrix: sparse.csr_array
+    coefficients: np.ndarray
+
+    def transposed(self) -> "PowerSeries":
+        return PowerSeries(self.matrix.T.tocsr(), self.coefficients)
+
+    def among(self, mask: np.ndarray) -> "PowerSeries":
+        """Return the part for some whole components."""
+        return PowerSeries(self.matrix[mask][:, mask], self.coefficients)
+
+    def apply(self, block: np.ndarray) -> None:
+        """Multiply a float32 block in place, a few columns at a time."""
+        matrix = *pattern(self.matrix), frozen(self.matrix.data, np.float32)
+        n_rows, work = len(block), COST * _PANEL * (self.matrix.nnz + len(block))
+        # Horner's rule, with each coefficient as a multiple of the one before.
+        factors = self.coefficients / np.r_[1, self.coefficients[:-1]]
+        panels = list(gen_batches(block.shape[1], _PANEL))
+        shares_rows = work > _PRIVATE_PANEL_WORK
+
+        def do_panels(first: int, last: int) -> None:
+            given, *sums = empty((3, n_rows, _PANEL), np.float32)
+            for columns in panels[first:last]:
+                count, total = columns.stop - columns.start, given
+                given[:, :count], given[:, count:] = block[:, columns], 0
+                for k in reversed(range(len(factors))):
+                    plus, out = frozen(given if k else given[:0]), sums[k % 2]
+                    terms = *matrix, frozen(total), factors[k], plus, out
+                    step = partial(sparse_product, *terms)
+                    map_blocks(step, n_rows, work if shares_rows else 0)
+                    total = out
+                block[:, columns] = total[:, :count]
+
+        all_work = work * len(factors) * len(panels)
+        map_blocks(do_panels, len(panels), 0 if shares_rows else all_work)
+
+
+def truncated_svd(
+    series: PowerSeries,
+    n_wanted: int,
+    n_iter: int,
+    rng: np.random.Generator,
+    *,
+    verbose: int = 0,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the largest singular values ``s`` and the vectors ``U sqrt(s)``.
+
+    Both are zero beyond the rank of the matrix.
+    """
+    n_rows = series.matrix.shape[0]
+    width = min(_PANEL * -(-(n_wanted + n_wanted // 5 + 8) // _PANEL), n_rows)
+    require_memory(
+        4 * n_rows * (width + n_wanted) + 48 * width**2,
+        f"Finding {n_wanted:,} singular vectors for {n_rows:,} nodes",
+        "Ask for fewer, as in n_components=32.",
+    )
+    block = empty((n_rows, width), np.float32)
+    if width == n_rows:
+        block[:], sides = np.eye(width), [series]
+    else:
+        rng.random(dtype=np.float32, out=block)
+        block -= 0.5
+        sides = [series, series.transposed()] * n_iter + [series]
+
+    # The threads are ours, and those of BLAS could round differently by their number.
+    with limit_blas(1):
+        for i, side in enumerate(
+            ProgressBar(sides, "factorising", disable=not verbose), 1
+        ):
+            side.apply(block)
+            values, axes = _principal_axes(block)
+            if i < len(sides):
+                _rotate(block, axes / np.where(values, values, 1), block)
+        n_missing = max(n_wanted - width, 0)
+        values = np.pad(values[:n_wanted], (0, n_missing))
+        axes = np.pad(axes[:, :n_wanted], ((0, 0), (0, n_missing)))
+        vectors = np.empty((n_rows, n_wanted), np.float32)
+        _rotate(block, axes / np.sqrt(np.where(values, values, 1)), vectors)
+    return values, vectors
+
+
+def _principal_axes(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the singular values, falling, and the right vectors; or zeros for both."""
+
+    def gram(start: int, stop: int) -> np.ndarray:
+        total = np.zeros((block.shape[1],) * 2)
+        for rows in gen_batches(stop - start, _CHUNK_ROWS):
+            chunk = block[start:stop][rows].astype(np.float64)
+            total += chunk.T @ chunk
+        return total
+
+    work = block.size * block.shape[1]
+    squares, axes = np.linalg.eigh(
+        sum(map_blocks(gram, len(block), work, 8 * block.shape[1]))
+    )
+    values, axes = np.sqrt(squares[::-1].clip(0)), axes[:, ::-1]
+    is_real = values > _NEGLIGIBLE * values[0]
+    return values * is_real, axes * is_real
+
+
+def _rotate(block: np.ndarray, rotation: np.ndarray, out: np.ndarray) -> None:
+    rotation = rotation.astype(np.float32)
+
+    def rotate(start: int, stop: int) -> None:
+        for rows in gen_batches(stop - start, _CHUNK_ROWS):
+            out[start:stop][rows] = block[start:stop][rows] @ rotation
+
+    map_blocks(rotate, len(block), len(block) * rotation.size)

@@ -1,0 +1,1 @@
+"""Cutting samples into the batches that networks take."""

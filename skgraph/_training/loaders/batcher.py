@@ -1,0 +1,204 @@
+"""Preparing what some layers need in order to compute the rows of some nodes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from skgraph._compiled.linalg.product import COST
+from skgraph._gpu.transfer import upload
+from skgraph._io.mapped import unchanged
+from skgraph._training.loaders.placing import Placer
+from skgraph.graph._sampling import ALL, NeighborSampler, hears_more_than
+from skgraph.nn._ops.sparse import SparseMatrix
+from skgraph.nn.conv.block import Block
+from skgraph.nn.models.layer import Spread
+
+PART_BYTES = 2**27
+"""About how much of a mapped graph an exact pass works on at once."""
+# On a GPU, a step on so many arcs takes no longer than launching its kernels.
+_FEW_ARCS = 2**20
+
+
+@dataclass(eq=False)
+class Batch:
+    """The input of a network, on its device."""
+
+    features: Tensor | SparseMatrix | Spread
+    blocks: list[Block]
+    """One for each layer to be run."""
+    nodes: np.ndarray
+    """The graph's position for each row of features; later layers use a prefix."""
+    rows: Tensor | None
+    """Which of the last layer's rows are wanted, unless it is all in their order."""
+    weights: Tensor | None = None
+    """Each wanted row's share of the loss."""
+    is_disposable: bool = False
+    """Whether the network may free the features once it has read them."""
+    advance: Callable[[float], Any] | None = None
+    """Is told of each layer, or share of one, that is done."""
+
+    def take_features(self) -> Any:
+        features = self.features
+        if self.is_disposable:
+            del self.features
+        return features
+
+    def __len__(self) -> int:
+        return self.blocks[-1].n_targets if self.rows is None else len(self.rows)
+
+
+class Deferred(Batch):
+    """The exact batch for ``nodes``, too large to hold: it is read part by part."""
+
+    def __init__(self, batcher: "Batcher", nodes: np.ndarray) -> None:
+        super().__init__(torch.empty(0), [], nodes, None)
+        self.batcher = batcher
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+
+@dataclass(eq=False)
+class Batcher(Placer):
+    """Makes batches for some layers on one graph."""
+
+    keeps_table: bool = True
+    """Whether sampling prepares the input of all nodes once, or a step's each time."""
+    mapped: Any = None
+    """The features or the adjacency, if in a file. Large exact batches are deferred."""
+
+    @property
+    def n_hops(self) -> int:
+        return sum(layer.conv.n_hops for layer in self.layers)
+
+    def exact(
+        self, rows: np.ndarray, *, prune: bool = True, reused: bool = False
+    ) -> Batch:
+        """Return the batch that gives ``rows`` their outputs on the whole graph.
+
+        With ``prune``, only the nodes that those can hear take part. A batch that is
+        ``reused`` at every step is worth more preparation.
+        """
+        n_nodes = self.operator.shape[0]
+        picks, targets = pd.factorize(rows)
+        if not reused and self._is_too_large(targets):
+            return Deferred(self, rows)
+        prune = prune and not self.layers[0].conv.reads_subgraph
+        # Steps that take no sparse product cost only what their rows do.
+        is_spread = reused and self._spreads and len(self.layers) == 1
+        stays = reused and self.resident_as is not None
+        is_part = 2 * len(targets) <= n_nodes
+        is_part &= not (stays and self.operator.nnz <= _FEW_ARCS)
+        if prune and (is_part or is_spread or not self.n_hops):
+            sampler = NeighborSampler(self.operator)
+            nodes, hops = sampler.field(targets, [ALL] * self.n_hops)
+        else:  # no copy of the operator is needed
+            picks, targets = rows, np.arange(n_nodes)
+            nodes, hops = targets, [self.operator] * self.n_hops
+        blocks = self._blocks(hops, nodes, len(targets))
+
+        spreads = reused and self._spreads
+        if stays:
+            features = self._from_table(nodes)
+        else:
+            values: Any = self.features_of(nodes)
+            is_sparse = sparse.issparse(values)
+            if spreads and is_sparse and _is_cheaper_dense(values, blocks[0]):
+                values = values.toarray()
+            features = self._place(values, nodes)
+        if spreads and isinstance(features, Tensor):
+            features = self.layers[0].spread(features, blocks[0])
+        return Batch(features, blocks, nodes, self._wanted(picks, len(targets)))
+
+    def sampled(
+        self,
+        rows: np.ndarray,
+        fanout: Sequence[int],
+        seed: int,
+        edge_dropout: float = 0.0,
+    ) -> Batch:
+        """Return a batch for ``rows`` on a sample of what they hear.
+
+        ``fanout`` has a count for each hop outwards; its last serves all further ones.
+        """
+        picks, targets = pd.factorize(rows)
+        fanouts = [fanout[min(hop, len(fanout) - 1)] for hop in range(self.n_hops)]
+        self.check_files()
+        table, first = self._table if self.keeps_table else None, self.layers[0]
+        spreads = self._spreads and first.conv.n_hops == 1
+        in_place = isinstance(table, Tensor) and spreads
+        nodes, hops = self._sampler.field(
+            targets, fanouts, seed, edge_dropout=edge_dropout, from_all=in_place
+        )
+        blocks, features = self._blocks(hops, nodes, len(targets)), table
+        if table is None:
+            features = self._place(self.features_of(nodes), nodes)
+            if isinstance(features, Tensor) and spreads:
+                features = first.spread(features, blocks[0])
+        elif in_place:
+            blocks[0].targets = upload(nodes, self.device)
+            features = first.spread(table, blocks[0])
+        else:
+            features = self._from_table(nodes)
+        for block in blocks[isinstance(features, Spread) :]:
+            for hop in block.hops:
+                hop.csr.prepare(backward=True)
+        return Batch(features, blocks, nodes, self._wanted(picks, len(targets)))
+
+    def closed(self, nodes: np.ndarray, hop: sparse.csr_array, values: Any) -> Batch:
+        """Return the batch of nodes that hear only each other, through ``hop``."""
+        blocks = self._blocks([hop] * self.n_hops, nodes, len(nodes))
+        return Batch(self._place(values, nodes), blocks, nodes, None)
+
+    @property
+    def bytes_per_node(self) -> int:
+        """About how much an exact pass holds for each node that it reads."""
+        convs = [layer.conv for layer in self.layers]
+        widths = [conv.n_inputs for conv in convs]
+        if sparse.issparse(self.mapped) and not self.keeps_table:
+            widths[0] = 8 * self.mapped.nnz // self.mapped.shape[0]
+        return 4 * max(
+            width + conv.floats_per_node // 3 + conv.floats_per_arc + 8
+            for width, conv in zip(widths, convs, strict=True)
+        )
+
+    def _is_too_large(self, targets: np.ndarray) -> bool:
+        if self.mapped is None or self.layers[0].conv.reads_subgraph:
+            return False
+        self.check_files()
+        operator, limit = self.operator, PART_BYTES / self.bytes_per_node
+        if operator.shape[0] <= limit and 8 * operator.nnz <= PART_BYTES:
+            return False
+        return hears_more_than(operator, targets, self.n_hops, limit)
+
+    def check_files(self) -> None:
+        if self.mapped is not None:
+            for part in self.origin[0]._parts.values():
+                unchanged(part)
+
+    @property
+    def _spreads(self) -> bool:
+        return self.layers[0].conv.spreads and not self.drops_input
+
+    @cached_property
+    def _sampler(self) -> NeighborSampler:
+        sums = all(layer.conv.sums_neighbors for layer in self.layers)
+        return NeighborSampler(self.operator, keeps_sums=sums)
+
+    def _wanted(self, picks: np.ndarray, n_targets: int) -> Tensor | None:
+        is_all = np.array_equal(picks, np.arange(n_targets))
+        return None if is_all else upload(picks, self.device)
+
+
+def _is_cheaper_dense(features: sparse.csr_array, block: Block) -> bool:
+    """Tell whether sparse features, made dense and spread once, give quicker steps."""
+    n_sources, width = features.shape
+    is_affordable = n_sources * width <= 16 * features.nnz
+    return is_affordable and block.n_targets * width <= COST * features.nnz

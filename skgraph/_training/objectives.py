@@ -1,0 +1,158 @@
+"""Losses that need no labels, and the steps that feed them."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+from torch.nn import functional as F
+
+from skgraph._gpu.transfer import upload
+from skgraph._training.distributed import ALONE, Ranks
+from skgraph._training.loaders.batcher import Batch, Batcher
+from skgraph._training.loaders.batches import Batches, Sampling, Step
+from skgraph.graph._sampling import ALL
+from skgraph.graph._walks import Walker
+
+
+@dataclass(eq=False)
+class WalkObjective:
+    """Nodes agree with those near them on a walk, and differ from random ones."""
+
+    weights: sparse.csr_array
+    walk_length: int
+    n_negatives: int
+    temperature: float
+    n_views = 1
+    edge_dropout = 0.0
+
+    def __post_init__(self) -> None:
+        self._walker = Walker(self.weights)
+        self._chances = np.cumsum(self.weights.sum(axis=1) ** 0.75 + 1e-300)
+
+    def rows(self, anchors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Return the anchors, a partner for each, and negatives that all share."""
+        seed = int(rng.integers(2**63))
+        walks = self._walker.walk(anchors, self.walk_length + 1, seed)
+        steps = rng.integers(1, self.walk_length + 1, len(anchors))
+        draws = rng.random(self.n_negatives) * self._chances[-1]
+        negatives = self._chances.searchsorted(draws)
+        return np.concatenate([anchors, walks[np.arange(len(walks)), steps], negatives])
+
+    def prepare(self, output: Tensor) -> Tensor:
+        return F.normalize(output)
+
+    def loss(self, views: list[Tensor]) -> Tensor:
+        n_anchors = (len(views[0]) - self.n_negatives) // 2
+        anchors, partners, negatives = views[0].split(
+            [n_anchors, n_anchors, self.n_negatives]
+        )
+        anchors = anchors / self.temperature
+        # Cosines cannot reach the odds of one partner among the negatives: add those.
+        odds = -math.log(self.n_negatives)
+        near, far = (anchors * partners).sum(dim=1) + odds, anchors @ negatives.T + odds
+        return (F.softplus(-near).sum() + F.softplus(far).sum()) / n_anchors
+
+
+@dataclass(eq=False)
+class DecorrelationObjective:
+    """Two thinned views of the graph agree, in columns that are uncorrelated."""
+
+    strength: float
+    edge_dropout: float
+    n_views = 2
+
+    def rows(self, anchors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return anchors
+
+    def prepare(self, output: Tensor) -> Tensor:
+        """Standardise the columns, so that rows have a mean squared norm of 1."""
+        centred = output - output.mean(dim=0)
+        variance = centred.square().mean(dim=0)
+        return centred * ((variance + 1e-10) * len(variance)).rsqrt()
+
+    def loss(self, views: list[Tensor]) -> Tensor:
+        n_rows, width = views[0].shape
+        loss = (views[0] - views[1]).square().sum() / (2 * n_rows)
+        identity = torch.eye(width, device=loss.device)
+        for view in views:
+            excess = view.T @ view * (width / n_rows) - identity
+            loss = loss + self.strength * excess.square().mean()
+        return loss
+
+
+class EmbeddingLoss(torch.nn.Module):
+    """An objective, plus the cross-entropy of a linear model on any labelled rows."""
+
+    def __init__(self, width: int = 0, n_classes: int = 0, weight: float = 0) -> None:
+        super().__init__()
+        self.head = torch.nn.Parameter(torch.zeros(width, n_classes))
+        self.weight = weight
+
+    def forward(
+        self, output: Tensor, target: tuple[Any, Tensor, Callable[[Tensor], Tensor]]
+    ) -> Tensor:
+        """Take the views one below the other, each with the labelled rows first."""
+        objective, labels, completed = target
+        # These losses compare rows, so they need those of the other processes too.
+        views = [completed(view) for view in output.chunk(objective.n_views)]
+        views = [objective.prepare(view) for view in views]
+        if not len(labels):
+            return objective.loss(views)
+        scores = views[0][: len(labels)] @ self.head * math.sqrt(len(self.head))
+        loss = objective.loss([view[len(labels) :] for view in views])
+        return loss + self.weight * F.cross_entropy(scores, labels)
+
+
+@dataclass(eq=False)
+class EmbeddingSteps:
+    """An epoch in which each node of the graph is an anchor once."""
+
+    batcher: Batcher
+    objective: WalkObjective | DecorrelationObjective
+    sampling: Sampling | None
+    seed: int
+    labelled_rows: np.ndarray
+    labels: np.ndarray
+    ranks: Ranks = ALONE
+
+    def dataset(self) -> Batches:
+        n_nodes = self.batcher.operator.shape[0]
+        sampling = self.sampling or Sampling(n_nodes, [ALL], self.seed)
+
+        def plan(epoch: int) -> Sequence[Step]:
+            parts = sampling.shuffle(n_nodes, epoch)
+            return [partial(self._step, sampling.fanout, *part) for part in parts]
+
+        return Batches(
+            lambda: self._whole, None, n_nodes, plan, sampling.n_steps(n_nodes)
+        )
+
+    @cached_property
+    def _whole(self) -> Batch:
+        return self.batcher.exact(
+            np.arange(self.batcher.operator.shape[0]), reused=True
+        )
+
+    def _step(self, fanout: Sequence[int], anchors: np.ndarray, seed: int) -> Any:
+        batcher, objective = self.batcher, self.objective
+        rng, known = np.random.default_rng(seed), np.arange(len(self.labels))
+        if self.sampling is not None and len(known) > len(anchors):
+            known = rng.choice(len(known), len(anchors), replace=False)
+        rows = np.concatenate([self.labelled_rows[known], objective.rows(anchors, rng)])
+        completed = partial(self.ranks.all_rows, n_rows=len(rows))
+        rows = self.ranks.own(rows)
+        if self.sampling is None and not objective.edge_dropout:
+            wanted = upload(rows, batcher.device)
+            views = [replace(self._whole, rows=wanted)] * objective.n_views
+        else:
+            seeds = rng.integers(2**63, size=objective.n_views).tolist()
+            rate = objective.edge_dropout
+            views = [batcher.sampled(rows, fanout, seed, rate) for seed in seeds]
+        labels = upload(self.labels[known], batcher.device)
+        return views, (objective, labels, completed)

@@ -1,0 +1,1 @@
+"""What ``X`` and ``y`` mean: sample parsers and target encoders."""

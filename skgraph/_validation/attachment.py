@@ -1,0 +1,55 @@
+"""Joining new rows of a table to the graph of the training rows."""
+
+from collections.abc import Callable
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy import sparse
+
+from skgraph._validation.samples import Nodes
+from skgraph._validation.surroundings import kept_weights, surroundings
+from skgraph.graph import Graph, NeighborsGraph
+from skgraph.graph._convert.tables import Table, stack_rows, take_rows
+from skgraph.graph._neighbors import arcs_to_nearest
+
+# Each fit makes a NeighborsGraph of its own. Its index is no part of a stored model.
+_searches: WeakKeyDictionary[NeighborsGraph, tuple[Any, bool]] = WeakKeyDictionary()
+
+
+def attach(
+    graph: Graph,
+    direction: str,
+    neighbors: NeighborsGraph,
+    known_points: Callable[[], Any],
+    points: Any,
+    n_hops: int | None = None,
+) -> tuple[Graph, np.ndarray | None]:
+    """Return who hears whom, once the new ``points`` hear their nearest known ones.
+
+    If few known rows lie within ``n_hops``, only those stay. Return their numbers too.
+    """
+    if neighbors not in _searches:
+        known = known_points()
+        _searches[neighbors] = neighbors._search(known), sparse.issparse(known)
+    search, takes_sparse = _searches[neighbors]
+    if sparse.issparse(points) and not takes_sparse:
+        points = points.toarray()
+    arcs = arcs_to_nearest(search, points, neighbors.n_neighbors)
+    heard, near = kept_weights(graph, direction), None
+    if n_hops is not None:
+        near = surroundings(graph, direction, arcs.indices, n_hops - 1)
+    if near is not None:
+        heard, arcs = heard[near][:, near], arcs[:, near]
+    heard = sparse.vstack([heard, arcs])
+    heard.resize(heard.shape[0], heard.shape[0])
+    return Graph(heard), near
+
+
+def attached_nodes(
+    graph: Graph, near: np.ndarray | None, known: Table, new: Table
+) -> Nodes:
+    """Give the result of `attach` its features, and return the new rows in it."""
+    known = known if near is None else take_rows(known, near)
+    graph = graph._replace(features=stack_rows(known, new))
+    return Nodes(graph, np.arange(known.shape[0], graph.n_nodes), "out")

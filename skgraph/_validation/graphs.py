@@ -1,0 +1,91 @@
+"""What ``X`` means when each of its rows is a whole graph."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from skgraph._validation.samples import Nodes
+from skgraph.graph import Graph, as_graph
+from skgraph.graph._convert.foreign import is_from
+from skgraph.graph._convert.tables import describe_columns, have_same_columns
+from skgraph.graph._union import disjoint_union, named_or_first
+
+
+@dataclass(frozen=True, kw_only=True)
+class Collection(Nodes):
+    """Graphs side by side in one ``graph``. Its ``rows`` number graphs, not nodes."""
+
+    bounds: np.ndarray
+    """Where each graph's nodes start, and where the last ones end."""
+    edge_widths: frozenset[int] = frozenset()
+    """The numbers of edge features, or 0, among the graphs that have edges."""
+    noun = "graph"
+
+    def check_length(self, values: np.ndarray, name: str) -> None:
+        if len(values) != len(self.rows):
+            raise ValueError(
+                f"Found inconsistent numbers of samples: {name} has {len(values)} "
+                f"values for {len(self.rows)} graphs. Give one for each graph."
+            )
+
+
+def read_graphs(X: Any, direction: str, name: str) -> Collection:
+    """Join a sequence of graphs whose features have the same columns."""
+    graphs = [_read_graph(one, f"{name}[{i}]") for i, one in enumerate(_items(X, name))]
+    if not graphs:
+        raise ValueError(f"{name} holds no graphs. Pass at least one.")
+    tables = [graph._parts["features"] for graph in graphs]
+    named = named_or_first(tables)
+    for i, table in enumerate(tables):
+        check_same_columns(named, table, f"Another graph of {name}", f"{name}[{i}]")
+    union, bounds = disjoint_union(graphs)
+    linked = (
+        g._parts["edge_features"] for g in graphs if len(g._parts["adjacency"].data)
+    )
+    widths = frozenset(0 if table is None else table.shape[1] for table in linked)
+    rows = np.arange(len(graphs))
+    return Collection(union, rows, direction, bounds=bounds, edge_widths=widths)
+
+
+def check_same_columns(known: Any, table: Any, owner: str, name: str) -> None:
+    """Refuse features that a model of the ``known`` ones cannot read."""
+    if not have_same_columns(known, table):
+        raise ValueError(
+            f"{owner} has {describe_columns(known)}, but {name} has "
+            f"{describe_columns(table)}. Give all graphs the same columns in the same "
+            "order, as in Graph(adjacency, features=...), or give none any."
+        )
+
+
+def _items(X: Any, name: str) -> Iterable[Any]:
+    if isinstance(X, np.ndarray | pd.DataFrame) and X.shape[1:] == (1,):
+        return np.asarray(X)[:, 0]
+    is_pyg_graph = is_from("torch_geometric", X) and hasattr(X, "edge_stores")
+    is_graph = is_pyg_graph or is_from("networkx", X) or sparse.issparse(X)
+    has_items = isinstance(X, Iterable) or hasattr(X, "__getitem__")
+    if is_graph or isinstance(X, Mapping | set | str) or not has_items:
+        raise ValueError(
+            f"{name} must be a list of graphs; got a {type(X).__name__}. Pass [graph] "
+            "for a single one, or batch.to_data_list() for a PyG Batch. To predict "
+            "the nodes of one graph, use GNNClassifier or GNNRegressor."
+        )
+    return X
+
+
+def _read_graph(item: Any, name: str) -> Graph:
+    if isinstance(item, Graph):
+        return item
+    is_foreign = is_from("networkx", item) or is_from("torch_geometric", item)
+    if not is_foreign and len(getattr(item, "shape", ())) != 2:
+        raise ValueError(
+            f"{name} is {item!r:.60}, which is no graph. Pass a list of Graph, "
+            "NetworkX or PyG objects, or of adjacency matrices."
+        )
+    try:
+        return as_graph(item)
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from error

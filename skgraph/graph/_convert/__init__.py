@@ -1,0 +1,1 @@
+"""Turning tables, ids, NetworkX and PyG objects into the parts of a graph."""

@@ -1,0 +1,125 @@
+"""The canonical adjacency: sorted float64 CSR with positive, distinct entries."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from skgraph._compiled.bounds import checked_copy
+from skgraph.graph._convert.ids import examples
+from skgraph.graph._convert.spelling import as_text
+
+_HASHED_AT_ONCE = 2**20
+
+
+def read_matrix(adjacency: Any) -> Any:
+    """Return a private sparse copy of any square matrix, entries in their order."""
+    if isinstance(adjacency, pd.DataFrame) and not as_text(adjacency.index).equals(
+        as_text(adjacency.columns)
+    ):
+        raise ValueError(
+            "A DataFrame is an adjacency only if its index and its columns hold the "
+            "same ids in the same order, as in frame.loc[ids, ids]. For a table of "
+            "edges use Graph.from_edges(frame)."
+        )
+    if not sparse.issparse(adjacency):
+        adjacency = np.asarray(adjacency)
+    shape = adjacency.shape
+    if len(shape) != 2 or shape[0] != shape[1] or not shape[0]:
+        raise ValueError(
+            "An adjacency is a square matrix with a row per node; got shape "
+            f"{shape}. For other inputs use Graph.from_edges(edges), "
+            "Graph.from_networkx(g) or Graph.from_pyg(data)."
+        )
+    if adjacency.dtype.kind not in "biuf":
+        raise ValueError(
+            f"An adjacency holds real numbers; got dtype {adjacency.dtype}. Convert "
+            "it with adjacency.astype(float), or use Graph.from_edges(edges)."
+        )
+    if sparse.issparse(adjacency):
+        return checked_copy(adjacency, "The adjacency")
+    rows, columns = adjacency.nonzero()
+    weights = adjacency[rows, columns].astype(np.float64)
+    return sparse.coo_array((weights, (rows, columns)), shape=shape)
+
+
+def canonical(matrix: Any, nodes: pd.Index) -> sparse.csr_array:
+    """Turn the result of `read_matrix` into canonical form, reusing its arrays."""
+    if matrix.format not in ("csr", "csc"):
+        matrix = matrix.tocoo()
+    if not is_weight(matrix.data).all():
+        arcs = matrix.tocoo()
+        refuse_weights(arcs.row, arcs.col, arcs.data, nodes)
+    # Repeated entries add up, as in SciPy; for booleans that is "or".
+    dtype = bool if matrix.dtype == bool else np.float64
+    matrix = sparse.csr_array(matrix.astype(dtype, copy=False))
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    index_type = sparse.get_index_dtype(maxval=max(matrix.nnz, len(nodes)))
+    matrix.data = matrix.data.astype(np.float64, copy=False)
+    matrix.indices = matrix.indices.astype(index_type, copy=False)
+    matrix.indptr = matrix.indptr.astype(index_type, copy=False)
+    return matrix
+
+
+def entry_order(matrix: Any) -> np.ndarray:
+    """Tell, for each canonical entry, which stored entry of ``matrix`` it was."""
+    arcs = matrix.tocoo()
+    keys = arcs.row.astype(np.int64) * arcs.shape[1] + arcs.col
+    distinct, order = np.unique(keys, return_index=True)
+    if len(distinct) < len(keys):
+        raise ValueError(
+            "The adjacency stores some arcs twice, so edge_features cannot be "
+            "matched to them. Keep one entry and one row of edge_features per arc."
+        )
+    return order[arcs.data[order] != 0]
+
+
+def among(
+    adjacency: sparse.csr_array, rows: np.ndarray
+) -> tuple[sparse.csr_array, np.ndarray]:
+    """Return the adjacency among some rows, and each arc's place in the whole."""
+    arcs = adjacency[rows]
+    shifts = np.repeat(adjacency.indptr[rows] - arcs.indptr[:-1], np.diff(arcs.indptr))
+    arcs.data = np.arange(arcs.nnz) + shifts
+    arcs = arcs[:, rows]
+    arcs.sort_indices()
+    arrays = adjacency.data[arcs.data], arcs.indices, arcs.indptr
+    return sparse.csr_array(arrays, arcs.shape), arcs.data
+
+
+def fingerprint(adjacency: sparse.csr_array) -> bytes:
+    """Return what equal adjacencies share, whatever the type of their indices."""
+    index_type = sparse.get_index_dtype(maxval=max(adjacency.nnz, *adjacency.shape))
+    digest = hashlib.sha256()
+    arrays = adjacency.indptr, adjacency.indices, adjacency.data
+    for array, dtype in zip(arrays, (index_type, index_type, float), strict=True):
+        for start in range(0, len(array), _HASHED_AT_ONCE):
+            digest.update(np.asarray(array[start:][:_HASHED_AT_ONCE], dtype, "C").data)
+    return digest.digest()
+
+
+def is_weight(values: np.ndarray) -> np.ndarray:
+    """Mark the values that can weigh an edge."""
+    return np.isfinite(values) & (values >= 0)
+
+
+def refuse_weights(
+    sources: np.ndarray, targets: np.ndarray, weights: np.ndarray, nodes: pd.Index
+) -> None:
+    """Raise an error that names the first arc with a bad weight, if there is one."""
+    bad = np.flatnonzero(~is_weight(weights))
+    if len(bad):
+        raise ValueError(
+            f"The edge {name_arc(sources[bad[0]], targets[bad[0]], nodes)} has weight "
+            f"{weights[bad[0]]} ({len(bad)} such in all). Weights must be finite and "
+            "not negative: drop those edges, or replace their weights, as in "
+            "np.nan_to_num(abs(weights), posinf=0)."
+        )
+
+
+def name_arc(source: int, target: int, nodes: pd.Index) -> str:
+    """Show an arc by the ids of its ends."""
+    return f"{examples([nodes[source]])} -> {examples([nodes[target]])}"

@@ -1,0 +1,31 @@
+"""Telling numbers that were read as text from categories."""
+
+from collections.abc import Hashable
+
+import pandas as pd
+
+from skgraph.graph._convert.ids import examples
+
+_WITH_SEPARATORS = r"[-+]?\d[\d,.'\s]*"
+
+
+def refuse_numbers_as_text(name: Hashable, column: pd.Series) -> None:
+    """Name the cause if most cells of a column of text spell numbers."""
+    cells = column.dropna().astype(str).str.strip()
+    is_plain = pd.to_numeric(cells, errors="coerce").notna()
+    is_number = is_plain | cells.str.fullmatch(_WITH_SEPARATORS)
+    if 2 * is_number.sum() <= len(cells):
+        return
+    if (odd := cells[is_number & ~is_plain]).size:
+        cause = f"numbers with separators, such as {examples(odd[:1])}"
+        remedy = "Tell pd.read_csv what they mean, as by decimal=',' or thousands=','."
+    elif (odd := cells[~is_number]).size:
+        cause = f"numbers among other text, such as {examples(odd[:1])}"
+        remedy = "Mend those cells, or mark them as gaps by pd.read_csv(na_values=...)."
+    else:
+        cause = "numbers that are not stored as such"
+        remedy = "Convert it with pd.to_numeric."
+    raise ValueError(
+        f"The features in column {examples([name])} are not numbers: it holds {cause}. "
+        f"{remedy} If they are categories, encode them with a preprocessor."
+    )

@@ -1,0 +1,1 @@
+"""The estimators that choose their own models."""

@@ -1,0 +1,139 @@
+"""Successive halving over networks that train on by warm starts."""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from time import monotonic
+from typing import Any
+
+import numpy as np
+from skorch.callbacks import Callback
+
+from skgraph._progress import ProgressBar
+from skgraph.neural._auto.portfolio import Candidate
+from skgraph.neural._auto.scorer import Judge
+from skgraph.neural._nodes.classifier import GNNClassifier
+
+# For each round: how far candidates train, and the share of the time left that it gets.
+_ROUNDS = (0.15, 0.4), (0.4, 0.4), (1.0, 1.0)
+_FIRST_CHECK, _N_CHECKS = 5, 12
+
+
+class Deadline(Callback):
+    """Ends a fit, which then leaves its estimator as it was."""
+
+    def __init__(self, time: float) -> None:
+        self.time = time
+
+    def on_batch_begin(self, net: Any, **kwargs: Any) -> None:
+        if monotonic() > self.time:
+            raise TimeoutError
+
+
+@dataclass(eq=False)
+class Trial:
+    """A candidate in training, and its best state so far."""
+
+    candidate: Candidate
+    model: GNNClassifier
+    n_steps: int = 0
+    seconds: float = 0.0
+    best: Any = None
+    chances: Any = None
+    result: tuple[float, float] = (-math.inf, -math.inf)
+    has_diverged: bool = False
+
+    @property
+    def is_complete(self) -> bool:
+        return self.n_steps >= self.candidate.n_steps or self.is_spent
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether it diverged, or has long been past its best."""
+        is_late = self.n_steps >= _ROUNDS[1][0] * self.candidate.n_steps
+        return self.has_diverged or (
+            is_late and self.model.n_iter_ > 3 * self.best.n_iter_
+        )
+
+
+@dataclass(eq=False)
+class Halving:
+    """Trains candidates in stretches, and drops the worse half after each round."""
+
+    fit: Callable[[GNNClassifier], Any]
+    validate: Callable[[GNNClassifier], np.ndarray]
+    judge: Judge
+    deadline: float
+    bar: ProgressBar
+    trials: list[Trial] = field(default_factory=list)
+
+    def run(self, entrants: list[Trial]) -> None:
+        """Train all a little, and the best to their end."""
+        self.trials += entrants
+        for number, (progress, time_share) in enumerate(_ROUNDS):
+            end = monotonic() + time_share * (self.deadline - monotonic())
+            is_last = number + 1 == len(_ROUNDS)
+            for i, trial in enumerate(entrants):
+                # In the last round the best goes first, and may take all the time.
+                n_sharing = 1 if is_last else len(entrants) - i
+                until = monotonic() + (end - monotonic()) / n_sharing
+                self.advance(trial, progress, until)
+                self.bar.update(1 / (len(_ROUNDS) + 1) / len(entrants))
+            entrants = _ranked(entrants)[: max(math.ceil(len(entrants) / 2), 2)]
+
+    def complete(self, trial: Trial) -> None:
+        """Train one to its end, with no rival for the time."""
+        self.trials.append(trial)
+        self.advance(trial, 1.0, self.deadline)
+
+    def ranked(self) -> list[Trial]:
+        """Return the trials that have a result, the best first."""
+        return _ranked(self.trials)
+
+    def advance(self, trial: Trial, progress: float, until: float) -> None:
+        """Train to a share of the trial's length, checking often at first."""
+        length, model = trial.candidate.n_steps, trial.model
+        goal = math.ceil(progress * length)
+        while trial.n_steps < goal and not trial.is_spent:
+            is_first_result = not self.ranked()  # which is needed at any cost
+            if monotonic() > until and not is_first_result:
+                return
+            epochs = 1
+            if trial.n_steps:
+                steps = max(min(trial.n_steps, length // _N_CHECKS), _FIRST_CHECK)
+                affordable = (until - monotonic()) * trial.n_steps / trial.seconds
+                steps = math.ceil(min(steps, goal - trial.n_steps, affordable))
+                epochs = max(steps * model.n_iter_ // trial.n_steps, 1)
+            timer = [] if is_first_result else [Deadline(self.deadline)]
+            start = monotonic()
+            try:
+                self.fit(model.set_params(max_epochs=epochs, callbacks=timer))
+            except TimeoutError:
+                return
+            except FloatingPointError:
+                trial.has_diverged = True
+                return
+            chances = self.validate(model)
+            trial.n_steps = sum(model.history_[:, "train_batch_count"])
+            trial.seconds += monotonic() - start
+            if (result := self.judge(chances)) > trial.result or trial.best is None:
+                # Each fit builds a new net, so a shallow copy keeps this state.
+                trial.best, trial.chances, trial.result = (
+                    copy.copy(model),
+                    chances,
+                    result,
+                )
+                self._show_leader()
+
+    def _show_leader(self) -> None:
+        if not self.bar.disable:
+            leader = self.ranked()[0]
+            self.bar.set_postfix_str(
+                f"{leader.candidate.name}: {self.judge.score(leader.chances):.3f}"
+            )
+
+
+def _ranked(trials: list[Trial]) -> list[Trial]:
+    scored = [trial for trial in trials if trial.best is not None]
+    return sorted(scored, key=lambda trial: trial.result, reverse=True)

@@ -1,0 +1,1 @@
+"""The networks whose samples are nodes."""

@@ -1,0 +1,89 @@
+"""What ``"auto"`` comes to for a network on nodes, by the evidence of linear probes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from skgraph.neural._nodes.probes import Probes, advantage
+
+# From here on, a needless self term costs little accuracy.
+_MANY_LABELS = 300
+_SIGNIFICANT = 2.0  # standard errors
+_NOISY = 0.8  # of the variance of the targets is left by the best probe
+_FOLLOWED = 0.85
+_NOISE_FACTOR, _NOISE_DECAY = 16, 5e-3
+_MESSAGE_FACTOR = 30.0
+
+
+def base_decay(n_labels: int, n_outputs: int, needs_large_weights: bool) -> float:
+    """Return a prior that labels outweigh as they grow in number.
+
+    With few labels or many classes, one that strong would drive all weights to zero.
+    """
+    decay = min(0.5 / n_labels, 5e-5 * n_labels, 0.03 / n_outputs)
+    return decay / 10 if needs_large_weights else decay
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The answers of the probes. Each is worked out only if it is asked for."""
+
+    probes: Probes
+    n_features: int
+
+    @property
+    def needs_self_term(self) -> bool:
+        """Whether message passing would drown what a node's own features say."""
+        probes = self.probes
+        margin = len(probes.labelled) >= _MANY_LABELS
+        return (
+            advantage(probes.aggregated, probes.own) < margin
+            or advantage(probes.both, probes.aggregated) > _SIGNIFICANT
+        )
+
+    def decay(self, base: float) -> float:
+        """Raise the weight decay where a network would memorise noisy targets."""
+        if self._can_memorize and self._best.mean() > _NOISY:
+            return max(base, min(_NOISE_FACTOR * base, _NOISE_DECAY))
+        return base
+
+    @property
+    def message_decay_factor(self) -> float:
+        """How much more the weights on messages decay than those on the node itself."""
+        probes = self.probes
+        if not probes.n_hops:
+            return 1.0
+        do_harm = advantage(probes.own, probes.both) > _SIGNIFICANT
+        return _MESSAGE_FACTOR if do_harm else 1.0
+
+    @property
+    def input_dropout(self) -> float:
+        """Keeps a self term from memorising features that say less than messages."""
+        probes = self.probes
+        if not (probes.n_hops and self._can_memorize):
+            return 0.0
+        return 0.5 * (advantage(probes.aggregated, probes.own) > _SIGNIFICANT)
+
+    def needs_smoothing(self, predict: Callable[[np.ndarray], np.ndarray]) -> bool:
+        """Tell whether a network misses what the labelled neighbours of a node say.
+
+        A network that knew it would follow their vote on unlabelled nodes as closely
+        as the true targets do on labelled ones. ``predict`` takes positions.
+        """
+        probes = self.probes
+        if not probes.n_hops or advantage(probes.vote, self._best) <= _SIGNIFICANT:
+            return False
+        found, wanted = probes.slopes_on_vote(predict)
+        return found < _FOLLOWED * wanted
+
+    @property
+    def _can_memorize(self) -> bool:
+        return 10 * self.n_features > len(self.probes.labelled)
+
+    @property
+    def _best(self) -> np.ndarray:
+        probes = self.probes
+        if not probes.n_hops:
+            return probes.own
+        return min(probes.own, probes.aggregated, probes.both, key=np.mean)

@@ -1,0 +1,51 @@
+"""A dense product of any shape on our threads, where `linear` needs many rows."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from skgraph._compiled import threads
+from skgraph.nn._ops import device as _device
+
+# Each block packs the other factor anew, so blocks are kept few and wide.
+_BLOCKS_IN_ONE = 4
+_MIN_WIDTH = 128
+
+
+def matmul(a: Tensor, b: Tensor) -> Tensor:
+    """Return ``a @ b`` for two matrices, differentiable in both."""
+    is_large = len(a) * b.numel() >= threads.BLOCK_WORK
+    return _Product.apply(a, b) if is_large and _device.uses_numba(a.device) else a @ b
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
+        ctx.save_for_backward(a, b)
+        return _by_blocks(a, b)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        (a, b), (needs_a, needs_b) = ctx.saved_tensors, ctx.needs_input_grad
+        return (
+            _by_blocks(grad, b.T) if needs_a else None,
+            _by_blocks(a.T, grad) if needs_b else None,
+        )
+
+
+def _by_blocks(a: Tensor, b: Tensor) -> Tensor:
+    """Share out the longer side of the result."""
+    a, b = a.detach(), b.detach()
+    out = _device.new_rows(a, len(a), b.shape[1])
+
+    def task(start: int, stop: int) -> None:
+        _device.keep_torch_serial()
+        if len(a) >= b.shape[1]:
+            torch.mm(a[start:stop], b, out=out[start:stop])
+        else:
+            torch.mm(a, b[:, start:stop], out=out[:, start:stop])
+
+    work = len(a) * b.numel() // _BLOCKS_IN_ONE
+    threads.map_blocks(task, max(out.shape), work, _MIN_WIDTH)
+    return out

@@ -1,0 +1,1 @@
+"""The graph layers, one in each file."""

@@ -1,0 +1,49 @@
+"""The part of a graph that one layer works on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from skgraph.nn._ops.sparse import SparseMatrix, head
+from skgraph.nn.conv.subgraph import Subgraph
+
+
+@dataclass(eq=False)
+class Block:
+    """The sparse products that take a layer from its sources to its targets.
+
+    `Conv.block` makes the block for a whole graph.
+    """
+
+    hops: list[SparseMatrix]
+    """The layer's operator for each hop, first hop first."""
+    n_targets: int
+    """The number of rows that the layer returns."""
+    targets: Tensor | None = None
+    """Which sources are the targets. In ``forward`` they are always the first ones."""
+    seed: int | None = None
+    """What a layer draws from in this step; if None, torch's global generator."""
+    nodes: np.ndarray | None = None
+    """The graph's position for each source, and perhaps more; if None, 0, 1, ..."""
+    subgraph: Subgraph | None = None
+    """The nodes and arcs of the whole batch, for a layer that ``reads_subgraph``."""
+    attention: list[Tensor] | None = None
+    """Set this to a list, and attention layers append their weights for each arc."""
+
+    def source_nodes(self) -> np.ndarray:
+        """Return the graph's position for each row of the layer's input."""
+        n_sources = self.hops[0].shape[1] if self.hops else self.n_targets
+        return np.arange(n_sources) if self.nodes is None else self.nodes[:n_sources]
+
+    def own(self, x: Any) -> Any:
+        """Return the targets' rows among the rows ``x`` of all sources."""
+        if self.targets is None:
+            return head(x, self.n_targets)
+        return x.index_select(0, self.targets)
+
+    def draw_seed(self) -> int:
+        """Return a 32-bit seed for a layer's random choices in this step."""
+        return int(torch.randint(2**32, ())) if self.seed is None else self.seed

@@ -1,0 +1,1 @@
+"""The networks for nodes, links, graphs and signals."""

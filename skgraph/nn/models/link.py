@@ -1,0 +1,158 @@
+"""The network that scores pairs of nodes, and the net that trains it."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from skgraph._compiled.jit import frozen
+from skgraph._compiled.linalg.product import COST
+from skgraph._compiled.nn.pairs import (
+    HEAD_UNITS,
+    dense_dots,
+    dense_dots_gradient,
+    head_loss,
+)
+from skgraph._compiled.threads import map_blocks
+from skgraph._gpu.transfer import upload
+from skgraph._training.loaders.batcher import Batch
+from skgraph._training.net import GraphNet
+from skgraph.nn._ops import device as _device
+from skgraph.nn._ops.linear import new_weight
+from skgraph.nn.models.node import Network
+
+
+@dataclass(eq=False)
+class PairBatch:
+    """Some pairs, and the graph that gives their ends vectors."""
+
+    nodes: Batch
+    pairs: np.ndarray
+    evidence: np.ndarray
+    weights: Tensor
+    """Each pair's share of the loss."""
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+
+class PairNetwork(Network):
+    """Log-odds of a link: a product of node vectors, plus a small net on evidence.
+
+    If ``directed``, an output row is the node as a source, and then as a target.
+    """
+
+    def __init__(self, *, n_evidence: int, directed: bool, **stack: Any) -> None:
+        super().__init__(**stack)
+        generator = torch.Generator().manual_seed(self.seed + 2)
+        self.directed = directed
+        self.head = torch.nn.ParameterList(
+            [
+                new_weight(HEAD_UNITS, n_evidence, generator),
+                torch.zeros(HEAD_UNITS, 1),
+                new_weight(1, HEAD_UNITS, generator),
+                torch.zeros(1),
+            ]
+        )
+        self.float()
+
+    def score(self, vectors: Tensor, pairs: np.ndarray, evidence: np.ndarray) -> Tensor:
+        """Return the log-odds of each pair, given the output for all nodes."""
+        vectors, pairs = self.ends(vectors, pairs)
+        inner, inner_bias, outer, outer_bias = self.head
+        # With a pair in each column, the narrow products run along the long axis.
+        columns = upload(evidence, vectors.device).T
+        hidden = torch.addmm(inner_bias, inner, columns).relu_()
+        return torch.addmm(outer_bias, outer, hidden)[0] + pair_dots(vectors, pairs)
+
+    def ends(self, vectors: Tensor, pairs: np.ndarray) -> tuple[Tensor, np.ndarray]:
+        """Return the vectors that get multiplied, and each pair's two rows of them."""
+        if self.directed:
+            return vectors.reshape(2 * len(vectors), -1), 2 * pairs + [0, 1]
+        return vectors, pairs
+
+
+def pair_dots(x: Tensor, pairs: np.ndarray) -> Tensor:
+    """Return the product of each pair's two rows of ``x``. Bounds go unchecked."""
+    if _device.uses_numba(x.device) and not x.requires_grad:  # no copy of the rows
+        return torch.from_numpy(_dots(x.contiguous(), frozen(pairs, np.int64)))
+    first, second = upload(pairs, x.device).T
+    return (x.index_select(0, first) * x.index_select(0, second)).sum(dim=1)
+
+
+class _PairLoss(torch.autograd.Function):
+    """`PairNetwork.score` and the weighted `LinkLoss`, in one node of autograd."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, x: Tensor, pairs: np.ndarray, batch: PairBatch, y: Tensor, *head: Any
+    ) -> tuple[Tensor, np.ndarray]:
+        ctx.save_for_backward(x)
+        ctx.pairs, odds = pairs, _dots(x, pairs)
+        parts = tuple(part.numpy(force=True) for part in head)
+        loss, ctx.slopes, ctx.head = head_loss(
+            parts, batch.evidence, y.numpy(), batch.weights.numpy(), odds
+        )
+        return torch.scalar_tensor(loss, dtype=x.dtype), odds
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor, _: None) -> tuple[Tensor | None, ...]:
+        (x,), factor = ctx.saved_tensors, grad.item()
+        head = (torch.from_numpy(factor * part) for part in ctx.head)
+        grad_x = _dots_gradient(x, ctx.pairs, factor * ctx.slopes)
+        return grad_x, None, None, None, *head
+
+
+def _dots(x: Tensor, pairs: np.ndarray) -> np.ndarray:
+    rows = x.numpy(force=True)
+    out = np.empty(len(pairs), rows.dtype)
+    task = partial(dense_dots, rows, pairs, out)
+    map_blocks(task, len(pairs), len(pairs) * x.shape[1] * COST)
+    return out
+
+
+def _dots_gradient(x: Tensor, pairs: np.ndarray, slopes: np.ndarray) -> Tensor:
+    out = _device.new_rows(x, *x.shape)
+    dense_dots_gradient(x.numpy(force=True), pairs, slopes, out.numpy())
+    return out
+
+
+class LinkLoss(torch.nn.Module):
+    """Binary cross-entropy for each pair."""
+
+    def forward(self, output: Tensor, y: Tensor) -> Tensor:
+        return F.binary_cross_entropy_with_logits(output, y, reduction="none")
+
+
+class LinkNet(GraphNet):
+    """The net whose inputs are `PairBatch` objects."""
+
+    @staticmethod
+    def _task(network: Network) -> dict[str, Any]:
+        return {"criterion": LinkLoss, "predict_nonlinearity": torch.sigmoid}
+
+    def initialize_optimizer(self, triggered_directly: None = None) -> GraphNet:
+        super().initialize_optimizer()
+        self.optimizer_.add_param_group({"params": list(self.module_.head)})
+        return self
+
+    def train_step_single(self, batch: Any, **fit_params: Any) -> dict[str, Tensor]:
+        """On the CPU, spare the head's small operations, whose calls cost the most."""
+        (X, y), network = batch, self.module_
+        if not _device.uses_numba(y.device):
+            return super().train_step_single(batch)
+        self._set_training(True)
+        x, pairs = network.ends(network(X.nodes).contiguous(), X.pairs)
+        head = network.head.parameters()
+        loss, odds = _PairLoss.apply(x, frozen(pairs, np.int64), X, y, *head)
+        loss.backward()
+        return {"loss": loss, "y_pred": torch.from_numpy(odds)}
+
+    def infer(self, x: Any, view: int = 0, **fit_params: Any) -> Tensor:
+        if isinstance(x, Batch):  # no pairs: the vectors themselves are wanted
+            return self.module_(x)
+        return self.module_.score(self.module_(x.nodes), x.pairs, x.evidence)

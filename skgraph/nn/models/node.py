@@ -1,0 +1,144 @@
+"""A stack of graph layers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from skgraph._memory import require_memory
+from skgraph._training.loaders.batcher import Batch, Batcher, Deferred
+from skgraph._training.loaders.layerwise import run_in_parts
+from skgraph.graph import Graph
+from skgraph.graph._convert.adjacency import checked_copy
+from skgraph.nn._ops.dropout import Activation
+from skgraph.nn._ops.sparse import SparseMatrix
+from skgraph.nn.conv.catalogue import CONVS
+from skgraph.nn.conv.custom import custom_stack
+from skgraph.nn.models.layer import Layer
+
+
+class Network(torch.nn.Module):
+    """Graph layers of the given ``widths``, with ReLU and dropout between them.
+
+    All randomness comes from ``seed`` and from the count of training steps.
+    """
+
+    mixes_precision = False
+    """Whether training takes its dense products in bfloat16."""
+
+    def __init__(
+        self,
+        *,
+        widths: list[int],
+        conv: Any,
+        options: dict[str, Any],
+        norm: str | None,
+        self_term: bool,
+        dropout: float = 0.0,
+        input_dropout: float = 0.0,
+        seed: int = 0,
+        step: int = 0,
+    ) -> None:
+        super().__init__()
+        generator = torch.Generator().manual_seed(seed)
+        norms = [norm] * (len(widths) - 2) + [None]
+        self.layers: Any = torch.nn.ModuleList()
+        if isinstance(conv, str):
+            convs = CONVS[conv][0].stack(widths, **options, generator=generator)
+        else:
+            convs = custom_stack(conv, widths, options, seed + 1)
+        for convolution, own_norm in zip(convs, norms, strict=True):
+            self.layers.append(Layer(convolution, self_term, own_norm, generator))
+        self.float()  # whatever torch's default type is
+        self.dropout, self.input_dropout = float(dropout), float(input_dropout)
+        self.keeps_initial = any(one.reads_initial for one in convs)
+        self.mixes_rows = "batch" in norms or convs[0].reads_subgraph
+        self.n_outputs, self.seed, self.step = widths[-1], seed, step
+        self._view = 0
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the output is linear in the weights."""
+        return len(self.layers) == 1 and self.layers[0].conv.is_linear
+
+    def batcher(
+        self,
+        graph: Graph,
+        direction: str,
+        features_of: Callable[[np.ndarray], Any],
+        *,
+        training: bool = False,
+        n_layers: int | None = None,
+    ) -> Batcher:
+        """Return the maker of batches for the first ``n_layers`` layers, or for all."""
+        layers = list(self.layers)[:n_layers]
+        # Layers have either no hops, or one and the same operator.
+        convs = [layer.conv for layer in layers]
+        operator = max(convs, key=lambda conv: conv.n_hops).operator(graph, direction)
+        if any(layer.is_custom for layer in layers):
+            require_memory(
+                16 * getattr(operator, "nnz", 0),
+                "Copying the operator of a layer that is not built in",
+                "Use a built-in conv, which can train from disk.",
+            )
+            operator = sparse.csr_array(checked_copy(operator, "operator"), dtype="f4")
+            operator.sum_duplicates()
+        if training and not self.step:
+            for conv in convs:
+                conv.calibrate(operator)
+        drops_input = training and self.input_dropout > 0
+        return Batcher(layers, operator, features_of, drops_input, (graph, direction))
+
+    def forward(self, batch: Batch, view: int = 0) -> Tensor:
+        """Return the output, or hidden units if the batch stops short of it.
+
+        A ``view`` above 0 is one more pass in the same step, with other noise.
+        """
+        if isinstance(batch, Deferred):
+            seeds = [self._seed(-2 - depth) for depth in range(len(self.layers))]
+            return run_in_parts(batch, seeds)
+        if not (self.training and self.mixes_precision):
+            return self._outputs(batch, view)
+        # A CUDA graph cannot use the cache of converted weights.
+        kind = self.layers[0].conv.device.type
+        with torch.autocast(kind, torch.bfloat16, cache_enabled=False):
+            return self._outputs(batch, view)
+
+    def seeds(self, step: int) -> list[int]:
+        """Return all seeds that a step on two views can use, in a fixed order."""
+        depths = range(-1 - len(self.layers), len(self.layers))
+        return [self._seed_at(step, v, depth) for v in range(2) for depth in depths]
+
+    def _outputs(self, batch: Batch, view: int) -> Tensor:
+        x = batch.take_features()
+        if self.training:
+            self.step, self._view = self.step + (not view), view
+            x = self._drop_input(x, batch.nodes) if self.input_dropout else x
+        layers, rate = self.layers, self.dropout if self.training else 0.0
+        initial = None
+        for depth, (layer, block) in enumerate(zip(layers, batch.blocks, strict=False)):
+            block.seed, block.nodes = self._seed(-2 - depth), batch.nodes
+            x = layer(x, block, initial)
+            if batch.advance:
+                batch.advance(1)
+            if self.keeps_initial and not depth:
+                initial = x.relu()
+            if depth + 1 < len(layers):
+                x = Activation(x, rate, batch.nodes, self._seed(depth + 1))
+        x = x.result() if isinstance(x, Activation) else x
+        return x if batch.rows is None else x.index_select(0, batch.rows)
+
+    def _drop_input(self, x: Any, nodes: np.ndarray) -> Tensor | SparseMatrix:
+        rate, seed = self.input_dropout, self._seed(0)
+        if isinstance(x, SparseMatrix):
+            return x._dropped(rate, seed)
+        return Activation(x, rate, nodes, seed, relu=False).result()
+
+    def _seed(self, depth: int) -> int:
+        return self._seed_at(self.step, self._view, depth)
+
+    def _seed_at(self, step: int, view: int, depth: int) -> int:
+        return hash((self.seed + (view << 32), step, depth)) % 2**32
