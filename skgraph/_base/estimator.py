@@ -7,6 +7,7 @@ from types import MethodType, SimpleNamespace
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar, cast
 
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph._io.storage import restore, store
@@ -32,6 +33,8 @@ class GraphEstimator(BaseEstimator):
 
     graph: Any
     graph_: Graph
+    _parser: Any
+    """Tells which samples the rows of ``X`` are."""
     _parameter_constraints: ClassVar[dict[str, Any]] = {"graph": "no_validation"}
 
     def _why_bound_to_graph(self) -> str | None:
@@ -40,6 +43,7 @@ class GraphEstimator(BaseEstimator):
 
     def _move_to(self, graph: Graph) -> None:
         """Switch to another graph. Raise `ValueError` if that one does not suit."""
+        self._parser.move_to(self, graph)
         self.__dict__["graph"] = self.graph_ = graph
 
     def set_params(self, **params: Any) -> Self:
@@ -88,6 +92,11 @@ class GraphEstimator(BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "graph_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def _get_fitted_attr_html(self, doc_link: str = "") -> Any:
         """List stored attributes only: scikit-learn would evaluate every property."""

@@ -41,9 +41,10 @@ def fit_preprocessor(
         step.graph = lent
     features = preprocessor.fit_transform(_input(graph, steps))
     for step in _following_steps(preprocessor):  # now with the clones that were fitted
-        for name in "graph", "graph_":
-            if isinstance(getattr(step, name, None), LentGraph):
-                setattr(step, name, bare)
+        parser = getattr(step, "_parser", None)
+        for holder, name in (step, "graph"), (step, "graph_"), (parser, "graph"):
+            if isinstance(getattr(holder, name, None), LentGraph):
+                setattr(holder, name, bare)
     return preprocessor, as_table(features, "The preprocessor's output")
 
 

@@ -5,7 +5,7 @@ sparse, so that both give the same model.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,12 @@ from scipy import sparse
 from skgraph._compiled.nn.scaling import COST, gather_in_units, multiply_columns
 from skgraph._compiled.threads import map_blocks
 from skgraph._io.mapped import is_mapped
-from skgraph._training.loaders.placing import Matrix
 from skgraph.graph._blocks import row_blocks
 from skgraph.graph._convert.ids import examples
 from skgraph.graph._convert.misread import refuse_numbers_as_text
 from skgraph.graph._convert.tables import Table
+
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 # Up to this share of non-zeros, the sparse product is the quicker one.
 _MAX_SPARSE_DENSITY = 0.2

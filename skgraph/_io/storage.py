@@ -12,8 +12,10 @@ from scipy import sparse
 
 from skgraph._compiled.bounds import checked_csr
 from skgraph._io.migrations import FORMAT_VERSION, migrate, require_known
+from skgraph._io.migrations.parts import Part
 
 _Class = TypeVar("_Class", bound=type)
+_PARTS: dict[str, type] = {}
 
 
 def public(cls: _Class, module: str = "skgraph") -> _Class:
@@ -41,6 +43,12 @@ class _Definition:
         return type(owner.__name__, (owner,), self._origin)
 
 
+def stored_part(cls: _Class) -> _Class:
+    """Let estimators hold this dataclass. Pickles hold its name and its fields."""
+    _PARTS[cls.__name__] = cls
+    return cls
+
+
 def store(state: dict[str, Any]) -> dict[str, Any]:
     """Return the pickled form of an object's attributes."""
     return {
@@ -53,7 +61,14 @@ def restore(kind: type, stored: dict[str, Any]) -> dict[str, Any]:
     """Undo `store`, whichever release stored this object of class ``kind``."""
     require_known(stored["format"])
     state = {name: unpack(packed) for name, packed in stored["state"].items()}
-    return migrate(kind, state, stored["format"])
+    state = migrate(kind, state, stored["format"])
+    return {name: _rebuilt(value) for name, value in state.items()}
+
+
+def _rebuilt(value: Any) -> Any:
+    if not isinstance(value, Part):
+        return value
+    return _PARTS[value.name](**{n: _rebuilt(v) for n, v in value.state.items()})
 
 
 def pack(value: Any) -> tuple[Any, ...]:
@@ -70,6 +85,8 @@ def pack(value: Any) -> tuple[Any, ...]:
     if isinstance(value, pd.DataFrame):
         columns = [_pack_column(column) for _, column in value.items()]
         return "frame", columns, pack(value.columns), pack(value.index)
+    if _PARTS.get(name := type(value).__name__) is type(value):
+        return "part", name, {field: pack(v) for field, v in vars(value).items()}
     return "plain", value
 
 
@@ -103,6 +120,8 @@ def unpack(packed: tuple[Any, ...]) -> Any:
     match packed:
         case "plain", value:
             return value
+        case "part", name, fields:
+            return Part(name, {field: unpack(v) for field, v in fields.items()})
         case "csr", data, indices, indptr, shape:
             return checked_csr((data, indices, indptr), shape, "The stored matrix")
         case "range", start, stop, step, name:

@@ -44,12 +44,3 @@ def attach(
     heard = sparse.vstack([heard, arcs])
     heard.resize(heard.shape[0], heard.shape[0])
     return Graph(heard), near
-
-
-def attached_nodes(
-    graph: Graph, near: np.ndarray | None, known: Table, new: Table
-) -> Nodes:
-    """Give the result of `attach` its features, and return the new rows in it."""
-    known = known if near is None else take_rows(known, near)
-    graph = graph._replace(features=stack_rows(known, new))
-    return Nodes(graph, np.arange(known.shape[0], graph.n_nodes), "out")

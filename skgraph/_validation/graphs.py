@@ -1,14 +1,16 @@
-"""What ``X`` means when each of its rows is a whole graph."""
+"""The sample parser for graph-level tasks: a row of ``X`` is a graph."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skgraph._validation.samples import Nodes
+from skgraph._validation.samples import Samples
+from skgraph._io.storage import stored_part
+from skgraph.graph._convert.tables import take_rows
 from skgraph.graph import Graph, as_graph
 from skgraph.graph._convert.foreign import is_from
 from skgraph.graph._convert.tables import describe_columns, have_same_columns
@@ -16,8 +18,8 @@ from skgraph.graph._union import disjoint_union, named_or_first
 
 
 @dataclass(frozen=True, kw_only=True)
-class Collection(Nodes):
-    """Graphs side by side in one ``graph``. Its ``rows`` number graphs, not nodes."""
+class Collection(Samples):
+    """Graphs joined into one ``graph``. Its ``rows`` number graphs, not nodes."""
 
     bounds: np.ndarray
     """Where each graph's nodes start, and where the last ones end."""
@@ -25,12 +27,53 @@ class Collection(Nodes):
     """The numbers of edge features, or 0, among the graphs that have edges."""
     noun = "graph"
 
-    def check_length(self, values: np.ndarray, name: str) -> None:
-        if len(values) != len(self.rows):
+
+@stored_part
+@dataclass(eq=False)
+class GraphParser:
+    """Joins graphs, and checks that their columns are those of the fit."""
+
+    direction: str
+    keeps_edge_features: bool
+    """Whether the layers read edge features, which all graphs must then have alike."""
+    columns: Any = None
+    """The features of the fit, without any row."""
+    n_edge_features: int = 0
+
+    def fit(self, owner: Any, X: Any) -> Collection:
+        graphs = read_graphs(X, self.direction, "X")
+        self.columns = take_rows(graphs.graph.features, np.arange(0))
+        self.n_edge_features = max(graphs.edge_widths, default=0)
+        return self._checked(graphs, "X")
+
+    def resume(self, owner: Any, X: Any, fitted: Self, same_nodes: bool) -> Collection:
+        self.columns, self.n_edge_features = fitted.columns, fitted.n_edge_features
+        return self.read(owner, X)
+
+    def read(self, owner: Any, X: Any, name: str = "X") -> Collection:
+        return self._checked(read_graphs(X, self.direction, name), name)
+
+    def locate(self, owner: Any, X: Any, n_rows: int) -> Collection:
+        nothing: Any = None  # checking y takes only the number of graphs
+        return Collection(nothing, np.arange(n_rows), self.direction, bounds=nothing)
+
+    def why_bound_to_graph(self) -> str:
+        return "it holds no graph, so pass it the new ones as X"
+
+    def _checked(self, graphs: Collection, name: str) -> Collection:
+        check_same_columns(self.columns, graphs.graph.features, "The training set", name)
+        if not self.keeps_edge_features:
+            return graphs
+        width = self.n_edge_features
+        if others := graphs.edge_widths - {width}:
             raise ValueError(
-                f"Found inconsistent numbers of samples: {name} has {len(values)} "
-                f"values for {len(self.rows)} graphs. Give one for each graph."
+                f"fit has seen {width} edge features, but a graph of {name} has "
+                f"{min(others)}. Give all graphs the same, or give none any."
             )
+        if width and not graphs.edge_widths:
+            none = np.empty((0, width))
+            return replace(graphs, graph=graphs.graph._replace(edge_features=none))
+        return graphs
 
 
 def read_graphs(X: Any, direction: str, name: str) -> Collection:

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_array
 
 from skgraph._compiled.bounds import checked, checked_copy
-from skgraph._validation.samples import Nodes
+from skgraph._validation.samples import Samples
 
 
 def shape_of(y: Any) -> tuple[int, ...]:
@@ -28,9 +28,9 @@ def column_names(y: Any) -> list[Any] | None:
     return list(y.columns) if hasattr(y, "columns") else None
 
 
-def read_outputs(y: Any, nodes: Nodes, name: str) -> np.ndarray:
+def read_outputs(y: Any, samples: Samples, name: str) -> np.ndarray:
     """Return float64 values with a row for each row of ``X``, and NaN for the gaps."""
-    nodes.check_y(y, name)
+    samples.check_y(y, name)
     if sparse.issparse(y):
         y = checked_copy(y, name).toarray()
     elif isinstance(y, np.ma.MaskedArray):
@@ -51,13 +51,13 @@ def read_outputs(y: Any, nodes: Nodes, name: str) -> np.ndarray:
             f"{name} must hold finite numbers, with NaN or None where there is none: "
             f"{error} Convert it, as with pd.to_numeric(y, errors='coerce')."
         ) from error
-    nodes.check_length(values, name)
+    samples.check_length(values, name)
     if np.isnan(values).all():
         raise ValueError(f"No row of {name} has a value. Give at least one.")
     return values
 
 
-def read_indicators(y: Any, nodes: Nodes, name: str, marker: Any) -> np.ndarray:
+def read_indicators(y: Any, samples: Samples, name: str, marker: Any) -> np.ndarray:
     """Return a column of zeros and ones for each label, and NaN for the gaps."""
     remedy = (
         f"{name} has several columns, so each must be a label with 0 or 1 in a row, or "
@@ -66,7 +66,7 @@ def read_indicators(y: Any, nodes: Nodes, name: str, marker: Any) -> np.ndarray:
     )
     y = checked(y, name)  # or its refusal would pass for one of the values
     try:
-        values = read_outputs(y, nodes, name)
+        values = read_outputs(y, samples, name)
     except ValueError as error:
         raise ValueError(remedy) if error.__cause__ else error from None
     if not isinstance(marker, str | None):

@@ -1,44 +1,46 @@
-"""The rows of an ``X`` once it is read, and what must match them row by row."""
+"""The rows of an ``X`` once it is parsed, and what must match them row by row."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
+from skgraph._compat.sklearn import check_sample_weight
 from skgraph.graph import Graph
 from skgraph.graph._convert.ids import refuse_other_order
 
 
 @dataclass(frozen=True)
-class Nodes:
-    """What an ``X`` refers to, whatever its form."""
+class Samples:
+    """What the rows of an ``X`` refer to."""
 
     graph: Graph
     """The nodes that take part, with their features if there are any."""
     rows: np.ndarray
-    """For each row of ``X``, the position of its node in ``graph``."""
+    """For each row of ``X``, the position of its node, pair, graph or signal."""
     direction: str
-    """Along which arcs of ``graph`` nodes hear each other."""
-    ids: pd.Index | None = None
-    """The id of each row of ``X``; rows of a table have none."""
-    known_ids: pd.Index | None = None
-    """All ids of the given graph."""
-    index: pd.Index | None = None
-    """The index of ``X``, if it has one."""
-    noun: ClassVar[str] = "node"
-    """What messages call a row."""
+    """Along which edges of ``graph`` messages pass."""
+    noun: ClassVar[str] = "sample"
+    """What error messages call a row."""
+
+    def __getitem__(self, keep: np.ndarray) -> Self:
+        return replace(self, rows=self.rows[keep])
+
+    def has_same_features(self, other: Self) -> bool:
+        """Tell whether one encoding of the features serves both."""
+        return self.graph is other.graph
+
+    def weights(self, sample_weight: Any) -> np.ndarray:
+        """Return a weight for each row."""
+        self.check_order(sample_weight, "sample_weight")
+        return check_sample_weight(sample_weight, self.rows, ensure_non_negative=True)
 
     def check_order(self, values: Any, name: str) -> None:
-        """Refuse a Series for the rows of ``X`` whose index names other nodes."""
-        index = getattr(values, "index", None)
-        if self.ids is not None and not (
-            isinstance(index, pd.Index) and index.equals(self.index)
-        ):
-            refuse_other_order(values, self.ids, name, "ids", self.known_ids)
+        """Refuse a Series whose index shows that it is meant for other samples."""
 
     def check_y(self, y: Any, name: str) -> None:
-        """Refuse a ``y`` that is absent, or meant for other nodes."""
+        """Refuse a ``y`` that is absent, or meant for other samples."""
         if y is None:
             raise ValueError(
                 f"This estimator requires y to be passed, but the target {name} is "
@@ -47,23 +49,47 @@ class Nodes:
         self.check_order(y, name)
 
     def check_length(self, values: np.ndarray, name: str) -> None:
-        """Refuse other than one value for each row of ``X``."""
+        """Refuse other than one value for each row."""
+        if len(values) != len(self.rows):
+            raise ValueError(
+                f"Found inconsistent numbers of samples: {name} has {len(values)} "
+                f"labels for {len(self.rows)} {self.noun}s. Give one for each {self.noun}."
+            )
+
+
+@dataclass(frozen=True)
+class Nodes(Samples):
+    """Samples that are nodes."""
+
+    ids: pd.Index | None = None
+    """The id of each row of ``X``; rows of a table have none."""
+    known_ids: pd.Index | None = None
+    """All ids of the given graph."""
+    index: pd.Index | None = None
+    """The index of ``X``, if it has one."""
+    form: str | None = None
+    is_preprocessed: bool = False
+    """Whether the features of ``graph`` have been through the preprocessor."""
+    noun = "node"
+
+    def __getitem__(self, keep: np.ndarray) -> Self:
+        return self.at(self.rows[keep])
+
+    def at(self, rows: np.ndarray) -> Self:
+        """Return other nodes of the same graph."""
+        return replace(self, rows=rows, ids=None, index=None)
+
+    def check_order(self, values: Any, name: str) -> None:
+        index = getattr(values, "index", None)
+        if self.ids is not None and not (
+            isinstance(index, pd.Index) and index.equals(self.index)
+        ):
+            refuse_other_order(values, self.ids, name, "ids", self.known_ids)
+
+    def check_length(self, values: np.ndarray, name: str) -> None:
         if len(values) != len(self.rows):
             raise ValueError(
                 f"Found inconsistent numbers of samples: {name} has {len(values)} "
                 f"labels for {len(self.rows)} rows. Give one for each row, as in "
                 "fit(graph.ids(mask), y[mask])."
-            )
-
-
-class SignalRows(Nodes):
-    """Its ``rows`` number signals, not nodes."""
-
-    noun = "signal"
-
-    def check_length(self, values: np.ndarray, name: str) -> None:
-        if len(values) != len(self.rows):
-            raise ValueError(
-                f"{name} has {len(values)} labels for {len(self.rows)} signals. Give "
-                "one for each signal, not for each node."
             )

@@ -9,7 +9,7 @@ from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.signals import FLOATS
+from skgraph._validation.signals import FLOATS
 from skgraph._compiled.bounds import checked
 from skgraph._compiled.threads import map_blocks
 from skgraph._encoding.outliers import Fences, without_outliers
@@ -67,8 +67,8 @@ class SparseCoding(FittedDictionary):
             )
         with self._threads():
             signals = self._rebuild(self._atoms(), sparse.csr_array(codes))
-        signals = self._in_column_order(signals).astype(codes.dtype, copy=False)
-        return self._for_next_step(signals)
+        signals = self._parser.in_column_order(signals).astype(codes.dtype, copy=False)
+        return self._parser.for_next_step(signals)
 
     def impute(self, X: Any) -> Any:
         """Return a copy of ``X`` in which each NaN is estimated from its row's code.
@@ -81,12 +81,12 @@ class SparseCoding(FittedDictionary):
             given = signals[rows]
             guesses = self._estimate(without_outliers(given, self.graph_, self._fences))
             signals[rows] = np.where(np.isnan(given), guesses, given)
-        names = None if self._links_columns else column_names(X, self.graph_.nodes)
-        columns = self._columns if names is None else self._match(names, "X")
+        names = None if self._parser.links_columns else column_names(X, self.graph_.nodes)
+        columns = self._parser.columns if names is None else self._parser.match(self, names, "X")
         signals = signals if columns is None else signals[:, columns]
         if isinstance(X, pd.DataFrame):
             return pd.DataFrame(signals, X.index, X.columns)
-        return self._for_next_step(signals) if names is None else signals
+        return self._parser.for_next_step(signals) if names is None else signals
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return minus the mean squared error on readings that the coder did not see.
@@ -109,9 +109,9 @@ class SparseCoding(FittedDictionary):
         """Return ``"<node>_kernel<k>"`` for each kernel and node."""
         check_is_fitted(self)
         names = self.graph_.nodes
-        if input_features is not None or self._links_columns:
+        if input_features is not None or self._parser.links_columns:
             names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
-            names = names if self._columns is None else names[np.argsort(self._columns)]
+            names = names if self._parser.columns is None else names[np.argsort(self._parser.columns)]
         kernels = range(len(self.kernels_))
         return np.array([f"{n}_kernel{k}" for k in kernels for n in names], object)
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.signals import allocate
+from skgraph._validation.signals import allocate
 from skgraph._compiled.threads import limit_blas, limit_threads, n_threads
 from skgraph.dictionary._atoms import Atoms
 from skgraph.dictionary._family import Kernels, responses
@@ -42,13 +42,13 @@ class FittedDictionary(ReadingsTransformer):
         """The atoms as rows, whose columns are those of ``X``."""
         check_is_fitted(self)
         with self._threads():
-            return self._in_column_order(self._atoms().matrix / self._roots())
+            return self._parser.in_column_order(self._atoms().matrix / self._roots())
 
     @property
     def offset_(self) -> np.ndarray:
         """The level of each column of ``X``."""
         check_is_fitted(self)
-        return self._in_column_order(self._offsets)
+        return self._parser.in_column_order(self._offsets)
 
     def atoms(self, nodes: Any) -> np.ndarray:
         """Return the atoms that are centred on some nodes.

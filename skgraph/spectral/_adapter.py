@@ -10,13 +10,10 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.estimator import all_or_nothing
-from skgraph._base.labels import (
-    NodeClassifier,
-    as_labels,
-    check_label_weights,
-    read_weights,
-)
-from skgraph._base.nodes import Nodes
+from skgraph._base.nodes import NodeClassifier
+from skgraph._validation.labels import as_labels
+from skgraph._validation.targets import check_label_weights
+from skgraph._validation.samples import Nodes
 from skgraph._compat.sklearn import Interval
 from skgraph._compiled.threads import limit_threads
 from skgraph._io.storage import public
@@ -138,8 +135,8 @@ class WaveletDomainAdapter(NodeClassifier):
 
         rows = np.r_[self._target_rows(nodes), target.n_nodes + source_rows]
         labels = np.r_[as_labels(y, nodes, "y").astype(object), source_labels]
-        weights = np.r_[read_weights(sample_weight, nodes), np.ones(len(source_rows))]
-        codes = self._read_labels(labels, Nodes(both, rows, "both"), reset=True)
+        weights = np.r_[nodes.weights(sample_weight), np.ones(len(source_rows))]
+        codes = self._fit_codes(Nodes(both, rows, "both", form=self.form_), labels)
         votes, known = np.zeros((both.n_nodes, len(self.classes_))), codes >= 0
         np.add.at(votes, (rows[known], codes[known]), weights[known])
         check_label_weights(weights[known])

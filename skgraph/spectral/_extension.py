@@ -8,7 +8,8 @@ from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.nodes import NodeEstimator, Nodes
+from skgraph._base.nodes import NodeEstimator
+from skgraph._validation.samples import Nodes
 from skgraph._base.similar import MostSimilarMixin
 from skgraph._compiled.graph.rings import average_inner_ring, breadth_first
 from skgraph._compiled.jit import frozen
@@ -35,7 +36,7 @@ class NodeLookup(NodeEstimator):
         """Return a row for each row of ``X``; ``default`` if it hears no known node."""
         if self._is_like_training_frame(X):
             # Known nodes need no subgraph, which would cost as much as the graph.
-            places = self.nodes_.get_indexer(self._scored_nodes(X, len(X)).ids)
+            places = self.nodes_.get_indexer(self._parser.locate(self, X, len(X)).ids)
             if (places >= 0).all():
                 return fitted[places]
         nodes = self._read_nodes(X, reset=False)
@@ -58,7 +59,7 @@ class NodeLookup(NodeEstimator):
     def _is_like_training_frame(self, X: Any) -> bool:
         if self.form_ != "frame" or not isinstance(X, pd.DataFrame):
             return False
-        return names_nodes(X.index) and X.columns.equals(self._training_rows.columns)
+        return names_nodes(X.index) and X.columns.equals(self._parser.training_rows.columns)
 
     def _why_bound_to_graph(self) -> str | None:
         return super()._why_bound_to_graph() or "it holds a row for each of its nodes"

@@ -12,13 +12,16 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.estimator import GraphEstimator, all_or_nothing
-from skgraph._base.nodes import NodeEstimator, Nodes
-from skgraph._base.signals import SignalEstimator, allocate, dense
+from skgraph._base.nodes import NodeEstimator
+from skgraph._validation.samples import Nodes
+from skgraph._base.signals import SignalEstimator
+from skgraph._validation.signals import allocate
+from skgraph._validation.signals import dense
 from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._compiled.threads import limit_threads
 from skgraph._linalg import series as _series
 from skgraph._validation.constraints import N_JOBS
-from skgraph.graph import Graph
+from skgraph.graph import Graph, NeighborsGraph
 from skgraph.graph._laplacians import LAPLACIANS
 from skgraph.spectral._design import Filters, build, design, require_bounded
 from skgraph.spectral._estimates import top_of_spectrum
@@ -91,7 +94,7 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
             out, bands = self._allocate(self._n_bands, n_rows, signals)
             filters.analyze(signals, bands, rows)
         are_signals = self._n_bands == 1 and not self._on_nodes
-        return self._for_next_step(out) if are_signals else out
+        return self._parser.for_next_step(out) if are_signals else out
 
     def response(self, eigenvalues: ArrayLike) -> np.ndarray:
         """Return the gains that are applied: the kernels', or their polynomials'.
@@ -162,7 +165,7 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
         """
         if not self._on_nodes:
             signals = self._read_signals(X, reset=False).T
-            return self._filters(self.graph_), signals, self._columns
+            return self._filters(self.graph_), signals, self._parser.columns
         nodes = self._read_features(X, reset=False)
         if self._attaches_rows():
             # Nobody hears the new rows, so they leave the spectrum within its bounds.
@@ -174,11 +177,13 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
         return filters, dense(signals_of(nodes.graph, heard)), rows
 
     def _read_features(self, X: Any, *, reset: bool) -> Nodes:
+        if reset:
+            self._parser = None
         try:
             return self._read_nodes(X, reset=reset)
         except ValueError as error:
-            n_nodes = getattr(getattr(self, "graph_", None), "n_nodes", None)
-            if self._neighbors or getattr(X, "shape", ())[1:] != (n_nodes,):
+            n_nodes = getattr(getattr(self._parser, "graph", None), "n_nodes", None)
+            if isinstance(self.graph, NeighborsGraph) or getattr(X, "shape", ())[1:] != (n_nodes,):
                 raise
             hint = "If the rows are signals on the graph, set samples='signals'."
             raise ValueError(f"{error} {hint}") from None
@@ -203,19 +208,17 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
         if self._on_nodes and self.form_ == "ids":
             return self._names.copy()
         has_names = input_features is not None or hasattr(self, "feature_names_in_")
-        if has_names or self._on_nodes or self._links_columns:
+        if has_names or self._on_nodes or self._parser.links_columns:
             return OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         nodes = pd.Series(self.graph_.nodes).map(str).to_numpy(dtype=object)
-        return self._in_column_order(nodes)
+        return self._parser.in_column_order(nodes)
 
     def _why_bound_to_graph(self) -> str | None:
         return NodeEstimator._why_bound_to_graph(self) if self._on_nodes else None
 
     def _move_to(self, graph: Graph) -> None:
-        if not self._on_nodes:
-            SignalEstimator._move_to(self, graph)
-        else:
-            NodeEstimator._move_to(self, graph)
+        super()._move_to(graph)
+        if self._on_nodes:
             self._rows = np.arange(graph.n_nodes)
         self._prepare(graph)
 

@@ -9,7 +9,8 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.estimator import all_or_nothing
-from skgraph._base.signals import FLOATS, SignalEstimator
+from skgraph._validation.signals import FLOATS
+from skgraph._base.signals import SignalEstimator
 from skgraph._compat.sklearn import StrOptions
 from skgraph._io.storage import public
 from skgraph._linalg.eigenpairs import Spectrum, fix_signs
@@ -139,7 +140,7 @@ class GraphFourierTransform(
                 "some frequencies, set their columns to 0."
             )
         modes = self.components_.astype(coefficients.dtype, copy=False)
-        return self._for_next_step(self._in_column_order(coefficients @ modes))
+        return self._parser.for_next_step(self._parser.in_column_order(coefficients @ modes))
 
     @property
     def _n_features_out(self) -> int:

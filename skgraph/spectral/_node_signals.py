@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
-from skgraph._base.signals import FLOATS
+from skgraph._validation.signals import FLOATS
 from skgraph.graph import Graph
 from skgraph.graph._convert.tables import take_rows
 

@@ -12,7 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.estimator import all_or_nothing
-from skgraph._base.labels import NodeClassifier, check_label_weights, read_weights
+from skgraph._base.nodes import NodeClassifier
+from skgraph._validation.targets import check_label_weights
 from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._io.storage import public
 from skgraph._linalg.diffusion import diffuse
@@ -104,8 +105,8 @@ class LabelSpreading(NodeClassifier, NodeLookup):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Spread the labels of the rows of ``X``, each as strong as its weight."""
         nodes = self._read_fitted_nodes(X)
-        codes = self._read_labels(y, nodes, reset=True)
-        strengths = read_weights(sample_weight, nodes)[codes >= 0]
+        codes = self._fit_codes(nodes, y)
+        strengths = nodes.weights(sample_weight)[codes >= 0]
         check_label_weights(strengths)
         shape = nodes.graph.n_nodes, len(self.classes_)
         require_memory(

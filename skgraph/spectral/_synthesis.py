@@ -7,7 +7,8 @@ import pandas as pd
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.signals import FLOATS, dense
+from skgraph._validation.signals import FLOATS
+from skgraph._validation.signals import dense
 from skgraph._compiled.threads import limit_threads
 from skgraph.kernels import Bank
 from skgraph.spectral._filtering import Filtering
@@ -37,7 +38,7 @@ class Synthesis(Filtering):
         check_is_fitted(self)
         table = check_array(X, dtype=FLOATS, input_name="X", estimator=self)
         n_nodes = self.graph_.n_nodes
-        rows = self._rows_of_all_nodes(X) if self._on_nodes else self._columns
+        rows = self._rows_of_all_nodes(X) if self._on_nodes else self._parser.columns
         width = self._n_bands * (len(self._names) if self._on_nodes else n_nodes)
         if table.shape[1] != width:
             raise ValueError(
@@ -109,7 +110,7 @@ class Synthesis(Filtering):
             graph, rows = nodes.graph, nodes.rows
             signals = dense(signals_of(graph))
         else:
-            graph, rows = self.graph_, self._columns
+            graph, rows = self.graph_, self._parser.columns
             signals = self._read_signals(X, reset=False).T
         graphs = [graph]
         if self.scale_weights and isinstance(self.kernel_, Bank):
@@ -124,7 +125,7 @@ class Synthesis(Filtering):
 
     def _as_rows(self, signals: np.ndarray, rows: np.ndarray | None) -> np.ndarray:
         signals = signals if rows is None else signals[rows]
-        return signals if self._on_nodes else self._for_next_step(signals.T)
+        return signals if self._on_nodes else self._parser.for_next_step(signals.T)
 
     def _rows_of_all_nodes(self, X: Any) -> np.ndarray:
         self._refuse_attached_rows()

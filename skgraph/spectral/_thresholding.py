@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skgraph._base.signals import allocate
+from skgraph._validation.signals import allocate
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import degrees
 from skgraph.graph._operators import loopless_weights

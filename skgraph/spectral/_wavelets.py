@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph import kernels
-from skgraph._base.signals import allocate
+from skgraph._validation.signals import allocate
 from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._compiled.threads import limit_threads
 from skgraph._io.storage import public

@@ -1,17 +1,17 @@
 """Turning the state that an earlier release stored into today's.
 
-Each file has the steps for one family of estimators. A step takes the name of the
+Each file has the steps for one family of estimators, or for their parts. A step takes the name of the
 public class and its attributes in one format, and returns them in the next. It gives
 every new parameter the value under which the model predicts as it did.
 """
 
 from typing import Any
 
-from skgraph._io.migrations import networks, nodes, signals
+from skgraph._io.migrations import networks, nodes, parts, signals
 
 FORMAT_VERSION = 2
 
-_STEPS = {1: [networks.from_format_1, nodes.from_format_1, signals.from_format_1]}
+_STEPS = {1: [family.from_format_1 for family in (networks, nodes, signals, parts)]}
 
 
 def require_known(version: int) -> None:

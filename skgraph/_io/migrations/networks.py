@@ -33,10 +33,7 @@ _FITTED_OF_1: list[tuple[set[str], dict[str, Any]]] = [
 ]
 _NEW_IN_2: list[tuple[set[str], dict[str, Any]]] = [
     (_ON_GRAPH_LAYERS | {"AutoNodeClassifier"}, {"scale_weights": False}),
-]
-_FITTED_IN_2: list[tuple[set[str], dict[str, Any]]] = [
-    (_ON_GRAPH_LAYERS, {"_weighting": None}),
-    (_SUPERVISED, {"_trend": None, "_known_edges": None}),
+    (_NETWORKS, {"optimizer": "adam"}),
 ]
 # For each parameter, its default today and its value in checkpoints of format 1.
 _DEFAULTS_OF_1 = {
@@ -58,7 +55,7 @@ def defaults_of_checkpoint_1(kind: type) -> dict[str, Any]:
 
 def from_format_1(name: str, state: dict[str, Any]) -> dict[str, Any]:
     is_fitted = "_weights" in state
-    fitted = _FITTED_OF_1 + _FITTED_IN_2 if is_fitted else []
+    fitted = _FITTED_OF_1 if is_fitted else []
     for names, values in _PARAMETERS_OF_1 + _NEW_IN_2 + fitted:
         if name in names:
             state = values | state

@@ -134,16 +134,16 @@ class GraphImputer(ReadingsTransformer):
             guesses += self._offset
             np.copyto(guesses, self._constants, where=~np.isnan(self._constants))
             np.copyto(filled, guesses, where=gaps)
-        return self._for_next_step(self._in_column_order(filled))
+        return self._parser.for_next_step(self._parser.in_column_order(filled))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the columns, which filling leaves as they are."""
         check_is_fitted(self)
         has_names = input_features is not None or hasattr(self, "feature_names_in_")
-        if has_names or self._links_columns:
+        if has_names or self._parser.links_columns:
             return OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         names = np.array([str(node) for node in self.graph_.nodes], dtype=object)
-        return self._in_column_order(names)
+        return self._parser.in_column_order(names)
 
     def _choose_method(self, n_signals: int, n_nodes: int) -> None:
         automatic = "dense" if n_nodes <= _MOST_DENSE_NODES else "sparse"

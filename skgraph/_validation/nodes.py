@@ -1,0 +1,277 @@
+"""The sample parser for nodes, in all four forms of ``X``."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import joblib
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils.validation import validate_data
+
+from skgraph._io.storage import stored_part
+from skgraph._validation.attachment import attach
+from skgraph._validation.forms import DESCRIPTIONS, Form, LentGraph, read_rows
+from skgraph._validation.samples import Nodes
+from skgraph._validation.surroundings import surroundings
+from skgraph.graph import Graph, NeighborsGraph, as_graph
+from skgraph.graph._cache import kept_for
+from skgraph.graph._convert.tables import (
+    Table,
+    as_named,
+    as_table,
+    describe_columns,
+    have_same_columns,
+    refuse_saved_index,
+    stack_rows,
+    take_rows,
+)
+
+OTHER_INPUTS = (
+    "warm_start continues a network for other inputs: the features, or the nodes of a "
+    "graph without any, have changed. Pass warm_start=False."
+)
+
+
+@stored_part
+@dataclass(eq=False)
+class NodeParser:
+    """Tells which nodes the rows of ``X`` are.
+
+    Its methods take the ``owner``, on which scikit-learn keeps the columns of ``X``.
+    """
+
+    direction: str
+    graph: Any = None
+    form: Form | None = None
+    neighbors: NeighborsGraph | None = None
+    """What links the rows, in the table form."""
+    training_rows: Any = None
+    """The ``X`` of the fit, in the frame and table forms."""
+    encoder: Any = None
+    """In the table form, the `FeatureEncoder` after which neighbours are sought."""
+
+    @classmethod
+    def of(cls, graph: Any, direction: str, encoder: Any = None) -> Self:
+        """Return a parser for whatever ``graph=`` may be."""
+        if isinstance(graph, NeighborsGraph):
+            neighbors = NeighborsGraph(**graph.get_params())
+            return cls(direction, None, "table", neighbors, encoder=encoder)
+        return cls(direction, as_graph(graph))
+
+    def fit(self, owner: Any, X: Any) -> Nodes:
+        """Fix the form of ``X``, and set the owner's ``graph_`` and ``form_``."""
+        if self.neighbors is None:
+            nodes = self._read(owner, X, "X", None, reset=True)
+        else:
+            refuse_saved_index(X, "X")
+            self.training_rows = self._check_table(owner, X, reset=True).copy()
+            points = self._points(self._preprocessed(self.training_rows, reset=True))
+            self.graph = self.neighbors.build(points)
+            nodes = self.held(owner)
+        owner.graph_, owner.form_ = self.graph, self.form
+        return nodes
+
+    def resume(self, owner: Any, X: Any, fitted: Self, same_nodes: bool) -> Nodes:
+        """Do as `fit`, if a network that was trained under ``fitted`` suits ``X``."""
+        names = list(getattr(owner, "feature_names_in_", []))
+        if self._links_alike(owner, X, fitted):
+            vars(self).update(vars(fitted))
+            return self.held(owner)
+        nodes = self.fit(owner, X)
+        if (
+            self.form != fitted.form
+            or names != list(getattr(owner, "feature_names_in_", []))
+            or (same_nodes and not fitted.graph.nodes.equals(self.graph.nodes))
+            or not have_same_columns(fitted.graph.features, self.graph.features)
+        ):
+            raise ValueError(OTHER_INPUTS)
+        return nodes
+
+    def read(
+        self, owner: Any, X: Any, name: str = "X", n_hops: int | None = None
+    ) -> Nodes:
+        """Parse ``X``. A graph that is built for it may end after ``n_hops``."""
+        if self.neighbors is None:
+            return self._read(owner, X, name, n_hops, reset=False)
+        return self._attach(self._check_table(owner, X, reset=False), n_hops)
+
+    def locate(self, owner: Any, X: Any, n_rows: int) -> Nodes:
+        """Return enough to check ``y`` against the rows' ids, linking nothing."""
+        if self.form == "table":
+            return Nodes(self.graph, np.arange(n_rows), self.direction)
+        *_, rows = read_rows(X, self.graph, "X", self._takes_ids(owner))
+        return self._named(X, rows)
+
+    def held(self, owner: Any) -> Nodes:
+        """Return all nodes whose features the fitted estimator holds."""
+        graph, rows = self.graph, self.training_rows
+        if self.form == "frame" and rows.index.isin(graph.nodes).all():
+            return self.read(owner, rows)
+        if self.form == "frame" or (self.form == "matrix" and rows is None):
+            raise ValueError(
+                f"{type(owner).__name__} holds no features for this graph, since they "
+                "come in X. Pass X to explain; for similar nodes use NearestNeighbors("
+                "metric='cosine') on transform(X). Or put the features on the graph."
+            )
+        graph = graph if self.form == "ids" else graph._replace(features=rows)
+        return Nodes(graph, np.arange(graph.n_nodes), self.direction, form=self.form)
+
+    def why_bound_to_graph(self) -> str | None:
+        if self.form == "table":
+            return "it builds its own graph, so pass it the new rows as X"
+        return None
+
+    def move_to(self, owner: Any, graph: Graph) -> None:
+        """Switch to another graph, if its features suit."""
+        old, new, name = self.graph.features, graph.features, type(owner).__name__
+        if self.form == "ids" and not have_same_columns(old, new):
+            raise ValueError(
+                f"{name} was fitted on a graph with {describe_columns(old)}, and the "
+                f"new one has {describe_columns(new)}. Give it the same columns in the "
+                "same order: Graph(adjacency, features=...)."
+            )
+        if self.form != "ids" and new is not None:
+            raise ValueError(
+                f"{name} takes its features from X, so the new graph must have none. "
+                "Pass Graph(graph.adjacency, nodes=graph.nodes)."
+            )
+        self.graph = graph
+        if self.form == "matrix":
+            self.training_rows = None  # those were the old graph's nodes
+
+    def _read(
+        self, owner: Any, X: Any, name: str, n_hops: int | None, *, reset: bool
+    ) -> Nodes:
+        form, table, rows = read_rows(X, self.graph, name, self._takes_ids(owner))
+        if reset:
+            self.form = form
+        elif form != self.form:
+            raise ValueError(
+                f"{name} is {DESCRIPTIONS[form]}, but {type(owner).__name__} was fitted "
+                f"on {DESCRIPTIONS[str(self.form)]}. Pass {name} in that form."
+            )
+        nodes = self._named(X, rows)
+        if form == "ids":
+            if reset:
+                owner.n_features_in_ = 1
+                vars(owner).pop("feature_names_in_", None)
+            return nodes
+        if reset:
+            refuse_saved_index(table, name)
+        validate_data(owner, table, reset=reset, skip_check_array=True)
+        if form == "matrix":
+            return replace(nodes, graph=self.graph._replace(features=table))
+        graph = self._frame_graph(table, rows, reset, n_hops)
+        return replace(nodes, graph=graph, rows=graph.positions(nodes.ids))
+
+    def _takes_ids(self, owner: Any) -> bool:
+        """Tell whether one column means ids; in a preprocessor it is a feature."""
+        if self.form is None:
+            return not isinstance(self.graph, LentGraph)
+        return self.form != "matrix" or owner.n_features_in_ != 1
+
+    def _named(self, X: Any, rows: np.ndarray) -> Nodes:
+        ids = self.graph.nodes
+        index = X.index if isinstance(X, pd.Series | pd.DataFrame) else None
+        return Nodes(self.graph, rows, self.direction, ids[rows], ids, index, self.form)
+
+    def _frame_graph(
+        self, frame: Any, rows: np.ndarray, reset: bool, n_hops: int | None
+    ) -> Graph:
+        """Return the subgraph of the training rows and these, whose features win."""
+        ids, near = self.graph.nodes, None
+        features = frame.set_axis(ids[rows])
+        if reset:
+            self.training_rows = features.copy()
+        else:
+            known = self.training_rows
+            if not have_same_columns(known, frame):
+                raise ValueError(
+                    f"fit saw {describe_columns(known)}, but X has "
+                    f"{describe_columns(frame)}. Pass X[columns_at_fit]."
+                )
+            if n_hops is not None:
+                near = surroundings(self.graph, self.direction, rows, n_hops)
+            if near is not None:
+                places = known.index.get_indexer(ids := ids[near])
+                known = known.iloc[places[places >= 0]]
+            is_wanted = known.index.isin(ids) & ~known.index.isin(features.index)
+            if is_wanted.any():
+                features = stack_rows(known[is_wanted], features)
+        # In the graph's order, the order of the rows has no bearing on the result.
+        features = features.iloc[self.graph.positions(features.index).argsort()]
+        graph = self.graph.subgraph(features.index)._replace(features=features)
+        if reset:
+            _warn_of_lost_edges(self.graph, rows, graph)
+        return graph
+
+    def _attach(self, table: Table, n_hops: int | None) -> Nodes:
+        """Link new rows to their nearest training rows, and to no others."""
+        neighbors: Any = self.neighbors
+        if hasattr(self.training_rows, "columns"):
+            table = as_named(table, self.training_rows.columns)
+        kept, new = kept_for(neighbors), self._preprocessed(table)
+        if (known := kept.get("features")) is None:
+            known = kept["features"] = self._preprocessed(self.training_rows)
+        points = lambda: self._points(known), self._points(new)  # noqa: E731
+        graph, near = attach(self.graph, self.direction, neighbors, *points, n_hops)
+        known = known if near is None else take_rows(known, near)
+        graph = graph._replace(features=stack_rows(known, new))
+        rows = np.arange(known.shape[0], graph.n_nodes)
+        return Nodes(graph, rows, "out", form="table", is_preprocessed=True)
+
+    def _check_table(self, owner: Any, X: Any, *, reset: bool) -> Table:
+        """Return finite numbers, unless a preprocessor is there to make them."""
+        if self.encoder is not None and self.encoder.preprocessor is not None:
+            table = as_table(X, "X")
+            validate_data(owner, table, reset=reset, skip_check_array=True)
+            return table
+        if sparse.issparse(X):
+            X = as_table(X, "X")
+        values = validate_data(
+            owner, X, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32]
+        )
+        if hasattr(owner, "feature_names_in_") and not sparse.issparse(values):
+            return pd.DataFrame(values, columns=owner.feature_names_in_)
+        return values
+
+    def _preprocessed(self, table: Table, reset: bool = False) -> Table:
+        return table if self.encoder is None else self.encoder.of_table(table, reset)
+
+    def _points(self, table: Table) -> Any:
+        """Link rows as a network sees them, so that no unit decides who is near."""
+        values = table.to_numpy() if isinstance(table, pd.DataFrame) else table
+        neighbors: Any = self.neighbors
+        if self.encoder is None or neighbors.metric != "euclidean":
+            return values  # other metrics need the values as they are
+        return self.encoder.scale(values)
+
+    def _links_alike(self, owner: Any, X: Any, fitted: Self) -> bool:
+        """Tell whether ``fitted`` holds the graph that this table would get."""
+        return (
+            self.neighbors is not None
+            and fitted.neighbors is not None
+            and self.neighbors.get_params() == fitted.neighbors.get_params()
+            and self.direction == fitted.direction
+            and joblib.hash(self._check_table(owner, X, reset=False).copy())
+            == joblib.hash(fitted.training_rows.copy())
+        )
+
+
+def _warn_of_lost_edges(graph: Graph, rows: np.ndarray, subgraph: Graph) -> None:
+    is_row = np.zeros(graph.n_nodes, dtype=bool)
+    is_row[rows] = True
+    edges = graph.adjacency.tocoo()
+    n_ends = is_row[edges.row].sum() + is_row[edges.col].sum()
+    share = 2 * subgraph.adjacency.nnz / n_ends if n_ends else 1
+    if share < 0.2:
+        warnings.warn(
+            f"Only {share:.0%} of the edges of the rows of X lead to other rows of X, "
+            "and fit sees no others. To learn from the whole graph, put the features "
+            "on it and pass ids: Graph.from_edges(edges, features=frame), then "
+            "fit(frame_with_labels.index, y).",
+            UserWarning,
+            stacklevel=7,
+        )
