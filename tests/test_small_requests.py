@@ -9,10 +9,10 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from skgraph.neural._estimator import NetworkEstimator
 from sklearn.preprocessing import FunctionTransformer
 
 from skgraph import GNNClassifier, Graph, NeighborsGraph, SAGEEmbedder
-from skgraph.neural._estimator import NetworkEstimator
 from skgraph.nn.conv.catalogue import CONVS
 
 N_NODES = 400

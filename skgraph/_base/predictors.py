@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+
+from skgraph._typing import ArrayLike, MatrixLike
 
 
 class Classifier(ClassifierMixin):
@@ -14,13 +15,13 @@ class Classifier(ClassifierMixin):
     _parser: Any
     _targets: Any
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
+    def predict(self, X: MatrixLike) -> np.ndarray:
         """Return the most probable class of each row, or 0 or 1 for each label."""
         probabilities = self.predict_proba(X)
         return self._targets.decode(probabilities)
 
     def score(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
         """Return the share of the labelled rows of ``X`` whose labels are all right."""
         return _score(self, X, y, sample_weight)
@@ -32,13 +33,13 @@ class Regressor(MultiOutputMixin, RegressorMixin):
     _parser: Any
     _targets: Any
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
+    def predict(self, X: MatrixLike) -> np.ndarray:
         """Return a number for each row of ``X``, or a row of them if ``y`` had rows."""
         outputs = self._predict(X)
         return self._targets.decode(outputs)
 
     def score(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
         """Return R² on the values that ``y`` has, averaged over its columns."""
         return _score(self, X, y, sample_weight)

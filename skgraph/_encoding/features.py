@@ -128,7 +128,9 @@ class FeatureEncoder:
             features = as_numbers(table)
         self.scaling = {"keep_sparse": True, "unit_rows": True}
         if not self.learns_nodes:
-            self.scaling = learn_scaling(features, self.scale_features, self.scale_by_column)
+            self.scaling = learn_scaling(
+                features, self.scale_features, self.scale_by_column
+            )
         return features
 
     def _features(self, samples: Samples) -> Matrix:
@@ -141,7 +143,9 @@ class FeatureEncoder:
             return gcn_operator(self.weighted(graph), samples.direction, True)
         if self.preprocessor is not None and not getattr(samples, "is_preprocessed", 0):
             _require_room_to_preprocess(table)
-            return as_numbers(preprocessing.apply_preprocessor(self.preprocessor, graph))
+            return as_numbers(
+                preprocessing.apply_preprocessor(self.preprocessor, graph)
+            )
         if kept_for(graph).get("holds numbers"):
             return table
         numbers = as_numbers(table)

@@ -13,8 +13,8 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
-from skgraph._training.loaders.batcher import Batch
 from skgraph.nn._ops.dropout import KEPT_SCALES, draw_scales
+from skgraph.nn.models.inputs import Batch
 from skgraph.nn.models.node import Network
 
 Outputs: TypeAlias = dict[str, Tensor]

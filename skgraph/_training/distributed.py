@@ -16,6 +16,7 @@ from torch import Tensor
 from torch import distributed as dist
 
 from skgraph._compat.torch import cpu_backend
+from skgraph._training.optimizer import parameters_of
 
 _Value = TypeVar("_Value")
 _one_fit = threading.Lock()
@@ -72,7 +73,7 @@ class Ranks:
 
         Work done ``meanwhile`` hides the message's way, and a slower process's delay.
         """
-        learned = [p for p in net.optimizer_.state if p.requires_grad]
+        learned = [p for p in parameters_of(net.optimizer_) if p.requires_grad]
         for parameter in learned:
             if parameter.grad is None:  # another process's rows may have reached it
                 parameter.grad = torch.zeros_like(parameter)

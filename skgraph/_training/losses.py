@@ -51,3 +51,10 @@ class SquaredLoss(torch.nn.Module):
 
     def disagreement(self, views: Tensor) -> Tensor:
         return (views - views.mean(dim=0)).square().mean()
+
+
+class LinkLoss(torch.nn.Module):
+    """Binary cross-entropy for each pair."""
+
+    def forward(self, output: Tensor, y: Tensor) -> Tensor:
+        return F.binary_cross_entropy_with_logits(output, y, reduction="none")

@@ -1,9 +1,8 @@
-"""Losses that need no labels, and the steps that feed them."""
+"""Losses that need no labels."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,6 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional as F
 
-from skgraph._gpu.transfer import upload
-from skgraph._training.distributed import ALONE, Ranks
-from skgraph._training.loaders.batcher import Batch, Batcher
-from skgraph._training.loaders.batches import Batches, Sampling, Step
-from skgraph.graph._sampling import ALL
 from skgraph.graph._walks import Walker
 
 
@@ -107,52 +101,3 @@ class EmbeddingLoss(torch.nn.Module):
         scores = views[0][: len(labels)] @ self.head * math.sqrt(len(self.head))
         loss = objective.loss([view[len(labels) :] for view in views])
         return loss + self.weight * F.cross_entropy(scores, labels)
-
-
-@dataclass(eq=False)
-class EmbeddingSteps:
-    """An epoch in which each node of the graph is an anchor once."""
-
-    batcher: Batcher
-    objective: WalkObjective | DecorrelationObjective
-    sampling: Sampling | None
-    seed: int
-    labelled_rows: np.ndarray
-    labels: np.ndarray
-    ranks: Ranks = ALONE
-
-    def dataset(self) -> Batches:
-        n_nodes = self.batcher.operator.shape[0]
-        sampling = self.sampling or Sampling(n_nodes, [ALL], self.seed)
-
-        def plan(epoch: int) -> Sequence[Step]:
-            parts = sampling.shuffle(n_nodes, epoch)
-            return [partial(self._step, sampling.fanout, *part) for part in parts]
-
-        return Batches(
-            lambda: self._whole, None, n_nodes, plan, sampling.n_steps(n_nodes)
-        )
-
-    @cached_property
-    def _whole(self) -> Batch:
-        return self.batcher.exact(
-            np.arange(self.batcher.operator.shape[0]), reused=True
-        )
-
-    def _step(self, fanout: Sequence[int], anchors: np.ndarray, seed: int) -> Any:
-        batcher, objective = self.batcher, self.objective
-        rng, known = np.random.default_rng(seed), np.arange(len(self.labels))
-        if self.sampling is not None and len(known) > len(anchors):
-            known = rng.choice(len(known), len(anchors), replace=False)
-        rows = np.concatenate([self.labelled_rows[known], objective.rows(anchors, rng)])
-        completed = partial(self.ranks.all_rows, n_rows=len(rows))
-        rows = self.ranks.own(rows)
-        if self.sampling is None and not objective.edge_dropout:
-            wanted = upload(rows, batcher.device)
-            views = [replace(self._whole, rows=wanted)] * objective.n_views
-        else:
-            seeds = rng.integers(2**63, size=objective.n_views).tolist()
-            rate = objective.edge_dropout
-            views = [batcher.sampled(rows, fanout, seed, rate) for seed in seeds]
-        labels = upload(self.labels[known], batcher.device)
-        return views, (objective, labels, completed)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 from sklearn.base import clone
+from sklearn.utils import check_random_state
 from skorch.callbacks import EpochTimer
 
 from skgraph._gpu.devices import choose_device
@@ -28,24 +29,25 @@ _PROBED_ROWS = 256
 
 
 @dataclass(eq=False)
-class Job:
+class Run:
     """What the processes of a fit, and its earlier runs, have in common."""
 
-    ranks: Ranks
     seed: int
-    marks: dict[str, str]
-    """The fingerprint of each parameter and argument."""
-    path: Path | None
+    ranks: Ranks = ALONE
+    marks: dict[str, str] = field(default_factory=dict)
+    """The fingerprint of each parameter and argument; empty for an ordinary fit."""
+    path: Path | None = None
     """The checkpoint, in the one process that writes it."""
-    stored: dict[str, Any] | None
+    stored: dict[str, Any] | None = None
     """What an earlier run left there."""
-    version: int
+    version: int = _checkpoint.VERSION
     """The checkpoint's format. A fit ends under the defaults that it began with."""
-    former_defaults: dict[str, Any]
     probe: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
     def note_preprocessed(self, features: Any) -> None:
         """Keep a trace of the preprocessor's output that round-off hardly changes."""
+        if not self.marks:
+            return
         rows = np.linspace(0, features.shape[0] - 1, _PROBED_ROWS).astype(np.intp)
         self.probe = features[rows] @ np.cos(np.arange(features.shape[1]))
 
@@ -53,6 +55,9 @@ class Job:
         self, net: GraphNet, training: Batches, validation: Batches | None
     ) -> None:
         """Train a net that is ready to start, from where the checkpoint left off."""
+        if not self.marks:
+            net.train_on(training, validation)
+            return
         module, ranks, first_epoch = net.module_, self.ranks, len(net.history)
         shapes = [(name, p.shape) for name, p in module.named_parameters()]
         layers = [type(layer).__name__ for layer in module.modules()]
@@ -111,31 +116,53 @@ class Job:
 
 
 @contextmanager
-def opened(model: Any, data: dict[str, Any]) -> Iterator[Job | None]:
-    """Find the other processes and the checkpoint of a fit; None if it has neither."""
+def open_run(model: Any, data: dict[str, Any], is_warm: bool) -> Iterator[Run]:
+    """Find the seed, the other processes and the checkpoint of a fit."""
     with ExitStack() as stack:
         ranks = ALONE
         if getattr(model, "distributed", False):
             ranks = stack.enter_context(joined(_wants_gpu(model.device)))
-        if ranks.size == 1 and model.checkpoint is None:
-            yield None
-            return
-        parts, path, stored = _parts(model, data), None, None
+        parts, path, stored = {}, None, None
+        if ranks.size > 1 or model.checkpoint is not None:
+            parts = _parts(model, data, is_warm)
         marks = {name: fingerprint(value) for name, value in parts.items()}
+        seed = model._seed if is_warm else _new_seed(model.random_state)
+        if not marks:
+            yield Run(seed)
+            return
         _refuse_other_fits(ranks.of_all(marks))
         if model.checkpoint is not None and not ranks.rank:
             path = _file_of(model, marks, changed(model, parts))
             if model.random_state is None:
                 path = stack.enter_context(_for_one_draw(path))
             stored = _checkpoint.read(path)
-        seed = model._seed if model._is_resuming() else model._new_seed()
         seed, stored = ranks.of_first((stored["seed"] if stored else seed, stored))
         version = stored["version"] if stored else _checkpoint.VERSION
         former = defaults_of_checkpoint_1(type(model)) if version == 1 else {}
         given = changed(model, parts)
         former = {name: value for name, value in former.items() if name not in given}
         marks |= {name: fingerprint(value) for name, value in former.items()}
-        yield Job(ranks, seed, marks, path, stored, version, former)
+        if getattr(model, "preprocessor", None) is not None:
+            former["preprocessor"] = _seeded(model.preprocessor, seed)
+        with _set_for_now(model, former):
+            yield Run(seed, ranks, marks, path, stored, version)
+
+
+def _new_seed(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**31))
+
+
+@contextmanager
+def _set_for_now(model: Any, parameters: dict[str, Any]) -> Iterator[None]:
+    state = vars(model)
+    given = {name: state[name] for name in parameters.keys() & state.keys()}
+    state.update(parameters)
+    try:
+        yield
+    finally:
+        for name in parameters:
+            del state[name]
+        state.update(given)
 
 
 def _file_of(model: Any, marks: dict[str, str], given: dict[str, Any]) -> Path:
@@ -172,7 +199,7 @@ def _for_one_draw(first: Path) -> Iterator[Path]:
         lock.release()
 
 
-def seeded(preprocessor: Any, seed: int) -> Any:
+def _seeded(preprocessor: Any, seed: int) -> Any:
     """Return a copy whose steps have seeds, so that they fit alike everywhere."""
     copy = clone(preprocessor)
     unset = [name for name, value in copy.get_params().items() if value is None]
@@ -182,10 +209,10 @@ def seeded(preprocessor: Any, seed: int) -> Any:
     return copy
 
 
-def _parts(model: Any, data: dict[str, Any]) -> dict[str, Any]:
+def _parts(model: Any, data: dict[str, Any], is_warm: bool) -> dict[str, Any]:
     parts = {"the class": type(model)} | model.get_params(deep=False) | data
     parts["warm_start"] = None
-    if model._is_resuming():
+    if is_warm:
         moments = list(model.net_.optimizer_.state.values())
         parts["warm_start"] = model.net_.weights(), moments, len(model.history_)
     return {n: v for n, v in parts.items() if n not in _CIRCUMSTANCES}

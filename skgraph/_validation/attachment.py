@@ -7,10 +7,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy import sparse
 
-from skgraph._validation.samples import Nodes
 from skgraph._validation.surroundings import kept_weights, surroundings
 from skgraph.graph import Graph, NeighborsGraph
-from skgraph.graph._convert.tables import Table, stack_rows, take_rows
 from skgraph.graph._neighbors import arcs_to_nearest
 
 # Each fit makes a NeighborsGraph of its own. Its index is no part of a stored model.

@@ -10,7 +10,13 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.class_weight import compute_class_weight
 
 from skgraph._io.storage import stored_part
-from skgraph._validation.labels import as_labels, encode, find_classes, has_label, narrowed
+from skgraph._validation.labels import (
+    as_labels,
+    encode,
+    find_classes,
+    has_label,
+    narrowed,
+)
 from skgraph._validation.outputs import (
     check_columns,
     column_names,
@@ -63,7 +69,10 @@ class ClassEncoder:
             known = None if fitted is None or fitted.is_multilabel else fitted.classes
             targets = Targets.known(samples, self.fit_codes(samples, y, known), weights)
             self.class_factors = self._factors(targets)
-        if fitted and (fitted.task, fitted.output_names) != (self.task, self.output_names):
+        if fitted and (fitted.task, fitted.output_names) != (
+            self.task,
+            self.output_names,
+        ):
             raise ValueError(
                 f"warm_start continues a network for the classes {fitted.output_names}, "
                 f"but y has {self.output_names}. Pass warm_start=False to start anew."
@@ -143,7 +152,9 @@ class ClassEncoder:
         """Return the labels that there are, and a mask of their rows."""
         labelled = has_label(labels, self.marker)
         if not labelled.any():
-            raise ValueError(f"No row of {name} has a label. Label some {samples.noun}s.")
+            raise ValueError(
+                f"No row of {name} has a label. Label some {samples.noun}s."
+            )
         return narrowed(labels[labelled]), labelled
 
     def _indicators(self, samples: Samples, y: Any, name: str) -> np.ndarray:
@@ -160,7 +171,9 @@ class ClassEncoder:
         """Return what ``class_weight`` comes to for each class, given these rows."""
         if self.class_weight != "balanced":
             labels = self.classes[targets.values]
-            return compute_class_weight(self.class_weight, classes=self.classes, y=labels)
+            return compute_class_weight(
+                self.class_weight, classes=self.classes, y=labels
+            )
         totals = np.bincount(targets.values, targets.weights, len(self.classes))
         return 1 / np.where(totals > 0, totals, np.inf)
 

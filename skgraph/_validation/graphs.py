@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skgraph._validation.samples import Samples
 from skgraph._io.storage import stored_part
-from skgraph.graph._convert.tables import take_rows
+from skgraph._validation.samples import Samples
 from skgraph.graph import Graph, as_graph
 from skgraph.graph._convert.foreign import is_from
-from skgraph.graph._convert.tables import describe_columns, have_same_columns
+from skgraph.graph._convert.tables import describe_columns, have_same_columns, take_rows
 from skgraph.graph._union import disjoint_union, named_or_first
 
 
@@ -61,7 +60,9 @@ class GraphParser:
         return "it holds no graph, so pass it the new ones as X"
 
     def _checked(self, graphs: Collection, name: str) -> Collection:
-        check_same_columns(self.columns, graphs.graph.features, "The training set", name)
+        check_same_columns(
+            self.columns, graphs.graph.features, "The training set", name
+        )
         if not self.keeps_edge_features:
             return graphs
         width = self.n_edge_features

@@ -125,14 +125,10 @@ class NodeParser:
 
     def move_to(self, owner: Any, graph: Graph) -> None:
         """Switch to another graph, if its features suit."""
-        old, new, name = self.graph.features, graph.features, type(owner).__name__
-        if self.form == "ids" and not have_same_columns(old, new):
-            raise ValueError(
-                f"{name} was fitted on a graph with {describe_columns(old)}, and the "
-                f"new one has {describe_columns(new)}. Give it the same columns in the "
-                "same order: Graph(adjacency, features=...)."
-            )
-        if self.form != "ids" and new is not None:
+        name = type(owner).__name__
+        if self.form == "ids":
+            check_same_features(owner, self.graph, graph)
+        elif graph.features is not None:
             raise ValueError(
                 f"{name} takes its features from X, so the new graph must have none. "
                 "Pass Graph(graph.adjacency, nodes=graph.nodes)."
@@ -215,7 +211,7 @@ class NodeParser:
         kept, new = kept_for(neighbors), self._preprocessed(table)
         if (known := kept.get("features")) is None:
             known = kept["features"] = self._preprocessed(self.training_rows)
-        points = lambda: self._points(known), self._points(new)  # noqa: E731
+        points = lambda: self._points(known), self._points(new)
         graph, near = attach(self.graph, self.direction, neighbors, *points, n_hops)
         known = known if near is None else take_rows(known, near)
         graph = graph._replace(features=stack_rows(known, new))
@@ -257,6 +253,17 @@ class NodeParser:
             and self.direction == fitted.direction
             and joblib.hash(self._check_table(owner, X, reset=False).copy())
             == joblib.hash(fitted.training_rows.copy())
+        )
+
+
+def check_same_features(owner: Any, old: Graph, new: Graph) -> None:
+    """Refuse to move an estimator to a graph with other columns."""
+    if not have_same_columns(old.features, new.features):
+        raise ValueError(
+            f"{type(owner).__name__} was fitted on a graph with "
+            f"{describe_columns(old.features)}, and the new one has "
+            f"{describe_columns(new.features)}. Give it the same columns in the same "
+            "order: Graph(adjacency, features=...)."
         )
 
 

@@ -73,11 +73,16 @@ class NumberEncoder:
         self, samples: Samples, y: Any, predicted: np.ndarray, sample_weight: Any
     ) -> float:
         """Return R² on the values that ``y`` has, averaged over its columns."""
-        columns = self._table(samples, y, "y").T, predicted.reshape(len(predicted), -1).T
+        columns = (
+            self._table(samples, y, "y").T,
+            predicted.reshape(len(predicted), -1).T,
+        )
         weights, scores = samples.weights(sample_weight), []
         for truth, guess in zip(*columns, strict=True):
             if (rows := ~np.isnan(truth)).any():
-                scores.append(r2_score(truth[rows], guess[rows], sample_weight=weights[rows]))
+                scores.append(
+                    r2_score(truth[rows], guess[rows], sample_weight=weights[rows])
+                )
         return float(np.mean(scores))
 
     def _table(self, samples: Samples, y: Any, name: str) -> np.ndarray:

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils import Tags, check_array
+from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from skgraph._io.storage import stored_part
 from skgraph._compiled.bounds import checked
+from skgraph._io.storage import stored_part
 from skgraph._memory import require_memory
 from skgraph._validation.columns import (
     NamedSignals,
@@ -104,7 +104,9 @@ class SignalParser:
             owner.graph_ = self.graph = Graph(links.adjacency, nodes=nodes)
         return values
 
-    def _set_columns(self, owner: Any, columns: np.ndarray | None, names: pd.Index | None) -> None:
+    def _set_columns(
+        self, owner: Any, columns: np.ndarray | None, names: pd.Index | None
+    ) -> None:
         self.columns, owner.n_features_in_ = columns, self.graph.n_nodes
         self.knows_columns = True
         vars(owner).pop("feature_names_in_", None)

@@ -9,13 +9,13 @@ from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._validation.signals import FLOATS
 from skgraph._compiled.bounds import checked
 from skgraph._compiled.threads import map_blocks
 from skgraph._encoding.outliers import Fences, without_outliers
 from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar
 from skgraph._validation.columns import column_names
+from skgraph._validation.signals import FLOATS
 from skgraph.dictionary._atoms import Atoms
 from skgraph.dictionary._fitted import FittedDictionary
 from skgraph.dictionary._lasso import Lasso
@@ -81,8 +81,14 @@ class SparseCoding(FittedDictionary):
             given = signals[rows]
             guesses = self._estimate(without_outliers(given, self.graph_, self._fences))
             signals[rows] = np.where(np.isnan(given), guesses, given)
-        names = None if self._parser.links_columns else column_names(X, self.graph_.nodes)
-        columns = self._parser.columns if names is None else self._parser.match(self, names, "X")
+        names = (
+            None if self._parser.links_columns else column_names(X, self.graph_.nodes)
+        )
+        columns = (
+            self._parser.columns
+            if names is None
+            else self._parser.match(self, names, "X")
+        )
         signals = signals if columns is None else signals[:, columns]
         if isinstance(X, pd.DataFrame):
             return pd.DataFrame(signals, X.index, X.columns)
@@ -111,7 +117,11 @@ class SparseCoding(FittedDictionary):
         names = self.graph_.nodes
         if input_features is not None or self._parser.links_columns:
             names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
-            names = names if self._parser.columns is None else names[np.argsort(self._parser.columns)]
+            names = (
+                names
+                if self._parser.columns is None
+                else names[np.argsort(self._parser.columns)]
+            )
         kernels = range(len(self.kernels_))
         return np.array([f"{n}_kernel{k}" for k in kernels for n in names], object)
 

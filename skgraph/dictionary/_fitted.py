@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._validation.signals import allocate
 from skgraph._compiled.threads import limit_blas, limit_threads, n_threads
+from skgraph._validation.signals import allocate
 from skgraph.dictionary._atoms import Atoms
 from skgraph.dictionary._family import Kernels, responses
 from skgraph.dictionary._readings import ReadingsTransformer

@@ -1,15 +1,116 @@
 """What ``X`` and ``y`` mean when a sample is a pair of nodes."""
 
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import column_or_1d
 
+from skgraph._io.storage import stored_part
+from skgraph._validation.nodes import OTHER_INPUTS, check_same_features
+from skgraph._validation.samples import Samples
+from skgraph._validation.targets import Targets
 from skgraph.graph import Graph, NeighborsGraph, as_graph
 from skgraph.graph._convert.ids import as_index, examples, locate
-from skgraph.link._links import pair_keys, weights_at
+from skgraph.graph._convert.tables import have_same_columns
+from skgraph.link._links import pair_keys, weights_at, with_links
+
+
+@dataclass(frozen=True)
+class Pairs(Samples):
+    """Samples that are pairs of nodes. A row has the positions of both ends."""
+
+    noun = "pair"
+
+
+@stored_part
+@dataclass(eq=False)
+class PairParser:
+    """The sample parser for pairs of node ids."""
+
+    graph: Graph
+    direction: str
+
+    def fit(self, owner: Any, X: Any) -> Pairs:
+        owner.graph_ = self.graph
+        note_columns(owner, X)
+        pairs = self.read(owner, np.empty((0, 2), np.int64) if X is None else X)
+        refuse_repeats(pairs.rows, self.graph)
+        return pairs
+
+    def resume(self, owner: Any, X: Any, fitted: Self, same_nodes: bool) -> Pairs:
+        old, new = fitted.graph, self.graph
+        if not have_same_columns(old.features, new.features) or (
+            same_nodes and not old.nodes.equals(new.nodes)
+        ):
+            raise ValueError(OTHER_INPUTS)
+        return self.fit(owner, X)
+
+    def read(self, owner: Any, X: Any, name: str = "X") -> Pairs:
+        rows = read_pairs(X, self.graph, owner.allow_edges, name)
+        return Pairs(self.graph, rows, self.direction)
+
+    def locate(self, owner: Any, X: Any, n_rows: int) -> Pairs:
+        return Pairs(self.graph, np.arange(n_rows), self.direction)
+
+    def why_bound_to_graph(self) -> None:
+        return None
+
+    def move_to(self, owner: Any, graph: Graph) -> None:
+        check_same_features(owner, self.graph, graph)
+        self.graph = graph
+
+
+@stored_part
+@dataclass(eq=False)
+class LinkEncoder:
+    """The target encoder for pairs: 1 for a link, and 0 for none."""
+
+    classes: Any = None
+    task: ClassVar[str] = "links"
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        """The estimator's public attributes."""
+        return {"classes_": self.classes}
+
+    def fit(self, pairs: Pairs, y: Any, sample_weight: Any, fitted: Any) -> Targets:
+        """Return the pairs that count, on the graph with their links added."""
+        y = np.empty(0) if y is None and not len(pairs.rows) else y
+        self.classes = np.array(
+            [0, 1], bool if np.asarray(y).dtype == bool else np.int64
+        )
+        known = self.transform(pairs, y, "y", sample_weight)
+        graph = with_links(pairs.graph, known.samples.rows[known.values == 1])
+        return replace(known, samples=replace(known.samples, graph=graph))
+
+    def transform(
+        self, pairs: Pairs, y: Any, name: str, sample_weight: Any = None
+    ) -> Targets:
+        answers = read_answers(y, len(pairs.rows), name)
+        denied = pairs.rows[answers == 0]
+        refuse(
+            denied[are_linked(denied, pairs.graph)],
+            pairs.graph,
+            f"in {name.replace('y', 'X')} have the label 0, though the graph joins them",
+            "Drop those rows, or those edges.",
+        )
+        weights = np.ones(len(answers))
+        if sample_weight is not None:
+            weights = pairs.weights(sample_weight).astype(np.float64)
+        known = Targets.known(pairs, answers, weights)
+        return known[known.weights > 0]
+
+    def score(
+        self, pairs: Pairs, y: Any, predicted: np.ndarray, sample_weight: Any
+    ) -> float:
+        truth = read_answers(y, len(predicted))
+        known = ~np.isnan(truth)
+        weights = pairs.weights(sample_weight)[known]
+        return accuracy_score(truth[known], predicted[known], sample_weight=weights)
 
 
 def given_graph(graph: Any) -> Graph:

@@ -1,38 +1,45 @@
 """Predicting which pairs of nodes are linked."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from scipy.special import expit
-from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.estimator import all_or_nothing
-from skgraph._base.nodes import have_same_columns
-from skgraph._compat.sklearn import check_sample_weight
+from skgraph._base.predictors import Classifier
+from skgraph._compat.sklearn import Interval
+from skgraph._encoding.features import NodeInputs
 from skgraph._encoding.preprocessing import needs_graph
-from skgraph._io.storage import public
 from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar
+from skgraph._training.run import Run
+from skgraph._training.trainer import Plan, predicting
+from skgraph._typing import ArrayLike, GraphLike, MatrixLike, NodeIds
+from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
 from skgraph.graph._convert.ids import locate_some
 from skgraph.graph._operators import loopless_weights
 from skgraph.link import _pairs
+from skgraph.link._evidence import n_columns
+from skgraph.link._links import Links, mean_weight, with_links
 from skgraph.link._recommend import best_partners
-from skgraph.link._trainer import Labelled, LinkTrainer
-from skgraph.neural._message_passing import OTHER_INPUTS
+from skgraph.link._steps import LinkInputs, LinkLoader
+from skgraph.neural._declaration import estimator
+from skgraph.neural._message_passing import MessagePassingEstimator
+from skgraph.nn.models.link import PairNetwork
 
 _BLOCK_PAIRS = 2**20
+_DECAY = 1e-5
 
 
-@public
-@dataclass(kw_only=True, repr=False, eq=False)
-class LinkPredictor(ClassifierMixin, LinkTrainer):
+@estimator
+class LinkPredictor(Classifier, MessagePassingEstimator):
     """Predict links from node vectors, shared neighbours and similar features.
 
     The log-odds of a pair are the product of its ends' vectors, which graph layers
@@ -45,34 +52,19 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
     graph : Graph, sparse matrix, array, NetworkX graph or PyG Data
         The known edges, with or without node features. If it is directed, a pair asks
         about the arc from its first node to its second.
-    n_components : int, default=32
-        The length of the node vectors.
-    n_layers : int, default=1
-        The number of graph layers.
-    n_folds : int, default=5
+    n_folds : int
         The links are dealt into so many folds. An epoch hides one from the layers, and
         learns to tell it from as many random non-edges.
-    allow_edges : bool, default=False
+    allow_edges : bool
         Whether to accept pairs that ``graph`` already joins. The model has learned
         those, so their scores say nothing of its accuracy.
-    dropout, input_dropout : float, default=0.5 and 0.0
-        The shares of hidden units and of features dropped in training.
-    weight_decay : float, list of one float per layer, or "auto", default="auto"
+    weight_decay : float, list of one float per layer, or "auto"
         The L2 penalty on the graph layers' matrices; ``"auto"`` is 1e-5, or up to
         1e-4 on a small graph without features.
-    max_epochs : int or "auto", default="auto"
+    max_epochs : int or "auto"
         The number of steps; ``"auto"`` is 100.
-    patience : int, default=50
-        With ``X_val``, training stops after so many epochs without a lower validation
-        loss, and the best epoch's weights are kept.
-    preprocessor : transformer, optional
+    preprocessor : transformer
         Runs on the node features. It cannot hold steps that read the graph.
-    conv, hidden_units, norm, self_term, self_loops, direction, scale_weights
-        As for `GNNClassifier`.
-    order, aggregator, n_heads, attention_dropout, alpha, scale_features, lr
-        As for `GNNClassifier`.
-    warm_start, checkpoint, callbacks, device, n_jobs, random_state, verbose
-        As for `GNNClassifier`.
 
     Attributes
     ----------
@@ -83,8 +75,12 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
         twice as long: the node as a source, then as a target.
     feature_names_in_ : ndarray of shape (2,)
         The columns of ``X``, if they had names.
-    graph_, net_, history_, n_iter_, best_epoch_, preprocessor_
-        As for `GNNClassifier`.
+    graph_
+    net_
+    history_
+    n_iter_
+    best_epoch_
+    preprocessor_
 
     Examples
     --------
@@ -98,21 +94,27 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
     (2, 3)
     """
 
+    graph: "GraphLike | None" = None
+    n_components: int = 32
+    n_layers: int = 1
+    n_folds: int = 5
     allow_edges: bool = False
+    patience: int = 50
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **LinkTrainer._parameter_constraints,
+    _module_class: ClassVar = PairNetwork
+    _memory_remedy = "Links have no batch_size: pass fewer n_components or hidden_units"
+    _constraints: ClassVar = {
+        "n_folds": [Interval(Integral, 2, None, closed="left")],
         "allow_edges": ["boolean"],
     }
 
-    @all_or_nothing
     def fit(
         self,
-        X: Any = None,
-        y: Any = None,
-        sample_weight: Any = None,
-        X_val: Any = None,
-        y_val: Any = None,
+        X: MatrixLike | None = None,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        X_val: MatrixLike | None = None,
+        y_val: ArrayLike | None = None,
     ) -> Self:
         """Learn from the graph's edges, and from any pairs given.
 
@@ -129,22 +131,9 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
         X_val, y_val : optional
             Other pairs, which only decide when to stop.
         """
-        with self._fitting(X, y, sample_weight, X_val, y_val):
-            graph = _pairs.given_graph(self.graph)
-            self._check_reuse(graph)
-            self.graph_ = graph
-            _pairs.note_columns(self, X)
-            if X is None and y is None:
-                X, y = np.empty((0, 2), dtype=np.int64), np.empty(0)
-            given, validation = self._read(X, y, sample_weight, "X", "y"), None
-            if X_val is not None:
-                validation = self._read_validation(X_val, y_val, given[0])
-            is_boolean = np.asarray(y).dtype == bool
-            self.classes_ = np.array([0, 1], dtype=bool if is_boolean else np.int64)
-            self._train(given, validation)
-        return self
+        return super().fit(X, y, sample_weight, X_val, y_val)
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: MatrixLike) -> np.ndarray:
         """Return the log-odds of a link for each pair of node ids in ``X``."""
         check_is_fitted(self)
         pairs = _pairs.read_pairs(X, self.graph_, self.allow_edges)
@@ -154,27 +143,18 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
         shown = ProgressBar(blocks, unit="block", delay=1, disable=not self.verbose)
         return np.concatenate([self._log_odds(block) for block in shown])
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: MatrixLike) -> np.ndarray:
         """Return the chances of no link and of a link, were both equally common."""
         odds = self.decision_function(X)
         return expit(np.column_stack([-odds, odds]))
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: MatrixLike) -> np.ndarray:
         """Return 1 for each pair that is more like a link than like a random pair."""
         is_link = self.decision_function(X) > 0
         return self.classes_[is_link.astype(np.intp)]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy on the pairs that have a label."""
-        predicted = self.predict(X)
-        truth = _pairs.read_answers(y, len(predicted))
-        weights, known = check_sample_weight(sample_weight, truth), ~np.isnan(truth)
-        return accuracy_score(
-            truth[known], predicted[known], sample_weight=weights[known]
-        )
-
     def recommend(
-        self, nodes: Any, k: int | None = None
+        self, nodes: NodeIds | Hashable, k: int | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Find each node's ``k`` most probable new links, among all nodes.
 
@@ -196,7 +176,7 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
             The chance of each link, as from `predict_proba`.
         """
         check_is_fitted(self)
-        ids, linked = self.graph_.nodes, loopless_weights(self._known, "both")
+        ids, linked = self.graph_.nodes, loopless_weights(self._inputs.graph, "both")
         rows = locate_some(nodes, ids, "nodes", "the graph")
         counts = np.diff(linked.indptr)[rows.ravel()]
         most = len(ids) - 1 - int(counts.max(initial=0))
@@ -224,8 +204,8 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
         return ids[found.ravel()].to_numpy().reshape(shape), expit(odds).reshape(shape)
 
     def _log_odds(self, pairs: np.ndarray, grouped: bool = False) -> np.ndarray:
-        with self._predicting(), torch.no_grad():
-            evidence = self._evidence.of(pairs, grouped=grouped)
+        with predicting(self.net_, self.n_jobs), torch.no_grad():
+            evidence = self._inputs.evidence.of(pairs, grouped=grouped)
             rows = self.embedding_
             if pairs.size < len(rows):  # copy or send no more than these need
                 rows, pairs = rows[pairs.ravel()], np.arange(pairs.size).reshape(-1, 2)
@@ -236,48 +216,97 @@ class LinkPredictor(ClassifierMixin, LinkTrainer):
             )
         return odds.numpy(force=True).astype(np.float64)
 
-    def _read(self, X: Any, y: Any, weights: Any, name: str, y_name: str) -> Labelled:
-        """Return the pairs that count."""
-        graph = self.graph_
-        pairs = _pairs.read_pairs(X, graph, self.allow_edges, name)
-        _pairs.refuse_repeats(pairs, graph, name)
-        answers = _pairs.read_answers(y, len(pairs), y_name)
-        denied = pairs[answers == 0]
-        _pairs.refuse(
-            denied[_pairs.are_linked(denied, graph)],
-            graph,
-            f"in {name} have the label 0, though the graph joins them",
-            "Drop those rows, or those edges.",
-        )
-        if weights is None:
-            weights = np.ones(len(pairs))
-        else:
-            weights = check_sample_weight(weights, pairs, ensure_non_negative=True)
-        counts = ~np.isnan(answers) & (weights > 0)
-        return pairs[counts], answers[counts], weights[counts].astype(np.float64)
-
-    def _read_validation(self, X: Any, y: Any, trained_on: np.ndarray) -> Labelled:
-        validation = self._read(X, y, None, "X_val", "y_val")
-        if not len(validation[0]):
-            raise ValueError("No pair of X_val has a label. Label some in y_val.")
-        _pairs.refuse_shared(validation[0], trained_on, self.graph_)
-        if self.graph_.directed:
-            _pairs.refuse_swapped(self, X, "X_val")
-        return validation
-
-    def _check_reuse(self, graph: Graph) -> None:
-        """Refuse parts that have seen other edges or nodes than they should."""
+    def _sample_parser(self) -> _pairs.PairParser:
+        graph = _pairs.given_graph(self.graph)
         if needs_graph(self.preprocessor):
             raise ValueError(
                 "The preprocessor reads the graph, so its output would give away the "
                 "edges that training hides. Keep only steps that work on the features, "
                 "and raise n_layers to look further."
             )
-        if self._is_resuming() and not (
-            have_same_columns(self.graph_.features, graph.features)
-            and (not self._learns_nodes or self.graph_.nodes.equals(graph.nodes))
-        ):
-            raise ValueError(OTHER_INPUTS)
+        return _pairs.PairParser(graph, self.direction)
+
+    def _target_encoder(self) -> _pairs.LinkEncoder:
+        return _pairs.LinkEncoder()
+
+    def _split(self, given: Targets, X: Any, y: Any) -> tuple[Targets, Targets | None]:
+        """Refuse validation pairs that would leak, and put them on the known graph."""
+        if X is None:
+            return given, None
+        pairs = self._parser.read(self, X, "X_val")
+        _pairs.refuse_repeats(pairs.rows, self.graph_, "X_val")
+        others = self._targets.transform(pairs, y, "y_val")
+        if not len(others.values):
+            raise ValueError("No pair of X_val has a label. Label some in y_val.")
+        _pairs.refuse_shared(others.samples.rows, given.samples.rows, self.graph_)
+        if self.graph_.directed:
+            _pairs.refuse_swapped(self, X, "X_val")
+        return given, replace(
+            others, samples=replace(others.samples, graph=given.samples.graph)
+        )
+
+    def _plan(
+        self, training: Targets, inputs: NodeInputs, run: Run, fitted: Any
+    ) -> Plan:
+        known, directed = training.samples.graph, self.graph_.directed
+        if not (len(links := Links(known)) and links.n_absent):
+            raise ValueError(
+                f"The graph and the pairs hold {len(links)} links and leave "
+                f"{links.n_absent} pairs unlinked, and learning needs some of each. "
+                "Pass a graph in which some pairs of distinct nodes have an edge."
+            )
+        layers = self._layers(inputs, self.n_components * (1 + directed), known, run)
+        layers |= {"n_evidence": n_columns(directed), "directed": directed}
+        self._require_memory(inputs, layers["widths"])
+        self._new_links = training.samples.rows[training.values == 1]
+        self._unit = fitted._unit if fitted else mean_weight(inputs.graph)
+        features = inputs.rows(np.arange(known.n_nodes))
+        self._inputs = LinkInputs(
+            known, self.direction, self._features, directed, self._unit, features
+        )
+        # A vector for each node overfits more easily, most of all on a small graph.
+        decay = 0.25 / known.n_nodes if self._features.learns_nodes else 0.0
+        return Plan(layers, min(max(decay, _DECAY), 10 * _DECAY))
+
+    def _loader(self, training: Targets, inputs: NodeInputs, run: Run) -> LinkLoader:
+        return LinkLoader(self.net_.module_, self._inputs, self.n_folds, run.seed)
+
+    def _finish(self, *_: Any) -> None:
+        with predicting(self.net_, self.n_jobs):
+            batch = self._inputs.batch(self.net_.module_, self._inputs.graph)
+            self.embedding_ = self.net_.evaluation_step((batch, None)).numpy(force=True)
+
+    def _require_memory(self, inputs: NodeInputs, widths: list[int]) -> None:
+        graph = inputs.graph
+        per_fold = 32 * graph.adjacency.nnz + 4 * inputs.features.size
+        per_step = 16 * (graph.n_nodes * sum(widths[1:]) + widths[0] * widths[1])
+        require_memory(
+            self.n_folds * per_fold + per_step + 150 * graph.adjacency.nnz,
+            f"Training on all of {graph}",
+            "Lower hidden_units, n_components or n_folds; or fit on "
+            "graph.subgraph(ids), and move the model with with_graph(model, graph).",
+        )
+
+    @cached_property
+    def _inputs(self) -> LinkInputs:
+        known, directed = (
+            with_links(self.graph_, self._new_links),
+            self._architecture["directed"],
+        )
+        return LinkInputs(
+            known, self._parser.direction, self._features, directed, self._unit
+        )
+
+    def _move_to(self, graph: Graph) -> None:
+        super()._move_to(graph)
+        self._new_links = self._new_links[:0]  # those were the old graph's
+        vars(self).pop("_inputs", None)
+        self._finish()
+
+    def __getstate__(self) -> dict[str, Any]:
+        stored = super().__getstate__()
+        stored["state"].pop("_inputs", None)  # a cache
+        return stored
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

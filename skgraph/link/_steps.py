@@ -1,25 +1,34 @@
-"""Training steps in which the links to be found are absent from the graph."""
+"""The loader for links: the links to be found are hidden from message passing."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from skgraph._encoding.features import FeatureEncoder
+from skgraph._encoding.scaling import Matrix
 from skgraph._gpu.transfer import upload
-from skgraph._training.loaders.batcher import Batch
+from skgraph._training.loaders.batcher import Batcher
 from skgraph._training.loaders.batches import Batches
+from skgraph._validation.samples import Samples
+from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
 from skgraph.link._evidence import Evidence
 from skgraph.link._links import Links, pair_keys
-from skgraph.nn.models.link import PairBatch
+from skgraph.nn._ops.csr import CompiledCSR
+from skgraph.nn._ops.sparse import SparseMatrix
+from skgraph.nn._ops.tiles import TiledCSR
+from skgraph.nn.models.inputs import Batch, PairBatch
+from skgraph.nn.models.link import PairNetwork
 
 # Random non-edges are described once, and then take turns: so many for each link.
 _POOL_FACTOR = 8
 _MAX_POOL = 2**21
 _REVERSED_WEIGHT = 0.1
+_AUTO_EPOCHS = 100
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,85 @@ class Examples:
         shares = sum(side / (len(sides) * side.sum()) for side in sides)
         place = partial(upload, device=device, dtype=np.float32)
         return PairBatch(nodes, self.pairs, self.evidence, place(shares)), place(self.y)
+
+
+@dataclass(eq=False)
+class LinkInputs:
+    """The known graph, with all that is derived from it for scoring pairs."""
+
+    graph: Graph
+    """The given one, with the links among the fitted pairs."""
+    direction: str
+    encoder: FeatureEncoder
+    directed: bool
+    unit: float
+    """The mean edge weight at fit."""
+    features: Matrix | None = None
+    """The scaled input, once it is known."""
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        features = None if self.graph.features is None else self._scaled(self.graph)
+        graph = self.encoder.weighted(self.graph)
+        return Evidence(graph, features, self.directed, self.unit)
+
+    def batch(
+        self, network: PairNetwork, graph: Graph, training: bool = False
+    ) -> Batch:
+        """Return the input that gives all nodes their vectors on a part of the graph."""
+        features, weighted = self._scaled(graph), self.encoder.weighted(graph)
+        batcher = Batcher.of(
+            network, weighted, self.direction, lambda _: features, training=training
+        )
+        return batcher.exact(np.arange(graph.n_nodes), prune=False, reused=training)
+
+    def _scaled(self, graph: Graph) -> Matrix:
+        # Stand-ins for features are made of edges, so hidden ones must leave them too.
+        if graph.features is not None and self.features is not None:
+            return self.features
+        nodes = Samples(graph, np.arange(graph.n_nodes), self.direction)
+        self.features = self.encoder.transform(nodes).rows(nodes.rows)
+        return self.features
+
+
+@dataclass(eq=False)
+class LinkLoader:
+    """Makes the batches of pairs."""
+
+    network: PairNetwork
+    inputs: LinkInputs
+    n_folds: int
+    seed: int
+    _shared: dict[str, SparseMatrix] = field(default_factory=dict)
+
+    def training(self, targets: Targets) -> Batches:
+        return hidden_link_steps(
+            Links(self.inputs.graph),
+            self._examples(targets),
+            self.inputs.evidence,
+            self._training_batch,
+            n_folds=self.n_folds,
+            directed=self.inputs.directed,
+            seed=self.seed,
+            device=self.network.layers[0].conv.device,
+        )
+
+    def validation(self, targets: Targets, _: object) -> Batches:
+        whole = self.inputs.batch(self.network, self.inputs.graph)
+        device = self.network.layers[0].conv.device
+        return Batches(*self._examples(targets).step(whole, device))
+
+    def _examples(self, targets: Targets) -> Examples:
+        return Examples(*targets.arrays, self.inputs.evidence.of(targets.samples.rows))
+
+    def _training_batch(self, graph: Graph) -> Batch:
+        batch = self.inputs.batch(self.network, graph, training=True)
+        if graph.features is not None and isinstance(batch.features, SparseMatrix):
+            csr = batch.features.csr
+            if isinstance(csr, CompiledCSR):
+                csr = TiledCSR(csr.matrix, csr.device, csr.keys)
+            batch.features = self._shared.setdefault("features", SparseMatrix(csr))
+        return batch
 
 
 def hidden_link_steps(
@@ -101,4 +189,6 @@ def hidden_link_steps(
         batch.evidence[:count] = pool.evidence[start : start + count]
         return batch, y
 
-    return Batches(None, None, len(links), lambda epoch: [partial(step, epoch)])
+    return Batches(
+        None, None, len(links), lambda epoch: [partial(step, epoch)], 1, _AUTO_EPOCHS
+    )

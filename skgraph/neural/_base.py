@@ -1,200 +1,198 @@
-"""What every estimator with a net shares: building, training and storing it."""
+"""The base of all neural estimators, with their one ``fit``."""
 
 import copy
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from numbers import Real
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Literal, Self
 
-import numpy as np
 import torch
-from sklearn.utils import check_random_state
-from skorch.callbacks import Callback, LRScheduler
+from skorch.callbacks import Callback
 from skorch.history import History
 
-from skgraph._compat.sklearn import Interval, StrOptions
-from skgraph._gpu.devices import choose_device, device_or_cpu, working_on
+from skgraph._base.estimator import GraphEstimator, all_or_nothing
+from skgraph._gpu.devices import choose_device, device_or_cpu
 from skgraph._io.storage import restore, store
-from skgraph._training.distributed import ALONE, Ranks
-from skgraph._training.loaders.batches import Batches
-from skgraph._training.net import GraphNet
-from skgraph._training.run import Job, opened, seeded
-from skgraph._validation.constraints import COUNT, N_JOBS, POSITIVE
-from skgraph.nn._ops.device import own_threads
-from skgraph.nn.models.node import Network
+from skgraph._training.run import Run, open_run
+from skgraph._training.tasks import NETS
+from skgraph._training.trainer import Plan, Trainer, with_gradients
+from skgraph._typing import ArrayLike, MatrixLike, RandomStateLike
+from skgraph._validation.targets import Targets
+from skgraph.neural._declaration import with_parameters
 
-RATE = Interval(Real, 0, 1, closed="left")
-NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
-AUTO = StrOptions({"auto"})
-_ARGUMENTS = "X", "y", "sample_weight", "X_val", "y_val"
+Auto = Literal["auto"]
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class NetHolder:
-    """Gives an estimator ``net_``. It goes before the base class that stores state."""
+@with_parameters
+class NeuralEstimator(GraphEstimator):
+    """An estimator that trains a network. A subclass supplies the parts of its task.
+
+    The parts are made anew for each fit, and the first three are stored:
+
+    - ``_parser`` tells which samples the rows of ``X`` are;
+    - ``_targets`` encodes ``y``, and decodes the network's outputs;
+    - ``_features`` gives the network its inputs;
+    - `_plan` shapes a module of ``_module_class``, and `_loader` makes its batches.
+    """
 
     dropout: float = 0.5
-    input_dropout: float | str = 0.0
+    input_dropout: float | Auto = 0.0
+    optimizer: Literal["adam"] | Callable[..., torch.optim.Optimizer] = "adam"
     lr: float = 0.01
-    weight_decay: float | Sequence[float] | str = "auto"
-    max_epochs: int | str = "auto"
+    weight_decay: float | Sequence[float] | Auto = "auto"
+    max_epochs: int | Auto = "auto"
     warm_start: bool = False
     checkpoint: str | os.PathLike[str] | None = None
-    callbacks: Sequence[Any] | None = None
-    device: Any = "auto"
+    callbacks: Sequence[Callback | tuple[str, Callback]] | None = None
+    device: str | torch.device = "auto"
     n_jobs: int | None = None
-    random_state: Any = None
+    random_state: RandomStateLike = None
     verbose: int = 0
 
-    _network_class: ClassVar[Any] = Network
+    # Most subclasses make these parameters.
+    early_stopping = "auto"  # type: bool | Auto
+    validation_fraction = 0.1
+    patience = 50
+
+    _module_class: ClassVar[Any]
     """Takes the architecture, the rates of dropout, a seed and the steps so far."""
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "dropout": [RATE],
-        "input_dropout": [RATE],
-        "lr": [POSITIVE],
-        "weight_decay": [NOT_NEGATIVE, AUTO, list, tuple],
-        "max_epochs": [COUNT, AUTO],
-        "warm_start": ["boolean"],
-        "checkpoint": [str, os.PathLike, None],
-        "callbacks": [list, tuple, None],
-        "device": [str, torch.device],
-        "n_jobs": N_JOBS,
-        "random_state": ["random_state"],
-        "verbose": ["verbose"],
-    }
     _memory_remedy: ClassVar[str] = "Pass a smaller batch_size, or fewer hidden units"
-    _job: ClassVar[Job | None] = None
-    """An instance has one during a fit with a checkpoint or with other processes."""
+
+    @all_or_nothing
+    def fit(
+        self,
+        X: MatrixLike,
+        y: MatrixLike,
+        sample_weight: ArrayLike | None = None,
+        X_val: MatrixLike | None = None,
+        y_val: MatrixLike | None = None,
+    ) -> Self:
+        """Train on the rows of ``X`` for which ``y`` has something.
+
+        Parameters
+        ----------
+        X : array-like
+            The samples, as the estimator's description says.
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+            What to predict for each row, with NaN or None where that is not known.
+            For a classifier, several columns are labels of 0 or 1.
+        sample_weight : array-like of shape (n_rows,), optional
+            How much each row counts in the loss.
+        X_val, y_val : optional
+            A validation set, in the form of ``X`` and ``y``. It is not trained on.
+        """
+        if (X_val is None) != (y_val is None):
+            raise ValueError("X_val and y_val go together. Pass both, or neither.")
+        fitted = copy.copy(self) if self.warm_start and hasattr(self, "net_") else None
+        data = self._arguments(X, y, sample_weight, X_val, y_val)
+        with open_run(self, data, is_warm=fitted is not None) as run:
+            self._seed = run.seed
+            self._features = fitted._features if fitted else self._feature_encoder(run)
+
+            # Parse the samples.
+            self._parser = self._sample_parser()
+            if fitted:
+                samples = self._parser.resume(
+                    self, X, fitted._parser, self._is_transductive
+                )
+            else:
+                samples = self._parser.fit(self, X)
+
+            # Encode the targets.
+            self._targets = self._target_encoder()
+            given = self._targets.fit(
+                samples, y, sample_weight, fitted and fitted._targets
+            )
+            training, validation = self._split(given, X_val, y_val)
+
+            # Encode the features.
+            if fitted:
+                inputs = self._features.transform(training.samples)
+            else:
+                inputs = self._features.fit(training, getattr(self, "graph_", None))
+            vars(self).update(self._targets.attributes | self._features.attributes)
+
+            trainer = self._trainer(run, has_validation=validation is not None)
+            with with_gradients(trainer.device, self.n_jobs, self._memory_remedy):
+                # Build the module.
+                plan = self._plan(training, inputs, run, fitted)
+                _check_same_shape(plan, fitted)
+                self._architecture = plan.architecture
+                task, net = self._targets.task, fitted and fitted.net_
+                self.net_ = trainer.build(self._module_class, task, plan, net)
+
+                # Make the batches, and train.
+                loader = self._loader(training, inputs, run)
+                batches, held_out = loader.training(training), None
+                if validation is not None:
+                    if not validation.samples.has_same_features(training.samples):
+                        inputs = self._features.transform(validation.samples)
+                    held_out = loader.validation(validation, inputs)
+                self.best_epoch_ = trainer.train(self.net_, batches, held_out)
+                self.n_iter_ = len(self.history_)
+                self._finish(given, plan, loader)
+        return self
 
     @property
     def history_(self) -> History:
         """One record for each epoch."""
         return self.net_.history
 
-    @property
-    def _net_class(self) -> type[GraphNet]:
+    def _sample_parser(self) -> Any:
         raise NotImplementedError
 
-    def _is_resuming(self) -> bool:
-        return self.warm_start and hasattr(self, "net_")
+    def _target_encoder(self) -> Any:
+        raise NotImplementedError
+
+    def _feature_encoder(self, run: Run) -> Any:
+        raise NotImplementedError
+
+    def _plan(self, training: Targets, inputs: Any, run: Run, fitted: Any) -> Plan:
+        """Shape the module. ``fitted`` is this estimator before a warm start."""
+        raise NotImplementedError
+
+    def _loader(self, training: Targets, inputs: Any, run: Run) -> Any:
+        raise NotImplementedError
+
+    def _finish(self, given: Targets, plan: Any, loader: Any) -> None:
+        """Keep what prediction needs besides the network."""
 
     @property
-    def _ranks(self) -> Ranks:
-        return self._job.ranks if self._job else ALONE
+    def _is_transductive(self) -> bool:
+        """Whether the network holds something for each node of its graph."""
+        return False
 
-    def _new_seed(self) -> int:
-        return int(check_random_state(self.random_state).randint(2**31))
+    def _arguments(self, *data: Any) -> dict[str, Any]:
+        """Return the arguments of ``fit`` by which a checkpoint knows it."""
+        names = "X", "y", "sample_weight", "X_val", "y_val"
+        return dict(zip(names, data, strict=False))
 
-    def _draw_seed(self) -> None:
-        self._seed = self._job.seed if self._job else self._new_seed()
+    def _split(self, given: Targets, X: Any, y: Any) -> tuple[Targets, Targets | None]:
+        """Return the training set and, given ``X_val`` or early stopping, another."""
+        if X is not None:
+            samples = self._parser.read(self, X, "X_val")
+            return given, self._targets.transform(samples, y, "y_val")
+        if not self.early_stopping or self.early_stopping == "auto":
+            return given, None
+        is_held_out = given.hold_out(self.validation_fraction, self._seed)
+        return given[~is_held_out], given[is_held_out]
 
-    @contextmanager
-    def _as_job(self, *data: Any) -> Iterator[None]:
-        """Run a fit on these arguments as ``checkpoint`` and ``distributed`` ask."""
-        with opened(self, dict(zip(_ARGUMENTS, data, strict=False))) as job:
-            if job is None:
-                yield
-                return
-            state, changes = vars(self), job.former_defaults | {"_job": job}
-            if state.get("preprocessor") is not None:
-                changes["preprocessor"] = seeded(state["preprocessor"], job.seed)
-            given = {name: state[name] for name in changes.keys() & state.keys()}
-            state.update(changes)
-            try:
-                yield
-            finally:
-                for name in changes:
-                    del state[name]
-                state.update(given)
-
-    @contextmanager
-    def _training(self, device: torch.device | None = None) -> Iterator[None]:
-        """Set torch up for a fit, whatever the caller has switched off."""
-        with (
-            torch.inference_mode(False),
-            torch.enable_grad(),
-            own_threads(self.n_jobs),
-            working_on(device or self._training_device(), self._memory_remedy),
-        ):
-            yield
-
-    @contextmanager
-    def _predicting(self) -> Iterator[None]:
-        remedy = "Prediction is exact whatever batch_size is: ask for fewer rows a call"
-        with (
-            own_threads(self.n_jobs),
-            working_on(torch.device(self.net_.device), remedy),
-        ):
-            yield
-
-    def _training_device(self) -> torch.device:
-        return self._ranks.gpu or choose_device(self.device)
-
-    def _build_net(
-        self,
-        architecture: dict[str, Any],
-        auto_decay: float,
-        callbacks: Sequence[Any] = (),
-        auto_input_dropout: float = 0.0,
-        **settings: Any,
-    ) -> None:
-        """Set ``net_`` to a new net, which under ``warm_start`` continues the old."""
-        resuming = self._is_resuming()
-        if resuming and architecture != self._architecture:
-            raise ValueError(
-                f"warm_start continues the fitted network, {self._architecture}, but "
-                f"this fit needs {architecture}. Pass warm_start=False to start anew."
-            )
-        network = self._network_class(
-            **architecture,
-            dropout=self.dropout,
-            input_dropout=auto_input_dropout
-            if self.input_dropout == "auto"
-            else self.input_dropout,
-            seed=self._seed,
-            step=sum(self.history_[:, "train_batch_count"]) if resuming else 0,
-        )
-        net = self._net_class.around(
-            network,
-            self._training_device(),
-            self._decays(auto_decay, len(network.layers)),
+    def _trainer(self, run: Run, has_validation: bool) -> Trainer:
+        return Trainer(
+            run=run,
+            device=run.ranks.gpu or choose_device(self.device),
+            optimizer=self.optimizer,
             lr=self.lr,
-            callbacks=[*(self.callbacks or ()), *callbacks],
-            verbose=0 if self._ranks.rank else self.verbose,
-            **settings,
+            weight_decay=self.weight_decay,
+            dropout=self.dropout,
+            input_dropout=self.input_dropout,
+            max_epochs=self.max_epochs,
+            patience=self.patience if has_validation and self.early_stopping else None,
+            callbacks=self.callbacks or (),
+            verbose=self.verbose,
         )
-        if resuming:
-            net.resume(self.net_)
-        self.net_: GraphNet = net
-        self._architecture: dict[str, Any] = architecture
 
-    def _has_own_schedule(self) -> bool:
-        """Tell whether ``callbacks`` holds skorch's scheduler, or just its class."""
-        given = [c[1] if isinstance(c, tuple) else c for c in self.callbacks or ()]
-        kinds = (c if isinstance(c, type) else type(c) for c in given)
-        return any(issubclass(kind, LRScheduler) for kind in kinds)
-
-    def _decays(self, auto: float, n_layers: int) -> list[float]:
-        decay: Any = auto if isinstance(self.weight_decay, str) else self.weight_decay
-        decays = [decay] * n_layers if isinstance(decay, Real) else list(decay)
-        is_valid = all(isinstance(d, Real) and 0 <= float(d) < np.inf for d in decays)
-        if len(decays) != n_layers or not is_valid:
-            raise ValueError(
-                f"weight_decay must be one number of at least 0, or one for each of "
-                f"the {n_layers} layers; got {self.weight_decay!r}."
-            )
-        return [float(decay) for decay in decays]
-
-    def _run(self, training: Batches, validation: Batches | None, auto: int) -> None:
-        """Train for ``max_epochs``, or for ``auto`` epochs."""
-        self.net_.max_epochs = auto if self.max_epochs == "auto" else self.max_epochs
-        if self._job:
-            self._job.train(self.net_, training, validation)
-        else:
-            self.net_.train_on(training, validation)
-        self.n_iter_ = len(self.history_)
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "net_")
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(vars(self))
@@ -215,9 +213,17 @@ class NetHolder:
         if weights is not None:
             device = device_or_cpu(self.device)
             with torch.inference_mode(False):  # or edits to weights would go uncounted
-                network = self._network_class(**self._architecture)
-                self.net_ = self._net_class.around(network, device)
+                module = self._module_class(**self._architecture)
+                self.net_ = NETS[self._targets.task].around(module, device)
                 self.net_.load(weights, history)
+
+
+def _check_same_shape(plan: Plan, fitted: NeuralEstimator | None) -> None:
+    if fitted and plan.architecture != fitted._architecture:
+        raise ValueError(
+            f"warm_start continues the fitted network, {fitted._architecture}, but this "
+            f"fit needs {plan.architecture}. Pass warm_start=False to start anew."
+        )
 
 
 def _without_state(callback: Any) -> Any:

@@ -1,80 +1,179 @@
-"""The classifier and the regressor of whole graphs."""
+"""Graph-level classification and regression: a row of ``X`` is a graph."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Literal
 
 import numpy as np
+import torch
+from scipy import sparse
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
-from skgraph._io.storage import public
-from skgraph.neural._classification import CLASS_WEIGHT, Classification
-from skgraph.neural._regression import Regression
-from skgraph.neural._whole import WholeGraphNetwork
+from skgraph._base.predictors import Classifier, Regressor
+from skgraph._compat.sklearn import StrOptions
+from skgraph._encoding.features import FeatureEncoder, NodeInputs
+from skgraph._encoding.preprocessing import needs_graph
+from skgraph._progress import ProgressBar
+from skgraph._training.loaders.batches import Sampling
+from skgraph._training.loaders.graphs import Collator, GraphLoader
+from skgraph._training.run import Run
+from skgraph._training.schedule import CosineDecay
+from skgraph._training.trainer import Plan, has_scheduler, predicting
+from skgraph._typing import GraphLike
+from skgraph._validation.classes import ClassEncoder
+from skgraph._validation.constraints import COUNT
+from skgraph._validation.graphs import GraphParser
+from skgraph._validation.numbers import NumberEncoder
+from skgraph._validation.targets import Targets
+from skgraph.graph._operators import heard_weights
+from skgraph.neural._base import Auto
+from skgraph.neural._declaration import estimator, with_parameters
+from skgraph.neural._message_passing import Conv, MessagePassingEstimator
+from skgraph.nn.conv.catalogue import built_in
+from skgraph.nn.models.graph import ReadoutNetwork
+from skgraph.nn.models.inputs import GraphBatch
+from skgraph.nn.models.pooling import READOUTS
+
+_AUTO_DECAY = 1e-4
 
 
-@public
-@dataclass(kw_only=True, repr=False, eq=False)
-class GraphClassifier(Classification, WholeGraphNetwork):
+@with_parameters
+class GraphLevelNetwork(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, MessagePassingEstimator
+):
+    """A network with one output for each graph.
+
+    Parameters
+    ----------
+    norm : {"batch", "layer"} or None
+        The normalisation after each graph layer. ``"batch"`` is left out if all nodes
+        have one degree and the same features, since it would erase them.
+    readout : {"sum", "mean", "max"}
+        How a graph's rows become one. Only the sum tells a graph from two copies of
+        it. It is divided by the mean size of the training graphs.
+    dropout : float
+        The share of the dense layer's units dropped in training.
+    lr : float
+        The first learning rate. In each ``fit`` it falls towards 0 along half a
+        cosine, unless ``callbacks`` has an ``LRScheduler``.
+    weight_decay : float, list of float, or "auto"
+        The L2 penalty on weight matrices; ``"auto"`` is 1e-4. A list has a value for
+        each graph layer and for the two dense ones.
+    max_epochs : int or "auto"
+        The most passes over the graphs in one ``fit``. ``"auto"`` is 60, or for a
+        small set as many as make 300 steps.
+    batch_size : int
+        The most graphs in a step.
+    unlabeled : "auto", None or a label
+        The value in ``y`` that means no label, as NaN and None always do. Under
+        ``"auto"``, -1 beside two or more other classes is refused.
+    """
+
+    conv: Conv = "gin"
+    n_layers: int = 3
+    norm: Literal["batch", "layer"] | None = "batch"
+    readout: Literal["sum", "mean", "max"] = "sum"
+    lr: float = 0.005
+    batch_size: int = 64
+    early_stopping: bool | Auto = "auto"
+    validation_fraction: float = 0.1
+    patience: int = 50
+
+    _module_class: ClassVar = ReadoutNetwork
+    _constraints: ClassVar = {
+        "readout": [StrOptions(set(READOUTS))],
+        "batch_size": [COUNT],
+    }
+
+    def transform(self, X: Sequence[GraphLike]) -> np.ndarray:
+        """Return a vector for each graph: the readouts of all layers, concatenated.
+
+        Returns
+        -------
+        ndarray of shape (n_graphs, n_layers * hidden_units), float32
+            GCNII and AGNN have two more layers.
+        """
+        check_is_fitted(self)
+        return self._forward(X, self.net_.module_.embed)
+
+    def _sample_parser(self) -> GraphParser:
+        if needs_graph(self.preprocessor):
+            raise ValueError(
+                "A step of the preprocessor works on one graph, and X holds many. "
+                "Apply that step to each, and pass Graph(adjacency, features=result)."
+            )
+        return GraphParser(self.direction, built_in(self.conv)[0] is None)
+
+    def _feature_encoder(self, run: Run) -> FeatureEncoder:
+        return replace(super()._feature_encoder(run), learns_nodes=False)
+
+    def _plan(
+        self, training: Targets, inputs: NodeInputs, run: Run, fitted: Any
+    ) -> Plan:
+        layers = self._layers(inputs, self.hidden_units, training.samples.graph, run)
+        layers["widths"].append(len(self._targets.output_names))
+        layers["readout"] = self.readout
+        if self.norm == "batch" and _are_nodes_alike(inputs):
+            layers["norm"] = None  # it would turn every row into zeros
+        decay = [] if has_scheduler(self.callbacks) else [("decay", CosineDecay())]
+        loss = self._targets.loss_settings(training)
+        return Plan(layers, _AUTO_DECAY, callbacks=decay, loss_settings=loss)
+
+    def _loader(self, training: Targets, inputs: NodeInputs, run: Run) -> GraphLoader:
+        sampling = Sampling(int(self.batch_size), (), run.seed)
+        return GraphLoader(self.net_.module_, inputs, sampling)
+
+    def _predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self._targets.activate(self._forward(X, self.net_.module_))
+
+    def _forward(self, X: Any, function: Any) -> np.ndarray:
+        graphs, network, outputs = self._parser.read(self, X), self.net_.module_, []
+        collator = Collator.of(network, self._features.transform(graphs), graphs.bounds)
+        bar = ProgressBar(
+            total=len(graphs.rows), unit="graph", delay=1, disable=not self.verbose
+        )
+        network.eval()
+        with predicting(self.net_, self.n_jobs), torch.no_grad(), bar:
+            for batch, segments in collator.parts(graphs.rows):
+                part = GraphBatch([(batch, segments)], len(segments.sizes))
+                outputs.append(function(part).numpy(force=True))
+                bar.update(len(part))
+        return np.concatenate(outputs)
+
+    @property
+    def _n_features_out(self) -> int:
+        return sum(self._architecture["widths"][1:-1])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.one_d_array = True
+        tags.input_tags.two_d_array = tags.input_tags.sparse = False
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+
+@estimator
+class GraphClassifier(Classifier, GraphLevelNetwork):
     """Classify whole graphs with a graph neural network.
+
+    ``X`` is a list of `Graph`, NetworkX or PyG objects or adjacency matrices, of any
+    sizes. All have features with the same columns, or none has.
 
     Each graph layer is followed by a normalisation and a ReLU. A readout sums each
     layer's rows up for each graph, and two dense layers predict from all readouts.
     Graphs without features get nine of their structure, such as degrees and triangles.
 
-    Parameters
-    ----------
-    conv : str, class or callable, default="gin"
-        The graph layer: any that `GNNClassifier` takes, PyG's too.
-    order, aggregator, n_heads, attention_dropout, alpha, self_term, self_loops
-        The layer's options, as in `GNNClassifier`.
-    n_layers : int, default=3
-        The number of graph layers.
-    hidden_units : int, default=64
-        The width of the graph layers, and of the hidden dense one.
-    norm : {"batch", "layer"} or None, default="batch"
-        The normalisation after each graph layer. ``"batch"`` is left out if all nodes
-        have one degree and the same features, since it would erase them.
-    readout : {"sum", "mean", "max"}, default="sum"
-        How a graph's rows become one. Only the sum tells a graph from two copies of
-        it. It is divided by the mean size of the training graphs.
-    direction : {"both", "in", "out"}, default="both"
-        Whom a node hears: any neighbour, those that point to it, or those it points
-        to.
-    preprocessor : transformer, optional
-        Fitted on the features of all nodes of the graphs in ``X``, without labels.
-    scale_features : bool, default=True
-        Whether to bring all columns to one scale, as in `GNNClassifier`.
-    dropout : float, default=0.5
-        The share of the dense layer's units dropped in training.
-    input_dropout : float, default=0.0
-        The same for the features.
-    lr : float, default=0.005
-        The first learning rate of Adam. In each ``fit`` it falls towards 0 along half
-        a cosine, unless ``callbacks`` has an ``LRScheduler``.
-    weight_decay : float, list of float, or "auto", default="auto"
-        The L2 penalty on weight matrices; ``"auto"`` is 1e-4. A list has a value for
-        each graph layer and for the two dense ones.
-    max_epochs : int or "auto", default="auto"
-        The most passes over the graphs in one ``fit``. ``"auto"`` is 60, or for a
-        small set as many as make 300 steps.
-    batch_size : int, default=64
-        The most graphs in a step.
-    early_stopping, validation_fraction, patience
-        As in `GNNClassifier`: by default, early stopping is on if there is ``X_val``.
-    warm_start, checkpoint, callbacks, device, n_jobs, random_state, verbose
-        As in `GNNClassifier`.
-    class_weight : dict, "balanced" or None, default=None
-        A weight for each class in the loss.
-    unlabeled : "auto", None or a label, default="auto"
-        The value in ``y`` that means no label, as NaN and None always do. Under
-        ``"auto"``, -1 beside two or more other classes is refused.
-
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        The labels, in the order of the columns of ``predict_proba``; the numbers of
-        the columns if ``y`` had several.
-    net_, history_, n_iter_, best_epoch_, preprocessor_
-        As in `GNNClassifier`.
+    classes_
+    net_
+    history_
+    n_iter_
+    best_epoch_
+    preprocessor_
 
     Examples
     --------
@@ -87,30 +186,38 @@ class GraphClassifier(Classification, WholeGraphNetwork):
     ['wheel', 'path']
     """
 
-    class_weight: dict[Any, float] | str | None = None
-    unlabeled: Any = "auto"
+    class_weight: dict[Hashable, float] | Literal["balanced"] | None = None
+    unlabeled: Hashable = "auto"
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **WholeGraphNetwork._parameter_constraints,
-        "class_weight": CLASS_WEIGHT,
-        "unlabeled": Classification._parameter_constraints["unlabeled"],
-    }
-
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Sequence[GraphLike]) -> np.ndarray:
         """Return the probability of each class or label, in float32, for each graph."""
-        return self._predictions(X)
+        return self._predict(X)
+
+    def _target_encoder(self) -> ClassEncoder:
+        return ClassEncoder(self.unlabeled, self.class_weight, takes_multilabel=True)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
 
-@public
-@dataclass(kw_only=True, repr=False, eq=False)
-class GraphRegressor(Regression, WholeGraphNetwork):
+@estimator
+class GraphRegressor(Regressor, GraphLevelNetwork):
     """Predict one or several numbers for each graph with a graph neural network.
 
     It minimises the squared error of standardised outputs, so their units need no care.
     NaN or None in ``y`` is a value that is not known.
+    ``X`` and the network are as for `GraphClassifier`.
 
-    The parameters and attributes are those of `GraphClassifier`, less those about
-    classes. The defaults differ in ``dropout=0``.
+    Attributes
+    ----------
+    n_outputs_
+    net_
+    history_
+    n_iter_
+    best_epoch_
+    preprocessor_
 
     Examples
     --------
@@ -124,3 +231,14 @@ class GraphRegressor(Regression, WholeGraphNetwork):
     """
 
     dropout: float = 0.0
+
+    def _target_encoder(self) -> NumberEncoder:
+        return NumberEncoder()
+
+
+def _are_nodes_alike(inputs: NodeInputs) -> bool:
+    """Tell whether all nodes have one degree and the same features, as in cycles."""
+    if np.ptp(heard_weights(inputs.graph, inputs.direction).sum(axis=1)):
+        return False
+    spans: Any = inputs.features.max(axis=0) - inputs.features.min(axis=0)
+    return not (spans.toarray() if sparse.issparse(spans) else spans).any()

@@ -1,5 +1,9 @@
 """Graph layers and the propagation primitive, for those who write torch."""
 
+import sys
+
+from skgraph._io.migrations.networks import FORMER_LAYER_MODULES
+from skgraph._io.storage import public
 from skgraph.nn._ops.sparse import SparseMatrix, propagate
 from skgraph.nn.conv.agnn import AGNNConv
 from skgraph.nn.conv.appnp import APPNPConv
@@ -34,3 +38,9 @@ __all__ = [
     "SparseMatrix",
     "propagate",
 ]
+
+# A stored model names the class that it was given as ``conv``.
+for _name in __all__:
+    if _name.endswith("Conv"):
+        public(globals()[_name], __name__)
+sys.modules.update(dict.fromkeys(FORMER_LAYER_MODULES, sys.modules[__name__]))

@@ -11,15 +11,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.nodes import NodeClassifier
-from skgraph._validation.labels import as_labels
-from skgraph._validation.targets import check_label_weights
-from skgraph._validation.samples import Nodes
 from skgraph._compat.sklearn import Interval
 from skgraph._compiled.threads import limit_threads
 from skgraph._io.storage import public
 from skgraph._linalg.chebyshev import ChebyshevFilters
 from skgraph._validation.columns import is_default
 from skgraph._validation.constraints import COUNT, POSITIVE
+from skgraph._validation.labels import as_labels
+from skgraph._validation.samples import Nodes
+from skgraph._validation.targets import check_label_weights
 from skgraph.graph import Graph, as_graph
 from skgraph.graph._convert.ids import as_index, locate
 from skgraph.graph._laplacians import degrees, laplacian

@@ -9,12 +9,12 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.nodes import NodeEstimator
-from skgraph._validation.samples import Nodes
 from skgraph._base.similar import MostSimilarMixin
 from skgraph._compiled.graph.rings import average_inner_ring, breadth_first
 from skgraph._compiled.jit import frozen
 from skgraph._linalg.layout import pattern
 from skgraph._linalg.nearby import nearby
+from skgraph._validation.samples import Nodes
 from skgraph.graph._convert.ids import names_nodes
 from skgraph.graph._operators import heard_weights
 from skgraph.graph._weighting import reweighted
@@ -59,7 +59,9 @@ class NodeLookup(NodeEstimator):
     def _is_like_training_frame(self, X: Any) -> bool:
         if self.form_ != "frame" or not isinstance(X, pd.DataFrame):
             return False
-        return names_nodes(X.index) and X.columns.equals(self._parser.training_rows.columns)
+        return names_nodes(X.index) and X.columns.equals(
+            self._parser.training_rows.columns
+        )
 
     def _why_bound_to_graph(self) -> str | None:
         return super()._why_bound_to_graph() or "it holds a row for each of its nodes"

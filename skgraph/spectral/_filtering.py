@@ -13,14 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.estimator import GraphEstimator, all_or_nothing
 from skgraph._base.nodes import NodeEstimator
-from skgraph._validation.samples import Nodes
 from skgraph._base.signals import SignalEstimator
-from skgraph._validation.signals import allocate
-from skgraph._validation.signals import dense
 from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._compiled.threads import limit_threads
 from skgraph._linalg import series as _series
 from skgraph._validation.constraints import N_JOBS
+from skgraph._validation.samples import Nodes
+from skgraph._validation.signals import allocate, dense
 from skgraph.graph import Graph, NeighborsGraph
 from skgraph.graph._laplacians import LAPLACIANS
 from skgraph.spectral._design import Filters, build, design, require_bounded
@@ -183,7 +182,9 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
             return self._read_nodes(X, reset=reset)
         except ValueError as error:
             n_nodes = getattr(getattr(self._parser, "graph", None), "n_nodes", None)
-            if isinstance(self.graph, NeighborsGraph) or getattr(X, "shape", ())[1:] != (n_nodes,):
+            if isinstance(self.graph, NeighborsGraph) or getattr(X, "shape", ())[
+                1:
+            ] != (n_nodes,):
                 raise
             hint = "If the rows are signals on the graph, set samples='signals'."
             raise ValueError(f"{error} {hint}") from None

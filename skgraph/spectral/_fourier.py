@@ -9,7 +9,6 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.estimator import all_or_nothing
-from skgraph._validation.signals import FLOATS
 from skgraph._base.signals import SignalEstimator
 from skgraph._compat.sklearn import StrOptions
 from skgraph._io.storage import public
@@ -18,6 +17,7 @@ from skgraph._linalg.eigensolver import SOLVER_CONSTRAINTS, Eigensolver
 from skgraph._linalg.low_degree import require_basis
 from skgraph._memory import require_memory
 from skgraph._validation.constraints import COUNT
+from skgraph._validation.signals import FLOATS
 from skgraph.graph._laplacians import LAPLACIANS
 
 
@@ -140,7 +140,9 @@ class GraphFourierTransform(
                 "some frequencies, set their columns to 0."
             )
         modes = self.components_.astype(coefficients.dtype, copy=False)
-        return self._parser.for_next_step(self._parser.in_column_order(coefficients @ modes))
+        return self._parser.for_next_step(
+            self._parser.in_column_order(coefficients @ modes)
+        )
 
     @property
     def _n_features_out(self) -> int:

@@ -13,12 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.nodes import NodeClassifier
-from skgraph._validation.targets import check_label_weights
 from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._io.storage import public
 from skgraph._linalg.diffusion import diffuse
 from skgraph._memory import require_memory
 from skgraph._validation.constraints import COUNT
+from skgraph._validation.targets import check_label_weights
 from skgraph.graph._operators import loopless_weights, normalized
 from skgraph.graph._weighting import learn_weighting, reweighted
 from skgraph.spectral._extension import NodeLookup, extend

@@ -7,9 +7,8 @@ import pandas as pd
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._validation.signals import FLOATS
-from skgraph._validation.signals import dense
 from skgraph._compiled.threads import limit_threads
+from skgraph._validation.signals import FLOATS, dense
 from skgraph.kernels import Bank
 from skgraph.spectral._filtering import Filtering
 from skgraph.spectral._node_signals import signals_of

@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph import kernels
-from skgraph._validation.signals import allocate
 from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._compiled.threads import limit_threads
 from skgraph._io.storage import public
 from skgraph._linalg import series as _series
+from skgraph._validation.signals import allocate
 from skgraph.graph import Graph
 from skgraph.graph._convert.ids import locate_some
 from skgraph.graph._laplacians import LAPLACIANS

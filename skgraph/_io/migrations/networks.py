@@ -60,3 +60,14 @@ def from_format_1(name: str, state: dict[str, Any]) -> dict[str, Any]:
         if name in names:
             state = values | state
     return state
+
+
+FORMER_LAYER_MODULES = [
+    f"skgraph.nn._{name}"
+    for names in (
+        "agnn appnp arma cheb conv dense",
+        "gat gcn gcnii gin graphconv sage sgc",
+    )
+    for name in names.split()
+]
+"""Where format 1 says that the classes of `skgraph.nn` are."""

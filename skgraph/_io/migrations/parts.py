@@ -39,7 +39,9 @@ def _parser(name: str, state: dict[str, Any]) -> Part | None:
         is_custom = not isinstance(state["_architecture"]["conv"], str)
         return Part("GraphParser", fields | {"keeps_edge_features": is_custom})
     if "_new_links" in state:
-        return Part("PairParser", _take(state, "direction") | {"graph": state["graph_"]})
+        return Part(
+            "PairParser", _take(state, "direction") | {"graph": state["graph_"]}
+        )
     # A filter that was fitted on nodes and then on signals holds the traces of both.
     if "_links_columns" in state and not state.get("_on_nodes"):
         fields = _take(state, "links_columns", "columns", "knows_columns")
@@ -50,7 +52,9 @@ def _parser(name: str, state: dict[str, Any]) -> Part | None:
     if "_training_rows" in state:
         fields = _take(state, "direction", "neighbors", "training_rows")
         fields["encoder"] = state.get("_features") if fields["neighbors"] else None
-        return Part("NodeParser", fields | {"graph": state["graph_"], "form": state["form_"]})
+        return Part(
+            "NodeParser", fields | {"graph": state["graph_"], "form": state["form_"]}
+        )
     return None
 
 
@@ -64,7 +68,9 @@ def _feature_encoder(name: str, state: dict[str, Any]) -> Part:
 
 def _target_encoder(name: str, state: dict[str, Any]) -> Part | None:
     if "_y_scale" in state:
-        fields = {n: state.pop(f"_y_{n}") for n in ("offset", "scale", "is_flat", "names")}
+        fields = {
+            n: state.pop(f"_y_{n}") for n in ("offset", "scale", "is_flat", "names")
+        }
         return Part("NumberEncoder", fields)
     if name == "SAGEEmbedder" and "_weights" in state:
         return Part("OptionalLabels", {})

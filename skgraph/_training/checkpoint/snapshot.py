@@ -8,6 +8,7 @@ from skorch.callbacks.scoring import ScoringBase
 from torch import Tensor
 
 from skgraph._training.callbacks import StepBar
+from skgraph._training.optimizer import parameters_of, set_state
 
 _ATOMS = (type(None), bool, int, float, str, np.number, np.bool_, Tensor)
 
@@ -19,8 +20,10 @@ def snapshot(net: Any) -> dict[str, Any]:
         "weights": net.module_.state_dict(),
         "criterion": net.criterion_.state_dict(),
         "step": net.module_.step,
-        "moments": list(optimizer.state.values()),
-        "trainable": [parameter.requires_grad for parameter in optimizer.state],
+        "moments": [optimizer.state[p] for p in parameters_of(optimizer)],
+        "trainable": [
+            parameter.requires_grad for parameter in parameters_of(optimizer)
+        ],
         "groups": [
             {name: value for name, value in group.items() if name != "params"}
             for group in optimizer.param_groups
@@ -36,11 +39,12 @@ def go_back(net: Any, state: dict[str, Any]) -> None:
     net.module_.load_state_dict(state["weights"])
     net.criterion_.load_state_dict(state["criterion"])
     net.module_.step = state["step"]
-    stored = zip(optimizer.state, state["moments"], state["trainable"], strict=True)
+    stored = zip(
+        parameters_of(optimizer), state["moments"], state["trainable"], strict=True
+    )
     for parameter, moments, is_trainable in stored:
         parameter.requires_grad_(is_trainable)
-        for name, value in moments.items():
-            optimizer.state[parameter][name].copy_(value)
+        set_state(optimizer, parameter, moments)
     for group, settings in zip(optimizer.param_groups, state["groups"], strict=True):
         group.update(settings)
     net.history.clear()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,44 +14,20 @@ from torch import Tensor
 from skgraph._compiled.linalg.product import COST
 from skgraph._gpu.transfer import upload
 from skgraph._io.mapped import unchanged
+from skgraph._memory import require_memory
 from skgraph._training.loaders.placing import Placer
+from skgraph.graph import Graph
+from skgraph.graph._convert.adjacency import checked_copy
 from skgraph.graph._sampling import ALL, NeighborSampler, hears_more_than
-from skgraph.nn._ops.sparse import SparseMatrix
 from skgraph.nn.conv.block import Block
+from skgraph.nn.models.inputs import Batch
 from skgraph.nn.models.layer import Spread
+from skgraph.nn.models.node import Network
 
 PART_BYTES = 2**27
 """About how much of a mapped graph an exact pass works on at once."""
 # On a GPU, a step on so many arcs takes no longer than launching its kernels.
 _FEW_ARCS = 2**20
-
-
-@dataclass(eq=False)
-class Batch:
-    """The input of a network, on its device."""
-
-    features: Tensor | SparseMatrix | Spread
-    blocks: list[Block]
-    """One for each layer to be run."""
-    nodes: np.ndarray
-    """The graph's position for each row of features; later layers use a prefix."""
-    rows: Tensor | None
-    """Which of the last layer's rows are wanted, unless it is all in their order."""
-    weights: Tensor | None = None
-    """Each wanted row's share of the loss."""
-    is_disposable: bool = False
-    """Whether the network may free the features once it has read them."""
-    advance: Callable[[float], Any] | None = None
-    """Is told of each layer, or share of one, that is done."""
-
-    def take_features(self) -> Any:
-        features = self.features
-        if self.is_disposable:
-            del self.features
-        return features
-
-    def __len__(self) -> int:
-        return self.blocks[-1].n_targets if self.rows is None else len(self.rows)
 
 
 class Deferred(Batch):
@@ -73,6 +49,36 @@ class Batcher(Placer):
     """Whether sampling prepares the input of all nodes once, or a step's each time."""
     mapped: Any = None
     """The features or the adjacency, if in a file. Large exact batches are deferred."""
+
+    @classmethod
+    def of(
+        cls,
+        network: Network,
+        graph: Graph,
+        direction: str,
+        features_of: Callable[[np.ndarray], Any],
+        *,
+        training: bool = False,
+        n_layers: int | None = None,
+    ) -> Self:
+        """Return the batcher for the first ``n_layers`` layers, or for all."""
+        layers = list(network.layers)[:n_layers]
+        # Layers have either no hops, or one and the same operator.
+        convs = [layer.conv for layer in layers]
+        operator = max(convs, key=lambda conv: conv.n_hops).operator(graph, direction)
+        if any(layer.is_custom for layer in layers):
+            require_memory(
+                16 * getattr(operator, "nnz", 0),
+                "Copying the operator of a layer that is not built in",
+                "Use a built-in conv, which can train from disk.",
+            )
+            operator = sparse.csr_array(checked_copy(operator, "operator"), dtype="f4")
+            operator.sum_duplicates()
+        if training and not network.step:
+            for conv in convs:
+                conv.calibrate(operator)
+        drops_input = training and network.input_dropout > 0
+        return cls(layers, operator, features_of, drops_input, (graph, direction))
 
     @property
     def n_hops(self) -> int:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -12,10 +11,9 @@ from skorch.dataset import Dataset
 from torch import Tensor
 
 from skgraph._compiled.threads import limit_threads, n_threads
-from skgraph._gpu.transfer import upload
-from skgraph._training.distributed import ALONE, Ranks
-from skgraph._training.loaders.batcher import Batch, Batcher
+from skgraph._training.distributed import Ranks
 from skgraph.nn._ops.device import keep_torch_serial
+from skgraph.nn.models.inputs import Batch
 
 Step: TypeAlias = Callable[[], tuple[Any, Any]]
 """Prepares the input and the target of one step."""
@@ -44,6 +42,8 @@ class Batches(Dataset):
     plan: Callable[[int], Sequence[Step]] | None = None
     """Returns the steps of an epoch, if training does not use the exact batch."""
     n_steps: int = 1
+    auto_epochs: int = 1
+    """What ``max_epochs="auto"`` comes to."""
     only_step: tuple[Batch, Tensor] | None = None
     """The input and the target of training, if they are the same in every epoch."""
     share: Callable[[Ranks], tuple[Share, Tensor]] | None = None
@@ -78,64 +78,6 @@ class Sampling:
         rng = np.random.default_rng([self.seed, epoch])
         parts = np.array_split(rng.permutation(n_rows), self.n_steps(n_rows))
         return [(part, int(rng.integers(2**63))) for part in parts]
-
-
-def labelled(
-    batcher: Batcher,
-    rows: np.ndarray,
-    y: np.ndarray,
-    weights: np.ndarray,
-    sampling: Sampling | None,
-    *,
-    prune: bool = True,
-    with_others: bool = False,
-    ranks: Ranks = ALONE,
-) -> Batches:
-    """Return the data set of some nodes with known outputs and weights.
-
-    With ``with_others``, a training batch has further rows after those: all nodes of
-    the graph, or as many random ones. Each of the ``ranks`` trains on its share of a
-    step's rows, with a loss whose mean over them is that of the whole step.
-    """
-    n_nodes = batcher.operator.shape[0]
-    device, shares = batcher.device, weights / weights.sum()
-
-    def weighted(batch: Batch, shares: np.ndarray) -> Batch:
-        batch.weights = upload(shares, device, np.float32)
-        return batch
-
-    known = upload(y, device)
-    exact = lambda: weighted(batcher.exact(rows), shares)  # noqa: E731
-    if sampling is None:
-        own, n_shares = ranks.own(np.arange(len(rows))), ranks.n_shares(len(rows))
-        wanted = np.concatenate([rows[own], np.arange(n_nodes * with_others)])
-        batch = batcher.exact(wanted, prune=prune, reused=True)
-        batch = weighted(batch, shares[own] * n_shares)
-        if with_others or n_shares > 1:
-            only = batch, upload(y[own], device)
-            return Batches(exact, known, len(rows), only_step=only)
-        return Batches(batch, known, only_step=(batch, known))
-    n_steps = sampling.n_steps(len(rows))
-
-    def step(part: np.ndarray, seed: int) -> tuple[Batch, Tensor]:
-        others = part[:0]
-        if with_others:
-            others = np.random.default_rng(seed).integers(n_nodes, size=len(part))
-        part, n_shares = ranks.own(part), ranks.n_shares(len(part))
-        wanted = np.concatenate([rows[part], ranks.own(others)])
-        batch = batcher.sampled(wanted, sampling.fanout, seed)
-        # The mean of the steps' losses is then the weighted mean over all rows.
-        batch = weighted(batch, shares[part] * (n_steps * n_shares))
-        return batch, upload(y[part], device)
-
-    def plan(epoch: int) -> list[Step]:
-        return [partial(step, *part) for part in sampling.shuffle(len(rows), epoch)]
-
-    def share(ranks: Ranks) -> tuple[Share, Tensor]:
-        own = batcher.exact(ranks.own(rows))
-        return Share(own, upload(shares, device, np.float32)), known
-
-    return Batches(exact, known, len(rows), plan, n_steps, share=share)
 
 
 class Lookahead:

@@ -1,57 +1,65 @@
-"""Batches of whole graphs, cut from the operator of their union."""
+"""The loader for graph-level tasks: batches cut from the operator of the union."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-import torch
 from scipy import sparse
 from torch import Tensor
 
+from skgraph._encoding.features import NodeInputs
 from skgraph._gpu.transfer import upload
-from skgraph._training.loaders.batcher import Batch, Batcher
+from skgraph._memory import require_memory
+from skgraph._training.loaders.batcher import Batcher
 from skgraph._training.loaders.batches import Batches, Sampling, Step
+from skgraph._validation.targets import Targets
 from skgraph.graph._union import components
+from skgraph.nn.models.graph import ReadoutNetwork
+from skgraph.nn.models.inputs import Batch, GraphBatch, Segments
 
 # Prediction takes about so many nodes at a time, whose rows then stay in the cache.
 _PART_SIZE = {"cpu": 2**12}
 _PART_SIZE_ELSEWHERE = 2**17
 # Up to so many columns for each stored value, dense rows are quicker to cut and read.
 _DENSE_RATIO = 64
+_AUTO_EPOCHS, _AUTO_MIN_STEPS = 60, 300
 
 
 @dataclass(eq=False)
-class Segments:
-    """Which rows of a batch belong to which graph."""
+class GraphLoader:
+    """Makes the batches of graphs with known outputs."""
 
-    bounds: np.ndarray
-    device: torch.device
+    network: ReadoutNetwork
+    inputs: NodeInputs
+    sampling: Sampling
 
-    @cached_property
-    def sizes(self) -> np.ndarray:
-        return np.diff(self.bounds)
+    def training(self, targets: Targets) -> Batches:
+        bounds = targets.samples.bounds
+        sizes = np.diff(bounds)[targets.samples.rows]
+        self.network.calibrate(sizes, self.sampling.n_steps(len(sizes)))
+        self._collator = Collator.of(self.network, self.inputs, bounds, training=True)
+        n_others = min(self.sampling.batch_size, len(sizes)) - 1  # than the largest
+        self._require_memory(min(sizes.max() + n_others * sizes.mean(), sizes.sum()))
+        return self._collator.labelled(*targets.arrays, self.sampling)
 
-    @cached_property
-    def owners(self) -> Tensor:
-        """The number of each row's graph."""
-        numbers = np.repeat(np.arange(len(self.sizes)), self.sizes)
-        return upload(numbers, self.device)
+    def validation(self, targets: Targets, inputs: NodeInputs) -> Batches:
+        collator = self._collator
+        if inputs is not self.inputs:
+            collator = Collator.of(self.network, inputs, targets.samples.bounds)
+        return collator.labelled(*targets.arrays)
 
-
-@dataclass(eq=False)
-class GraphBatch:
-    """The input of a `ReadoutNetwork`: graphs in parts that it runs one by one."""
-
-    parts: Any
-    """Pairs of a `Batch` and its `Segments`."""
-    n_graphs: int
-    weights: Tensor | None = None
-    """Each graph's share of the loss."""
-
-    def __len__(self) -> int:
-        return self.n_graphs
+    def _require_memory(self, n_nodes: float) -> None:
+        batcher = self._collator.batcher
+        degree = batcher.operator.nnz / batcher.operator.shape[0]
+        convs = [layer.conv for layer in batcher.layers]
+        floats = sum(c.floats_per_node + degree * c.floats_per_arc for c in convs)
+        require_memory(
+            4 * n_nodes * floats,
+            f"A batch of about {n_nodes:,.0f} nodes",
+            "Lower batch_size, hidden_units or n_layers.",
+        )
 
 
 @dataclass(eq=False)
@@ -60,6 +68,20 @@ class Collator:
 
     batcher: Batcher
     bounds: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        network: ReadoutNetwork,
+        inputs: NodeInputs,
+        bounds: np.ndarray,
+        **options: Any,
+    ) -> Self:
+        source = inputs.graph, inputs.direction, inputs.rows
+        batcher = Batcher.of(
+            network, *source, n_layers=network.n_graph_layers, **options
+        )
+        return cls(batcher, bounds)
 
     def parts(self, graphs: np.ndarray) -> Iterator[tuple[Batch, Segments]]:
         """Yield the graphs in their order, in parts of a bounded size."""
@@ -95,7 +117,8 @@ class Collator:
         def plan(epoch: int) -> list[Step]:
             return [partial(step, r) for r, _ in sampling.shuffle(len(graphs), epoch)]
 
-        return Batches(whole, place(y), len(graphs), plan, n_steps)
+        epochs = max(_AUTO_EPOCHS, _AUTO_MIN_STEPS // n_steps)
+        return Batches(whole, place(y), len(graphs), plan, n_steps, epochs)
 
     @cached_property
     def _features(self) -> Any:

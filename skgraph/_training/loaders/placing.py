@@ -3,13 +3,14 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
 
+from skgraph._encoding.scaling import Matrix
 from skgraph._gpu.transfer import address_of, resident, upload
 from skgraph._memory import require_memory
 from skgraph.nn._ops import device as _device
@@ -17,8 +18,6 @@ from skgraph.nn._ops.sparse import SparseMatrix, on_device
 from skgraph.nn.conv.block import Block
 from skgraph.nn.conv.subgraph import Subgraph
 from skgraph.nn.models.layer import Layer
-
-Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 
 @dataclass(eq=False)

@@ -80,8 +80,11 @@ def auto_batch_size(graph: Graph, network: Network, fanout: list[int]) -> int:
     return size
 
 
-def require_room_for_one_batch(graph: Graph) -> None:
-    """Refuse a mapped graph that cannot fit in memory, before any of it is read."""
+def check_batching(graph: Any, batch_size: Any, fanout: Any) -> None:
+    """Refuse a bad fan-out, or one batch of a mapped graph that cannot fit, at once."""
+    read_fanout(fanout)
+    if batch_size is not None or not isinstance(graph, Graph):
+        return
     adjacency, features = graph.adjacency, graph.features
     if is_mapped(adjacency) or is_mapped(features):
         require_memory(

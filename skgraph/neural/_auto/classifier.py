@@ -1,10 +1,10 @@
 """The node classifier that chooses its own networks."""
 
+import copy
 import math
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from numbers import Real
+from dataclasses import replace
 from time import monotonic
 from typing import Any, ClassVar, Self
 
@@ -16,22 +16,20 @@ from sklearn.metrics import get_scorer_names
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.estimator import all_or_nothing
-from skgraph._base.labels import NodeClassifier, read_weights
-from skgraph._compat.sklearn import Interval, StrOptions
-from skgraph._io.storage import public
+from skgraph._base.estimator import GraphEstimator, all_or_nothing
+from skgraph._base.predictors import Classifier
+from skgraph._compat.sklearn import StrOptions
 from skgraph._progress import ProgressBar
-from skgraph._validation.constraints import COUNT, POSITIVE
+from skgraph._validation.constraints import AUTO, COUNT, POSITIVE
 from skgraph._validation.outputs import shape_of
-from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
 from skgraph.graph._convert.tables import as_table, take_rows
 from skgraph.neural._auto.halving import Deadline, Halving, Trial
 from skgraph.neural._auto.portfolio import Candidate, portfolio
 from skgraph.neural._auto.scorer import Judge
-from skgraph.neural._base import AUTO
+from skgraph.neural._declaration import estimator
 from skgraph.neural._nodes.classifier import GNNClassifier
-from skgraph.neural._nodes.explanation import Explanation, weighted_mean
+from skgraph.neural._nodes.explanation import Explanation, asked_node, weighted_mean
 
 _AUTO_SECONDS = 240
 _REFIT_SHARE = 0.4  # of the time
@@ -40,9 +38,8 @@ _PASSED_ON = ["graph", "direction", "preprocessor", "class_weight", "unlabeled"]
 _PASSED_ON += ["scale_weights", "device", "n_jobs"]
 
 
-@public
-@dataclass(kw_only=True, repr=False, eq=False)
-class AutoNodeClassifier(NodeClassifier):
+@estimator
+class AutoNodeClassifier(Classifier, GraphEstimator):
     """Classify nodes with the networks that do best on validation labels.
 
     It trains a short list of candidates, from no graph at all to sixteen layers: a
@@ -53,28 +50,24 @@ class AutoNodeClassifier(NodeClassifier):
     ----------
     graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
         The graph.
-    time_budget : float, None or "auto", default="auto"
+    time_budget : float, None or "auto"
         The most seconds for ``fit``, which ends sooner if all is tried. ``"auto"`` is
         240, or no limit if ``max_trials`` is given.
-    max_trials : int, optional
+    max_trials : int
         The most networks to try. Without a time limit, ``random_state`` then fixes
         the result.
-    max_epochs : int, optional
+    max_epochs : int
         A cap on the steps of each network, which have their own numbers.
-    scoring : str or scorer, optional
+    scoring : str or scorer
         What to maximise, as in ``GridSearchCV``. The default is ROC AUC for two
         classes, accuracy for more, and average precision for several labels a row.
         Under 200 validation labels, the default is the log-loss.
-    ensemble : bool, default=True
+    ensemble : bool
         Whether to average several networks, or keep the best alone.
-    validation_fraction : float, default=0.2
+    validation_fraction : float
         The share of each class that is held out if ``fit`` gets no ``X_val``. The
         chosen networks are then trained again on all labels, as far as time allows.
-    direction, preprocessor, scale_weights, class_weight, unlabeled
-        As for `GNNClassifier`.
-    device, n_jobs, random_state
-        As for `GNNClassifier`.
-    verbose : int, default=0
+    verbose : int
         Whether to show a progress bar with the leading candidate.
 
     Attributes
@@ -90,8 +83,10 @@ class AutoNodeClassifier(NodeClassifier):
         Their weights, which sum to 1.
     best_estimator_ : GNNClassifier
         The first of them.
-    classes_, graph_, form_, n_features_in_
-        As for `GNNClassifier`.
+    classes_
+    graph_
+    form_
+    n_features_in_
 
     Examples
     --------
@@ -123,17 +118,12 @@ class AutoNodeClassifier(NodeClassifier):
     random_state: Any = None
     verbose: int = 0
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **{
-            name: GNNClassifier._parameter_constraints[name]
-            for name in (*_PASSED_ON, "random_state", "verbose")
-        },
+    _constraints: ClassVar = {
         "time_budget": [POSITIVE, AUTO, None],
         "max_trials": [COUNT, None],
         "max_epochs": [COUNT, None],
         "scoring": [StrOptions(set(get_scorer_names())), callable, None],
         "ensemble": ["boolean"],
-        "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
     }
 
     @all_or_nothing
@@ -155,24 +145,24 @@ class AutoNodeClassifier(NodeClassifier):
         reader = self._network({"conv": "linear", "max_epochs": 1}, seed)
         reader.set_params(early_stopping=False).fit(X, y, sample_weight, X_val, y_val)
         self._read_like(reader)
-        given = _targets(reader, X, y, sample_weight, "y")
-        weights = read_weights(
-            sample_weight, self._scored_nodes(X, shape_of(y)[0])
-        ).copy()
+        samples = self._parser.locate(self, X, shape_of(y)[0])
+        given = copy.copy(self._targets).fit(samples, y, sample_weight)
+        weights = samples.weights(sample_weight).copy()
         if X_val is None:
             validation, asked = given[given.hold_out(self.validation_fraction, seed)], X
             weights[validation.places] = 0
         else:
-            validation, asked = _targets(reader, X_val, y_val, None, "y_val"), X_val
+            others = self._parser.locate(self, X_val, shape_of(y_val)[0])
+            validation, asked = self._targets.transform(others, y_val, "y_val"), X_val
 
         rows: Any = validation.places
         if self.form_ == "table":  # linking the other rows would only cost time
             asked, rows = take_rows(as_table(asked, "X"), rows), slice(None)
 
-        n_labels = len(np.unique(given.nodes.rows))
-        decay = reader._auto_decay(n_labels, len(self.classes_))
+        n_labels = len(np.unique(given.samples.rows))
+        decay = reader._base_decay(n_labels)
         n_nodes = len(weights) if self.form_ == "frame" else self.graph_.n_nodes
-        candidates = portfolio(n_nodes, n_labels, decay, reader._learns_nodes)
+        candidates = portfolio(n_nodes, n_labels, decay, reader._features.learns_nodes)
         shape = "{percentage:3.0f}%|{bar}| [{elapsed}<{remaining}{postfix}]"
         with ProgressBar(total=1, bar_format=shape, disable=not self.verbose) as bar:
             search = Halving(
@@ -200,8 +190,8 @@ class AutoNodeClassifier(NodeClassifier):
         check_is_fitted(self)
         models = self.estimators_
         if target is None:
-            chances = [m._predict_nodes(m._node_asked(node, X))[0] for m in models]
-            target = models[0]._output_names()[np.argmax(self.weights_ @ chances)]
+            chances = [m._predict_nodes(asked_node(m, node, X))[0] for m in models]
+            target = self._targets.output_names[np.argmax(self.weights_ @ chances)]
         parts = [model.explain(node, X, target=target) for model in models]
         return weighted_mean(parts, self.weights_)
 
@@ -213,15 +203,11 @@ class AutoNodeClassifier(NodeClassifier):
     def _read_like(self, reader: GNNClassifier) -> None:
         """Take over what `predict` and `score` need to know of ``X`` and ``y``."""
         self.graph_, self.form_ = reader.graph_, reader.form_
-        self._direction, self.n_features_in_ = reader._direction, reader.n_features_in_
+        self.classes_, self.n_features_in_ = reader.classes_, reader.n_features_in_
         self.__dict__.pop("feature_names_in_", None)
         if hasattr(reader, "feature_names_in_"):
             self.feature_names_in_ = reader.feature_names_in_
-        self.classes_, self._is_multilabel = reader.classes_, reader._is_multilabel
-        if self._is_multilabel:
-            self._y_names = reader._y_names
-        else:
-            self._marker = reader._marker
+        self._parser, self._targets = reader._parser, reader._targets
 
     def _seconds(self) -> float:
         if self.time_budget == "auto":
@@ -311,14 +297,9 @@ class AutoNodeClassifier(NodeClassifier):
     def _move_to(self, graph: Graph) -> None:
         for model in self.estimators_:
             model._move_to(graph)
-        self.graph = self.graph_ = graph
+        super()._move_to(graph)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
-
-
-def _targets(reader: GNNClassifier, X: Any, y: Any, weights: Any, name: str) -> Targets:
-    nodes = reader._scored_nodes(X, shape_of(y)[0])
-    return reader._given_targets(nodes, y, weights, name)

@@ -2,10 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Self
 
+import joblib
 import numpy as np
 
-from skgraph.neural._nodes.probes import Probes, advantage
+from skgraph._encoding.features import NodeInputs
+from skgraph._validation.targets import Targets
+from skgraph.graph._operators import gcn_operator
+from skgraph.neural._nodes.probes import MIN_LABELS, Probes, advantage, recall
 
 # From here on, a needless self term costs little accuracy.
 _MANY_LABELS = 300
@@ -31,6 +37,20 @@ class Choices:
 
     probes: Probes
     n_features: int
+
+    @classmethod
+    def of(cls, training: Targets, inputs: NodeInputs, n_hops: int) -> Self | None:
+        """Return the choices for a network, unless there are too few labels."""
+        rows, first = np.unique(training.samples.rows, return_index=True)
+        if len(rows) < MIN_LABELS:
+            return None
+        operator = partial(gcn_operator, inputs.graph, inputs.direction, True)
+        values, n_hops = training.values[first], min(n_hops, 2)
+        probes = Probes(operator, inputs.rows, rows, values, n_hops)
+        if inputs.is_plain:  # the candidates of a search share the errors
+            key = joblib.hash((inputs.direction, inputs.scaling, rows, values, n_hops))
+            probes.found = recall(inputs.graph, key)
+        return cls(probes, inputs.features.shape[1])
 
     @property
     def needs_self_term(self) -> bool:

@@ -1,119 +1,116 @@
 """Node embeddings from a network that learns without labels."""
 
-import copy
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Sequence
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 import torch
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.preprocessing import normalize
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.estimator import all_or_nothing
-from skgraph._base.labels import LabelReader
-from skgraph._base.nodes import Nodes
 from skgraph._base.similar import MostSimilarMixin
 from skgraph._compat.sklearn import Interval, StrOptions
-from skgraph._io.storage import public
+from skgraph._encoding.features import NodeInputs
+from skgraph._gpu.devices import has_bfloat16
 from skgraph._memory import require_memory
 from skgraph._training.loaders.batcher import Batcher
-from skgraph._training.loaders.sizes import fits_in_one_batch, read_fanout
-from skgraph._training.net import EmbedderNet
-from skgraph._training.objectives import (
-    DecorrelationObjective,
-    EmbeddingSteps,
-    WalkObjective,
-)
-from skgraph._validation.constraints import COUNT, POSITIVE
+from skgraph._training.loaders.embedding import EmbeddingLoader
+from skgraph._training.loaders.sizes import check_batching, read_fanout
+from skgraph._training.objectives import DecorrelationObjective, WalkObjective
+from skgraph._training.run import Run
+from skgraph._training.trainer import Plan, predicting
+from skgraph._typing import ArrayLike, GraphLike, MatrixLike
+from skgraph._validation.classes import OptionalLabels
+from skgraph._validation.constraints import AUTO, COUNT, NOT_NEGATIVE, POSITIVE
+from skgraph._validation.nodes import NodeParser
+from skgraph._validation.samples import Nodes
+from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
 from skgraph.graph._operators import heard_weights, mean_operator
 from skgraph.graph._sampling import ALL, NeighborSampler
-from skgraph.neural._base import AUTO, NOT_NEGATIVE, RATE
-from skgraph.neural._estimator import NetworkEstimator
-from skgraph.neural._message_passing import with_layer
+from skgraph.neural._base import Auto
+from skgraph.neural._declaration import estimator, with_layer
+from skgraph.neural._message_passing import MessagePassingEstimator
+from skgraph.neural._nodes.inference import Inference
+from skgraph.neural._parameters import NATURAL, RATE
 from skgraph.nn._ops.sparse import on_device, propagate
 from skgraph.nn.conv.sage import AGGREGATORS
+from skgraph.nn.models.node import Network
 
 _AUTO: dict[str, dict[str, Any]] = {
     "walk": {"aggregator": "mean", "n_layers": 2, "smoothing": 0},
     "decorrelation": {"aggregator": "gcn", "n_layers": 1, "smoothing": 1},
 }
-# Training takes few steps, so beyond this size steps on all nodes only cost time.
-_FULL_BATCH_NODES = 8192
-_FULL_BATCH_EPOCHS = 30
-_SAMPLED_STEPS = 60
 _CENTRING_NODES = 4096
 
 
-@public
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 @with_layer("sage", self_term=False)
-class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
+class SAGEEmbedder(
+    MostSimilarMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+    MessagePassingEstimator,
+):
     """Embed nodes with GraphSAGE (Hamilton et al., 2017), also nodes that come later.
 
-    The network learns a function of a node's surroundings, not a vector for each node.
-    On a graph without features it reads degrees, triangles and the like.
+    The network is inductive: it learns a function of a node's receptive field, not a
+    vector for each node. On a graph without features it reads degrees and triangles.
 
     Parameters
     ----------
     graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
         The graph. All its nodes are trained on, whichever ids ``X`` holds.
-    n_components : int, default=256
-        The length of the vectors.
-    objective : {"walk", "decorrelation"}, default="walk"
+    objective : {"walk", "decorrelation"}
         Whether nodes that meet on short random walks get similar vectors, or two
         thinned copies of the graph get the same ones, with uncorrelated columns
         (CCA-SSG; Zhang et al., 2021).
-    aggregator : {"auto", "mean", "max", "lstm", "gcn"}, default="auto"
+    aggregator : {"auto", "mean", "max", "lstm", "gcn"}
         How a layer sums up the neighbours; see `skgraph.nn.SAGEConv`. ``"auto"`` is
         ``"mean"`` for walks and ``"gcn"`` for decorrelation.
-    n_layers : int or "auto", default="auto"
+    n_layers : int or "auto"
         The number of trained layers: ``"auto"`` is 2 for walks and 1 for decorrelation.
-    smoothing : int or "auto", default="auto"
+    smoothing : int or "auto"
         How often the network's output is averaged over each node and its neighbours:
         ``"auto"`` is never for walks and once for decorrelation.
-    walk_length : int, default=5
+    walk_length : int
         The most steps between a node and its partner, up to 1,000. For walks only.
-    n_negatives : int, default=100
+    n_negatives : int
         The nodes that a step's nodes must differ from, drawn by degree to the power
         0.75; up to 10,000. For walks only.
-    temperature : float, default=1.0
+    temperature : float
         What cosines are divided by in the loss. Lower values pull out finer
         communities. For walks only.
-    decorrelation : float, default=0.5
+    decorrelation : float
         The weight of the mean squared correlation. For decorrelation only.
-    edge_dropout : float, default=0.4
+    edge_dropout : float
         The share of arcs that each copy lacks. For decorrelation only.
-    supervised_weight : float, default=0.0
+    supervised_weight : float
         The weight of a linear classifier's loss on the vectors of the rows that have a
         class in ``y``. At 0, ``y`` is ignored.
-    hidden_units : int, default=256
-        The width between layers.
-    dropout, input_dropout : float, default=0.0 and 0.2
-        The shares of hidden units and of features dropped in training.
-    lr : float, default=0.002
-        The learning rate of Adam.
-    weight_decay : float or list of one float per layer, default=0.0
+    weight_decay : float or list of one float per layer
         The L2 penalty on weight matrices.
-    max_epochs : int or "auto", default="auto"
+    max_epochs : int or "auto"
         The passes over all nodes. ``"auto"`` is 30, or with mini-batches as few as
         make 60 steps.
-    batch_size : int, None or "auto", default="auto"
+    batch_size : int, None or "auto"
         The most anchors in a step. None takes all nodes and all neighbours. ``"auto"``
         does so for up to 8,192 nodes, if memory allows, and is 512 otherwise.
-    norm, direction, preprocessor, scale_features, scale_weights, fanout
-        As for `GNNClassifier`.
-    warm_start, checkpoint, distributed, callbacks, device, n_jobs, random_state
-        As for `GNNClassifier`.
-    mixed_precision, verbose, unlabeled
-        As for `GNNClassifier`.
 
     Attributes
     ----------
-    graph_, form_, net_, history_, batch_size_, n_iter_, preprocessor_, n_features_in_
-        As for `GNNClassifier`.
+    graph_
+    form_
+    net_
+    history_
+    n_iter_
+    batch_size_
+    preprocessor_
+    n_features_in_
 
     Examples
     --------
@@ -126,34 +123,35 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
     (2, 32)
     """
 
+    graph: "GraphLike | None" = None
     n_components: int = 256
-    objective: str = "walk"
+    objective: Literal["walk", "decorrelation"] = "walk"
     aggregator: str = "auto"
-    n_layers: Any = "auto"
-    smoothing: int | str = "auto"
+    n_layers: int | Auto = "auto"  # type: ignore[assignment]
+    smoothing: int | Auto = "auto"
     walk_length: int = 5
     n_negatives: int = 100
     temperature: float = 1.0
     decorrelation: float = 0.5
     edge_dropout: float = 0.4
     supervised_weight: float = 0.0
-    unlabeled: Any = "auto"
+    unlabeled: Hashable = "auto"
     hidden_units: int = 256
     dropout: float = 0.0
     input_dropout: float = 0.2
     lr: float = 0.002
-    weight_decay: Any = 0.0
+    weight_decay: float | Sequence[float] = 0.0
+    batch_size: int | Auto | None = "auto"
+    fanout: int | Sequence[int] | None = (25, 10)
     distributed: bool = False
+    mixed_precision: bool = False
 
-    _net_class = EmbedderNet
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **LabelReader._parameter_constraints,
-        **NetworkEstimator._parameter_constraints,
-        "n_components": [COUNT],
+    _module_class: ClassVar = Network
+    _constraints: ClassVar = {
         "objective": [StrOptions({"walk", "decorrelation"})],
         "aggregator": [StrOptions({"auto", *AGGREGATORS})],
         "n_layers": [COUNT, AUTO],
-        "smoothing": [Interval(Integral, 0, None, closed="left"), AUTO],
+        "smoothing": [NATURAL, AUTO],
         "walk_length": [Interval(Integral, 1, 1000, closed="both")],
         "n_negatives": [Interval(Integral, 1, 10_000, closed="both")],
         "temperature": [POSITIVE],
@@ -161,11 +159,9 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
         "edge_dropout": [RATE],
         "supervised_weight": [NOT_NEGATIVE],
         "weight_decay": [NOT_NEGATIVE, list, tuple],
-        "distributed": ["boolean"],
     }
 
-    @all_or_nothing
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike | None = None) -> Self:  # type: ignore[override]
         """Train on the graph that ``X`` refers to.
 
         Parameters
@@ -175,11 +171,9 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
         y : array-like of shape (n_rows,), optional
             Classes, with NaN or None for none. Used only with ``supervised_weight``.
         """
-        with self._as_job(X, y if self.supervised_weight else None):
-            self._train(self._start_fit(X), y)
-        return self
+        return super().fit(X, y if self.supervised_weight else None)
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: MatrixLike) -> np.ndarray:
         """Return a float32 vector of length 1 for each row of ``X``.
 
         It is 0 for a node about which the network has nothing to go by.
@@ -189,89 +183,87 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
         ndarray of shape (n_rows, n_components)
         """
         check_is_fitted(self)
-        return self._embed(self._read_request(X, self._smoothing))
+        return self._embed(Inference(self).read(X, self._smoothing))
 
     @property
     def _n_features_out(self) -> int:
         return self._architecture["widths"][-1]
 
-    def _train(self, nodes: Nodes, y: Any) -> None:
+    def _arguments(self, *data: Any) -> dict[str, Any]:
+        return super()._arguments(*data[:2])
+
+    def _sample_parser(self) -> NodeParser:
+        check_batching(self.graph, self.batch_size, self.fanout)
+        return NodeParser.of(self.graph, self.direction, self._features)
+
+    def _target_encoder(self) -> OptionalLabels:
+        return OptionalLabels(bool(self.supervised_weight), self.unlabeled)
+
+    def _plan(
+        self, training: Targets, inputs: NodeInputs, run: Run, fitted: Any
+    ) -> Plan:
         self._smoothing = self._resolved("smoothing")
         require_memory(
             1000 * int(self._smoothing), "A matrix for each hop", "Lower smoothing."
         )
-        self.__dict__.pop("_vectors", None)
+        resolved = {name: self._resolved(name) for name in ("n_layers", "aggregator")}
+        loss = {
+            "width": self.n_components,
+            "n_classes": int(training.values.max(initial=-1)) + 1,
+            "weight": self.supervised_weight,
+        }
+        layers = self._layers(inputs, self.n_components, self.graph_, run, **resolved)
+        return Plan(layers, loss_settings=loss, adjust=self._adjust)
+
+    def _adjust(self, net: Any) -> None:
+        net.module_.mixes_precision = self.mixed_precision and has_bfloat16(
+            torch.device(net.device)
+        )
+        # Standardising cancels the bias, which Adam would then move by round-off.
+        net.module_.layers[-1].conv.bias.requires_grad_(self.objective == "walk")
+
+    def _loader(
+        self, training: Targets, inputs: NodeInputs, run: Run
+    ) -> EmbeddingLoader:
+        objective: Any = DecorrelationObjective(self.decorrelation, self.edge_dropout)
+        if self.objective == "walk":
+            settings = self.walk_length, self.n_negatives, self.temperature
+            objective = WalkObjective(
+                heard_weights(inputs.graph, inputs.direction), *settings
+            )
+        batching = self.batch_size, self.fanout
+        return EmbeddingLoader(
+            self.net_.module_, inputs, run, *batching, objective=objective
+        )
+
+    def _finish(self, given: Targets, plan: Plan, loader: EmbeddingLoader) -> None:
+        self.batch_size_ = loader.sampling and loader.sampling.batch_size
+        vars(self).pop("_vectors", None)
         if self.form_ == "matrix":  # most_similar has no X to take them from
-            self._training_rows = nodes.graph.features.copy()  # type: ignore[union-attr]
-        codes = np.full(len(nodes.rows), -1)
-        if self.supervised_weight:  # a copy reads y, since no class needs keeping
-            codes = copy.copy(self)._read_labels(y, nodes, reset=True)
-        known = nodes.rows[codes >= 0], codes[codes >= 0]
-        if not self._is_resuming():
-            self._learn_weighting(nodes.graph, *known if self.supervised_weight else ())
-        features = self._training_features(nodes.graph)
-        objective = self._objective(nodes)
-        with self._training():
-            self._build_net(
-                self._describe(features.shape[1], self.n_components, self.graph_),
-                auto_decay=0.0,
-                criterion__width=self.n_components,
-                criterion__n_classes=int(codes.max()) + 1,
-                criterion__weight=self.supervised_weight,
-            )
-            # Standardising cancels the bias, which Adam would then move by round-off.
+            self._parser.training_rows = given.samples.graph.features.copy()
+        if self.objective == "decorrelation":
             bias = self.net_.module_.layers[-1].conv.bias
-            bias.requires_grad_(self.objective == "walk")
-            batcher = self._batcher(nodes, features, training=True)
-            sampling = self._choose_sampling(
-                lambda: (
-                    nodes.graph.n_nodes <= _FULL_BATCH_NODES
-                    and all(
-                        self._ranks.of_all(
-                            fits_in_one_batch(batcher, features, None, n_views=3)
-                        )
-                    )
-                )
-            )
-            steps = EmbeddingSteps(
-                batcher, objective, sampling, self._seed, *known, self._ranks
-            )
-            data = steps.dataset()
-            epochs = min(-(-_SAMPLED_STEPS // data.n_steps), _FULL_BATCH_EPOCHS)
-            self._run(data, None, epochs)
-            if self.objective == "decorrelation":
-                bias -= self._mean_output(batcher)
-                self._ranks.copy_first([bias])
+            bias -= self._mean_output(loader.batcher)
+            loader.run.ranks.copy_first([bias])
 
     def _embed(self, nodes: Nodes) -> np.ndarray:
         if not self._smoothing:
-            return normalize(self._forward(nodes), copy=False)
+            return normalize(Inference(self).forward(nodes), copy=False)
         picks, targets = pd.factorize(nodes.rows)
-        operator = mean_operator(self._weighted(nodes.graph), nodes.direction, True)
-        heard, hops = NeighborSampler(operator).field(targets, [ALL] * self._smoothing)
-        vectors = torch.from_numpy(self._forward(replace(nodes, rows=heard)))
-        with self._predicting():
+        operator = mean_operator(
+            self._features.weighted(nodes.graph), nodes.direction, True
+        )
+        field, hops = NeighborSampler(operator).field(targets, [ALL] * self._smoothing)
+        vectors = torch.from_numpy(Inference(self).forward(nodes.at(field)))
+        with predicting(self.net_, self.n_jobs):
             for hop in hops:
                 vectors = propagate(on_device(hop, vectors.device), vectors)
         unit = normalize(vectors.numpy(), copy=False)
         return unit if len(targets) == len(picks) else unit[picks]
 
-    def _describe(self, n_inputs: int, n_outputs: int, graph: Graph) -> dict[str, Any]:
-        resolved = copy.copy(self)
-        for name in "n_layers", "aggregator":
-            setattr(resolved, name, self._resolved(name))
-        return NetworkEstimator._describe(resolved, n_inputs, n_outputs, graph)
-
     def _resolved(self, name: str) -> Any:
         value = getattr(self, name)
         return _AUTO[self.objective][name] if value == "auto" else value
-
-    def _objective(self, nodes: Nodes) -> WalkObjective | DecorrelationObjective:
-        if self.objective == "decorrelation":
-            return DecorrelationObjective(self.decorrelation, self.edge_dropout)
-        weights = heard_weights(self._weighted(nodes.graph), nodes.direction)
-        settings = self.walk_length, self.n_negatives, self.temperature
-        return WalkObjective(weights, *settings)
 
     def _mean_output(self, batcher: Batcher) -> torch.Tensor:
         """Estimate the mean, which that loss leaves free and cosines would measure."""
@@ -282,7 +274,7 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
 
     def _node_vectors(self) -> tuple[pd.Index, np.ndarray]:
         if "_vectors" not in vars(self):
-            nodes = self._held_nodes()
+            nodes = self._parser.held(self)
             self._vectors = nodes.graph.nodes[nodes.rows], self._embed(nodes)
         return self._vectors
 
@@ -294,3 +286,8 @@ class SAGEEmbedder(MostSimilarMixin, LabelReader, NetworkEstimator):
         stored = super().__getstate__()
         stored["state"].pop("_vectors", None)  # a cache
         return stored
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags

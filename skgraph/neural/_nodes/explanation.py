@@ -2,15 +2,22 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
+from sklearn.base import is_classifier
 from torch import Tensor
 
 from skgraph._memory import require_memory
 from skgraph._training.loaders.batcher import Batcher
+from skgraph._training.loaders.nodes import node_batcher
+from skgraph._training.trainer import with_gradients
+from skgraph._validation.samples import Nodes
+from skgraph.graph._convert.ids import examples, locate_some
 from skgraph.nn._ops.sparse import SparseMatrix
 from skgraph.nn.models.node import Network
 
@@ -43,7 +50,64 @@ class Explanation:
         return "\n".join(lines)
 
 
-def attribute(
+def explain(model: Any, node: Any, X: Any, target: Any) -> Explanation:
+    """Explain one output of a fitted `NodeNetwork`."""
+    nodes, names = asked_node(model, node, X), model._targets.output_names
+    if target is not None and target not in names:
+        raise ValueError(f"target={target!r} is none of {examples(names, 8)}.")
+    if target is not None:
+        column = names.index(target)
+    else:
+        column = (
+            int(model._predict_nodes(nodes).argmax()) if is_classifier(model) else 0
+        )
+    network, inputs, row = (
+        model.net_.module_,
+        model._features.transform(nodes),
+        nodes.rows[0],
+    )
+    batcher, read = (
+        node_batcher(network, inputs),
+        partial(model._targets.explained, column=column),
+    )
+    with with_gradients(
+        batcher.device, model.n_jobs, "Explain a model with fewer layers"
+    ):
+        field, by_node, by_feature = _attribute(network, batcher, row, read)
+    if (trend := model._trend) is not None:
+        linear = trend.effects(nodes, inputs, column) * model._targets.scale[column]
+        by_node = by_node * trend.residual_scales[column] + linear[field].sum(axis=1)
+        by_feature = by_feature * trend.residual_scales[column] + linear.sum(axis=0)
+    ids, is_own = nodes.graph.nodes, field == row
+    return Explanation(
+        node=node if model.form_ == "table" else ids[nodes.rows].tolist()[0],
+        target=names[column],
+        own=float(by_node[is_own].sum()),
+        neighbors=ranked(by_node[~is_own], ids[field[~is_own]]),
+        features=ranked(
+            by_feature, model._features.feature_names(nodes.graph, len(by_feature))
+        ),
+    )
+
+
+def asked_node(model: Any, node: Any, X: Any) -> Nodes:
+    """Return the one node that `explain` is asked about."""
+    nodes = model._parser.held(model) if X is None else model._parser.read(model, X)
+    if model.form_ != "table":
+        row = locate_some(node, nodes.graph.nodes, "node", "the nodes with features")
+    elif isinstance(node, Integral) and 0 <= int(node) < len(nodes.rows):
+        row = nodes.rows[[int(node)]]
+    else:
+        raise ValueError(
+            "Under NeighborsGraph, node is the number of a row, from 0 to "
+            f"{len(nodes.rows) - 1}; got {node!r}. Use X.index.get_loc(name)."
+        )
+    if row.size != 1:
+        raise ValueError(f"explain takes one node; got {row.size}. Call it for each.")
+    return nodes.at(row.reshape(1))
+
+
+def _attribute(
     network: Network, batcher: Batcher, row: int, read: Callable[[Tensor], Tensor]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Share out how far ``read(output)`` is from its value under all-zero input.

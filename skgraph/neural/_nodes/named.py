@@ -1,21 +1,17 @@
 """`GNNClassifier` with its layer chosen."""
 
-from dataclasses import dataclass
 
-from skgraph._io.storage import public
-from skgraph.neural._message_passing import with_layer
+from skgraph.neural._declaration import estimator, with_layer
 from skgraph.neural._nodes.classifier import GNNClassifier
 
 
-@public
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 @with_layer("gcn")
 class GCNClassifier(GNNClassifier):
     """Classify nodes with a graph convolutional network (Kipf and Welling, 2017).
 
-    Each layer averages over a node and its neighbours, which suits graphs whose
-    neighbours tend to share a class. The parameters and attributes are those of
-    `GNNClassifier`, less those of other layers.
+    Each layer averages over a node and its neighbours, which suits homophily, where
+    neighbours tend to share a class.
 
     Examples
     --------
@@ -29,15 +25,13 @@ class GCNClassifier(GNNClassifier):
     """
 
 
-@public
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 @with_layer("chebyshev")
 class ChebNetClassifier(GNNClassifier):
     """Classify nodes with Chebyshev filters (Defferrard et al., 2016).
 
     Each layer learns a polynomial of degree ``order`` in the Laplacian, so it weighs
-    a node and each ring of its neighbours apart. The parameters and attributes are
-    those of `GNNClassifier`, less those of other layers.
+    a node and each ring of its neighbours apart.
 
     Examples
     --------
@@ -52,16 +46,14 @@ class ChebNetClassifier(GNNClassifier):
     """
 
 
-@public
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 @with_layer("sage", self_term="auto")
 class SAGEClassifier(GNNClassifier):
     """Classify nodes with GraphSAGE (Hamilton et al., 2017).
 
     Each layer weighs a node apart from a summary of its neighbours. On a graph without
     features it reads the structure around each node, so it always carries over to new
-    nodes and graphs. The parameters and attributes are those of `GNNClassifier`, less
-    those of other layers.
+    nodes and graphs.
 
     Examples
     --------
@@ -75,15 +67,13 @@ class SAGEClassifier(GNNClassifier):
     """
 
 
-@public
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 @with_layer("gat")
 class GATClassifier(GNNClassifier):
     """Classify nodes with graph attention (Veličković et al., 2018).
 
-    Each head of a layer learns how much a node should listen to each neighbour, and
-    ``attention`` shows it. The parameters and attributes are those of `GNNClassifier`,
-    less those of other layers, with ``attention_dropout=0.3``.
+    Each head of a layer learns how much a node should attend to each neighbour, and
+    ``attention`` shows it.
 
     Examples
     --------
@@ -98,15 +88,13 @@ class GATClassifier(GNNClassifier):
     attention_dropout: float = 0.3
 
 
-@public
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 @with_layer("sgc", n_layers=1, hidden_units=64, norm=None, dropout=0.0)
 class SGCClassifier(GNNClassifier):
     """Classify nodes by logistic regression on smoothed features (Wu et al., 2019).
 
     The features are averaged over ``order`` hops, and there is no hidden layer: it is
-    the quickest of the networks. The parameters and attributes are those of
-    `GNNClassifier`, less those of other and of hidden layers, with ``lr=0.2``.
+    the quickest of the networks.
 
     Examples
     --------

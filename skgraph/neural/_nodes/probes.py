@@ -7,7 +7,6 @@ leave-one-out error.
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -66,11 +65,6 @@ class Probes:
     n_hops: int
     found: dict[str, np.ndarray] = field(default_factory=dict)
     """The errors so far, which equal probes may share."""
-
-    @property
-    def identity(self) -> tuple[Any, ...]:
-        """What tells probes apart on one graph with the same features."""
-        return self.labelled, self.targets, self.n_hops
 
     @cached_property
     def rows(self) -> np.ndarray:

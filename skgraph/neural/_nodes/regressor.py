@@ -1,22 +1,34 @@
 """The graph neural network regressor."""
 
-from dataclasses import dataclass
+from skgraph._base.predictors import Regressor
+from skgraph._validation.numbers import NumberEncoder
+from skgraph.neural._base import Auto
+from skgraph.neural._declaration import estimator
+from skgraph.neural._nodes.network import NodeNetwork
 
-from skgraph._io.storage import public
-from skgraph.neural._nodes.network import SupervisedNetwork
-from skgraph.neural._regression import Regression
 
-
-@public
-@dataclass(kw_only=True, repr=False, eq=False)
-class GNNRegressor(Regression, SupervisedNetwork):
+@estimator
+class GNNRegressor(Regressor, NodeNetwork):
     """Predict one or several numbers for each node with a graph neural network.
 
     It minimises the squared error of standardised outputs, so their units need no care.
     NaN or None in ``y`` is a value that is not known.
+    ``X`` is as for `GNNClassifier`.
 
-    The parameters and attributes are those of `GNNClassifier`, less those about
-    classes. The defaults differ in ``self_term=True`` and ``dropout=0.2``.
+    Attributes
+    ----------
+    n_outputs_
+    graph_
+    form_
+    net_
+    history_
+    n_iter_
+    best_epoch_
+    batch_size_
+    self_term_
+    correct_and_smooth_
+    preprocessor_
+    n_features_in_
 
     Examples
     --------
@@ -29,5 +41,8 @@ class GNNRegressor(Regression, SupervisedNetwork):
     True
     """
 
-    self_term: bool | str = True
+    self_term: bool | Auto = True
     dropout: float = 0.2
+
+    def _target_encoder(self) -> NumberEncoder:
+        return NumberEncoder()

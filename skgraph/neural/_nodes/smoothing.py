@@ -1,58 +1,88 @@
 """Correct and smooth (Huang et al., 2021): spreading errors, and then labels."""
 
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
 
-from skgraph._base.nodes import Nodes
+from skgraph._io.storage import stored_part
+from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
 from skgraph.graph._operators import mean_operator
 from skgraph.nn._ops.sparse import SparseMatrix, on_device, propagate
 
-STRENGTH = 0.8
+_STRENGTH = 0.8
 _N_EDGES = 256
 _TOLERANCE = 1e-3
 # An error counts half at a node whose walks end on a label this often, over 1 - alpha.
 _DOUBT = 0.1
 
 
-def correct_and_smooth(
-    nodes: Nodes,
-    predicted: np.ndarray,
-    rows: np.ndarray,
-    truth: np.ndarray,
-    weights: np.ndarray,
-    alpha: float,
-    *,
-    smooth: bool,
-) -> np.ndarray:
-    """Improve what is ``predicted`` for all nodes by the ``truth`` at some ``rows``.
+@stored_part
+@dataclass(frozen=True, eq=False)
+class Smoother:
+    """The known outputs of some nodes, and how far they spread."""
 
-    The truth has NaN where it is unknown. Without ``smooth`` it only corrects. The
-    rows count by their ``weights``, where other nodes count 1.
-    """
-    operator = mean_operator(nodes.graph, nodes.direction, True)
-    spread = partial(_spread, on_device(operator, torch.device("cpu")), alpha)
-    is_known = np.zeros(predicted.shape, dtype=bool)
-    is_known[rows] = ~np.isnan(truth)
-    known = np.zeros_like(predicted)
-    known[rows] = np.nan_to_num(truth)
+    nodes: pd.Index
+    outputs: np.ndarray
+    """A row for each, with NaN for missing values."""
+    weights: np.ndarray
+    """How much each counts, where other nodes count 1."""
+    strength: float
+    edges: pd.DataFrame | None = None
+    """Some edges by which to know the graph again, if the model may move."""
 
-    counts = np.ones_like(predicted)
-    counts[rows] = weights[:, None]
+    @classmethod
+    def of(cls, known: Targets, n_outputs: int, strength: Any, can_move: bool) -> Self:
+        """Merge the repeats among the targets."""
+        graph, rows, values = known.samples.graph, known.samples.rows, known.values
+        if values.ndim == 1:
+            values = values[:, None] == np.arange(n_outputs)
+        means = pd.DataFrame(values).groupby(rows).mean()
+        weights = np.bincount(rows, known.weights)[means.index]
+        return cls(
+            graph.nodes[means.index],
+            means.to_numpy(np.float32),
+            (weights / weights.mean()).clip(1e-12),
+            _STRENGTH if strength == 1 else float(strength),
+            _some_edges(graph) if can_move else None,
+        )
 
-    # Each node takes the mean error of the labels it hears, damped if those are far.
-    errors = spread(counts * np.where(is_known, known - predicted, 0))
-    nearness = spread(counts * is_known) + (1 - alpha) * _DOUBT
-    corrected = np.where(is_known, known, predicted + errors / nearness)
-    if not smooth:
-        return corrected
-    return spread(counts * corrected.clip(0, 1)) / spread(counts)
+    def moved_to(self, graph: Graph) -> Self:
+        """The outputs count on a later state of their graph, and on no other."""
+        return replace(self, strength=_STRENGTH * _has_most(graph, self.edges))
+
+    def __call__(
+        self, graph: Graph, direction: str, predicted: np.ndarray, smooth: bool
+    ) -> np.ndarray:
+        """Correct what is predicted for all nodes; with ``smooth``, average it too."""
+        rows, alpha = graph.nodes.get_indexer(self.nodes), self.strength
+        rows, truth, weights = (
+            a[rows >= 0] for a in (rows, self.outputs, self.weights)
+        )
+        operator = mean_operator(graph, direction, True)
+        spread = partial(_spread, on_device(operator, torch.device("cpu")), alpha)
+        is_known = np.zeros(predicted.shape, dtype=bool)
+        is_known[rows] = ~np.isnan(truth)
+        known = np.zeros_like(predicted)
+        known[rows] = np.nan_to_num(truth)
+
+        counts = np.ones_like(predicted)
+        counts[rows] = weights[:, None]
+
+        # Each node takes the mean error of the labels near it, damped if those are far.
+        errors = spread(counts * np.where(is_known, known - predicted, 0))
+        nearness = spread(counts * is_known) + (1 - alpha) * _DOUBT
+        corrected = np.where(is_known, known, predicted + errors / nearness)
+        if not smooth:
+            return corrected
+        return spread(counts * corrected.clip(0, 1)) / spread(counts)
 
 
-def some_edges(graph: Graph) -> pd.DataFrame:
+def _some_edges(graph: Graph) -> pd.DataFrame:
     """Return the ids at both ends of some edges, by which to know the graph again."""
     adjacency, ids = graph.adjacency, graph.nodes.to_flat_index()
     entries = np.unique(np.linspace(0, adjacency.nnz - 1, _N_EDGES).astype(np.intp))
@@ -61,7 +91,7 @@ def some_edges(graph: Graph) -> pd.DataFrame:
     return pd.DataFrame(edges)[sources != adjacency.indices[entries]]
 
 
-def has_most(graph: Graph, edges: pd.DataFrame) -> bool:
+def _has_most(graph: Graph, edges: Any) -> bool:
     """Tell whether a graph has most of those edges whose ends it has."""
     ids = graph.nodes.to_flat_index()
     ends = np.array([ids.get_indexer(column) for _, column in edges.items()])

@@ -4,17 +4,19 @@ Scaling damps large values and message passing normalises degrees, so a network 
 such targets poorly. It learns the residuals of this sparse linear model instead.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skgraph._encoding.scaling import Matrix, learn_scaling, scaled
-from skgraph.graph import Graph
+from skgraph._encoding.features import NodeInputs
+from skgraph._encoding.scaling import learn_scaling, scaled
+from skgraph._io.storage import stored_part
+from skgraph._validation.samples import Nodes
+from skgraph._validation.targets import Targets
 from skgraph.graph._operators import mean_operator, sum_operator
-from skgraph.graph._weighting import reweighted
 
 _MIN_ROWS, _MAX_ROWS = 30, 4096
 _MAX_FEATURES = 256
@@ -23,117 +25,127 @@ _MARGIN = 0.8  # of the error on damped inputs
 _ONES = -1  # stands for a constant feature, whose sums are degrees
 
 
-@dataclass(frozen=True)
-class Inputs:
-    """A graph and its features before scaling."""
+@stored_part
+@dataclass(frozen=True, eq=False)
+class Trend:
+    """A linear model on a few unscaled features, their aggregates, and degrees."""
 
-    graph: Graph
-    direction: str
-    weighting: dict[str, float] | None
-    features: Matrix
+    terms: dict[str, np.ndarray]
+    """The columns that each aggregation is applied to."""
+    coefficients: np.ndarray
+    intercepts: np.ndarray
+    residual_scales: np.ndarray
 
-    def weights(self, aggregation: str, rows: np.ndarray) -> sparse.csr_array:
-        """Return the weight that each of these nodes gives to each node's features."""
-        graph, direction = self.graph, self.direction
-        if aggregation == "own":
-            parts = np.ones(len(rows)), rows, np.arange(len(rows) + 1)
-            return sparse.csr_array(parts, shape=(len(rows), graph.n_nodes))
-        if aggregation == "mean":
-            return mean_operator(reweighted(graph, self.weighting), direction, False)[
-                rows
-            ]
-        weights = sum_operator(graph, direction, False)[rows]
-        return weights if aggregation == "weighted sum" else weights.sign()
+    @classmethod
+    def learn(
+        cls, training: Targets, inputs: NodeInputs, uses_graph: bool
+    ) -> Self | None:
+        """Return the model, or None where it would not help."""
+        width = inputs.features.shape[1]
+        columns = np.arange(
+            width * ("unit" in inputs.scaling and width <= _MAX_FEATURES)
+        )
+        terms = {"own": columns}
+        if uses_graph:
+            terms |= {"mean": columns, "sum": np.append(columns, _ONES)}
+            if training.samples.graph._facts["weighted"]:
+                terms["weighted sum"] = terms["sum"]
+        distinct = np.unique(training.samples.rows, return_index=True)[1]
+        sample = training[np.random.default_rng(0).permutation(distinct)[:_MAX_ROWS]]
+        design = _design(terms, sample.samples, inputs)
+        if len(design) < _MIN_ROWS or not design.size:
+            return None
+        damped: Any = scaled(
+            design, np.arange(len(design)), **learn_scaling(design, True)
+        )
+        damped = damped.toarray() if sparse.issparse(damped) else damped
+        fits = [_fit(design, damped, y) for y in sample.values.T.astype(np.float64)]
+        slopes, intercepts, scales = map(np.array, zip(*fits, strict=True))
+        if not (is_used := slopes.any(axis=0)).any():
+            return None
+        masks = np.split(is_used, np.cumsum([len(c) for c in terms.values()]))
+        used = {
+            a: c[m] for (a, c), m in zip(terms.items(), masks, strict=False) if m.any()
+        }
+        return cls(used, slopes.T[is_used], intercepts, scales)
 
-    def values(self, nodes: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Return some features of some nodes."""
-        values = np.ones((len(nodes), len(columns)))
-        part: Any = self.features[np.ix_(nodes, columns[columns != _ONES])]
-        values[:, columns != _ONES] = part.toarray() if sparse.issparse(part) else part
-        return values
+    def residuals(self, targets: Targets, inputs: NodeInputs) -> Targets:
+        """Return what the model leaves of the targets, standardised."""
+        values = targets.values - self.plus(0, targets.samples, inputs)
+        return replace(
+            targets, values=(values / self.residual_scales).astype(np.float32)
+        )
 
-    def design(self, terms: dict[str, np.ndarray], rows: np.ndarray) -> np.ndarray:
-        """Return each aggregation of its columns, concatenated."""
-        parts = []
-        for aggregation, columns in terms.items():
-            weights = self.weights(aggregation, rows)
-            places, nodes = pd.factorize(weights.indices)
-            arrays = weights.data, places, weights.indptr
-            compact = sparse.csr_array(arrays, shape=(len(rows), len(nodes)))
-            parts.append(compact @ self.values(nodes, columns))
-        return np.hstack(parts)
+    def plus(self, residuals: Any, nodes: Nodes, inputs: NodeInputs) -> np.ndarray:
+        """Return the model's outputs with a network's residuals added."""
+        linear = (
+            _design(self.terms, nodes, inputs) @ self.coefficients + self.intercepts
+        )
+        return linear + residuals * self.residual_scales
 
-
-def learn_trend(
-    inputs: Inputs, rows: np.ndarray, y: np.ndarray, is_damped: bool, uses_graph: bool
-) -> dict[str, Any] | None:
-    """Return the stored form of the model, or None where it would not help."""
-    width = inputs.features.shape[1]
-    columns = np.arange(width if is_damped and width <= _MAX_FEATURES else 0)
-    terms = {"own": columns}
-    if uses_graph:
-        terms |= {"mean": columns, "sum": np.append(columns, _ONES)}
-        if inputs.graph._facts["weighted"]:
-            terms["weighted sum"] = terms["sum"]
-    sample = np.unique(rows, return_index=True)[1]
-    sample = np.random.default_rng(0).permutation(sample)[:_MAX_ROWS]
-    design = inputs.design(terms, rows[sample])
-    if len(sample) < _MIN_ROWS or not design.size:
-        return None
-    damped: Any = scaled(design, np.arange(len(design)), **learn_scaling(design, True))
-    damped = damped.toarray() if sparse.issparse(damped) else damped
-    coefficients = np.zeros((design.shape[1], y.shape[1]))
-    intercepts, scales = np.zeros(y.shape[1]), np.ones(y.shape[1])
-    for output, target in enumerate(y[sample].T.astype(np.float64)):
-        known = ~np.isnan(target)
-        if known.sum() < _MIN_ROWS:
-            continue
-        x, target = design[known], target[known]
-        chosen, error = _forward_selection(x, target)
-        if chosen and error < _MARGIN * _forward_selection(damped[known], target)[1]:
-            x = x[:, chosen]
-            slopes = np.linalg.lstsq((x - x.mean(0)) / x.std(0), target)[0] / x.std(0)
-            coefficients[chosen, output] = slopes
-            residuals = target - x @ slopes
-            intercepts[output] = residuals.mean()
-            scales[output] = max(residuals.std(), 1e-6)
-    is_used = coefficients.any(axis=1)
-    if not is_used.any():
-        return None
-    masks = np.split(is_used, np.cumsum([len(c) for c in terms.values()]))
-    used = {a: c[mask] for (a, c), mask in zip(terms.items(), masks, strict=False)}
-    return {
-        "terms": {name: columns for name, columns in used.items() if len(columns)},
-        "coefficients": coefficients[is_used],
-        "intercepts": intercepts,
-        "residual_scales": scales,
-    }
+    def effects(self, node: Nodes, inputs: NodeInputs, output: int) -> sparse.csr_array:
+        """Return how far each feature of each node moves an output, against the usual."""
+        effects = sparse.csr_array(inputs.features.shape)
+        slopes = iter(self.coefficients[:, output])
+        for aggregation, columns in self.terms.items():
+            weights = _weights(aggregation, node, inputs)
+            sources = weights.indices
+            for column, slope in zip(columns, slopes, strict=False):
+                if column != _ONES:
+                    values = _values(inputs, sources, np.array([column]))[:, 0]
+                    values -= inputs.scaling["offset"][column]
+                    places = sources, np.full_like(sources, column)
+                    entries = slope * weights.data * values, places
+                    effects += sparse.csr_array(entries, shape=effects.shape)
+        return effects
 
 
-def trend_at(trend: dict[str, Any], inputs: Inputs, rows: np.ndarray) -> np.ndarray:
-    """Return the linear model's outputs for some nodes."""
-    design = inputs.design(trend["terms"], rows)
-    return design @ trend["coefficients"] + trend["intercepts"]
+def _design(
+    terms: dict[str, np.ndarray], nodes: Nodes, inputs: NodeInputs
+) -> np.ndarray:
+    """Return each aggregation of its columns, concatenated."""
+    parts = []
+    for aggregation, columns in terms.items():
+        weights = _weights(aggregation, nodes, inputs)
+        places, sources = pd.factorize(weights.indices)
+        arrays = weights.data, places, weights.indptr
+        compact = sparse.csr_array(arrays, shape=(len(nodes.rows), len(sources)))
+        parts.append(compact @ _values(inputs, sources, columns))
+    return np.hstack(parts)
 
 
-def trend_effects(
-    trend: dict[str, Any], inputs: Inputs, row: int, output: int, usual: np.ndarray
-) -> sparse.csr_array:
-    """Return how far each feature of each node moves an output, against the usual."""
-    effects = sparse.csr_array(inputs.features.shape)
-    slopes = iter(trend["coefficients"][:, output])
-    for aggregation, columns in trend["terms"].items():
-        weights = inputs.weights(aggregation, np.array([row]))
-        nodes = weights.indices
-        for column, slope in zip(columns, slopes, strict=False):
-            if column != _ONES:
-                values = inputs.values(nodes, np.array([column]))[:, 0] - usual[column]
-                entries = (
-                    slope * weights.data * values,
-                    (nodes, np.full_like(nodes, column)),
-                )
-                effects += sparse.csr_array(entries, shape=effects.shape)
-    return effects
+def _weights(aggregation: str, nodes: Nodes, inputs: NodeInputs) -> sparse.csr_array:
+    """Return the weight that each of these nodes gives to each node's features."""
+    graph, rows = nodes.graph, nodes.rows
+    if aggregation == "own":
+        parts = np.ones(len(rows)), rows, np.arange(len(rows) + 1)
+        return sparse.csr_array(parts, shape=(len(rows), graph.n_nodes))
+    if aggregation == "mean":
+        return mean_operator(inputs.graph, nodes.direction, False)[rows]
+    weights = sum_operator(graph, nodes.direction, False)[rows]
+    return weights if aggregation == "weighted sum" else weights.sign()
+
+
+def _values(inputs: NodeInputs, nodes: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    values = np.ones((len(nodes), len(columns)))
+    part: Any = inputs.features[np.ix_(nodes, columns[columns != _ONES])]
+    values[:, columns != _ONES] = part.toarray() if sparse.issparse(part) else part
+    return values
+
+
+def _fit(x: np.ndarray, damped: np.ndarray, y: np.ndarray) -> tuple[Any, float, float]:
+    """Return the slopes, the intercept and the residuals' scale for one output."""
+    slopes, known = np.zeros(x.shape[1]), ~np.isnan(y)
+    if known.sum() < _MIN_ROWS:
+        return slopes, 0.0, 1.0
+    x, y = x[known], y[known]
+    chosen, error = _forward_selection(x, y)
+    if not chosen or error >= _MARGIN * _forward_selection(damped[known], y)[1]:
+        return slopes, 0.0, 1.0
+    x = x[:, chosen]
+    slopes[chosen] = np.linalg.lstsq((x - x.mean(0)) / x.std(0), y)[0] / x.std(0)
+    residuals = y - x @ slopes[chosen]
+    return slopes, residuals.mean(), max(residuals.std(), 1e-6)
 
 
 def _forward_selection(x: np.ndarray, y: np.ndarray) -> tuple[list[int], float]:

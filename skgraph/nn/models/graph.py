@@ -7,12 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from skgraph._training.loaders.batcher import Batch
-from skgraph._training.loaders.graphs import GraphBatch, Segments
 from skgraph.nn._ops.dropout import Activation
 from skgraph.nn._ops.norm import BatchNorm
 from skgraph.nn.conv.adapter import Adapter
 from skgraph.nn.conv.linear import LinearConv
+from skgraph.nn.models.inputs import Batch, GraphBatch, Segments
 from skgraph.nn.models.layer import Layer
 from skgraph.nn.models.node import Network
 from skgraph.nn.models.pooling import convolve_and_pool

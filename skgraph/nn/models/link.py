@@ -1,13 +1,11 @@
-"""The network that scores pairs of nodes, and the net that trains it."""
+"""The network that scores pairs of nodes."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.linalg.product import COST
@@ -19,25 +17,10 @@ from skgraph._compiled.nn.pairs import (
 )
 from skgraph._compiled.threads import map_blocks
 from skgraph._gpu.transfer import upload
-from skgraph._training.loaders.batcher import Batch
-from skgraph._training.net import GraphNet
 from skgraph.nn._ops import device as _device
 from skgraph.nn._ops.linear import new_weight
+from skgraph.nn.models.inputs import PairBatch
 from skgraph.nn.models.node import Network
-
-
-@dataclass(eq=False)
-class PairBatch:
-    """Some pairs, and the graph that gives their ends vectors."""
-
-    nodes: Batch
-    pairs: np.ndarray
-    evidence: np.ndarray
-    weights: Tensor
-    """Each pair's share of the loss."""
-
-    def __len__(self) -> int:
-        return len(self.pairs)
 
 
 class PairNetwork(Network):
@@ -84,7 +67,7 @@ def pair_dots(x: Tensor, pairs: np.ndarray) -> Tensor:
     return (x.index_select(0, first) * x.index_select(0, second)).sum(dim=1)
 
 
-class _PairLoss(torch.autograd.Function):
+class FusedLinkLoss(torch.autograd.Function):
     """`PairNetwork.score` and the weighted `LinkLoss`, in one node of autograd."""
 
     @staticmethod
@@ -119,40 +102,3 @@ def _dots_gradient(x: Tensor, pairs: np.ndarray, slopes: np.ndarray) -> Tensor:
     out = _device.new_rows(x, *x.shape)
     dense_dots_gradient(x.numpy(force=True), pairs, slopes, out.numpy())
     return out
-
-
-class LinkLoss(torch.nn.Module):
-    """Binary cross-entropy for each pair."""
-
-    def forward(self, output: Tensor, y: Tensor) -> Tensor:
-        return F.binary_cross_entropy_with_logits(output, y, reduction="none")
-
-
-class LinkNet(GraphNet):
-    """The net whose inputs are `PairBatch` objects."""
-
-    @staticmethod
-    def _task(network: Network) -> dict[str, Any]:
-        return {"criterion": LinkLoss, "predict_nonlinearity": torch.sigmoid}
-
-    def initialize_optimizer(self, triggered_directly: None = None) -> GraphNet:
-        super().initialize_optimizer()
-        self.optimizer_.add_param_group({"params": list(self.module_.head)})
-        return self
-
-    def train_step_single(self, batch: Any, **fit_params: Any) -> dict[str, Tensor]:
-        """On the CPU, spare the head's small operations, whose calls cost the most."""
-        (X, y), network = batch, self.module_
-        if not _device.uses_numba(y.device):
-            return super().train_step_single(batch)
-        self._set_training(True)
-        x, pairs = network.ends(network(X.nodes).contiguous(), X.pairs)
-        head = network.head.parameters()
-        loss, odds = _PairLoss.apply(x, frozen(pairs, np.int64), X, y, *head)
-        loss.backward()
-        return {"loss": loss, "y_pred": torch.from_numpy(odds)}
-
-    def infer(self, x: Any, view: int = 0, **fit_params: Any) -> Tensor:
-        if isinstance(x, Batch):  # no pairs: the vectors themselves are wanted
-            return self.module_(x)
-        return self.module_.score(self.module_(x.nodes), x.pairs, x.evidence)

@@ -1,22 +1,16 @@
 """A stack of graph layers."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor
 
-from skgraph._memory import require_memory
-from skgraph._training.loaders.batcher import Batch, Batcher, Deferred
-from skgraph._training.loaders.layerwise import run_in_parts
-from skgraph.graph import Graph
-from skgraph.graph._convert.adjacency import checked_copy
 from skgraph.nn._ops.dropout import Activation
 from skgraph.nn._ops.sparse import SparseMatrix
 from skgraph.nn.conv.catalogue import CONVS
 from skgraph.nn.conv.custom import custom_stack
+from skgraph.nn.models.inputs import Batch
 from skgraph.nn.models.layer import Layer
 
 
@@ -64,48 +58,21 @@ class Network(torch.nn.Module):
         """Whether the output is linear in the weights."""
         return len(self.layers) == 1 and self.layers[0].conv.is_linear
 
-    def batcher(
-        self,
-        graph: Graph,
-        direction: str,
-        features_of: Callable[[np.ndarray], Any],
-        *,
-        training: bool = False,
-        n_layers: int | None = None,
-    ) -> Batcher:
-        """Return the maker of batches for the first ``n_layers`` layers, or for all."""
-        layers = list(self.layers)[:n_layers]
-        # Layers have either no hops, or one and the same operator.
-        convs = [layer.conv for layer in layers]
-        operator = max(convs, key=lambda conv: conv.n_hops).operator(graph, direction)
-        if any(layer.is_custom for layer in layers):
-            require_memory(
-                16 * getattr(operator, "nnz", 0),
-                "Copying the operator of a layer that is not built in",
-                "Use a built-in conv, which can train from disk.",
-            )
-            operator = sparse.csr_array(checked_copy(operator, "operator"), dtype="f4")
-            operator.sum_duplicates()
-        if training and not self.step:
-            for conv in convs:
-                conv.calibrate(operator)
-        drops_input = training and self.input_dropout > 0
-        return Batcher(layers, operator, features_of, drops_input, (graph, direction))
-
     def forward(self, batch: Batch, view: int = 0) -> Tensor:
         """Return the output, or hidden units if the batch stops short of it.
 
         A ``view`` above 0 is one more pass in the same step, with other noise.
         """
-        if isinstance(batch, Deferred):
-            seeds = [self._seed(-2 - depth) for depth in range(len(self.layers))]
-            return run_in_parts(batch, seeds)
         if not (self.training and self.mixes_precision):
             return self._outputs(batch, view)
         # A CUDA graph cannot use the cache of converted weights.
         kind = self.layers[0].conv.device.type
         with torch.autocast(kind, torch.bfloat16, cache_enabled=False):
             return self._outputs(batch, view)
+
+    def layer_seeds(self) -> list[int]:
+        """Return what each layer draws from in the present step."""
+        return [self._seed(-2 - depth) for depth in range(len(self.layers))]
 
     def seeds(self, step: int) -> list[int]:
         """Return all seeds that a step on two views can use, in a fixed order."""

@@ -13,10 +13,10 @@ from skgraph._compiled.nn.readout import (
     rectify_gradient,
 )
 from skgraph._gpu.transfer import upload
-from skgraph._training.loaders.graphs import Segments
 from skgraph.nn._ops import device as _device
 from skgraph.nn._ops.norm import BatchNorm
 from skgraph.nn.conv.block import Block
+from skgraph.nn.models.inputs import Segments
 from skgraph.nn.models.layer import Layer
 from skgraph.nn.models.narrow_gin import is_narrow_gin, narrow_gin
 

@@ -1,8 +1,6 @@
 """The network that classifies signals on one graph, and its batches."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -11,28 +9,13 @@ import torch
 from torch import Tensor
 
 from skgraph._gpu.transfer import upload
-from skgraph._training.loaders.batches import Batches, Sampling, Step
-from skgraph.nn._ops.coarsening import Level
 from skgraph.nn._ops.dropout import Activation
 from skgraph.nn._ops.linear import new_weight
 from skgraph.nn._ops.matmul import matmul
 from skgraph.nn.conv.signal import SignalConv
+from skgraph.nn.models.inputs import SignalBatch
 
 _CHUNK = 2**22  # floats in the widest array of a pass that does not train
-
-
-@dataclass(eq=False)
-class SignalBatch:
-    """The input of a `SignalNetwork`."""
-
-    signals: np.ndarray
-    """Float32, of shape (n_signals, n_nodes, n_channels)."""
-    levels: list[Level]
-    weights: Tensor | None = None
-    """Each signal's share of the loss."""
-
-    def __len__(self) -> int:
-        return len(self.signals)
 
 
 class _Dense(torch.nn.Module):
@@ -106,43 +89,3 @@ class SignalNetwork(torch.nn.Module):
     def _activate(self, x: Tensor, rate: float, depth: int) -> Tensor:
         seed = hash((self.seed, self.step, depth)) % 2**32
         return Activation(x, rate, np.arange(len(x)), seed, relu=depth > 0).result()
-
-
-def labelled_signals(
-    given: SignalBatch,
-    rows: np.ndarray,
-    y: np.ndarray,
-    weights: np.ndarray,
-    sampling: Sampling,
-) -> Batches:
-    """Return the data set of some rows of a batch, with their classes and weights."""
-    shares = (weights / weights.sum()).astype(np.float32)
-    data = _Labelled(given, rows, y, shares, sampling)
-    n_steps = sampling.n_steps(len(y))
-    return Batches(data.take, data.place(y), len(y), data.plan, n_steps)
-
-
-@dataclass(eq=False)
-class _Labelled:
-    """A class and no closures, since a checkpoint may pickle the validation set."""
-
-    given: SignalBatch
-    rows: np.ndarray
-    y: np.ndarray
-    shares: np.ndarray
-    sampling: Sampling
-
-    def place(self, values: np.ndarray) -> Tensor:
-        return upload(values, self.given.levels[0].clusters.device)
-
-    def take(self, part: Any = slice(None), factor: int = 1) -> SignalBatch:
-        signals, shares = self.given.signals[self.rows[part]], self.shares[part]
-        return SignalBatch(signals, self.given.levels, self.place(shares * factor))
-
-    def plan(self, epoch: int) -> list[Step]:
-        parts = self.sampling.shuffle(len(self.y), epoch)
-        return [partial(self._step, part, len(parts)) for part, _ in parts]
-
-    def _step(self, part: np.ndarray, n_steps: int) -> tuple[SignalBatch, Tensor]:
-        # The mean of the steps' losses is then the weighted mean over all rows.
-        return self.take(part, n_steps), self.place(self.y[part])

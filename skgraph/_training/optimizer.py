@@ -1,16 +1,56 @@
-"""Adam for models whose whole step takes under a millisecond."""
+"""Any of torch's optimizers, and an Adam for steps of under a millisecond."""
 
+import copy
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch.optim.adam import adam
 
 from skgraph._compat.torch import without_hooks
 from skgraph._compiled.nn.adam import COST, adam_step
 from skgraph._compiled.threads import map_blocks
 from skgraph.nn._ops import device as _device
+
+Groups = list[dict[str, Any]]
+
+
+def make_optimizer(kind: Any, groups: Groups, lr: float) -> tuple[Any, Groups]:
+    """Return the optimizer, and the groups whose weight decay it does not apply."""
+    if kind is not Adam:
+        plain = kind([p for group in groups for p in group["params"]], lr=lr)
+        if "weight_decay" not in plain.defaults:  # as in L-BFGS
+            return plain, groups
+    return kind(groups, lr=lr), []
+
+
+def with_penalty(loss: Tensor, groups: Groups) -> Tensor:
+    """Add the L2 penalty of these groups to a loss, and to its gradients."""
+    for group in groups:
+        for p in group["params"]:
+            if p.grad is not None:
+                p.grad.add_(p.detach(), alpha=group["weight_decay"])
+                loss = loss + group["weight_decay"] / 2 * p.detach().square().sum()
+    return loss
+
+
+def parameters_of(optimizer: Any) -> list[Tensor]:
+    """Return all that an optimizer updates, in a fixed order."""
+    return [p for group in optimizer.param_groups for p in group["params"]]
+
+
+def set_state(optimizer: Any, parameter: Tensor, state: dict[str, Any]) -> None:
+    """Give the optimizer a copy of the moments for one parameter."""
+    own = optimizer.state[parameter]
+    for name, value in state.items():
+        if name in own and isinstance(value, Tensor):
+            own[name].copy_(value)
+        elif isinstance(value, Tensor) and value.ndim:
+            own[name] = value.to(parameter.device, copy=True)
+        else:
+            own[name] = copy.deepcopy(value)
 
 
 class Adam(torch.optim.Optimizer):

@@ -1,0 +1,66 @@
+"""Running a fitted network on some nodes, at the cost of their receptive field."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skgraph._progress import ProgressBar
+from skgraph._training.loaders.batcher import Batcher
+from skgraph._training.loaders.nodes import node_batcher
+from skgraph._training.trainer import predicting
+from skgraph._validation.samples import Nodes
+from skgraph.graph._cache import kept_for
+
+# A request for under this share of the nodes is likely to be one of many.
+_SMALL_REQUEST = 0.02
+
+
+@dataclass(frozen=True)
+class Inference:
+    """Exact outputs of the network of a fitted estimator on nodes."""
+
+    model: Any
+
+    def read(self, X: Any, n_more_hops: int | None = 0) -> Nodes:
+        """Parse ``X``. After the layers, outputs spread so many hops, or any number."""
+        model, n_hops = self.model, None
+        layers = model.net_.module_.layers
+        # These may look at the whole graph, or at all rows together.
+        is_global = any(layer.is_custom for layer in layers) or (
+            model.form_ == "frame" and model.preprocessor_ is not None
+        )
+        if not is_global and n_more_hops is not None:
+            # One hop further lie the neighbours that make up the last ring's degrees.
+            n_hops = sum(layer.conv.n_hops for layer in layers) + n_more_hops + 1
+        return model._parser.read(model, X, n_hops=n_hops)
+
+    def forward(self, nodes: Nodes, n_layers: int | None = None) -> np.ndarray:
+        """Return the output of the first ``n_layers`` layers, or of all."""
+        net, batcher = self.model.net_, self._shared_batcher(nodes, n_layers)
+        with predicting(net, self.model.n_jobs), ExitStack() as stack:
+            batch = batcher.exact(nodes.rows)
+            batch.is_disposable = True
+            if self.model.verbose:
+                bar = ProgressBar(total=len(batcher.layers), unit="layer", delay=1)
+                batch.advance = stack.enter_context(bar).update
+            return net.evaluation_step((batch, None)).numpy(force=True)
+
+    def batcher(self, nodes: Nodes, n_layers: int | None = None) -> Batcher:
+        inputs = self.model._features.transform(nodes)
+        return node_batcher(self.model.net_.module_, inputs, n_layers=n_layers)
+
+    def is_one_of_many(self, nodes: Nodes) -> bool:
+        """Tell whether more requests are likely, which could share this one's work."""
+        is_small = len(nodes.rows) <= _SMALL_REQUEST * nodes.graph.n_nodes
+        return is_small and nodes.graph is self.model.graph_
+
+    def _shared_batcher(self, nodes: Nodes, n_layers: int | None) -> Batcher:
+        kept = kept_for(self.model.net_)
+        origin = self.model._features.weighted(nodes.graph), nodes.direction
+        if (batcher := kept.get(n_layers)) is None or batcher.origin != origin:
+            batcher = self.batcher(nodes, n_layers)
+            if self.is_one_of_many(nodes):
+                kept[n_layers] = batcher
+        return batcher
