@@ -17,7 +17,7 @@ from skgraph.neural._nodes.probes import MIN_LABELS, Probes, advantage, recall
 _MANY_LABELS = 300
 _SIGNIFICANT = 2.0  # standard errors
 _NOISY = 0.8  # of the variance of the targets is left by the best probe
-_FOLLOWED = 0.85
+_FOLLOWED = 0.92
 _NOISE_FACTOR, _NOISE_DECAY = 16, 5e-3
 _MESSAGE_FACTOR = 30.0
 
@@ -57,8 +57,12 @@ class Choices:
         """Whether message passing would drown what a node's own features say."""
         probes = self.probes
         margin = len(probes.labelled) >= _MANY_LABELS
+        # With far more labels than the probes see, a node's own features catch up.
+        own, aggregated = 1 - probes.own.mean(), 1 - probes.aggregated.mean()
+        catches_up = len(probes.labelled) > 4 * len(probes.rows) and 2 * own > aggregated
         return (
-            advantage(probes.aggregated, probes.own) < margin
+            catches_up
+            or advantage(probes.aggregated, probes.own) < margin
             or advantage(probes.both, probes.aggregated) > _SIGNIFICANT
         )
 
