@@ -28,7 +28,9 @@ search = GridSearchCV(
 )
 search.fit(graph.ids(train), y[train])
 
-baseline = GridSearchCV(LogisticRegression(max_iter=1000), {"C": [0.01, 1, 100]})
+linear = LogisticRegression(max_iter=1000)
+penalty = "alpha" if "alpha" in linear.get_params() else "C"  # C before sklearn 1.10
+baseline = GridSearchCV(linear, {penalty: [0.01, 1, 100]})
 baseline.fit(graph.features[train], y[train])
 
 scores = pd.DataFrame(search.cv_results_["params"])

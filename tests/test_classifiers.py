@@ -15,7 +15,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, recall_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -24,6 +23,7 @@ from skorch import callbacks
 from skgraph import ChebNetClassifier, GCNClassifier, GNNClassifier, Graph
 from skgraph.datasets import load_karate_club
 from tests.graphs import AWKWARD, communities, from_arcs
+from tests.logistic import logistic_regression
 
 GRAPH, Y = communities()
 A, X, IDS = GRAPH.adjacency, np.array(GRAPH.features), GRAPH.ids()
@@ -62,7 +62,7 @@ def test_one_layer_is_logistic_regression_on_propagated_features():
     with_loops = A.toarray() + np.eye(150)
     roots = np.sqrt(with_loops.sum(axis=1))
     heard = with_loops / np.outer(roots, roots) @ X
-    reference = LogisticRegression(C=1 / (0.01 * 30), tol=1e-8).fit(heard[:30], Y[:30])
+    reference = logistic_regression(C=1 / (0.01 * 30), tol=1e-8).fit(heard[:30], Y[:30])
     model = gcn(
         n_layers=1, scale_features=False, weight_decay=0.01, lr=0.1, max_epochs=300
     )

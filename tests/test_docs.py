@@ -92,7 +92,9 @@ def test_docstring_examples(name):
         assert not doctest.DocTestRunner().run(test).failed
 
 
-def test_the_notebook_runs_and_leaves_nothing(checkout):
+def test_the_notebook_runs_and_leaves_nothing(checkout, monkeypatch):
+    # skorch imports PyG if it is installed, which makes torch 2.14 warn.
+    monkeypatch.setenv("PYTHONWARNINGS", "ignore:`torch.jit.script`:FutureWarning")
     folder = checkout / "examples"
     before = set(folder.iterdir())
     notebook = nbformat.read(folder / "classify_nodes.ipynb", as_version=4)

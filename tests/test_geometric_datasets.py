@@ -2,7 +2,7 @@ import networkx as nx
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.spatial import distance_matrix
+from scipy.spatial.distance import cdist
 from sklearn.neighbors import kneighbors_graph
 
 from skgraph.datasets import make_grid, make_sensor_network
@@ -14,7 +14,7 @@ def test_grids(shape):
     expected = nx.to_numpy_array(nx.grid_2d_graph(*shape))
     assert_array_equal(graph.adjacency.toarray(), expected)
     assert_array_equal(graph.coords[0], [0, shape[0] - 1])
-    is_touching = distance_matrix(graph.coords, graph.coords, np.inf) == 1
+    is_touching = cdist(graph.coords, graph.coords, "chebyshev") == 1
     with_diagonals = make_grid(*shape, n_neighbors=8).graph
     assert_array_equal(with_diagonals.adjacency.toarray(), is_touching)
 

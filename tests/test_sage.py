@@ -22,6 +22,7 @@ from skgraph.nn import SAGEConv, SparseMatrix
 from skgraph.nn._device import own_threads
 from skgraph.nn._objectives import DecorrelationObjective, WalkObjective
 from tests.graphs import AWKWARD, communities, dense, random_adjacency
+from tests.logistic import logistic_regression
 
 GRAPH, Y = communities()
 IDS, BARE = GRAPH.ids(), Graph(GRAPH.adjacency)
@@ -201,7 +202,7 @@ def test_training_beats_an_untrained_network(objective, batch_size):
         model = embedder(
             graph, objective=objective, batch_size=batch_size, lr=lr, smoothing=0
         )
-        pipeline = make_pipeline(model, LogisticRegression(C=10))
+        pipeline = make_pipeline(model, logistic_regression(C=10))
         pipeline.fit(graph.ids()[:100], y[:100])
         scores.append(pipeline.score(graph.ids()[100:], y[100:]))
     assert scores[1] > max(scores[0] + 0.1, 0.85)

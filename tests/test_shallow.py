@@ -15,6 +15,7 @@ from sklearn.preprocessing import normalize
 from benchmarks.data import load_edges
 from skgraph import FactorizationEmbedding, Graph, NeighborsGraph, Node2Vec, with_graph
 from tests.graphs import AWKWARD, communities, containers, dense, from_arcs
+from tests.logistic import logistic_regression
 
 MAKERS = {
     "node2vec": partial(Node2Vec, n_walks=4, walk_length=20, q=2, random_state=0),
@@ -198,4 +199,4 @@ def test_too_large_a_job_is_refused(make, n_components):
 def test_cora_with_its_78_components(make):
     data = load_edges("cora")
     vectors = embed(make, data.adjacency, n_components=64)
-    assert cross_val_score(LogisticRegression(C=10), vectors, data.y).mean() > 0.75
+    assert cross_val_score(logistic_regression(C=10), vectors, data.y).mean() > 0.75
