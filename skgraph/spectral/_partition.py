@@ -12,6 +12,7 @@ from scipy import sparse
 from sklearn.cluster import KMeans
 from sklearn.preprocessing import normalize
 
+from skgraph._compiled.forking import fork_safe_openmp
 from skgraph.graph import Graph
 from skgraph.graph._operators import loopless_weights
 from skgraph.spectral._eigenpairs import Spectrum
@@ -160,7 +161,8 @@ def _k_means(
     """Return clusters of which none is empty, even if fewer rows than that differ."""
     chosen = rng.permutation(len(rows))[: _ROWS_PER_CENTRE * n_clusters]
     sample = rows[chosen] + rng.uniform(-1e-5, 1e-5, (len(chosen), rows.shape[1]))
-    model = KMeans(n_clusters, n_init=n_init, random_state=rng).fit(sample)
-    labels = model.predict(rows)
+    with fork_safe_openmp():
+        model = KMeans(n_clusters, n_init=n_init, random_state=rng).fit(sample)
+        labels = model.predict(rows)
     labels[chosen] = model.labels_
     return labels
