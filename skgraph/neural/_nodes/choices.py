@@ -59,7 +59,9 @@ class Choices:
         margin = len(probes.labelled) >= _MANY_LABELS
         # With far more labels than the probes see, a node's own features catch up.
         own, aggregated = 1 - probes.own.mean(), 1 - probes.aggregated.mean()
-        catches_up = len(probes.labelled) > 4 * len(probes.rows) and 2 * own > aggregated
+        catches_up = (
+            len(probes.labelled) > 4 * len(probes.rows) and 2 * own > aggregated
+        )
         return (
             catches_up
             or advantage(probes.aggregated, probes.own) < margin
