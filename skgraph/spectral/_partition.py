@@ -12,12 +12,9 @@ from scipy import sparse
 from sklearn.cluster import KMeans
 from sklearn.preprocessing import normalize
 
-<<<<<<< HEAD
 from skgraph._linalg.eigenpairs import Spectrum
 from skgraph._linalg.eigensolver import Eigensolver
-=======
 from skgraph._compiled.forking import fork_safe_openmp
->>>>>>> platforms
 from skgraph.graph import Graph
 from skgraph.graph._operators import loopless_weights
 from skgraph.spectral._stability import Walk, indicators
