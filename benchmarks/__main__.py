@@ -2,37 +2,28 @@
 
 import argparse
 
-from benchmarks import (
+from benchmarks.baselines import node_baselines, other_baselines
+from benchmarks.dictionary import dictionary_speed, imputation
+from benchmarks.harness.measure import Skip, describe_machine
+from benchmarks.link import link_accuracy, link_speed
+from benchmarks.neural import (
     auto_accuracy,
-    dictionary_speed,
-    eigen_speed,
     first_call,
-    from_disk,
     gpu_speed,
     graph_accuracy,
     graph_speed,
-    imputation,
     layer_accuracy,
     layer_speed,
-    link_accuracy,
-    link_speed,
     node_accuracy,
-    node_baselines,
     node_speed,
-    other_baselines,
     sage_accuracy,
-    sage_scale,
     sage_speed,
-    scale,
-    search_speed,
-    shallow_speed,
     signal_accuracy,
     signal_speed,
-    spreading_speed,
-    two_ranks,
-    wavelet_speed,
 )
-from benchmarks.harness import Skip, describe_machine
+from benchmarks.scale import by_size, from_disk, sage_scale, search_speed, two_ranks
+from benchmarks.shallow import shallow_speed
+from benchmarks.spectral import eigen_speed, spreading_speed, wavelet_speed
 
 CASES = [
     *node_speed.CASES,
@@ -59,7 +50,7 @@ CASES = [
     *wavelet_speed.CASES,
     *dictionary_speed.CASES,
     *imputation.CASES,
-    *scale.CASES,
+    *by_size.CASES,
     *from_disk.CASES,
     *search_speed.CASES,
     *two_ranks.CASES,

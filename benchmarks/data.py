@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
-from benchmarks.harness import Skip
+from benchmarks.harness.measure import Skip
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from skgraph.datasets import make_block_model
 
 distributed = pytest.importorskip("distributed")
 
-from benchmarks.traffic import bytes_read, local_client  # noqa: E402
+from benchmarks.scale.traffic import bytes_read, local_client  # noqa: E402
 
 DATA = make_block_model(3000, n_features=200, mean_degree=30, random_state=0)
 GRAPH, SIZE = DATA.graph, len(pickle.dumps(DATA.graph))

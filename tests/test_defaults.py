@@ -14,9 +14,9 @@ from sklearn.metrics import roc_auc_score
 from torch_geometric.nn.models import GCN
 
 import skgraph
-from benchmarks import baseline_data
-from benchmarks.baseline_data import TASKS
-from benchmarks.node_baselines import predictions, score, vote
+from benchmarks.baselines import baseline_data
+from benchmarks.baselines.baseline_data import TASKS
+from benchmarks.baselines.node_baselines import predictions, score, vote
 from skgraph import (
     GCNClassifier,
     GNNClassifier,

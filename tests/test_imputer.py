@@ -14,7 +14,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 
-from benchmarks import imputation, imputation_peers
+from benchmarks.dictionary import imputation, imputation_peers
 from skgraph import Graph, GraphImputer, NeighborsGraph, with_graph
 from skgraph._compiled.threads import limit_threads
 from skgraph._linalg.conjugate_gradients import conjugate_gradients

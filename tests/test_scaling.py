@@ -15,7 +15,7 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 
-from benchmarks import scale, scale_jobs
+from benchmarks.scale import by_size, scale_jobs
 from skgraph import (
     FactorizationEmbedding,
     Graph,
@@ -176,6 +176,6 @@ def test_the_scale_table_covers_every_public_name_and_shows_refusals():
     assert scale_jobs.uncovered() == []
     old = {"job": "Node2Vec", "nodes": 1000, "fit": 7.0}
     new = old | {"fit": 0.25, "all": "refused in 1 ms", "refusal": "Too large."}
-    text = scale.lay_out([old, new])
+    text = by_size.lay_out([old, new])
     assert all(part in text for part in ("250 ms", "refused", "Node2Vec: Too large."))
     assert "7.0 s" not in text

@@ -1,0 +1,1 @@
+"""What all cases share. Nothing here imports a heavy library."""

@@ -1,0 +1,187 @@
+"""Run contenders in processes of their own, and lay the results out as tables.
+
+A case is any object with a ``name``, a ``title`` and a ``report(options)`` that
+returns Markdown. Most are a `Race`. This module imports nothing heavy, so a
+contender's process holds only what that contender imports.
+"""
+
+import gc
+import multiprocessing
+import os
+import pickle
+import platform
+import re
+import subprocess
+import sys
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from pkgutil import resolve_name
+from time import perf_counter
+from typing import Literal
+
+import psutil
+
+# Runs shorter than this many seconds are repeated, and the best of three counts.
+SHORT_RUN = 10
+
+
+class Skip(Exception):
+    """A case cannot run on this machine; the message says why."""
+
+
+@dataclass(frozen=True)
+class Contender:
+    """One way to do a job.
+
+    ``entry`` names a function ``run(data, *, device, **settings)`` that does the whole
+    job and returns its score. It is a string, ``"module:function"``, so that only the
+    contender's own process imports it.
+    """
+
+    name: str
+    entry: str
+    role: Literal["skgraph", "peer", "tutorial"] = "peer"
+    python: str | None = None  # a variable that names its interpreter, if another
+
+    def is_wanted(self, options):
+        if self.python and self.python not in os.environ:
+            print(f"Left out: {self.name}, since {self.python} is not set.\n")
+            return False
+        if self.role == "tutorial" and not options.tutorial:
+            return False
+        return any(word.lower() in self.name.lower() for word in options.only or [""])
+
+
+@dataclass(frozen=True)
+class Result:
+    seconds: float
+    score: float
+    peak: int  # bytes resident at the process's peak
+    growth: int  # the peak less what imports and data held
+
+
+@dataclass(frozen=True, kw_only=True)
+class Race:
+    """A job timed for skgraph and its peers, with the same data and settings."""
+
+    name: str
+    title: str
+    load: Callable[[], object]
+    contenders: list[Contender]
+    settings: dict
+    warm_up: dict  # changes to the settings that make a short, untimed first run
+    speedup: float  # target: a peer's time over skgraph's, at least
+    memory: float | None = None  # target: skgraph's peak over a peer's, at most
+    score: str = "accuracy"
+
+    def report(self, options):
+        data = self.load()
+        settings = {**self.settings, "device": options.device}
+        results = {
+            contender: _measure_apart(contender, data, settings, self.warm_up)
+            for contender in self.contenders
+            if contender.is_wanted(options)
+        }
+        ours = next((r for c, r in results.items() if c.role == "skgraph"), None)
+        return table([self._row(c, result, ours) for c, result in results.items()])
+
+    def _row(self, contender, result, ours):
+        row = {
+            "set-up": contender.name,
+            "time": f"{result.seconds:.2f} s",
+            self.score: f"{result.score:.3f}",
+            "peak RSS": f"{result.peak / 1e6:,.0f} MB",
+            "growth": f"{result.growth / 1e6:,.0f} MB",
+        }
+        if ours is None or result is ours:
+            return row
+        speedup = result.seconds / ours.seconds
+        row["skgraph's speed-up"] = f"{speedup:.1f}x"
+        if contender.role == "peer":
+            row["target"] = verdict(f"{self.speedup:g}x", speedup >= self.speedup)
+            if self.memory is not None:
+                for kind in ("peak", "growth"):
+                    share = getattr(ours, kind) / getattr(result, kind)
+                    outcome = verdict(self.memory, share <= self.memory)
+                    row[f"share of {kind}"] = f"{share:.2f} (target {outcome})"
+        return row
+
+
+def isolated(function, *args):
+    """Call a function in a new interpreter and return its result."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
+
+
+def timed(contender, data, settings):
+    """Return the seconds and the score of one run that reuses no earlier operator."""
+    run = resolve_name(contender.entry)
+    if contender.role == "skgraph":
+        resolve_name("skgraph.graph:clear_cache")()
+    gc.collect()
+    start = perf_counter()
+    score = run(data, **settings)
+    return perf_counter() - start, score
+
+
+def _measure_apart(contender, *args):
+    if contender.python is None:
+        return isolated(_measure, contender, *args)
+    code = "import pickle, sys; from benchmarks.harness.measure import _measure; "
+    code += "print(*vars(_measure(*pickle.load(sys.stdin.buffer))).values())"
+    command = os.environ[contender.python], "-c", code
+    output = subprocess.check_output(command, input=pickle.dumps((contender, *args)))
+    return Result(*map(float, output.split()[-4:]))
+
+
+def _measure(contender, data, settings, warm_up):
+    resolve_name(contender.entry)  # imports belong to the baseline
+    baseline = psutil.Process().memory_info().rss
+    timed(contender, data, settings | warm_up)
+    best = timed(contender, data, settings)
+    peak = peak_rss()
+    if best[0] < SHORT_RUN:
+        best = min(best, *(timed(contender, data, settings) for _ in range(2)))
+    return Result(*best, peak, peak - baseline)
+
+
+def peak_rss():
+    if sys.platform == "linux":
+        # There getrusage would also count the peak of the parent process.
+        status = Path("/proc/self/status").read_text()
+        return 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def verdict(target, met):
+    return f"{target}, {'met' if met else '**missed**'}"
+
+
+def table(rows):
+    """Lay out dicts as a Markdown table, with a column for every key."""
+    if not rows:
+        raise Skip("--only leaves nothing to run.")
+    header = list(dict.fromkeys(key for row in rows for key in row))
+    body = [[row.get(key, "") for key in header] for row in rows]
+    first, *rest = (max(map(len, column)) for column in zip(header, *body, strict=True))
+    rule = ["-" * first, *(":".rjust(width, "-") for width in rest)]
+    return "\n".join(
+        f"| {' | '.join([name.ljust(first), *map(str.rjust, cells, rest)])} |"
+        for name, *cells in (header, rule, *body)
+    )
+
+
+def describe_machine(device):
+    packages = ("torch", "torch-geometric", "scikit-learn", "numba")
+    versions = ", ".join(f"{name} {version(name)}" for name in packages)
+    return (
+        f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, "
+        f"device {device}. Python {platform.python_version()}, {versions}."
+    )

@@ -1,0 +1,1 @@
+"""Networks on nodes, whole graphs and signals."""

@@ -1,0 +1,130 @@
+"""Accuracy of GraphSAGE: embeddings under a linear model, and new graphs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+
+from benchmarks.data import load
+from benchmarks.harness.measure import isolated, table, verdict
+from benchmarks.neural.node_accuracy import Accuracy
+
+N_SEEDS = 5
+
+
+def probe(name, params, seed, device):
+    """Return the accuracy on the nodes outside training and test, and on the test."""
+    from skgraph import Graph, SAGEEmbedder
+
+    data = load(name)
+    graph = Graph(data.adjacency, features=data.features)
+    model = SAGEEmbedder(graph=graph, random_state=seed, device=device, **params)
+    z, y = model.fit_transform(graph.ids()), data.y
+    linear = LogisticRegression().fit(z[data.train], y[data.train])
+    others = ~data.train & ~data.test & (y >= 0)
+    return [100 * linear.score(z[rows], y[rows]) for rows in (others, data.test)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Embeddings:
+    name: str
+    title: str
+    candidates: list[dict]  # a further seed chooses, on the nodes outside the test
+    targets: dict[str, float]
+
+    def report(self, options):
+        return table([isolated(self.row, n, options.device) for n in self.targets])
+
+    def row(self, name, device):
+        best, *others = candidates = self.candidates
+        if others:
+            best = max(candidates, key=lambda c: probe(name, c, N_SEEDS, device)[0])
+        scores = [probe(name, best, seed, device)[1] for seed in range(N_SEEDS)]
+        mean, target = np.mean(scores), self.targets[name]
+        return {
+            "data": name,
+            "settings": ", ".join(f"{key}={value}" for key, value in best.items()),
+            "accuracy": f"{mean:.2f} ± {np.std(scores, ddof=1):.2f}",
+            "target": verdict(target, round(mean, 6) >= target),
+        }
+
+
+def transfer(device):
+    from skgraph import Graph, SAGEClassifier, SAGEEmbedder, with_graph
+
+    home, *abroad = sets = [load(f"twitch_{code}") for code in ("de", "es", "engb")]
+    graphs = [Graph(data.adjacency, features=data.features) for data in sets]
+    settings = {"graph": graphs[0], "device": device, "random_state": 0}
+
+    def tuned():
+        options = {"scoring": "roc_auc", "l1_ratios": (0,), "max_iter": 1000}
+        return LogisticRegressionCV(Cs=5, cv=3, use_legacy_attributes=False, **options)
+
+    def row(name, chances):
+        pairs = zip(("ES", "ENGB"), abroad, chances, strict=True)
+        scores = {c: f"{100 * roc_auc_score(d.y, p[:, 1]):.1f}" for c, d, p in pairs}
+        return {"model": name, **scores}
+
+    plain = tuned().fit(home.features, home.y)
+    chances = [plain.predict_proba(data.features) for data in abroad]
+    rows = [row("logistic regression, no graph", chances)]
+    models = {
+        "SAGEClassifier": SAGEClassifier(early_stopping=True, **settings),
+        "SAGEEmbedder, logistic regression": make_pipeline(
+            SAGEEmbedder(**settings), tuned()
+        ),
+    }
+    for name, model in models.items():
+        model.fit(graphs[0].ids(), home.y)
+        chances = [with_graph(model, g).predict_proba(g.ids()) for g in graphs[1:]]
+        rows.append(row(name, chances))
+    return rows
+
+
+@dataclass(frozen=True)
+class Transfer:
+    name = "sage-transfer"
+    title = "ROC AUC on two Twitch graphs, after training on the German one"
+
+    def report(self, options):
+        load("twitch_de")  # skips here if there is no data
+        return table(isolated(transfer, options.device))
+
+
+DECORRELATION = {"cora": 83.5, "citeseer": 72.5, "pubmed": 80.5}
+WIDE = {"n_components": 512, "hidden_units": 512, "lr": 0.001}
+VARIANTS = [
+    {},
+    {**WIDE, "n_layers": 2, "input_dropout": 0.1, "max_epochs": 50},
+    {**WIDE, "decorrelation": 0.05, "input_dropout": 0, "max_epochs": 20},
+]
+RECIPES = [{"objective": "decorrelation", **variant} for variant in VARIANTS]
+CASES = [
+    Accuracy(
+        name="accuracy-sage",
+        title="SAGEClassifier with its defaults, no validation set",
+        settings={"conv": "sage"},
+        targets={"cora": 80, "citeseer": 69, "pubmed": 77},
+    ),
+    Embeddings(
+        name="accuracy-walk",
+        title="SAGEEmbedder with its defaults, and logistic regression",
+        candidates=[{"objective": "walk"}],
+        targets={"cora": 78.2, "citeseer": 65.8, "pubmed": 78.2},
+    ),
+    Embeddings(
+        name="accuracy-decorrelation",
+        title="The decorrelation loss with its defaults, and logistic regression",
+        candidates=RECIPES[:1],
+        targets=DECORRELATION,
+    ),
+    Embeddings(
+        name="accuracy-decorrelation-tuned",
+        title="The decorrelation loss, with one of three recipes chosen for each graph",
+        candidates=RECIPES,
+        targets=DECORRELATION,
+    ),
+    Transfer(),
+]

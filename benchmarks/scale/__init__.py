@@ -1,0 +1,1 @@
+"""Large graphs, training from disk, and several processes."""

@@ -1,0 +1,1 @@
+"""Eigenvectors, label spreading and wavelets."""
