@@ -1,10 +1,14 @@
-"""Print skgraph, its peers and the ratios as Markdown tables."""
+"""Measure skgraph beside its peers.
+
+A complete run of a case replaces benchmarks/results/<case>.json and its table in
+docs/performance/. A run with --only, or without one of its peers, is only shown.
+"""
 
 import argparse
 
-from benchmarks.baselines import node_baselines, other_baselines
+from benchmarks.baselines import node_baselines, other_baselines, signal_baselines
 from benchmarks.dictionary import dictionary_speed, imputation
-from benchmarks.harness.measure import Skip, describe_machine
+from benchmarks.harness import pages, records, runner
 from benchmarks.link import link_accuracy, link_speed
 from benchmarks.neural import (
     auto_accuracy,
@@ -23,7 +27,12 @@ from benchmarks.neural import (
 )
 from benchmarks.scale import by_size, from_disk, sage_scale, search_speed, two_ranks
 from benchmarks.shallow import shallow_speed
-from benchmarks.spectral import eigen_speed, spreading_speed, wavelet_speed
+from benchmarks.spectral import (
+    eigen_speed,
+    embedding_accuracy,
+    spreading_speed,
+    wavelet_speed,
+)
 
 CASES = [
     *node_speed.CASES,
@@ -32,6 +41,7 @@ CASES = [
     *node_accuracy.CASES,
     *node_baselines.CASES,
     *other_baselines.CASES,
+    *signal_baselines.CASES,
     *layer_speed.CASES,
     *layer_accuracy.CASES,
     *auto_accuracy.CASES,
@@ -46,6 +56,7 @@ CASES = [
     *signal_speed.CASES,
     *signal_accuracy.CASES,
     *eigen_speed.CASES,
+    *embedding_accuracy.CASES,
     *spreading_speed.CASES,
     *wavelet_speed.CASES,
     *dictionary_speed.CASES,
@@ -70,7 +81,13 @@ def main():
         metavar="WORD",
         help="run only set-ups with this in their name, such as skgraph; repeatable",
     )
-    add("--tutorial", action="store_true", help="add the peers' slow tutorial set-ups")
+    add(
+        "--tutorial",
+        action="store_true",
+        help="add the peers' slow tutorial set-ups, also where the record has none",
+    )
+    add("--no-record", action="store_true", help="show the results and write nothing")
+    add("--pages", action="store_true", help="fill the pages from the records and stop")
     options = parser.parse_args()
     if unknown := [name for name in options.case if name not in cases]:
         parser.error(f"no case named {', '.join(unknown)}; --list names them")
@@ -81,13 +98,22 @@ def main():
             print(f"{case.name:{width}}  {case.title}")
         return
 
-    print(describe_machine(options.device))
+    if options.pages:
+        for page in pages.update():
+            print(f"Updated {page}")
+        return
+
+    facts = records.environment(options.device)
+    print(f"skgraph {facts['release']} on {facts['machine']}, device {options.device}")
+    print(", ".join(map(" ".join, facts["versions"].items())))
     for name in options.case or cases:
-        print(f"\n### {cases[name].title}\n", flush=True)
-        try:
-            print(cases[name].report(options), flush=True)
-        except Skip as reason:
-            print(f"Skipped: {reason}")
+        runner.run(
+            cases[name],
+            device=options.device,
+            only=options.only,
+            tutorial=options.tutorial,
+            record=not options.no_record,
+        )
 
 
 if __name__ == "__main__":

@@ -176,6 +176,6 @@ def test_the_scale_table_covers_every_public_name_and_shows_refusals():
     assert scale_jobs.uncovered() == []
     old = {"job": "Node2Vec", "nodes": 1000, "fit": 7.0}
     new = old | {"fit": 0.25, "all": "refused in 1 ms", "refusal": "Too large."}
-    text = by_size.lay_out([old, new])
-    assert all(part in text for part in ("250 ms", "refused", "Node2Vec: Too large."))
-    assert "7.0 s" not in text
+    (row,), refusals = by_size.tabulate([old, new]).values()
+    assert (row["fit 1k"], row["predict 1k"]) == ("250 ms", "refused in 1 ms")
+    assert refusals == [{"job": "Node2Vec", "error": "Too large."}]

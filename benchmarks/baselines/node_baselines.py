@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from sklearn.metrics import average_precision_score, r2_score
 
 from benchmarks.baselines.baseline_data import TASKS
-from benchmarks.harness.measure import table
+from benchmarks.harness.tables import Verdict
 
 
 def encoded(task):
@@ -80,8 +80,9 @@ def mean_score(predict, task):
 
 
 def shortfall(value, baselines):
-    """Show a score, in bold if it is over 2 points under the best baseline."""
-    return f"**{value:.1f}**" if value < max(baselines) - 2 else f"{value:.1f}"
+    """Return a score, with a verdict if it is over 2 points under the best baseline."""
+    figure, least = f"{value:.1f}", max(baselines) - 2
+    return Verdict(f"{least:.1f}", False, figure) if value < least else figure
 
 
 class Networks:
@@ -89,7 +90,7 @@ class Networks:
     title = "Default networks on nodes beside trivial baselines"
 
     def report(self, options):
-        return table([self.row(name, options.device) for name in TASKS])
+        return [self.row(name, options.device) for name in TASKS]
 
     def row(self, name, device):
         import skgraph
@@ -128,9 +129,7 @@ class WithoutFeatures:
 
     def report(self, options):
         tasks = {name: make() for name, make in TASKS.items()}
-        return table(
-            [self.row(*item) for item in tasks.items() if not item[1].is_regression]
-        )
+        return [self.row(*item) for item in tasks.items() if not item[1].is_regression]
 
     def row(self, name, task):
         import skgraph

@@ -13,7 +13,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler, normalize
 from benchmarks.baselines.baseline_data import TASKS
 from benchmarks.baselines.node_baselines import shortfall
 from benchmarks.data import _adjacency, _path
-from benchmarks.harness.measure import Skip, table
+from benchmarks.harness.measure import Skip
 
 LINKED = """cora citeseer amazon_photo actor chameleon_filtered minesweeper twitch_es
 reddit_fraud polblogs lastfm_asia house""".split()  # noqa: SIM905
@@ -26,7 +26,7 @@ class Links:
     title = "ROC AUC of the default LinkPredictor beside trivial baselines"
 
     def report(self, options):
-        return table([self.row(name, options.device) for name in LINKED])
+        return [self.row(name, options.device) for name in LINKED]
 
     def row(self, name, device):
         from skgraph import Graph, LinkPredictor, split_edges
@@ -56,7 +56,7 @@ class WholeGraphs:
 
     def report(self, options):
         names = "mutag", "proteins", "nci1", "mol_bace", "mol_esol"
-        return table([self.row(name, options.device) for name in names])
+        return [self.row(name, options.device) for name in names]
 
     def row(self, name, device):
         from skgraph import Graph, GraphClassifier, GraphRegressor

@@ -11,7 +11,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from benchmarks.data import _path
-from benchmarks.harness.measure import Skip, table, verdict
+from benchmarks.harness.measure import Skip
+from benchmarks.harness.tables import Verdict
 from benchmarks.neural.signal_accuracy import load_mnist
 
 MARGIN = 2
@@ -181,12 +182,13 @@ class Comparison:
                 is_met = min(ours.values()) >= max(baselines.values()) - MARGIN
                 scores = {key: f"{x:.1f}" for key, x in (baselines | ours).items()}
                 label = {"data": f"{name}{self.note}, {variant}"}
-                yield label | scores | {"target": verdict(f"-{MARGIN}", is_met)}
+                yield label | scores | {"target": Verdict(f"-{MARGIN}", is_met)}
 
 
 USUAL = ["as it is", "log-normal weights", "other units", "heavy loops"]
 FEW = ["20 rows", "3 rows"]
 WHOLE = SETS[:4]  # pm25_california has no row without missing values
+CAPTIONS = "Imputation", "Denoising", "Classification"
 TABLES = [
     [Comparison(with_gaps, fill_gaps, SETS, [*USUAL, "one -9999", *FEW])],
     [
@@ -209,8 +211,10 @@ class Baselines:
     title = "Estimators of signals at their defaults, beside trivial baselines"
 
     def report(self, options):
-        tables = ([row for part in parts for row in part.rows()] for parts in TABLES)
-        return "\n\n".join(map(table, tables))
+        return {
+            caption: [row for part in parts for row in part.rows()]
+            for caption, parts in zip(CAPTIONS, TABLES, strict=True)
+        }
 
 
 CASES = [Baselines()]

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import pdist, squareform
 
 from benchmarks.dictionary.dictionary_runs import relative_error, sklearn_learner
-from benchmarks.harness.measure import Skip, table
+from benchmarks.harness.measure import Skip
 
 BANKS = ["spline", "mexican_hat", "meyer", "itersine", "spectrum_adapted"]
 
@@ -35,12 +35,10 @@ class Recovery:
 
     def summary(self, draws):
         columns = {name: [draw[name] for draw in draws] for name in draws[0]}
-        return table(
-            [
-                {"figure": name, "mean": f"{np.mean(v):.2g}", "worst": f"{max(v):.2g}"}
-                for name, v in columns.items()
-            ]
-        )
+        return [
+            {"figure": name, "mean": f"{np.mean(v):.2g}", "worst": f"{max(v):.2g}"}
+            for name, v in columns.items()
+        ]
 
     def draw(self, seed):
         from skgraph import GraphDictionaryLearner, GraphFourierTransform
@@ -100,7 +98,7 @@ class Molene:
         return f"Molene {self.quantity}: error in the gaps, relative to stations' means"
 
     def report(self, options):
-        return table([self.row(share) for share in (0.2, 0.5, 0.8)])
+        return [self.row(share) for share in (0.2, 0.5, 0.8)]
 
     def row(self, share):
         draws = [self._draw(share, seed) for seed in range(self.n_draws)]

@@ -9,7 +9,8 @@ from scipy import sparse
 
 from benchmarks.dictionary import dictionary_runs as runs
 from benchmarks.dictionary.dictionary_accuracy import Molene, Recovery
-from benchmarks.harness.measure import Skip, isolated, peak_rss, table, verdict
+from benchmarks.harness.measure import Skip, isolated, peak_rss
+from benchmarks.harness.tables import Verdict
 
 CODING_SPEEDUP, FIT_SPEEDUP, MAX_BYTES = 2, 10, 4e9
 
@@ -54,9 +55,9 @@ class Coding:
             if not name.startswith("skgraph"):
                 speedup = seconds / results["skgraph"][0]
                 row["skgraph's speed-up"] = f"{speedup:.1f}x"
-                row["target"] = verdict(f"{CODING_SPEEDUP}x", speedup >= CODING_SPEEDUP)
+                row["target"] = Verdict(f"{CODING_SPEEDUP}x", speedup >= CODING_SPEEDUP)
             rows.append(row)
-        return table(rows)
+        return rows
 
     def _measure(self, make, *options):
         from skgraph import GraphDictionaryLearner
@@ -97,12 +98,12 @@ class Fit:
             }
             if ours:
                 row["skgraph's speed-up"] = f"{seconds / ours:.1f}x"
-                row["target"] = verdict(
+                row["target"] = Verdict(
                     f"{FIT_SPEEDUP}x", seconds / ours >= FIT_SPEEDUP
                 )
             ours = ours or seconds
             rows.append(row)
-        return table(rows)
+        return rows
 
     def _measure(self, settings):
         from skgraph import GraphDictionaryLearner
@@ -137,9 +138,9 @@ class Scale:
             "iterations": str(len(history)),
             "objective": f"{history[0]:.2g} to {history.min():.2g}",
             "peak RSS": f"{peak / 1e6:,.0f} MB",
-            "target": verdict(f"{MAX_BYTES / 1e9:g} GB", peak < MAX_BYTES),
+            "target": Verdict(f"{MAX_BYTES / 1e9:g} GB", peak < MAX_BYTES),
         }
-        return table([row])
+        return [row]
 
     def _measure(self):
         from skgraph import GraphDictionaryLearner

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from benchmarks.dictionary import imputation_peers as peers
-from benchmarks.harness.measure import Contender, Race, Skip, table
+from benchmarks.harness.measure import Contender, Race, Skip
 
 # No setting of the imputer was chosen on these masks.
 SEEDS = range(100, 105)
@@ -76,16 +76,22 @@ class Accuracy:
     title: str
     tasks: dict[str, Callable[[int], Task]]
     methods: dict[str, Callable[[Task], float]]
+    compared: tuple[str, ...] = ()  # the first method against the best of the others
 
     def report(self, options):
-        return table([self.row(label) for label in self.tasks])
+        return [self.row(label) for label in self.tasks]
 
     def row(self, label):
         tasks = [self.tasks[label](seed) for seed in SEEDS]
-        return {"data, signals": label} | {
-            name: f"{np.mean([method(task) for task in tasks]):.4f}"
+        errors = {
+            name: np.mean([method(task) for task in tasks])
             for name, method in self.methods.items()
         }
+        row = {"data, signals": label} | {k: f"{v:.4f}" for k, v in errors.items()}
+        if self.compared:
+            ours, *others = (errors[name] for name in self.compared)
+            row["error reduction"] = f"{1 - ours / min(others):.1%}"
+        return row
 
 
 def tasks(cases, suffix="", **options):
@@ -103,10 +109,12 @@ SHUFFLED = [
     ("pm25_california", 304),
 ]
 WHOLE = [SHUFFLED[0], SHUFFLED[2], ("los_loop", 288), SHUFFLED[5]]
-SPARSE = {"GraphImputer, sparse": partial(peers.ours, method="sparse")}
+SPARSE = {"GraphImputer, sparse": peers.ours_sparse}
 OURS = Contender("skgraph", f"{peers.__name__}:ours", "skgraph")
+OURS_SPARSE = Contender("skgraph, sparse", f"{peers.__name__}:ours_sparse", "skgraph")
 KNN = Contender("KNNImputer", f"{peers.__name__}:knn")
 ITERATIVE = Contender("IterativeImputer", f"{peers.__name__}:iterative")
+SMALL = [OURS_SPARSE, KNN, ITERATIVE]  # on large graphs, sparse is the default
 
 CASES = [
     Accuracy(
@@ -122,6 +130,7 @@ CASES = [
             "GraphImputer": peers.ours,
             **SPARSE,
         },
+        ("GraphImputer", "Tikhonov", "KNNImputer", "IterativeImputer", "EM"),
     ),
     Accuracy(
         "imputation-time",
@@ -133,6 +142,7 @@ CASES = [
             "GraphImputer": peers.ours,
             "time_ordered=True": partial(peers.ours, time_ordered=True),
         },
+        ("time_ordered=True", "GraphImputer"),
     ),
     Accuracy(
         "imputation-stations",
@@ -158,9 +168,9 @@ CASES = [
             score="error",
         )
         for name, load, rivals in [
-            ("molene", partial(hide, *SHUFFLED[0], 100), [KNN, ITERATIVE]),
-            ("pm25", partial(hide, *SHUFFLED[5], 100), [KNN, ITERATIVE]),
-            ("los_loop", partial(hide, "los_loop", 2016, 100), [KNN, ITERATIVE]),
+            ("molene", partial(hide, *SHUFFLED[0], 100), SMALL),
+            ("pm25", partial(hide, *SHUFFLED[5], 100), SMALL),
+            ("los_loop", partial(hide, "los_loop", 2016, 100), SMALL),
             ("10k", partial(generated, 10_000, 200), [KNN]),
             ("100k", partial(generated, 100_000, 200), [KNN]),
         ]

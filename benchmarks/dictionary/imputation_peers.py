@@ -82,3 +82,7 @@ def _on_seen_nodes(fill, task):
     filled = np.tile(task.means, (len(task.X), 1))
     filled[:, seen] = fill(task.X[:, seen])
     return filled
+
+
+def ours_sparse(task, **options):
+    return ours(task, method="sparse", **options)

@@ -1,28 +1,28 @@
-"""Run contenders in processes of their own, and lay the results out as tables.
+"""Run contenders in processes of their own, and measure time and memory.
 
 A case is any object with a ``name``, a ``title`` and a ``report(options)`` that
-returns Markdown. Most are a `Race`. This module imports nothing heavy, so a
-contender's process holds only what that contender imports.
+returns rows (see `benchmarks.harness.tables`). Most are a `Race`. This module imports
+nothing heavy, so a contender's process holds only what that contender imports.
 """
 
 import gc
 import multiprocessing
 import os
 import pickle
-import platform
 import re
 import subprocess
 import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from pkgutil import resolve_name
 from time import perf_counter
 from typing import Literal
 
 import psutil
+
+from benchmarks.harness.tables import Verdict
 
 # Runs shorter than this many seconds are repeated, and the best of three counts.
 SHORT_RUN = 10
@@ -49,8 +49,10 @@ class Contender:
     def is_wanted(self, options):
         if self.python and self.python not in os.environ:
             print(f"Left out: {self.name}, since {self.python} is not set.\n")
+            options.left_out.append(self.name)
             return False
-        if self.role == "tutorial" and not options.tutorial:
+        is_asked_for = options.tutorial or self.name in options.recorded
+        if self.role == "tutorial" and not is_asked_for:
             return False
         return any(word.lower() in self.name.lower() for word in options.only or [""])
 
@@ -86,7 +88,7 @@ class Race:
             if contender.is_wanted(options)
         }
         ours = next((r for c, r in results.items() if c.role == "skgraph"), None)
-        return table([self._row(c, result, ours) for c, result in results.items()])
+        return [self._row(c, result, ours) for c, result in results.items()]
 
     def _row(self, contender, result, ours):
         row = {
@@ -96,17 +98,17 @@ class Race:
             "peak RSS": f"{result.peak / 1e6:,.0f} MB",
             "growth": f"{result.growth / 1e6:,.0f} MB",
         }
-        if ours is None or result is ours:
+        if ours is None or contender.role == "skgraph":
             return row
         speedup = result.seconds / ours.seconds
         row["skgraph's speed-up"] = f"{speedup:.1f}x"
         if contender.role == "peer":
-            row["target"] = verdict(f"{self.speedup:g}x", speedup >= self.speedup)
+            row["target"] = Verdict(f"{self.speedup:g}x", speedup >= self.speedup)
             if self.memory is not None:
                 for kind in ("peak", "growth"):
                     share = getattr(ours, kind) / getattr(result, kind)
-                    outcome = verdict(self.memory, share <= self.memory)
-                    row[f"share of {kind}"] = f"{share:.2f} (target {outcome})"
+                    outcome = Verdict(self.memory, share <= self.memory, f"{share:.2f}")
+                    row[f"skgraph's share of {kind}"] = outcome
         return row
 
 
@@ -158,30 +160,3 @@ def peak_rss():
     import resource
 
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-
-
-def verdict(target, met):
-    return f"{target}, {'met' if met else '**missed**'}"
-
-
-def table(rows):
-    """Lay out dicts as a Markdown table, with a column for every key."""
-    if not rows:
-        raise Skip("--only leaves nothing to run.")
-    header = list(dict.fromkeys(key for row in rows for key in row))
-    body = [[row.get(key, "") for key in header] for row in rows]
-    first, *rest = (max(map(len, column)) for column in zip(header, *body, strict=True))
-    rule = ["-" * first, *(":".rjust(width, "-") for width in rest)]
-    return "\n".join(
-        f"| {' | '.join([name.ljust(first), *map(str.rjust, cells, rest)])} |"
-        for name, *cells in (header, rule, *body)
-    )
-
-
-def describe_machine(device):
-    packages = ("torch", "torch-geometric", "scikit-learn", "numba")
-    versions = ", ".join(f"{name} {version(name)}" for name in packages)
-    return (
-        f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, "
-        f"device {device}. Python {platform.python_version()}, {versions}."
-    )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.data import load
-from benchmarks.harness.measure import table, verdict
+from benchmarks.harness.tables import Verdict
 
 TARGETS = {"cora": 95, "citeseer": 95, "pubmed": 97}
 
@@ -26,7 +26,7 @@ class Citations:
     title = "Test AUC with 85% of the edges for training, 5 splits"
 
     def report(self, options):
-        return table([self.row(name, options.device) for name in TARGETS])
+        return [self.row(name, options.device) for name in TARGETS]
 
     def row(self, name, device):
         from sklearn.metrics import roc_auc_score
@@ -34,7 +34,7 @@ class Citations:
         from skgraph import Graph, LinkPredictor
 
         data, row = load(name), {"graph": name}
-        for column, features in ("features", data.features), ("no features", None):
+        for column, features in ("AUC", data.features), ("AUC without features", None):
             aucs = []
             for seed in range(5):
                 graph, _, (pairs, y) = split(
@@ -45,7 +45,7 @@ class Citations:
             row[column] = _mean(aucs)
             if features is not None:
                 target = TARGETS[name]
-                row["target"] = verdict(target, 100 * np.mean(aucs) >= target)
+                row["target"] = Verdict(target, 100 * np.mean(aucs) >= target)
         return row
 
 
@@ -80,7 +80,7 @@ class Noise:
             for name, model in models.items():
                 scores = cross_val_score(model, pairs, y, scoring="roc_auc")
                 aucs.setdefault(name, []).append(scores.mean())
-        return table([{"model": name, "AUC": _mean(a)} for name, a in aucs.items()])
+        return [{"model": name, "AUC": _mean(a)} for name, a in aucs.items()]
 
 
 CASES = [Citations(), Noise()]

@@ -13,7 +13,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from benchmarks.data import load
-from benchmarks.harness.measure import Contender, isolated, table, verdict
+from benchmarks.harness.measure import Contender, isolated
+from benchmarks.harness.tables import Verdict
 
 CONTENDERS = [
     Contender("skgraph", "benchmarks.link.link_speed:ours", "skgraph"),
@@ -106,9 +107,9 @@ class Epochs:
                 ours = seconds
             elif ours:
                 row["skgraph's speed-up"] = f"{seconds / ours:.1f}x"
-                row["target"] = verdict("4x", seconds >= 4 * ours)
+                row["target"] = Verdict("4x", seconds >= 4 * ours)
             rows.append({"set-up": contender.name, **row})
-        return table(rows)
+        return rows
 
 
 class Splits:
@@ -116,7 +117,7 @@ class Splits:
     title = "Holding out 15% of the edges of a random graph, with as many non-edges"
 
     def report(self, options):
-        return table([isolated(self.row, 5 * 10**6)])
+        return [isolated(self.row, 5 * 10**6)]
 
     def row(self, n_edges):
         import torch

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.metrics import get_scorer
 
 from benchmarks.data import load
-from benchmarks.harness.measure import isolated, table, verdict
+from benchmarks.harness.measure import isolated
+from benchmarks.harness.tables import Verdict
 
 N_RUNS = 3
 # Without a number, the target is a point below the better of the two baselines.
@@ -40,10 +41,11 @@ def row(name, runs):
     target = TARGETS[name] or round(max(plain, gcn) - 1, 2)
     return {
         "data": name,
+        "score": "ROC AUC" if load(name).y.max() == 1 else "accuracy",
         "no graph": f"{plain:.1f}",
         "GCN": f"{gcn:.1f}",
         "AutoNodeClassifier": f"{auto:.2f} ± {np.std(scores, axis=0, ddof=1)[2]:.2f}",
-        "target": verdict(target, round(auto, 6) >= target),
+        "target": Verdict(target, round(auto, 6) >= target),
         "longest fit": f"{max(seconds):.0f} s",
         "winners": "; ".join(dict.fromkeys(winners)),
     }
@@ -59,7 +61,7 @@ class Auto:
         for name in TARGETS:
             runs = [isolated(run, name, i, options.device) for i in range(N_RUNS)]
             rows.append(row(name, runs))
-        return table(rows)
+        return rows
 
 
 CASES = [Auto()]

@@ -11,7 +11,8 @@ from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 from time import perf_counter
 
-from benchmarks.harness.measure import Contender, isolated, table, timed, verdict
+from benchmarks.harness.measure import Contender, isolated, timed
+from benchmarks.harness.tables import Verdict
 
 SKGRAPH = Contender("skgraph", "benchmarks.neural.node_skgraph:fit_predict", "skgraph")
 PYG = Contender("PyG, tuned", "benchmarks.neural.node_pyg:tuned")
@@ -55,7 +56,7 @@ class FirstCall:
                     _row("PyG: imports", imports),
                     _row("PyG: first fit's extra", extra),
                 ]
-        return table(rows)
+        return rows
 
 
 @dataclass(frozen=True)
@@ -67,15 +68,13 @@ class Imports:
         command = [sys.executable, "-c", _STEPS]
         runs = [map(float, subprocess.check_output(command).split()) for _ in range(5)]
         base, ours, graph, classifier, fit = map(min, zip(*runs, strict=True))
-        return table(
-            [
-                _row("importing pandas and scikit-learn", base),
-                _row("then importing skgraph", ours, limit=0.3),
-                _row("then a first Graph", graph),
-                _row("then importing a classifier", classifier),
-                _row("then a first fit, of one epoch", fit),
-            ]
-        )
+        return [
+            _row("importing pandas and scikit-learn", base),
+            _row("then importing skgraph", ours, limit=0.3),
+            _row("then a first Graph", graph),
+            _row("then importing a classifier", classifier),
+            _row("then a first fit, of one epoch", fit),
+        ]
 
 
 def _start(contender, settings, cache):
@@ -92,7 +91,7 @@ def _start(contender, settings, cache):
 def _row(step, seconds, limit=None):
     row = {"step": step, "time": f"{seconds:z.2f} s"}
     if limit is not None:
-        row["target"] = verdict(f"under {limit} s", seconds < limit)
+        row["target"] = Verdict(f"under {limit} s", seconds < limit)
     return row
 
 

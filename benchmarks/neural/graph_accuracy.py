@@ -9,7 +9,7 @@ from sklearn.model_selection import (
     cross_val_score,
 )
 
-from benchmarks.harness.measure import table, verdict
+from benchmarks.harness.tables import Verdict
 from benchmarks.neural.graph_data import load_graphs
 
 FOLDS = StratifiedKFold(10, shuffle=True, random_state=0)
@@ -37,9 +37,9 @@ class Folds:
         row = {
             "settings": "chosen in each fold" if self.grid else "defaults",
             "accuracy": f"{scores.mean():.1f} ± {scores.std(ddof=1):.1f}",
-            "target": verdict(self.target, scores.mean() >= self.target),
+            "target": Verdict(self.target, scores.mean() >= self.target),
         }
-        return table([row])
+        return [row]
 
 
 CASES = [

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from importlib import import_module
 from time import perf_counter
 
-from benchmarks.harness.measure import Contender, isolated, table, verdict
+from benchmarks.harness.measure import Contender, isolated
+from benchmarks.harness.tables import Verdict
 from benchmarks.neural.graph_data import load_graphs
 
 SPEEDUP = 4
@@ -49,9 +50,9 @@ class Epochs:
                 ours = seconds
             elif ours:
                 row["skgraph's speed-up"] = f"{seconds / ours:.1f}x"
-                row["target"] = verdict(f"{SPEEDUP}x", seconds / ours >= SPEEDUP)
+                row["target"] = Verdict(f"{SPEEDUP}x", seconds / ours >= SPEEDUP)
             rows.append(row)
-        return table(rows)
+        return rows
 
 
 CASES = [

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarks.data import load
-from benchmarks.harness.measure import Contender, isolated, table, timed, verdict
+from benchmarks.harness.measure import Contender, isolated, timed
+from benchmarks.harness.tables import Verdict
 
 SKGRAPH = Contender("skgraph", "benchmarks.neural.layer_skgraph:fit_predict", "skgraph")
 NAMES = "cora", "citeseer", "pubmed"
@@ -53,7 +54,7 @@ class Published:
 
     def report(self, options):
         cases = zip(NAMES, self.settings, self.published, strict=True)
-        return table([isolated(self.row, *case, options.device) for case in cases])
+        return [isolated(self.row, *case, options.device) for case in cases]
 
     def row(self, name, settings, published, device):
         runs = [run(name, settings, seed, device) for seed in range(N_SEEDS)]
@@ -62,7 +63,8 @@ class Published:
         return {
             "data": name,
             "accuracy": f"{mean:.2f} ± {100 * scores.std(ddof=1):.2f}",
-            "target": verdict(target, round(mean, 6) >= target),
+            "published": str(published),
+            "target": Verdict(target, round(mean, 6) >= target),
             "median time": f"{np.median(seconds):.2f} s",
         }
 

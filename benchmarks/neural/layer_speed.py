@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from benchmarks.data import dense_block_model, load
-from benchmarks.harness.measure import Contender, isolated, table, timed, verdict
+from benchmarks.harness.measure import Contender, isolated, timed
+from benchmarks.harness.tables import Verdict
 
 CONTENDERS = [
     Contender("skgraph", "benchmarks.neural.layer_skgraph:like_peers", "skgraph"),
@@ -47,7 +48,7 @@ class LayerRaces:
             for contender in CONTENDERS
             if contender.is_wanted(options)
         }
-        return table([self.row(conv, results) for conv in self.networks])
+        return [self.row(conv, results) for conv in self.networks]
 
     def measure(self, contender, data, device):
         results = {}
@@ -68,7 +69,7 @@ class LayerRaces:
         if len(results) == len(CONTENDERS):
             ours, *peers = (by_conv[conv][0] for by_conv in results.values())
             row["speed-ups"] = ", ".join(f"{peer / ours:.1f}x" for peer in peers)
-            row["target"] = verdict(f"{target}x", min(peers) >= target * ours)
+            row["target"] = Verdict(f"{target}x", min(peers) >= target * ours)
         return row
 
 

@@ -1,12 +1,13 @@
 """Test accuracy of node classification, as the mean of ten seeds."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from sklearn.model_selection import train_test_split
 
 from benchmarks.data import load
-from benchmarks.harness.measure import Contender, Skip, isolated, table, timed, verdict
+from benchmarks.harness.measure import Contender, Skip, isolated, timed
+from benchmarks.harness.tables import Verdict
 
 SKGRAPH = Contender("skgraph", "benchmarks.neural.node_skgraph:fit_predict", "skgraph")
 N_SEEDS = 10
@@ -29,13 +30,14 @@ class Accuracy:
     title: str
     settings: dict
     targets: dict[str, float]  # the lowest accepted mean in percent, by data set
+    published: dict[str, float] = field(default_factory=dict)
     unit_rows: bool = False
     train_size: float | None = None  # a stratified split per seed, not the public one
 
     def report(self, options):
         if not SKGRAPH.is_wanted(options):
             raise Skip("only skgraph takes part in this case.")
-        return table([self._row(name, options.device) for name in self.targets])
+        return [self._row(name, options.device) for name in self.targets]
 
     def _row(self, name, device):
         data = load(name, unit_rows=self.unit_rows)
@@ -44,7 +46,8 @@ class Accuracy:
         return {
             "data": name,
             "accuracy": f"{mean:.2f} ± {100 * scores.std(ddof=1):.2f}",
-            "target": verdict(target, round(mean, 6) >= target),
+            "published": str(self.published.get(name, "")),
+            "target": Verdict(target, round(mean, 6) >= target),
             "median time": f"{np.median(seconds):.2f} s",
         }
 
@@ -72,6 +75,7 @@ CASES = [
         title="GCN, the paper's recipe (published: 81.5, 70.3, 79.0)",
         settings={"conv": "gcn", **PAPER},
         targets={"cora": 80.8, "citeseer": 69.6, "pubmed": 78.3},
+        published={"cora": 81.5, "citeseer": 70.3, "pubmed": 79.0},
         unit_rows=True,
     ),
     Accuracy(
@@ -79,6 +83,7 @@ CASES = [
         title="ChebNet of order 2, the paper's recipe (published: 81.2, 69.6, 73.8)",
         settings={"conv": "cheb", "order": 2, **PAPER},
         targets={"cora": 80.2, "citeseer": 68.6, "pubmed": 72.8},
+        published={"cora": 81.2, "citeseer": 69.6, "pubmed": 73.8},
         unit_rows=True,
     ),
     Accuracy(

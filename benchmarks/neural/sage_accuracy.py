@@ -8,7 +8,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.data import load
-from benchmarks.harness.measure import isolated, table, verdict
+from benchmarks.harness.measure import isolated
+from benchmarks.harness.tables import Verdict
 from benchmarks.neural.node_accuracy import Accuracy
 
 N_SEEDS = 5
@@ -33,9 +34,10 @@ class Embeddings:
     title: str
     candidates: list[dict]  # a further seed chooses, on the nodes outside the test
     targets: dict[str, float]
+    published: dict[str, float]
 
     def report(self, options):
-        return table([isolated(self.row, n, options.device) for n in self.targets])
+        return [isolated(self.row, n, options.device) for n in self.targets]
 
     def row(self, name, device):
         best, *others = candidates = self.candidates
@@ -43,11 +45,13 @@ class Embeddings:
             best = max(candidates, key=lambda c: probe(name, c, N_SEEDS, device)[0])
         scores = [probe(name, best, seed, device)[1] for seed in range(N_SEEDS)]
         mean, target = np.mean(scores), self.targets[name]
+        settings = ", ".join(f"{key}={value}" for key, value in best.items())
         return {
             "data": name,
-            "settings": ", ".join(f"{key}={value}" for key, value in best.items()),
             "accuracy": f"{mean:.2f} ± {np.std(scores, ddof=1):.2f}",
-            "target": verdict(target, round(mean, 6) >= target),
+            "published": str(self.published[name]),
+            "chosen": settings if others else "",
+            "target": Verdict(target, round(mean, 6) >= target),
         }
 
 
@@ -90,10 +94,11 @@ class Transfer:
 
     def report(self, options):
         load("twitch_de")  # skips here if there is no data
-        return table(isolated(transfer, options.device))
+        return isolated(transfer, options.device)
 
 
 DECORRELATION = {"cora": 83.5, "citeseer": 72.5, "pubmed": 80.5}
+CCA_SSG = {"cora": 84.0, "citeseer": 73.1, "pubmed": 81.0}
 WIDE = {"n_components": 512, "hidden_units": 512, "lr": 0.001}
 VARIANTS = [
     {},
@@ -107,24 +112,28 @@ CASES = [
         title="SAGEClassifier with its defaults, no validation set",
         settings={"conv": "sage"},
         targets={"cora": 80, "citeseer": 69, "pubmed": 77},
+        published={"cora": 80.1, "citeseer": 66.2, "pubmed": 77.2},
     ),
     Embeddings(
         name="accuracy-walk",
         title="SAGEEmbedder with its defaults, and logistic regression",
         candidates=[{"objective": "walk"}],
         targets={"cora": 78.2, "citeseer": 65.8, "pubmed": 78.2},
+        published={"cora": 78.2, "citeseer": 65.8, "pubmed": 78.2},
     ),
     Embeddings(
         name="accuracy-decorrelation",
         title="The decorrelation loss with its defaults, and logistic regression",
         candidates=RECIPES[:1],
         targets=DECORRELATION,
+        published=CCA_SSG,
     ),
     Embeddings(
         name="accuracy-decorrelation-tuned",
         title="The decorrelation loss, with one of three recipes chosen for each graph",
         candidates=RECIPES,
         targets=DECORRELATION,
+        published=CCA_SSG,
     ),
     Transfer(),
 ]

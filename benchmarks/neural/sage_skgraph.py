@@ -1,4 +1,4 @@
-"""Sampled GraphSAGE with skgraph, doing the same work as `benchmarks.neural.sage_pyg`."""
+"""Sampled GraphSAGE with skgraph, doing the same work as `sage_pyg`."""
 
 import numpy as np
 

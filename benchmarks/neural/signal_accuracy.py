@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from benchmarks.data import _path, load_edges
-from benchmarks.harness.measure import table, verdict
+from benchmarks.harness.tables import Verdict
 
 TARGET = 99.0
 SETTINGS = {"order": 12, "max_epochs": 15, "weight_decay": 1e-4, "random_state": 0}
@@ -58,10 +58,10 @@ class Mnist:
         row = {
             "validation": f"{100 * model.history_[-1, 'valid_acc']:.2f}",
             "test": f"{score:.2f}",
-            "target": verdict(TARGET, score >= TARGET),
+            "target": Verdict(TARGET, score >= TARGET),
             "processor time": f"{seconds:.0f} s",
         }
-        return table([row])
+        return [row]
 
 
 def _show(line):

@@ -3,9 +3,11 @@
 Each job and size has a process of its own, which first runs the job on a small graph.
 Times are CPU seconds, so other load on the machine has little bearing on them.
 
-    python -m benchmarks.scale.by_size                                   # the whole table
+``python -m benchmarks scale`` records the table. These commands record nothing:
+
+    python -m benchmarks.scale.by_size                           # the whole table
     python -m benchmarks.scale.by_size Node2Vec --sizes 1000 --results scale.jsonl
-    python -m benchmarks.scale.by_size --results scale.jsonl --show      # run nothing
+    python -m benchmarks.scale.by_size --results scale.jsonl --show   # run nothing
 """
 
 import argparse
@@ -21,7 +23,8 @@ from unittest.mock import patch
 
 import psutil
 
-from benchmarks.harness.measure import peak_rss, table
+from benchmarks.harness.measure import peak_rss
+from benchmarks.harness.tables import as_tables, lay_out
 from benchmarks.scale.scale_jobs import JOBS, uncovered
 
 SIZES = 1_000, 100_000, 1_000_000
@@ -122,7 +125,7 @@ def _count(n_nodes):
     return f"{n_nodes / 1e6:g}M" if n_nodes >= 1e6 else f"{n_nodes / 1e3:g}k"
 
 
-def lay_out(records):
+def tabulate(records):
     """Return the table and the refusals. Of two records of a cell the later counts."""
     cells = {(record["job"], record["nodes"]): record for record in records}
     sizes, rows, notes = sorted({size for _, size in cells}), [], {}
@@ -141,8 +144,8 @@ def lay_out(records):
         rows.append(row)
         for record in own.values():
             if "refusal" in record:
-                notes[name] = f"- {name}: {record['refusal']}"
-    return "\n".join([table(rows), "", *notes.values()]).strip()
+                notes[name] = {"job": name, "error": record["refusal"]}
+    return as_tables({"": rows, "Refusals": [*notes.values()]})
 
 
 def run(names, sizes, limit=LIMIT):
@@ -161,7 +164,7 @@ class Scale:
     title = "Every estimator on one thread: CPU time by size, and memory at the largest"
 
     def report(self, options):
-        return lay_out(run(JOBS, SIZES))
+        return tabulate(run(JOBS, SIZES))
 
 
 CASES = [Scale()]
@@ -196,7 +199,7 @@ def main():
             with options.results.open("a") as file:
                 print(json.dumps(record), file=file)
         records = map(json.loads, options.results.read_text().splitlines())
-    print(lay_out(records))
+    print(lay_out(tabulate(records)))
 
 
 if __name__ == "__main__":

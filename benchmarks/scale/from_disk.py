@@ -12,12 +12,13 @@ import numpy as np
 from numpy.lib.format import open_memmap
 from scipy import sparse
 
-from benchmarks.harness.measure import Skip, isolated, table, verdict
+from benchmarks.harness.measure import Skip, isolated
+from benchmarks.harness.tables import Verdict
 
 N_CLASSES, N_LABELS, N_HELD_OUT = 8, 25_600, 2_560
 SHAPES = {  # nodes, neighbours, features
     "wide features": (4_000_000, 10, 256),
-    "many arcs": (2_000_000, 50, 16),
+    "many edges": (2_000_000, 50, 16),
 }
 
 
@@ -87,7 +88,7 @@ def train(folder, mmap, predicts_all=True):
         "accuracy": f"{accuracy:.4f}",
         "peak": f"{peak / 1e6:,.0f} MB",
         "above imports": f"{(peak - imports) / 1e6:,.0f} MB",
-        "target": verdict("1 GB", peak < 1e9) if mmap else "",
+        "target": Verdict("1 GB", peak < 1e9) if mmap else "",
     }
     if predicts_all:
         row["predict all"] = timed(lambda: model.predict(graph.ids()))[1]
@@ -130,7 +131,7 @@ def both_ways(job, shapes):
             for way, mmap in {"mapped": True, "in memory": False}.items():
                 facts = {"graph": name, "file": size, "held": way}
                 rows.append(facts | isolated(job, folder, mmap))
-    return table(rows)
+    return rows
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from time import perf_counter
 
-from benchmarks.harness.measure import isolated, peak_rss, table, verdict
+from benchmarks.harness.measure import isolated, peak_rss
+from benchmarks.harness.tables import Verdict
 
 
 def run(n_nodes, device):
@@ -15,7 +16,7 @@ def run(n_nodes, device):
 
     def lap(stage):
         nonlocal start
-        row[stage] = f"{perf_counter() - start:.1f} s, {peak_rss() / 1e9:.2f} GB"
+        row[stage] = f"{perf_counter() - start:.1f} s"
         start = perf_counter()
 
     shape = {"n_classes": 47, "n_features": 100, "mean_degree": 48.3}
@@ -34,18 +35,19 @@ def run(n_nodes, device):
         "edges": f"{graph.n_edges:,}",
         "labels": f"{train.sum():,}",
         **row,
+        "peak RSS": f"{peak_rss() / 1e9:.1f} GB",
         "accuracy": f"{(predicted == y)[data.test_mask].mean():.3f}",
-        "target": verdict("8 GB", peak_rss() < 8e9),
+        "target": Verdict("8 GB", peak_rss() < 8e9),
     }
 
 
 @dataclass(frozen=True)
 class Scale:
     name = "sage-scale"
-    title = "SAGE 2 x 128, one epoch and all predictions: time, and peak RSS so far"
+    title = "SAGE 2 x 128, one epoch and all predictions: time and memory"
 
     def report(self, options):
-        return table([isolated(run, n, options.device) for n in (250_000, 2_500_000)])
+        return [isolated(run, n, options.device) for n in (250_000, 2_500_000)]
 
 
 CASES = [Scale()]

@@ -8,7 +8,8 @@ from time import perf_counter
 import joblib
 
 from benchmarks.data import dense_block_model, load
-from benchmarks.harness.measure import Skip, isolated, table, verdict
+from benchmarks.harness.measure import Skip, isolated
+from benchmarks.harness.tables import Verdict
 
 TARGET = 1.6
 REPEATS = 3
@@ -26,7 +27,7 @@ class Search:
     grid: dict
 
     def report(self, options):
-        return table(isolated(self.on_one_machine))
+        return isolated(self.on_one_machine)
 
     def on_one_machine(self):
         from threadpoolctl import threadpool_limits
@@ -47,7 +48,7 @@ class Search:
             "one worker": f"{one:.2f} s",
             "n_jobs=2": f"{two:.2f} s",
             "speed-up": f"{one / two:.2f}x",
-            "target": verdict(f"{TARGET}x", one / two >= TARGET),
+            "target": Verdict(f"{TARGET}x", one / two >= TARGET),
             "same scores": str(scores == expected),
         }
         return [row]
@@ -101,7 +102,7 @@ class DaskSearch(Search):
                     "over the size of the graph": f"{max(counts) / size:.1f}",
                 }
                 rows.append(row)
-        return table(rows)
+        return rows
 
 
 def _warm_up(case):

@@ -13,7 +13,8 @@ from dataclasses import dataclass
 from statistics import median
 from time import perf_counter
 
-from benchmarks.harness.measure import Skip, table, verdict
+from benchmarks.harness.measure import Skip
+from benchmarks.harness.tables import Verdict
 
 SPEEDUP = 1.6
 ROUNDS = 3
@@ -108,11 +109,11 @@ def compare(model, data, seconds=epoch_seconds, *, rounds=ROUNDS, ceiling=False)
         "speed-up": f"{alone / together:.2f}x",
         "by round": ", ".join(f"{ratio:.2f}" for ratio in ratios),
         "ceiling": f"{2 * alone / apart[0]:.2f}x" if ceiling else "",
-        "target": verdict(f"{SPEEDUP}x", alone / together >= SPEEDUP),
+        "target": bool(alone / together >= SPEEDUP),
     }
     if seconds is epoch_seconds:
         marks = of_both(fingerprint(two.net_.weights()))
-        row["weights"] = "identical" if marks[0] == marks[1] else "**differ**"
+        row["weights"] = "identical" if marks[0] == marks[1] else "differ"
         scores = of_both(accuracy(one if is_first else two, data))
         row["accuracy, one and two"] = "{:.4f}, {:.4f}".format(*scores)
     if is_first:
@@ -165,7 +166,8 @@ class TwoRanks:
         loopback = "lo0" if sys.platform == "darwin" else "lo"
         variables = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": loopback}
         output = subprocess.check_output(command, env=os.environ | variables, text=True)
-        return table([json.loads(row) for row in output.splitlines() if row[:1] == "{"])
+        rows = [json.loads(row) for row in output.splitlines() if row[:1] == "{"]
+        return [row | {"target": Verdict(f"{SPEEDUP}x", row["target"])} for row in rows]
 
 
 CASES = [

@@ -19,8 +19,10 @@ SCORES = {
 
 @dataclass(frozen=True, kw_only=True)
 class EmbeddingRace(Race):
-    """A race whose contenders return vectors, for the function ``score`` to judge."""
+    """A race whose contenders return vectors, for the function ``scorer``."""
 
+    scorer: str
+    score: str = "score"
     needs: str = "sklearn"
 
     def report(self, options):
@@ -30,17 +32,15 @@ class EmbeddingRace(Race):
         return super().report(options)
 
     def _row(self, contender, result, ours):
-        score = resolve_name(f"{RUNS}:{self.score}")(self.load(), result.score)
-        scored = replace(result, score=score)
-        is_ours = contender.role == "skgraph"
-        return super()._row(contender, scored, scored if is_ours else ours)
+        score = resolve_name(f"{RUNS}:{self.scorer}")(self.load(), result.score)
+        return super()._row(contender, replace(result, score=score), ours)
 
 
 def race(kind, name, contenders, **fields):
     return EmbeddingRace(
         name=f"{kind}-{name}",
         load=partial(load_edges, name),
-        score=SCORES[name],
+        scorer=SCORES[name],
         contenders=[
             Contender(
                 label, f"{RUNS}:{run}", "skgraph" if "skgraph" in label else "peer"

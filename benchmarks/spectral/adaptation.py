@@ -3,7 +3,6 @@
 import numpy as np
 
 from benchmarks.data import load
-from benchmarks.harness.measure import table
 
 N_DRAWS, N_PAIRS, LABELS_PER_CLASS = 10, 100, 2
 
@@ -23,7 +22,7 @@ class Adaptation:
             rows.append(
                 {"task": name} | {k: f"{100 * v:.1f}" for k, v in means.items()}
             )
-        return table(rows)
+        return rows
 
 
 def tasks():

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import eigsh
 
-from benchmarks.harness.measure import Contender, Skip, peak_rss, table, timed, verdict
+from benchmarks.harness.measure import Contender, Skip, peak_rss, timed
 
 # A set-up is correct if no eigenvalue is further off than this, relative to itself.
 MAX_ERROR = 1e-4
@@ -59,14 +59,14 @@ class Eigenvectors:
             rows[-1] |= {
                 "time": f"{seconds:.2f} s",
                 "eigenvalue error": f"{error:.0e}",
-                "correct": verdict(MAX_ERROR, error <= MAX_ERROR),
+                "correct": "yes" if error <= MAX_ERROR else "no",
                 "peak RSS": f"{peak / 1e6:,.0f} MB",
             }
             if contender.role == "skgraph":
                 ours = seconds
             elif ours and error <= MAX_ERROR:
                 rows[-1]["skgraph's speed-up"] = f"{seconds / ours:.1f}x"
-        return table(rows)
+        return rows
 
     def _run(self, contender, adjacency):
         """Return the best of up to three runs in a new process, or None if too slow."""

@@ -5,14 +5,8 @@ from time import perf_counter
 
 import numpy as np
 
-from benchmarks.harness.measure import (
-    Contender,
-    isolated,
-    peak_rss,
-    table,
-    timed,
-    verdict,
-)
+from benchmarks.harness.measure import Contender, isolated, peak_rss, timed
+from benchmarks.harness.tables import Verdict
 from benchmarks.spectral.adaptation import Adaptation
 from benchmarks.spectral.eigen_speed import load_adjacency
 
@@ -57,9 +51,9 @@ class Wavelets:
                 ours = seconds
             elif ours:
                 row["skgraph's speed-up"] = f"{seconds / ours:.1f}x"
-                row["target"] = verdict(f"{SPEEDUP}x", seconds / ours >= SPEEDUP)
+                row["target"] = Verdict(f"{SPEEDUP}x", seconds / ours >= SPEEDUP)
             rows.append(row)
-        return table(rows)
+        return rows
 
     def _measure(self, contender, adjacency):
         """Return the best time, the distance from order 200, and the peak memory."""
