@@ -108,6 +108,7 @@ VARIANTS = {
     "3 rows": partial(first_rows, 3),
     "150 rows": partial(first_rows, 150),
     "one heavy edge": one_heavy_edge,
+    "even weights": lambda task, rng: task.weighted(np.ones(task.edges.nnz)),
     "log-normal weights": lambda t, rng: t.weighted(rng.lognormal(0, 2, t.edges.nnz)),
     "other units": other_units,
     "heavy loops": lambda task, rng: replace(task, loops=100 * task.edges.data.max()),
@@ -159,8 +160,7 @@ def classify(task):
         return 100 * model.score(task.X[cut:], task.y[cut:])
 
     linear = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
-    # A fifth of the default epochs, to keep the case short.
-    ours = ChebNetSignalClassifier(graph=task.adjacency, max_epochs=20, random_state=0)
+    ours = ChebNetSignalClassifier(graph=task.adjacency, random_state=0)
     return {"linear, no graph": score(linear)}, {"ChebNet": score(ours)}
 
 
@@ -184,7 +184,7 @@ class Comparison:
                 yield label | scores | {"target": verdict(f"-{MARGIN}", is_met)}
 
 
-USUAL = ["as it is", "log-normal weights", "other units", "heavy loops"]
+USUAL = ["as it is", "log-normal weights", "even weights", "other units", "heavy loops"]
 FEW = ["20 rows", "3 rows"]
 WHOLE = SETS[:4]  # pm25_california has no row without missing values
 TABLES = [
@@ -193,7 +193,9 @@ TABLES = [
         Comparison(with_noise, denoise, WHOLE, [*USUAL, "one heavy edge", *FEW]),
         Comparison(with_noise, denoise, ["minnesota", "bunny"], USUAL[:2]),
         *(
-            Comparison(partial(with_noise, share=share), denoise, WHOLE, USUAL[:1], note)
+            Comparison(
+                partial(with_noise, share=share), denoise, WHOLE, USUAL[:1], note
+            )
             for share, note in [(0.03, ", faint noise"), (1, ", strong noise")]
         ),
     ],

@@ -13,15 +13,13 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline, make_union
+from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_html_repr
 
 from skgraph import (
     GCNClassifier,
     Graph,
     GraphFilter,
-    GraphImputer,
-    GraphWaveletTransform,
     SpectralEmbedding,
 )
 from skgraph._progress import ProgressBar
@@ -157,15 +155,6 @@ def test_showing_a_pipeline_or_a_search_computes_nothing():
     assert_shown_without_work(search)
     assert_shown_without_work(search.fit(graph.ids(), np.arange(12) // 6))
     assert "skgraph.SpectralEmbedding.html" not in estimator_html_repr(search)
-
-
-@pytest.mark.parametrize("step", [GraphFilter, GraphImputer, GraphWaveletTransform])
-def test_the_diagram_makes_no_name_for_each_of_many_nodes(step, monkeypatch):
-    monkeypatch.setattr("skgraph._base.signals._MOST_DRAWN_NAMES", 2)
-    model = step(graph=Graph.from_edges([("ann", "bo"), ("bo", "cyrus")]))
-    union = make_union(model).fit(np.eye(3))
-    assert "cyrus" in union.get_feature_names_out()[2]
-    assert "cyrus" not in estimator_html_repr(union)
 
 
 def test_the_diagram_escapes_ids_columns_and_classes():

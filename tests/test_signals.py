@@ -7,13 +7,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import linalg, sparse
-from sklearn.base import clone
-from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
-from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
+import skgraph
 from skgraph import (
     Graph,
     GraphFilter,
@@ -67,11 +66,11 @@ def test_polars_columns_are_matched_too():
 
 
 def test_made_up_column_names_are_no_names():
-    scaler = StandardScaler(with_mean=False, with_std=False)
-    pipeline = make_pipeline(scaler, GraphFilter(graph=NAMED))
+    pipeline = make_pipeline(unit(), GraphFilter(graph=ADJACENCY))
     result = pipeline.set_output(transform="pandas").fit_transform(FEATURES.T)
-    assert_allclose(result[NAMES], SMOOTH.T)
-    assert_allclose(pipeline[-1].transform(pd.DataFrame(FEATURES.T)), SMOOTH.T)
+    assert_allclose(result, SMOOTH.T)
+    with pytest.raises(ValueError, match="set_output"):
+        pipeline.set_params(graphfilter__graph=NAMED).fit(FEATURES.T)
 
 
 @pytest.mark.parametrize(
@@ -84,7 +83,7 @@ def test_made_up_column_names_are_no_names():
         (NAMED, pd.DataFrame(1, [0], [*NAMES, "day"]), r"X\[graph.nodes\]"),
         (NAMED, pd.DataFrame("May", [0], [*NAMES, "day"]), r"X\[graph.nodes\]"),
         (NAMED, np.full((1, 12), np.nan), "NaN"),
-        (Graph(ADJACENCY, nodes=SHUFFLE), FEATURES.T, "in another order"),
+        (Graph(ADJACENCY, nodes=SHUFFLE), FEATURES.T, "may be in another order"),
     ],
 )
 def test_misfits_are_refused(graph, X, message):
@@ -214,82 +213,47 @@ def test_reordered_columns_pass_from_one_graph_step_to_the_next(first):
     assert type(pickle.loads(pickle.dumps(found))) is np.ndarray
 
 
-@pytest.mark.parametrize("nodes", [NAMES, range(12), SHUFFLE], ids=type)
-@pytest.mark.parametrize("first", [GraphFilter, GraphImputer])
-def test_reordered_columns_pass_through_a_scaler(first, nodes):
-    graph = Graph(ADJACENCY, nodes=nodes)
-    frame = pd.DataFrame(signals(9, 12), columns=graph.nodes)
-    order = np.roll(SHUFFLE, 1)
-    steps = first(graph=graph), StandardScaler(), GraphFilter(graph=graph)
-    scaled = steps[1].fit_transform(steps[0].fit_transform(frame))
-    expected = heated(ADJACENCY, scaled.T).T[:, order]
-    flat = make_pipeline(*steps)
-    nested = make_pipeline(steps[0], "passthrough", make_pipeline(*steps[1:]))
-    for pipeline in flat, nested:
-        assert_allclose(pipeline.fit_transform(frame.iloc[:, order]), expected, 1e-5)
-        assert_allclose(pipeline.transform(frame), expected, 1e-5)
-
-
-def test_a_scaler_in_front_keeps_named_columns_with_their_nodes():
-    frame = pd.DataFrame(FEATURES.T, columns=NAMES).iloc[:, SHUFFLE]
-    scaler = StandardScaler(with_mean=False, with_std=False)
-    pipeline = make_pipeline(scaler, GraphFilter(graph=NAMED))
-    assert_allclose(pipeline.fit_transform(frame), SMOOTH.T[:, SHUFFLE])
-    assert_allclose(with_graph(pipeline, NAMED).transform(frame), SMOOTH.T)
-    strangers = pd.DataFrame(FEATURES.T).add_prefix("sensor")  # go by their places
-    assert_allclose(pipeline.fit_transform(strangers), SMOOTH.T)
-
-
 def unit():
-    """A step that changes nothing but drops the names, and can tell them."""
+    """A step that changes nothing but drops the names."""
     return StandardScaler(with_mean=False, with_std=False)
 
 
-@pytest.mark.parametrize("nodes", [NAMES, range(12)], ids=type)
-def test_the_order_holds_in_a_cache_in_parts_and_in_a_pickle(nodes, tmp_path):
+@pytest.mark.parametrize("nodes", [NAMES, range(5, 17), SHUFFLE], ids=type)
+def test_names_that_a_scaler_drops_are_asked_for(nodes):
     graph = Graph(ADJACENCY, nodes=nodes)
-    frame = pd.DataFrame(FEATURES.T, columns=graph.nodes).iloc[:, SHUFFLE]
-    steps = make_pipeline(unit(), unit()), GraphFilter(graph=graph), unit()
-    for memory in None, str(tmp_path), str(tmp_path):
-        pipeline = clone(make_pipeline(*steps, memory=memory))
-        assert_allclose(pipeline.fit_transform(frame), SMOOTH.T[:, SHUFFLE])
-        pipeline = pickle.loads(pickle.dumps(pipeline))
-        found = pipeline[1].transform(pipeline[0].transform(frame))
-        assert_allclose(found, SMOOTH.T[:, SHUFFLE])
-
-
-@pytest.mark.parametrize("lost_in", ["FunctionTransformer", "FeatureUnion"])
-def test_an_order_that_cannot_be_followed_is_refused(lost_in):
-    frame, step = pd.DataFrame(FEATURES.T, columns=NAMES), GraphFilter(graph=NAMED)
-    rest = [make_union(step)] if "Union" in lost_in else [FunctionTransformer(), step]
-    pipeline = make_pipeline(unit(), *rest)
-    assert_allclose(pipeline.fit_transform(frame), SMOOTH.T)
-    with pytest.raises(ValueError, match=f"lost on the way through {lost_in}"):
-        pipeline.fit(frame.iloc[:, SHUFFLE])
-    pipeline[0].set_output(transform="pandas")
-    found = pipeline.fit_transform(frame.iloc[:, SHUFFLE])
-    assert_allclose(found, SMOOTH.T[:, SHUFFLE])
+    order = np.roll(SHUFFLE, 1)
+    frame = pd.DataFrame(FEATURES.T, columns=graph.nodes).iloc[:, order]
+    pipeline = make_pipeline(unit(), GraphFilter(graph=graph))
+    with pytest.raises(ValueError, match="set_output"):
+        pipeline.fit(frame)
+    frame = frame.rename(columns=str)
+    found = pipeline.set_output(transform="pandas").fit_transform(frame)
+    assert_allclose(found, SMOOTH.T[:, order])
 
 
 @pytest.mark.parametrize(
-    "first",
+    "name",
     [
-        FunctionTransformer(lambda frame: frame[NAMES].to_numpy()),
-        make_column_transformer((unit(), NAMES)),
-        make_column_transformer((unit(), NAMES), verbose_feature_names_out=False),
+        "GraphFilter",
+        "GraphFourierTransform",
+        "GraphWaveletTransform",
+        "GraphImputer",
+        "GraphDictionaryLearner",
+        "ChebNetSignalClassifier",
     ],
 )
-def test_a_step_that_sorts_the_columns_is_believed(first):
+def test_a_bare_array_is_refused_on_named_nodes(name):
+    with pytest.raises(ValueError, match="set_output"):
+        getattr(skgraph, name)(graph=NAMED).fit(signals(4, 12), [0, 1, 0, 1])
+
+
+def test_the_columns_of_fit_hold_only_on_the_same_nodes():
     frame = pd.DataFrame(FEATURES.T, columns=NAMES).iloc[:, SHUFFLE]
-    pipeline = make_pipeline(first, unit(), GraphFilter(graph=NAMED))
-    assert_allclose(pipeline.fit_transform(frame), SMOOTH.T)
-
-
-def test_columns_are_followed_through_the_parts_of_a_column_transformer():
-    frame = pd.DataFrame(FEATURES.T, columns=NAMES)
-    last_first = make_column_transformer((unit(), NAMES[-2:]), remainder="passthrough")
-    pipeline = make_pipeline(last_first, unit(), GraphFilter(graph=NAMED))
-    assert_allclose(pipeline.fit_transform(frame), np.roll(SMOOTH.T, 2, axis=1))
+    model, bare = GraphFilter(graph=NAMED).fit(frame), frame.to_numpy()
+    backwards = Graph(ADJACENCY[::-1, ::-1], nodes=NAMES[::-1])
+    assert_allclose(with_graph(model, backwards).transform(bare), SMOOTH.T[:, SHUFFLE])
+    with pytest.raises(ValueError, match="set_output"):
+        with_graph(model, Graph(ADJACENCY, nodes=range(5, 17))).transform(bare)
 
 
 @pytest.mark.parametrize("method", ["exact", "chebyshev"])

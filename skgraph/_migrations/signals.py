@@ -2,7 +2,6 @@
 
 from typing import Any
 
-
 # For each estimator, its new parameters and its new fitted attributes.
 _ADDED_IN_FORMAT_2: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "GraphFilter": ({"device": "cpu"}, {}),
@@ -13,8 +12,8 @@ _ADDED_IN_FORMAT_2: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     ),
     "GraphImputer": ({"scale_weights": False}, {"_fences": None, "_weighting": None}),
     "GraphDictionaryLearner": (
-        {"scale_weights": False},
-        {"_fences": None, "_weighting": None},
+        {"scale_weights": False, "fill": "code"},
+        {"_fences": None, "_weighting": None, "_shares": None},
     ),
     "ChebNetSignalClassifier": ({"scale_weights": False}, {"_bounds": None}),
 }

@@ -17,6 +17,7 @@ from skgraph._compiled.threads import map_blocks
 from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar
 from skgraph.dictionary._atoms import Atoms
+from skgraph.dictionary._blend import alternatives
 from skgraph.dictionary._fitted import FittedDictionary
 from skgraph.dictionary._lasso import Lasso
 from skgraph.dictionary._omp import Pursuit
@@ -31,11 +32,13 @@ class SparseCoding(FittedDictionary):
     algorithm: str
     n_nonzero_coefs: int | None
     alpha: float
+    fill: str
     sparse_output: bool
     verbose: int
     scale_: float
     _family: str
     _gap_caution: float
+    _shares: np.ndarray | None
     _fences: Fences | None
 
     def transform(self, X: Any) -> Any:
@@ -71,7 +74,7 @@ class SparseCoding(FittedDictionary):
         return self._for_next_step(signals)
 
     def impute(self, X: Any) -> Any:
-        """Return a copy of ``X`` in which each NaN is estimated from its row's code.
+        """Return a copy of ``X`` in which each NaN is estimated, as ``fill`` says.
 
         A DataFrame keeps its index and its columns.
         """
@@ -79,7 +82,7 @@ class SparseCoding(FittedDictionary):
         rows = np.flatnonzero(np.isnan(signals).any(axis=1))
         if len(rows):
             given = signals[rows]
-            guesses = self._estimate(without_outliers(given, self.graph_, self._fences))
+            guesses = self._guess(without_outliers(given, self.graph_, self._fences))
             signals[rows] = np.where(np.isnan(given), guesses, given)
         names = None if self._links_columns else column_names(X, self.graph_.nodes)
         columns = self._columns if names is None else self._match(names, "X")
@@ -92,7 +95,7 @@ class SparseCoding(FittedDictionary):
         """Return minus the mean squared error on readings that the coder did not see.
 
         A fifth of the readings are hidden, the same for every model, and estimated
-        from the rest of their rows. So more atoms do not always score higher.
+        from the codes of their rows. So more atoms do not always score higher.
         """
         signals = without_outliers(self._signals(X), self.graph_, self._fences)
         seen = np.flatnonzero(~np.isnan(signals))
@@ -141,6 +144,13 @@ class SparseCoding(FittedDictionary):
         with self._threads():
             atoms = self._atoms()
             return self._rebuild(atoms, self._code(atoms, signals))
+
+    def _guess(self, signals: np.ndarray) -> np.ndarray:
+        estimate = self._estimate(signals)
+        if self.fill == "code" or self._shares is None:
+            return estimate
+        others = alternatives(signals, self._offsets, self._weighted_graph)
+        return estimate + np.tensordot(self._shares, others - estimate, 1)
 
     def _bar(self, n_signals: int) -> ProgressBar:
         return ProgressBar(total=n_signals, unit="signal", disable=not self.verbose)

@@ -14,6 +14,8 @@ from skgraph._base.signal_weights import weighting_for
 from skgraph._base.sklearn_private import Interval, StrOptions
 from skgraph._storage import public
 from skgraph.dictionary._alternation import Alternation, hold_out
+from skgraph.dictionary._atoms import Atoms
+from skgraph.dictionary._blend import learn_shares
 from skgraph.dictionary._coding import SparseCoding
 from skgraph.dictionary._family import Family, Fixed, Kernels, atoms_of, stretched
 from skgraph.dictionary._gaussian import Gaussians
@@ -68,6 +70,9 @@ class GraphDictionaryLearner(SparseCoding):
         1 up to 32.
     alpha : float, default=0.2
         The lasso's penalty, in units of ``scale_``.
+    fill : {"blend", "code"}, default="blend"
+        What `impute` puts in a gap: the code's estimate blended with the offset and
+        the neighbours' readings, in shares that `fit` validates; or that alone.
     center : bool, default=True
         Whether to learn ``offset_``. If not, it is 0.
     laplacian : {"normalized", "combinatorial", "random_walk"}, default="normalized"
@@ -139,6 +144,7 @@ class GraphDictionaryLearner(SparseCoding):
     algorithm: str = "auto"
     n_nonzero_coefs: int | None = None
     alpha: float = 0.2
+    fill: str = "blend"
     center: bool = True
     laplacian: str = "normalized"
     method: str = "auto"
@@ -161,6 +167,7 @@ class GraphDictionaryLearner(SparseCoding):
         "algorithm": [StrOptions({"auto", "omp", "lasso"})],
         "n_nonzero_coefs": [COUNT, None],
         "alpha": [POSITIVE],
+        "fill": [StrOptions({"blend", "code"})],
         "center": ["boolean"],
         "laplacian": [StrOptions(set(LAPLACIANS))],
         "method": [StrOptions({"auto", "chebyshev", "exact"})],
@@ -199,6 +206,7 @@ class GraphDictionaryLearner(SparseCoding):
         self._gap_caution = getattr(coder, "caution", 1.0)
         self._keep(best.kernels, best.atoms)
         self._offsets = best.offsets / self._roots()
+        self._learn_shares(signals, best.atoms)
         self.objective_history_ = np.array(best.history)
         self.n_iter_ = len(best.history)
         return self
@@ -241,6 +249,16 @@ class GraphDictionaryLearner(SparseCoding):
 
         is_better = objective(evener) < _CLEARLY_BETTER * objective(None)
         self._weighting = evener if is_better else None
+
+    def _learn_shares(self, signals: np.ndarray, atoms: Atoms) -> None:
+        def estimate(shown: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+            centred = (shown - offsets) * self._roots()
+            codes = self._coder().code(atoms, centred, int)
+            return atoms.combine(codes) / self._roots() + offsets
+
+        with self._threads():
+            graph, levels = self._weighted_graph, partial(self._levels, roots=1.0)
+            self._shares = learn_shares(signals, levels, graph, estimate)
 
     def _levels(self, values: np.ndarray, roots: np.ndarray | float) -> np.ndarray:
         if not self.center:

@@ -21,11 +21,8 @@ _UNSEEN_VARIANCE = 0.03
 class Holdout:
     """Some readings, hidden from ``rest`` so that they can judge a model."""
 
-    def __init__(self, signals: np.ndarray, rng: np.random.Generator) -> None:
-        known = np.flatnonzero(~np.isnan(signals))
-        size = min(int(_HELD_SHARE * len(known)), _MOST_HELD)
-        size = size if size >= _FEWEST_HELD else 0
-        self.places = np.sort(rng.choice(known, size, replace=False))
+    def __init__(self, signals: np.ndarray, places: np.ndarray) -> None:
+        self.places = np.sort(places)
         self.values, self.rest = signals.flat[self.places], signals.copy()
         self.rest.flat[self.places] = np.nan
         self.rows, self.nodes = np.divmod(self.places, signals.shape[1])
@@ -35,6 +32,21 @@ class Holdout:
     def errors(self, filled: np.ndarray) -> np.ndarray:
         """Return the error on each hidden reading."""
         return (filled[self.rows, self.nodes] - self.values) / self.units
+
+
+def hold_out(signals: np.ndarray, rng: np.random.Generator) -> Holdout:
+    """Hide a tenth of the readings, or none if that would be too few."""
+    known = np.flatnonzero(~np.isnan(signals))
+    size = min(int(_HELD_SHARE * len(known)), _MOST_HELD)
+    size = size if size >= _FEWEST_HELD else 0
+    return Holdout(signals, rng.choice(known, size, replace=False))
+
+
+def folds(signals: np.ndarray) -> list[Holdout]:
+    """Hide each reading once, unless there are too few to choose by."""
+    known = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(signals)))
+    n_folds = round(1 / _HELD_SHARE) if len(known) >= _FEWEST_HELD else 0
+    return [Holdout(signals, known[fold::n_folds]) for fold in range(n_folds)]
 
 
 def is_better(errors: np.ndarray, than: np.ndarray, margin: float = 1.0) -> bool:

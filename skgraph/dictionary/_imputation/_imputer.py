@@ -16,7 +16,7 @@ from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar
 from skgraph._storage import public
 from skgraph.dictionary._imputation._dense import DenseModel
-from skgraph.dictionary._imputation._gaps import Holdout
+from skgraph.dictionary._imputation._gaps import hold_out
 from skgraph.dictionary._imputation._sparse import SparseModel
 from skgraph.dictionary._readings import ReadingsTransformer, own_random_state
 from skgraph.graph._weighting import reweighted
@@ -104,7 +104,7 @@ class GraphImputer(ReadingsTransformer):
         graph = reweighted(self.graph_, self._weighting)
         seed = own_random_state(self.random_state).randint(2**31 - 1)
         rng = np.random.default_rng(seed)
-        held, kind = Holdout(signals, rng), _MODELS[self.method_]
+        held, kind = hold_out(signals, rng), _MODELS[self.method_]
         bar = ProgressBar(
             total=kind.MOST_ROUNDS, unit="round", disable=not self.verbose
         )

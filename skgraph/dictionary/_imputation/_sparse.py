@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from skgraph.dictionary._imputation._field import Field
-from skgraph.dictionary._imputation._gaps import Holdout, is_better, moments
+from skgraph.dictionary._imputation._gaps import Holdout, folds, is_better, moments
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import degrees, laplacian
 
@@ -21,7 +21,7 @@ _CHOICES: dict[str, list[Any]] = {
 _RANKS = 0, 4, 8, 16, 32, 64
 _TUNING_ENTRIES = 400_000
 _LEAST_GAIN = 0.3
-# With too few readings to choose by, a gap goes half way to its neighbours.
+# Unless few readings clearly ask for more, a gap goes half way to its neighbours.
 _CAUTIOUS_LEAK = 1.0
 _USUAL_INERTIA = 2.0
 
@@ -92,21 +92,40 @@ class SparseModel(Field):
     @classmethod
     def _start(cls, graph: Graph, held: Holdout) -> Self:
         """Choose whether nodes have means and scales of their own."""
-        means, variances, _ = moments(held.rest)
+        starts = cls._starts(graph, held.rest)
+        if len(held.values):
+            return min(starts, key=lambda s: np.square(s._trial(graph, held)).sum())
+        if len(held.rest) == 1:
+            return starts[-1]
+
+        # Readings are few, so each is held out in its turn.
+        def choices(starts: list[Self]) -> list[Self]:
+            return [replace(starts[0], leak=_CAUTIOUS_LEAK), *starts[1:]]
+
+        errors = np.hstack(
+            [
+                [s._trial(graph, fold) for s in choices(cls._starts(graph, fold.rest))]
+                for fold in folds(held.rest)
+            ]
+            or [np.zeros((len(starts), 0))]
+        )
+        best = int(np.argmin(np.square(errors).sum(axis=1)))
+        return choices(starts)[best if is_better(errors[best], errors[0]) else 0]
+
+    @classmethod
+    def _starts(cls, graph: Graph, signals: np.ndarray) -> list[Self]:
+        """Return models with each node's mean and scale, its mean, and neither."""
+        means, variances, _ = moments(signals)
         degree = degrees(graph)
         roots = np.sqrt(degree / (degree.mean() or 1) + (degree == 0))
         none = np.empty((len(means), 0))
         level = cls(means=0 * means, gains=roots, patterns=none, shares=none[0])
-        means[np.isnan(held.rest).all(axis=0)] = np.nan
+        means[np.isnan(signals).all(axis=0)] = np.nan
         means = replace(level, leak=1e-4).fill(graph, means[None])[0]
         # Dividing by the root of a degree near 0 would turn noise into huge values.
         level = replace(level, gains=roots.clip(_LEAST_GAIN))
         own = replace(level, means=means)
-        starts = [replace(own, gains=own.gains / np.sqrt(variances)), own, level]
-        if not len(held.values):
-            cautious = replace(starts[0], leak=_CAUTIOUS_LEAK)
-            return cautious if len(held.rest) > 1 else level
-        return min(starts, key=lambda s: np.square(s._trial(graph, held)).sum())
+        return [replace(own, gains=own.gains / np.sqrt(variances)), own, level]
 
     def _tuned(self, graph: Graph, held: Holdout, in_time: bool) -> Self:
         """Walk along each list of choices for as long as that helps."""
