@@ -115,7 +115,9 @@ class Molene:
         given = np.where(hidden, np.nan, X)
 
         def fit(kernel, **options):
-            model = GraphDictionaryLearner(graph=graph, kernel=kernel, **options)
+            model = GraphDictionaryLearner(
+                graph=graph, kernel=kernel, fill="code", **options
+            )
             return model.fit(given)
 
         wavelets = (

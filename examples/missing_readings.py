@@ -30,7 +30,7 @@ shares, draws = [0.2, 0.4, 0.6, 0.8], rng.random(X.shape)
 _, (left, right) = plt.subplots(1, 2, figsize=(12, 4), layout="constrained")
 for name, kernel in kernels.items():
     model = GraphDictionaryLearner(
-        graph=graph, kernel=kernel, algorithm="lasso", max_iter=20
+        fill="code", graph=graph, kernel=kernel, algorithm="lasso", max_iter=20
     )
     errors = []
     for share in shares:

@@ -288,7 +288,8 @@ def test_kernels_move_to_another_graph(kernel, laplacian):
 
 def test_stations_keep_their_offsets_on_a_changed_network():
     graph = Graph(GRAPH.adjacency, nodes=range(100, 130))
-    model = learner(graph=graph.subgraph(range(101, 130))).fit(weather()[:, 1:])
+    X = pd.DataFrame(weather()[:, 1:], columns=range(101, 130))
+    model = learner(graph=graph.subgraph(X.columns), scale_weights=False).fit(X)
     offsets = with_graph(model, graph).offset_
     assert_allclose(offsets[1:], model.offset_)
     weights = GRAPH.adjacency.toarray()[0]
@@ -363,7 +364,9 @@ def test_learned_gaussians_fill_molene_better_than_wavelets(data_dir, name):
         graph = sparse.csr_array((file["weights"], tuple(file["edges"].T)), shape)
     given = with_gaps(X, 0.5)
     gaussian, spline = (
-        learner(k, graph, algorithm="lasso", max_iter=20).fit(given).impute(given)
+        learner(k, graph, algorithm="lasso", max_iter=20, fill="code")
+        .fit(given)
+        .impute(given)
         for k in ("gaussian", "spline")
     )
     assert np.linalg.norm(gaussian - X) < np.linalg.norm(spline - X)

@@ -75,7 +75,7 @@ def test_named_columns_are_matched_and_come_back_in_their_order():
     graph = Graph.from_edges([("a", "b"), ("b", "c"), ("c", "d"), ("b", "d")])
     frame = pd.DataFrame(signals(4), columns=[*"cadb"])
     model = GraphFourierTransform(graph=graph)
-    expected = model.fit_transform(frame[graph.nodes].to_numpy())
+    expected = model.fit_transform(frame[graph.nodes])
     assert_allclose(model.fit_transform(frame), expected)
     assert_allclose(model.inverse_transform(expected), frame)
 

@@ -302,7 +302,7 @@ def test_frames_are_matched_by_name_and_may_hold_pandas_na():
     assert list(result) == list(model.get_feature_names_out()) == list(frame)
     assert_allclose(result[names], filled(X))
     pd.testing.assert_frame_equal(model.transform(frame[names]), result)
-    assert list(model.fit(X).transform(X)) == names
+    assert list(model.fit(frame[names]).transform(X)) == names
 
 
 @pytest.mark.parametrize("dtype", [np.int16, np.float32])

@@ -75,7 +75,7 @@ def test_the_network_agrees_with_dense_algebra(conv):
     weights = random_adjacency(40, 1).toarray()
     signals = np.random.default_rng(0).normal(size=(20, 40, 2)) * [1, 50] + [3, -9]
     fitted = model(graph=weights, conv=conv, order=(2, 9), pool_size=(4, 2))
-    fitted.fit(signals, np.arange(20) % 3)
+    fitted.set_params(scale_weights=False).fit(signals, np.arange(20) % 3)
     learned = fitted.net_.weights()
     x = (signals - signals.mean(axis=(0, 1))) / signals.std(axis=(0, 1))
     for depth, clusters in enumerate(fitted.clusters_):
@@ -127,7 +127,8 @@ def test_every_form_of_x_gives_the_same_model():
     expected = model().fit(X, Y).predict_proba(X)
     forms = X[:, :, None], X.astype("u1"), X.tolist(), sparse.csr_array(X), X * 8 + 1e9
     for form in *forms, frame[names[::-1]]:
-        chances = model(graph=graph).fit(form, Y).predict_proba(form)
+        nodes = graph if hasattr(form, "columns") else graph.adjacency
+        chances = model(graph=nodes).fit(form, Y).predict_proba(form)
         assert_allclose(chances, expected, atol=1e-4)
 
 

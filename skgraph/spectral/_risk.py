@@ -23,14 +23,16 @@ def least_risk(
     mode: str,
 ) -> np.ndarray:
     """Return the mixture of the signals and their shrunk forms with the least risk."""
-    denoised = signals.copy()
+    denoised = signals.copy(order="K")
     if not levels.any():
         return denoised
     rules = [(one, factor * threshold) for one in denoisers for factor in _FACTORS]
     shares = _shares(rules, signals, levels, mode)
     for (denoiser, limit), share in zip(rules, shares.tolist(), strict=True):
         if share > 1e-6:
-            denoised += share * (denoiser.denoise(signals, limit * levels, mode) - signals)
+            denoised += share * (
+                denoiser.denoise(signals, limit * levels, mode) - signals
+            )
     return denoised
 
 
@@ -53,7 +55,9 @@ def _shares(
     for denoiser, limit in rules:
         rest = both - denoiser.denoise(both, np.full(2 * count, limit), mode)
         removed.append(rest[:, :count].ravel())
-        divergences.append(np.mean(probes * (rest[:, count:] - rest[:, :count])) / _STEP)
+        divergences.append(
+            np.mean(probes * (rest[:, count:] - rest[:, :count])) / _STEP
+        )
     gram = np.inner(removed, removed) / sample.size
     root = np.linalg.cholesky(gram + 1e-6 * np.eye(len(rules)))
     shares = nnls(root.T, np.linalg.solve(root, divergences))[0]
