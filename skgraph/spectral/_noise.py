@@ -68,7 +68,7 @@ def _by_directions(changes: np.ndarray) -> float:
     for share in _SHARES:
         count = min(max(int(share * len(pure)), 4), len(pure))
         freedom = count * (count + abs(changes.shape[0] - changes.shape[1]))
-        ratio = np.linalg.norm(found[:count]) / max(np.linalg.norm(pure[:count]), 1e-30)
+        ratio = np.linalg.norm(found[:count]) / (np.linalg.norm(pure[:count]) + 1e-30)
         ratios.append(ratio * (1 + _DOUBT / freedom**0.5))
     return float(min(ratios))
 

@@ -104,6 +104,7 @@ class Synthesis(Filtering):
         check_is_fitted(self)
         self._validate_params()  # those of denoise may be set after fit
         self._refuse_attached_rows()
+        rows: np.ndarray | None
         if self._on_nodes:
             nodes = self._read_features(X, reset=False)
             graph, rows = nodes.graph, nodes.rows

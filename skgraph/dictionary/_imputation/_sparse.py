@@ -102,13 +102,11 @@ class SparseModel(Field):
         def choices(starts: list[Self]) -> list[Self]:
             return [replace(starts[0], leak=_CAUTIOUS_LEAK), *starts[1:]]
 
-        errors = np.hstack(
-            [
-                [s._trial(graph, fold) for s in choices(cls._starts(graph, fold.rest))]
-                for fold in folds(held.rest)
-            ]
-            or [np.zeros((len(starts), 0))]
-        )
+        parts = [np.zeros((len(starts), 0))]
+        for fold in folds(held.rest):
+            models = choices(cls._starts(graph, fold.rest))
+            parts.append(np.array([model._trial(graph, fold) for model in models]))
+        errors = np.hstack(parts)
         best = int(np.argmin(np.square(errors).sum(axis=1)))
         return choices(starts)[best if is_better(errors[best], errors[0]) else 0]
 
