@@ -77,12 +77,16 @@ class ChannelReader(SignalEstimator):
         if rows is None:
             return
         channels = range(self.n_channels_)
-        bounds = np.transpose([usual_range(signals[rows, :, c], self.graph_) for c in channels])
+        bounds = np.transpose(
+            [usual_range(signals[rows, :, c], self.graph_) for c in channels]
+        )
         self._bounds = bounds if np.isfinite(bounds).any() else None
         parts = [rows[part] for part in _blocks(len(rows), signals[0].size)]
         count = len(rows) * signals.shape[1]
         for part in parts:
-            self._means += self._clipped(signals[part]).sum(axis=(0, 1), dtype=np.float64) / count
+            self._means += (
+                self._clipped(signals[part]).sum(axis=(0, 1), dtype=np.float64) / count
+            )
         squares = (np.square(self._clipped(signals[p]) - self._means) for p in parts)
         spread = np.sqrt(sum(square.sum(axis=(0, 1)) for square in squares) / count)
         # What is left of a constant channel is rounding.

@@ -75,7 +75,7 @@ def moved_fences(fences: Fences, old: Graph, new: Graph, levels: np.ndarray) -> 
 
 
 def usual_range(signals: np.ndarray, graph: Graph) -> tuple[float, float]:
-    """Return bounds a little beyond all but the outliers; infinite if there are none."""
+    """Return bounds a little beyond all but the outliers; infinite without any."""
     kept = without_outliers(signals, graph, learn_fences(signals, graph), at_fit=True)
     low, high = float(np.nanmin(kept)), float(np.nanmax(kept))
     if kept is signals or low == high:
@@ -87,7 +87,9 @@ def _centres_and_spreads(signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     ordered, counts = np.sort(signals, axis=0), (~np.isnan(signals)).sum(axis=0)
     nodes = np.arange(len(counts))
     lower, upper = ordered[(counts - 1) // 2, nodes], ordered[counts // 2, nodes]
-    level = np.median(np.r_[lower[counts > 0], upper[counts > 0]]) if counts.any() else 0
+    level = (
+        np.median(np.r_[lower[counts > 0], upper[counts > 0]]) if counts.any() else 0
+    )
     # Of two readings one may be the outlier, so their mean will not do.
     centres = np.where(abs(lower - level) < abs(upper - level), lower, upper)
     between = _typical(np.abs(centres - level))
@@ -125,7 +127,9 @@ def _support(
     edges = laplacian(graph, "combinatorial")[nodes].tocoo()
     own, other = (rows[edges.row], nodes[edges.row]), (rows[edges.row], edges.col)
     is_read = ~np.isnan(signals[other]) & (other[1] != own[1])
-    agrees = (scores[other] > scores[own] / (2 * _JUMP)) & (signals[other] != signals[own])
+    agrees = (scores[other] > scores[own] / (2 * _JUMP)) & (
+        signals[other] != signals[own]
+    )
     counts = np.bincount(edges.row, is_read, len(rows))
     support = np.bincount(edges.row, agrees, len(rows)) / counts.clip(1)
     lone = counts == 0

@@ -37,7 +37,9 @@ class SignalEstimator(GraphEstimator):
     _knows_columns: bool
     """Whether it is settled which node each column of a bare array is."""
 
-    def _read_signals(self, X: Any, *, reset: bool, name: str = "X", n_axes: int = 2) -> np.ndarray:
+    def _read_signals(
+        self, X: Any, *, reset: bool, name: str = "X", n_axes: int = 2
+    ) -> np.ndarray:
         """Return floats of shape (n_signals, n_nodes), in the order of the nodes.
 
         ``reset`` fixes the graph, at fit. The result may share memory with ``X``.

@@ -155,9 +155,7 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
     def _attaches_rows(self) -> bool:
         return self._on_nodes and self.form_ == "table"
 
-    def _read(
-        self, X: Any
-    ) -> tuple[Filters, np.ndarray, np.ndarray | None]:
+    def _read(self, X: Any) -> tuple[Filters, np.ndarray, np.ndarray | None]:
         """Return the filters, a column for each signal, and the nodes to report.
 
         Nodes that have no bearing on those may be left out.
