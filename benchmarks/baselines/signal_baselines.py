@@ -109,6 +109,7 @@ VARIANTS = {
     "3 rows": partial(first_rows, 3),
     "150 rows": partial(first_rows, 150),
     "one heavy edge": one_heavy_edge,
+    "even weights": lambda task, rng: task.weighted(np.ones(task.edges.nnz)),
     "log-normal weights": lambda t, rng: t.weighted(rng.lognormal(0, 2, t.edges.nnz)),
     "other units": other_units,
     "heavy loops": lambda task, rng: replace(task, loops=100 * task.edges.data.max()),
@@ -160,8 +161,7 @@ def classify(task):
         return 100 * model.score(task.X[cut:], task.y[cut:])
 
     linear = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
-    # A fifth of the default epochs, to keep the case short.
-    ours = ChebNetSignalClassifier(graph=task.adjacency, max_epochs=20, random_state=0)
+    ours = ChebNetSignalClassifier(graph=task.adjacency, random_state=0)
     return {"linear, no graph": score(linear)}, {"ChebNet": score(ours)}
 
 
@@ -185,7 +185,7 @@ class Comparison:
                 yield label | scores | {"target": Verdict(f"-{MARGIN}", is_met)}
 
 
-USUAL = ["as it is", "log-normal weights", "other units", "heavy loops"]
+USUAL = ["as it is", "log-normal weights", "even weights", "other units", "heavy loops"]
 FEW = ["20 rows", "3 rows"]
 WHOLE = SETS[:4]  # pm25_california has no row without missing values
 CAPTIONS = "Imputation", "Denoising", "Classification"

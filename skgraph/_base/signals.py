@@ -12,7 +12,7 @@ class SignalEstimator(GraphEstimator):
     """An estimator for which a row of ``X`` is a signal: one value for each node."""
 
     def _read_signals(self, X: Any, *, reset: bool) -> np.ndarray:
-        """Parse ``X`` as `SignalParser.values` does. ``reset`` fixes the graph, at fit."""
+        """See `SignalParser.values`. ``reset`` fixes the graph, at fit."""
         if reset:
             self._parser = SignalParser.of(self.graph)
         return self._parser.values(self, X, reset=reset)

@@ -86,8 +86,8 @@ class FeatureEncoder:
         if reset and not self.scaling:
             if preprocessing.needs_graph(self.preprocessor):
                 raise ValueError(
-                    "Under graph=NeighborsGraph() the preprocessor runs before there is "
-                    "a graph. Give its graph steps their own, as in GraphFilter("
+                    "Under graph=NeighborsGraph() the preprocessor runs before there "
+                    "is a graph. Give its graph steps their own, as in GraphFilter("
                     "graph=NeighborsGraph(), samples='nodes')."
                 )
             return self._fit(samples, graph)

@@ -216,7 +216,7 @@ class GraphNet(NeuralNet):
         return self._replay(batch)
 
     def _optimize(self, batch: Any) -> dict[str, Tensor]:
-        """Take a step. An optimizer that evaluates several times sees the same noise."""
+        """Take a step. Several evaluations in one step see the same dropout."""
         steps, count = [], self.module_.step
 
         def closure() -> Tensor:

@@ -74,8 +74,9 @@ class ClassEncoder:
             self.output_names,
         ):
             raise ValueError(
-                f"warm_start continues a network for the classes {fitted.output_names}, "
-                f"but y has {self.output_names}. Pass warm_start=False to start anew."
+                f"warm_start continues a network for the classes "
+                f"{fitted.output_names}, but y has {self.output_names}. Pass "
+                "warm_start=False to start anew."
             )
         return self._weighted(targets)
 

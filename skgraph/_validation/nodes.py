@@ -145,8 +145,8 @@ class NodeParser:
             self.form = form
         elif form != self.form:
             raise ValueError(
-                f"{name} is {DESCRIPTIONS[form]}, but {type(owner).__name__} was fitted "
-                f"on {DESCRIPTIONS[str(self.form)]}. Pass {name} in that form."
+                f"{name} is {DESCRIPTIONS[form]}, but {type(owner).__name__} was "
+                f"fitted on {DESCRIPTIONS[str(self.form)]}. Pass {name} in that form."
             )
         nodes = self._named(X, rows)
         if form == "ids":

@@ -221,8 +221,8 @@ class NeuralEstimator(GraphEstimator):
 def _check_same_shape(plan: Plan, fitted: NeuralEstimator | None) -> None:
     if fitted and plan.architecture != fitted._architecture:
         raise ValueError(
-            f"warm_start continues the fitted network, {fitted._architecture}, but this "
-            f"fit needs {plan.architecture}. Pass warm_start=False to start anew."
+            f"warm_start continues the fitted network, {fitted._architecture}, but "
+            f"this fit needs {plan.architecture}. Pass warm_start=False to start anew."
         )
 
 

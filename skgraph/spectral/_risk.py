@@ -23,7 +23,7 @@ def least_risk(
     mode: str,
 ) -> np.ndarray:
     """Return the mixture of the signals and their shrunk forms with the least risk."""
-    denoised = signals.copy()
+    denoised = signals.copy(order="K")
     if not levels.any():
         return denoised
     rules = [(one, factor * threshold) for one in denoisers for factor in _FACTORS]

@@ -1,8 +1,8 @@
 """Turning the state that an earlier release stored into today's.
 
-Each file has the steps for one family of estimators, or for their parts. A step takes the name of the
-public class and its attributes in one format, and returns them in the next. It gives
-every new parameter the value under which the model predicts as it did.
+Each file has the steps for one family of estimators, or for their parts. A step takes
+the name of the public class and its attributes in one format, and returns them in the
+next. It gives every new parameter the value under which the model predicts as it did.
 """
 
 from typing import Any

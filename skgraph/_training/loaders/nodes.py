@@ -71,7 +71,7 @@ class NodeLoader:
     sampling: Sampling | None = field(default=None, init=False)
 
     def training(self, targets: Targets) -> Batches:
-        """Each process takes its share of a step's rows; the mean loss is the step's."""
+        """Each process takes a share of a step's rows; their mean loss is right."""
         batcher, ranks = self._training_batcher(), self.run.ranks
         rows, y, shares = self._arrays(targets, self.inputs)
         # Batch normalisation takes its statistics from all nodes.
