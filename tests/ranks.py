@@ -15,6 +15,7 @@ import sys
 import time
 from contextlib import redirect_stderr
 from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import patch
 
 if __name__ == "__main__":  # skorch would import PyG, and that torch's compiler
@@ -103,14 +104,16 @@ class Noise(Callback):
         net.history.record("noise", len(net.history) * (-1) ** rank())
 
 
-class Trouble(Callback):
-    """Calls ``action`` in the middle of the fourth epoch."""
+TROUBLE = SimpleNamespace(action=None, epochs=set())
 
-    action = None
+
+class Trouble(Callback):
+    """Notes its epochs, and calls ``TROUBLE.action`` in the middle of the fourth."""
 
     def on_batch_end(self, net, **kwargs):
-        if len(net.history) == 4 and Trouble.action:
-            Trouble.action()
+        TROUBLE.epochs.add(len(net.history))
+        if len(net.history) == 4 and TROUBLE.action:
+            TROUBLE.action()
 
 
 def die():
@@ -191,11 +194,11 @@ def uninterrupted():
 
 def one_raises():
     """Process 1 lives on, until process 0 has got out of the fit."""
-    Trouble.action, sign = fail if rank() else None, FOLDER / "out"
+    TROUBLE.action, sign = fail if rank() else None, FOLDER / "out"
     try:
         troubled(checkpoint=FOLDER / f"kept-{rank()}").fit(**TRAIN)
     finally:
-        Trouble.action, deadline = None, time.monotonic() + 60
+        TROUBLE.action, deadline = None, time.monotonic() + 60
         while rank() and not sign.exists():
             assert time.monotonic() < deadline, "process 0 hangs"
             time.sleep(0.01)
@@ -203,7 +206,7 @@ def one_raises():
 
 
 def resumed():
-    Trouble.action = None
+    TROUBLE.action = None
     return troubled(checkpoint=FOLDER / f"kept-{rank()}").fit(**TRAIN)
 
 
@@ -233,12 +236,12 @@ def own_group():
 
 
 def one_is_killed():
-    Trouble.action = die if rank() else None
+    TROUBLE.action = die if rank() else None
     return troubled().fit(**TRAIN)
 
 
 def killed_alone():
-    Trouble.action = die
+    TROUBLE.action = die
     troubled(checkpoint=FOLDER / "killed").fit(**TRAIN)
 
 

@@ -27,13 +27,13 @@ def auto(graph=GRAPH, **params):
 @pytest.fixture
 def fits(monkeypatch):
     """Record the nodes that each network is trained on."""
-    seen, train = [], GNNClassifier._train
+    seen, plan = [], GNNClassifier._plan
 
-    def record(self, training, validation):
-        seen.append(set(training.nodes.rows.tolist()))
-        return train(self, training, validation)
+    def record(self, training, *others):
+        seen.append(set(training.samples.rows.tolist()))
+        return plan(self, training, *others)
 
-    monkeypatch.setattr(GNNClassifier, "_train", record)
+    monkeypatch.setattr(GNNClassifier, "_plan", record)
     return seen
 
 
@@ -80,7 +80,9 @@ def test_the_result_is_a_mean_of_ordinary_estimators():
 def test_all_candidates_run_and_the_worse_ones_stop_early():
     model = auto(max_trials=20, max_epochs=20).fit(IDS[:30], Y[:30], **VALIDATION)
     board = model.leaderboard_
-    assert len(board) == len(portfolio(150, 30, 1e-3, False)) + 2
+    repeats = board.index.str.contains(", run ")
+    assert (~repeats).sum() == len(portfolio(150, 30, 1e-3, False))
+    assert repeats.sum() == (0 if board.index[0] == "SGC" else 2)  # SGC is convex
     assert board.log_loss.is_monotonic_increasing  # 50 labels are too few to count
     assert sorted(set(board.epochs))[:2] == [3, 8]
     assert board.weight.sum() == pytest.approx(1)
@@ -97,7 +99,7 @@ def test_a_budget_in_trials_repeats_whatever_the_clock_says(monkeypatch):
 @pytest.mark.parametrize("budget", [1, 300])
 def test_a_time_budget_is_kept_and_always_gives_a_model(budget, monkeypatch):
     ticks = itertools.count()  # each look at the clock takes a second
-    for module in "_auto", "_halving":
+    for module in "_auto.classifier", "_auto.halving":
         monkeypatch.setattr(f"skgraph.neural.{module}.monotonic", lambda: next(ticks))
     model = auto(time_budget=budget, max_trials=None, max_epochs=None).fit(IDS, Y)
     assert next(ticks) < budget + 70

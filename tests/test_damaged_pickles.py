@@ -15,7 +15,7 @@ from tests.test_malformed import COMPRESSED, GRAPH, VALUES, intact
 def test_malformed_matrices(name):
     COMPRESSED[name](matrix := intact("csr"))
     model = GraphFilter(graph=NeighborsGraph(3), samples="nodes").fit(VALUES)
-    model._training_rows = matrix
+    model._parser.training_rows = matrix
     for part in (
         tampered(GRAPH, adjacency=matrix),
         tampered(GRAPH, features=matrix),

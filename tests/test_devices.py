@@ -121,8 +121,11 @@ def meta(monkeypatch):
         return [1.0] * len(scalars)
 
     monkeypatch.setattr(_callbacks, "read_numbers", read_numbers)
-    for name in "_dropout", "_replay":  # the meta device has no generator
-        monkeypatch.setattr(f"skgraph.nn.{name}.draw_scales", lambda out, *_: out)
+    for name in (
+        "nn._ops.dropout",
+        "_training.cuda_graph",
+    ):  # the meta device has no generator
+        monkeypatch.setattr(f"skgraph.{name}.draw_scales", lambda out, *_: out)
     clear_cache()
     with OneDevice() as mode:
         mode.reads = 0
@@ -256,7 +259,9 @@ def test_divergence_is_an_error_however_late_it_is_read(torch_path):
 
 @pytest.mark.parametrize("params", VARIANTS + ON_THE_HOST, ids=named)
 def test_mixed_precision_is_close_and_leaves_float32(params, torch_path, monkeypatch):
-    monkeypatch.setattr("skgraph.neural._estimator.has_bfloat16", lambda device: True)
+    monkeypatch.setattr(
+        "skgraph.neural._nodes.network.has_bfloat16", lambda device: True
+    )
     full, mixed = (
         fit(**params, max_epochs=3, mixed_precision=flag) for flag in (False, True)
     )

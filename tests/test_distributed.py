@@ -163,11 +163,7 @@ def test_a_killed_process_ends_this_fit_and_the_next(exit_codes, folder):
 def test_a_fit_resumes_after_sigkill(exit_codes, folder, monkeypatch):
     assert exit_codes["alone"] == ["-9"]
     expected, epochs = ranks.uninterrupted(), set()
-
-    def note(self, net, **kwargs):
-        epochs.add(len(net.history))
-
-    monkeypatch.setattr(ranks.Trouble, "on_batch_end", note)
+    monkeypatch.setattr(ranks.TROUBLE, "epochs", epochs)
     assert_same_fit(ranks.troubled(checkpoint=folder / "killed").fit(**TRAIN), expected)
     assert epochs == {4, 5, 6}
 

@@ -102,6 +102,7 @@ def fit_on_a_sparse_graph(density=1.0, **params):
 
 def test_a_whole_training_run_equals_pygs():
     options = {"dropout": 0.0, "scale_features": False, "weight_decay": 0.01}
+    options["scale_weights"] = False
     model, found = fit_on_a_sparse_graph(**options)
     start = _network.Network(**model._architecture, seed=model._seed)
     layers = torch.nn.ModuleList(twin(layer.conv)[0] for layer in start.layers)

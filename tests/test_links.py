@@ -232,7 +232,9 @@ def test_weights_count_and_their_unit_does_not():
 def test_loops_have_no_part_in_the_mean_weight():
     looped = Graph(GRAPH.adjacency + 1000 * sparse.eye_array(150), features=PLACES)
     model = predictor(looped, max_epochs=1).fit(PAIRS[:100], Y[:100])
-    assert_array_equal(model._evidence.of(PAIRS), fitted()._evidence.of(PAIRS))
+    assert_array_equal(
+        model._inputs.evidence.of(PAIRS), fitted()._inputs.evidence.of(PAIRS)
+    )
 
 
 def test_swapped_columns_are_refused_where_they_would_reverse_the_pairs():

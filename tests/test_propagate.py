@@ -4,10 +4,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from skgraph._training.adam import Adam
 from torch.testing import assert_close
 
 from skgraph._compiled.threads import limit_threads, map_blocks
+from skgraph._training.optimizer import Adam
 from skgraph.nn import SparseMatrix, propagate
 from skgraph.nn._ops import device as _device
 from skgraph.nn._ops.csr import CompiledCSR, TorchCSR

@@ -16,9 +16,11 @@ from sklearn.preprocessing import StandardScaler, normalize
 from torch.testing import assert_close
 
 from skgraph import Graph, NeighborsGraph, SAGEClassifier, SAGEEmbedder, with_graph
+from skgraph._training.loaders.batcher import Batcher
 from skgraph._training.objectives import DecorrelationObjective, WalkObjective
 from skgraph.datasets import make_block_model
 from skgraph.graph._structure import structural_features
+from skgraph.neural._nodes.inference import Inference
 from skgraph.nn import SAGEConv, SparseMatrix
 from skgraph.nn._ops.device import own_threads
 from tests.graphs import AWKWARD, communities, dense, random_adjacency
@@ -142,8 +144,8 @@ def test_without_features_roles_carry_over_to_another_graph():
 def test_layers_that_take_no_sum_get_sampled_weights_as_they_are(aggregator):
     graph = Graph(random_adjacency(150, 0), features=GRAPH.features)
     model = SAGEClassifier(graph=graph, aggregator=aggregator, max_epochs=1).fit(IDS, Y)
-    batcher = model.net_.module_.batcher(
-        graph, "both", lambda rows: graph.features[rows]
+    batcher = Batcher.of(
+        model.net_.module_, graph, "both", lambda rows: graph.features[rows]
     )
     batch = batcher.sampled(np.arange(150), [3], seed=0, edge_dropout=0.2)
     drawn, weights = (
@@ -156,7 +158,7 @@ def test_layers_that_take_no_sum_get_sampled_weights_as_they_are(aggregator):
 def test_smoothing_averages_over_neighbours():
     raw = embedder(smoothing=0).fit(IDS)
     raw = raw.net_.module_.eval()(
-        raw._batcher(raw._held_nodes(), GRAPH.features).exact(IDS[:, 0])
+        Inference(raw).batcher(raw._parser.held(raw)).exact(IDS[:, 0])
     )
     step = GRAPH.adjacency.toarray() + np.eye(150)
     step /= step.sum(axis=1, keepdims=True)

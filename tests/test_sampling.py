@@ -166,7 +166,7 @@ def test_auto_samples_only_if_what_the_labels_hear_does_not_fit(monkeypatch):
 
 
 def test_automatic_epochs_count_steps(monkeypatch):
-    monkeypatch.setattr("skgraph.neural._nodes.network._SAMPLED_STEPS", 24)
+    monkeypatch.setattr("skgraph._training.loaders.nodes._SAMPLED_STEPS", 24)
     assert fit(max_epochs="auto", batch_size=10).n_iter_ == 4
 
 

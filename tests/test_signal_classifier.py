@@ -21,6 +21,7 @@ from skgraph import ChebNetSignalClassifier, Graph, NeighborsGraph, with_graph
 from skgraph.datasets import make_grid
 from skgraph.nn._ops.coarsening import Level, pyramid, with_spectrum
 from skgraph.nn.conv.signal import SignalConv
+from skgraph.nn.models.inputs import SignalBatch
 from tests.graphs import AWKWARD, random_adjacency
 
 GRID = make_grid(8, n_neighbors=8).graph
@@ -279,7 +280,7 @@ def test_a_scaler_that_puts_out_frames_keeps_columns_with_their_nodes():
 def test_a_chunk_allows_for_the_terms_of_many_channels():
     wide = model(graph=make_grid(33).graph, order=24, n_filters=1, max_epochs=1)
     wide.fit(np.random.default_rng(0).normal(size=(2, 33 * 33, 8)), [0, 1])
-    batch = wide._batch(np.zeros((100, 33 * 33, 8), np.float32))
+    batch = SignalBatch(np.zeros((100, 33 * 33, 8), np.float32), wide._on_device())
     assert next(wide.net_.module_.chunks(batch)).signals.size * 25 <= 2**22
 
 
@@ -318,7 +319,7 @@ def test_a_stored_model_needs_no_new_eigenvectors(monkeypatch):
         ({}, X.reshape(-1, 8, 8), Y, "reshape"),
         ({}, X.T, Y, "X.T"),
         ({}, X, Y[:64], "64 labels for 300 signals"),
-        ({}, X, [None, np.nan] * 150, "only gaps"),
+        ({}, X, [None, np.nan] * 150, "No row of y has a label"),
         ({}, X, Y * 0, "one class"),
         ({}, np.ma.masked_equal(X, 0), Y, "masked"),
         ({"scale_signals": False}, X * 1e100, Y, "too large"),

@@ -9,10 +9,10 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from skgraph.neural._estimator import NetworkEstimator
 from sklearn.preprocessing import FunctionTransformer
 
 from skgraph import GNNClassifier, Graph, NeighborsGraph, SAGEEmbedder
+from skgraph.neural._nodes.inference import Inference
 from skgraph.nn.conv.catalogue import CONVS
 
 N_NODES = 400
@@ -30,13 +30,13 @@ QUICK = {"max_epochs": 2, "hidden_units": 8, "random_state": 0}
 @pytest.fixture
 def sizes(monkeypatch):
     """Collect the number of nodes of each graph that a network is run on."""
-    seen, forward = [], NetworkEstimator._forward
+    seen, forward = [], Inference.forward
 
     def counted(self, nodes, *others):
         seen.append(nodes.graph.n_nodes)
         return forward(self, nodes, *others)
 
-    monkeypatch.setattr(NetworkEstimator, "_forward", counted)
+    monkeypatch.setattr(Inference, "forward", counted)
     return seen
 
 

@@ -12,6 +12,7 @@ from sklearn.base import clone
 
 import skgraph
 from skgraph._io import storage as _storage
+from skgraph._io.migrations.networks import FORMER_LAYER_MODULES
 from tests.stored.write import FOLDER, frame_of, path_graph, records, saved_graphs
 from tests.test_graph_file import assert_same_graph
 
@@ -21,9 +22,14 @@ FILES = sorted(FOLDER.glob("format-*/*.pkl"))
 class PublicNamesOnly(pickle.Unpickler):
     def find_class(self, module, name):
         if module.startswith("skgraph"):
-            assert module in ("skgraph", "skgraph.kernels")
+            assert module in (
+                "skgraph",
+                "skgraph.kernels",
+                "skgraph.nn",
+                *FORMER_LAYER_MODULES,
+            )
         else:
-            assert module.split(".")[0] == "numpy"
+            assert module.split(".")[0] in ("numpy", "functools")
         return super().find_class(module, name)
 
 

@@ -21,6 +21,7 @@ from skorch.callbacks import Callback, EpochScoring, LRScheduler
 from torch_geometric.data import Batch, Data, InMemoryDataset
 
 from skgraph import Graph, GraphClassifier, GraphFilter, GraphRegressor, with_graph
+from skgraph._validation.graphs import GraphParser
 from skgraph.nn import GCNConv
 from skgraph.nn.conv.catalogue import CONVS
 from tests.graphs import AWKWARD, random_adjacency
@@ -298,13 +299,22 @@ def test_pickles_warm_starts_and_follows_conventions(kind):
     checks.check_param_validation(kind.__name__, kind())
 
 
-class OnRows:
+class RowParser(GraphParser):
     """Makes each row of a table a graph, so that scikit-learn's checks can run."""
 
-    def _read_graphs(self, X, reset=False, name="X"):
-        rows = validate_data(self, X, reset=reset)
-        graphs = [EDGE._replace(features=np.stack([row, row])) for row in rows]
-        return super()._read_graphs(graphs, reset, name)
+    def fit(self, owner, X):
+        return super().fit(owner, self._graphs(validate_data(owner, X)))
+
+    def read(self, owner, X, name="X"):
+        return super().read(owner, self._graphs(validate_data(owner, X, reset=False)))
+
+    def _graphs(self, rows):
+        return [EDGE._replace(features=np.stack([row, row])) for row in rows]
+
+
+class OnRows:
+    def _sample_parser(self):
+        return RowParser(self.direction, keeps_edge_features=False)
 
     def __sklearn_tags__(self):
         tags = super().__sklearn_tags__()

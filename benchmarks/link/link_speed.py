@@ -38,15 +38,15 @@ def prepared(name):
         is_target = is_hidden[links.link_of_arc] & np.less(*links.arcs.T)
         targets = links.arcs[is_target].astype(np.int64)
         rest = links.without(is_hidden).adjacency.copy()
-        folds.append((rest, targets, model._evidence.of(targets)))
+        folds.append((rest, targets, model._inputs.evidence.of(targets)))
     pool = links.draw_absent(8 * len(links), rng)
     return SimpleNamespace(
         adjacency=graph.adjacency.copy(),
         raw_features=data.features,
-        features=sp.csr_array(model._inputs),
+        features=sp.csr_array(model._inputs.features),
         folds=folds,
-        pool=(pool, model._evidence.of(pool)),
-        test=(pairs, model._evidence.of(pairs)),
+        pool=(pool, model._inputs.evidence.of(pool)),
+        test=(pairs, model._inputs.evidence.of(pairs)),
         y=y,
     )
 

@@ -36,7 +36,7 @@ def with_penalty(loss: Tensor, groups: Groups) -> Tensor:
     return loss
 
 
-def parameters_of(optimizer: Any) -> list[Tensor]:
+def parameters_of(optimizer: Any) -> list[Any]:
     """Return all that an optimizer updates, in a fixed order."""
     return [p for group in optimizer.param_groups for p in group["params"]]
 

@@ -35,6 +35,8 @@ class ClassEncoder:
     unlabeled: Any = "auto"
     class_weight: Any = None
     takes_multilabel: bool = False
+    allows_fewer_classes: bool = False
+    """Whether a warm start may lack some of the fitted classes."""
     classes: Any = None
     marker: Any = None
     """The value that stands for no label, beside NaN and None."""
@@ -66,7 +68,7 @@ class ClassEncoder:
             self.names, self.classes = column_names(y), np.arange(np.shape(y)[1])
             targets = Targets.known(samples, self._indicators(samples, y, "y"), weights)
         else:
-            known = None if fitted is None or fitted.is_multilabel else fitted.classes
+            known = fitted.classes if fitted and self.allows_fewer_classes else None
             targets = Targets.known(samples, self.fit_codes(samples, y, known), weights)
             self.class_factors = self._factors(targets)
         if fitted and (fitted.task, fitted.output_names) != (

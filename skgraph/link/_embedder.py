@@ -158,7 +158,7 @@ class EdgeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphEstim
         return reason and reason.replace("preprocessor", "embedder", 1)
 
     def _move_to(self, graph: Graph) -> None:
-        vars(self)["graph"] = self.graph_ = graph
+        self.__dict__["graph"] = self.graph_ = graph
         self.embedder_ = with_graph(self.embedder_, graph)
         self.embedder = clone(self.embedder)  # only frozen steps stay fitted
         for step in graph_steps(self.embedder):  # so that a later fit finds one graph

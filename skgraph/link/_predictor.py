@@ -300,7 +300,7 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
     def _move_to(self, graph: Graph) -> None:
         super()._move_to(graph)
         self._new_links = self._new_links[:0]  # those were the old graph's
-        vars(self).pop("_inputs", None)
+        self.__dict__.pop("_inputs", None)
         self._finish()
 
     def __getstate__(self) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from skgraph._base.estimator import GraphEstimator, all_or_nothing
 from skgraph._gpu.devices import choose_device, device_or_cpu
 from skgraph._io.storage import restore, store
 from skgraph._training.run import Run, open_run
-from skgraph._training.tasks import NETS
+from skgraph._training.tasks import NETS, GraphNet
 from skgraph._training.trainer import Plan, Trainer, with_gradients
 from skgraph._typing import ArrayLike, MatrixLike, RandomStateLike
 from skgraph._validation.targets import Targets
@@ -86,7 +86,9 @@ class NeuralEstimator(GraphEstimator):
         data = self._arguments(X, y, sample_weight, X_val, y_val)
         with open_run(self, data, is_warm=fitted is not None) as run:
             self._seed = run.seed
-            self._features = fitted._features if fitted else self._feature_encoder(run)
+            self._features: Any = (
+                fitted._features if fitted else self._feature_encoder(run)
+            )
 
             # Parse the samples.
             self._parser = self._sample_parser()
@@ -109,7 +111,7 @@ class NeuralEstimator(GraphEstimator):
                 inputs = self._features.transform(training.samples)
             else:
                 inputs = self._features.fit(training, getattr(self, "graph_", None))
-            vars(self).update(self._targets.attributes | self._features.attributes)
+            self.__dict__.update(self._targets.attributes | self._features.attributes)
 
             trainer = self._trainer(run, has_validation=validation is not None)
             with with_gradients(trainer.device, self.n_jobs, self._memory_remedy):
@@ -118,7 +120,7 @@ class NeuralEstimator(GraphEstimator):
                 _check_same_shape(plan, fitted)
                 self._architecture = plan.architecture
                 task, net = self._targets.task, fitted and fitted.net_
-                self.net_ = trainer.build(self._module_class, task, plan, net)
+                self.net_: GraphNet = trainer.build(self._module_class, task, plan, net)
 
                 # Make the batches, and train.
                 loader = self._loader(training, inputs, run)

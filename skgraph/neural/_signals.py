@@ -165,7 +165,7 @@ class ChebNetSignalClassifier(Classifier, NeuralEstimator):
         return ChannelParser.of(self.graph)
 
     def _target_encoder(self) -> ClassEncoder:
-        return ClassEncoder(None, self.class_weight)
+        return ClassEncoder(None, self.class_weight, allows_fewer_classes=True)
 
     def _feature_encoder(self, run: Run) -> ChannelScaler:
         return ChannelScaler(self.scale_signals)

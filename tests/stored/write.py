@@ -7,6 +7,7 @@ releases must reproduce.
 import datetime as dt
 import pickle
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -104,6 +105,11 @@ def fitted_estimators():
             ids,
         ),
     }
+    layer = partial(skgraph.nn.GCNIIConv, theta=1.5)
+    networks["conv-partial"] = (
+        skgraph.GNNClassifier(graph=graph, conv=layer, **small),
+        ids,
+    )
     for conv in "appnp", "gcnii", "gin", "graphconv", "arma", "agnn", "linear":
         options = {"conv": conv, "correct_and_smooth": conv == "linear", **small}
         networks[conv] = skgraph.GNNClassifier(graph=graph, **options), ids

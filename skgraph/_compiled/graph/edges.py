@@ -69,10 +69,10 @@ def count_triangles(
         for second in ahead:
             marks[second] = 1
         for second in ahead:
-            n_found = np.int32(0)
+            n_found = 0
             for third in indices[indptr[second] : indptr[second + 1]]:
                 counts[third] += marks[third]  # a branch would be mispredicted
-                n_found += marks[third]
+                n_found += int(marks[third])
             counts[first] += n_found
             counts[second] += n_found
         for second in ahead:

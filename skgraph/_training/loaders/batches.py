@@ -44,7 +44,7 @@ class Batches(Dataset):
     n_steps: int = 1
     auto_epochs: int = 1
     """What ``max_epochs="auto"`` comes to."""
-    only_step: tuple[Batch, Tensor] | None = None
+    only_step: tuple[Batch, Any] | None = None
     """The input and the target of training, if they are the same in every epoch."""
     share: Callable[[Ranks], tuple[Share, Tensor]] | None = None
     """Returns the input and the target of a validation that processes share."""

@@ -238,7 +238,7 @@ class SAGEEmbedder(
 
     def _finish(self, given: Targets, plan: Plan, loader: EmbeddingLoader) -> None:
         self.batch_size_ = loader.sampling and loader.sampling.batch_size
-        vars(self).pop("_vectors", None)
+        self.__dict__.pop("_vectors", None)
         if self.form_ == "matrix":  # most_similar has no X to take them from
             self._parser.training_rows = given.samples.graph.features.copy()
         if self.objective == "decorrelation":

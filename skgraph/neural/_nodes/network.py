@@ -172,7 +172,7 @@ class NodeNetwork(
         n_hops, is_former = n_hops_of(layers), run.version == 1
         choices = None if is_former else Choices.of(training, inputs, n_hops)
         if not fitted:
-            self._trend = None
+            self._trend: Any = None
             if self.scale_features and not (is_classifier(self) or is_former):
                 self._trend = Trend.learn(training, inputs, uses_graph=n_hops > 0)
 
