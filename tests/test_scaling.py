@@ -28,9 +28,9 @@ from skgraph import (
 )
 from skgraph._linalg.chebyshev import ChebyshevFilters
 from skgraph._linalg.layout import by_rings
-from skgraph._linalg.nearby import nearby
 from skgraph.datasets import make_block_model, make_sensor_network
 from skgraph.graph._cache import kept_for
+from skgraph.graph._k_hop import k_hop
 from skgraph.graph._laplacians import LAPLACIANS
 
 SENSORS = make_sensor_network(600, random_state=0).graph
@@ -56,7 +56,7 @@ def spy(monkeypatch, owner, name):
 def test_a_neighbourhood_holds_the_nodes_within_its_hops(n_hops):
     arcs = sparse.csr_array(sparse.triu(WEIGHTS))
     hops = sparse.csgraph.shortest_path(arcs, unweighted=True, indices=[5, 600])
-    near = nearby(arcs, [5, 600, 5], n_hops)
+    near = k_hop(arcs, [5, 600, 5], n_hops)
     assert_array_equal(np.sort(near.nodes), np.flatnonzero(hops.min(0) <= n_hops))
     assert_array_equal(near.places([600, 5]), [1, 0])
 

@@ -161,8 +161,25 @@ def test_it_is_no_worse_than_a_vote_of_the_neighbours(name, is_one_class, data_d
         assert measure(y[test], found) >= measure(y[test], voted) - slack
 
 
+@pytest.mark.parametrize("is_inductive", [False, True])
+def test_on_random_edges_it_falls_back_on_the_most_frequent_class(is_inductive):
+    rng = np.random.default_rng(1)
+    y = rng.choice(4, 3000, p=[0.4, 0.2, 0.2, 0.2])
+    features = pd.DataFrame({"x": rng.random(3000)}, [f"n{i}" for i in range(3000)])
+    edges = features.index.to_numpy()[rng.integers(3000, size=(6000, 2))]
+    graph = Graph.from_edges(edges, features=features)
+    X = features if is_inductive else features.index
+    model = LabelSpreading(graph=graph).fit(X[:1500], y[:1500])
+    assert model.score(X[1500:], y[1500:]) > np.mean(y[1500:] == 0) - 0.005
+    assert model.score(X[:1500], y[:1500]) > 0.95
+    assert_allclose(model.predict_proba(X).sum(axis=1), 1)
+    assert model.set_params(alpha=0.5).fit(X[:1500], y[:1500]).shrinkage_ == 0
+
+
 def test_the_vote_gives_the_shares_among_the_labelled_neighbours(monkeypatch):
-    monkeypatch.setattr("skgraph.spectral._spreading.choose_alpha", lambda *_: 0.0)
+    monkeypatch.setattr(
+        "skgraph.spectral._spreading.choose_alpha", lambda *_: (0.0, 0.0)
+    )
     graph = Graph.from_edges([(0, 3), (1, 3), (2, 3), (0, 4), (1, 4), (0, 5), (5, 6)])
     model = LabelSpreading(graph=graph).fit([0, 1, 2], ["a", "b", "b"])
     expected = [1, 0, 0, 1 / 3, 1 / 2, 1, 1 / 3]

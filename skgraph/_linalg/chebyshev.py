@@ -17,8 +17,8 @@ from skgraph._compiled.linalg import chebyshev
 from skgraph._compiled.linalg.product import COST
 from skgraph._compiled.threads import map_blocks
 from skgraph._linalg.layout import by_rings, inverted, pattern, reordered
-from skgraph._linalg.nearby import nearby
 from skgraph._linalg.series import reciprocal_power
+from skgraph.graph._k_hop import k_hop
 
 _RING = 8  # terms that are kept before the bands take them in
 _ROW_BYTES = 128
@@ -88,7 +88,8 @@ class ChebyshevFilters:
         With them come the filters on those nodes alone, and the places of the rows.
         """
         order = self.coefficients.shape[1] - 1
-        near = nearby(self.matrix, rows, order, order / (order + _CUTTING_STEPS))
+        limit = self.matrix.nnz * order / (order + _CUTTING_STEPS)
+        near = k_hop(self.matrix, rows, order, limit)
         if not len(near.nodes):
             return None
         filters = replace(self, matrix=near.cut(self.matrix))

@@ -31,7 +31,10 @@ class DeviceFilters(ChebyshevFilters):
                 older, term = None, upload(x[:, at], self.device)
                 bands = gains[0] * term
                 for gain in gains[1:]:
-                    older, term = term, self._next(values, term, older)
+                    older, term = (
+                        term,
+                        self._step(values, term, older, 1 if older is None else 2),
+                    )
                     bands.addcmul_(gain, term)
                 if rows is not None:
                     bands = bands.index_select(1, upload(rows, self.device))
@@ -45,10 +48,9 @@ class DeviceFilters(ChebyshevFilters):
             for at in self._blocks(out):
                 # Clenshaw's recurrence, from the highest degree down.
                 bands = upload(given[..., at], self.device)
-                total = (gains[-1] * bands).sum(dim=0)
-                older = torch.zeros_like(total)
+                older, total = None, (gains[-1] * bands).sum(dim=0)
                 for k in reversed(range(len(gains) - 1)):
-                    step = self._shifted(values, total).mul_(2 if k else 1).sub_(older)
+                    step = self._step(values, total, older, 2 if k else 1)
                     older, total = total, step.add_((gains[k] * bands).sum(dim=0))
                 out[:, at] = total.numpy(force=True)
         return out
@@ -69,14 +71,13 @@ class DeviceFilters(ChebyshevFilters):
         gains = self.coefficients.T[:, :, None, None]
         return upload(gains, self.device, dtype), upload(values, self.device, dtype)
 
-    def _shifted(self, values: Tensor, x: Tensor) -> Tensor:
-        """Apply the Laplacian whose spectrum is moved to [-1, 1]."""
+    def _step(
+        self, values: Tensor, x: Tensor, older: Tensor | None, factor: int
+    ) -> Tensor:
+        """Return ``factor * S x - older``, for the Laplacian S rescaled to [-1, 1]."""
         shift = 2 / self.max_eigenvalue - 1 if self.is_adjacency else -1
-        return self._bags.multiply(values, x).add_(x, alpha=shift)
-
-    def _next(self, values: Tensor, term: Tensor, older: Tensor | None) -> Tensor:
-        product = self._shifted(values, term)
-        return product if older is None else product.mul_(2).sub_(older)
+        term = self._bags.multiply(values, x).add_(x, alpha=shift).mul_(factor)
+        return term if older is None else term.sub_(older)
 
     def _blocks(self, x: np.ndarray) -> Iterator[slice]:
         per_signal = len(x) * x.itemsize * (2 * len(self.coefficients) + 4)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from skgraph._compiled.jit import empty, frozen
-from skgraph._compiled.linalg.product import COST, sparse_product
+from skgraph._compiled.linalg.product import COST
 from skgraph._compiled.linalg.relaxation import WIDTH, relax
 from skgraph._compiled.threads import map_blocks
 from skgraph._linalg.layout import by_row_length, inverted, pattern, reordered
@@ -40,7 +40,7 @@ def diffuse(
 
     def advance(x: np.ndarray, weight: float, out: np.ndarray) -> None:
         for panel in zip(given, x, out, strict=True):
-            loop = partial(relax, *matrix, panel[0], panel[1], weight, panel[2])
+            loop = partial(relax, matrix, weight, *panel)
             map_blocks(loop, n_nodes, work)
 
     weight = 2 / (1 + (1 - alpha**2) ** 0.5) if is_symmetric else 1.0
@@ -61,18 +61,8 @@ def diffuse(
         is_done = n_steps == max_steps or (residuals <= tol * totals).all()
         n_more = 0 if is_done else max(_STEPS_BETWEEN_CHECKS, n_steps // 8)
     places = inverted(order)
-    misfits = np.minimum(residuals, totals) / totals
-    return np.hstack(list(scores))[places, :n_classes], misfits[places], n_steps
-
-
-def multiply(matrix: sparse.csr_array, values: np.ndarray) -> np.ndarray:
-    """Return ``matrix @ values`` in float64, on all threads."""
-    x = frozen(np.ascontiguousarray(values, np.float64))
-    out = empty(x.shape, np.float64)
-    terms = *pattern(matrix), frozen(matrix.data), x, 1.0, x[:0], out
-    work = COST * (matrix.nnz + len(x)) * x.shape[1]
-    map_blocks(partial(sparse_product, *terms), len(x), work)
-    return out
+    residuals = np.minimum(residuals, totals) / totals
+    return np.hstack(list(scores))[places, :n_classes], residuals[places], n_steps
 
 
 def _panels(table: np.ndarray, n_copies: int) -> np.ndarray:

@@ -11,14 +11,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from skgraph._compat.sklearn import Interval, StrOptions
-from skgraph._compiled.graph.rings import breadth_first
 from skgraph._compiled.linalg.panels import PANEL
 from skgraph._compiled.threads import limit_blas
-from skgraph._linalg.layout import inverted, pattern, reordered
+from skgraph._linalg.layout import inverted, reordered
 from skgraph._linalg.polynomial_filters import Inverse, Polynomial, diagonal_bound
 from skgraph._linalg.subspace import Estimate, block_width, iterate
 from skgraph._memory import fits_in_memory, require_memory
 from skgraph._validation.constraints import COUNT
+from skgraph.graph._k_hop import k_hop
 
 SOLVER_CONSTRAINTS = {
     "solver": [StrOptions({"auto", "dense", "chebyshev", "shift_invert"})],
@@ -124,10 +124,8 @@ def _rings(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
 
     In that order neighbours lie close in memory, which speeds up all that follows.
     """
-    order = np.zeros(1, np.intp)
-    for _ in range(2):
-        order, hops = breadth_first(*pattern(matrix), order[-1:])
-    return order, np.bincount(hops)
+    near = k_hop(matrix, k_hop(matrix, [0]).nodes[-1:])
+    return near.nodes, np.diff(near.bounds[:-1])
 
 
 def _factorisation_cost(

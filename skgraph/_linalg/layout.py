@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from skgraph._compiled.graph.rings import breadth_first
 from skgraph._compiled.jit import frozen
+from skgraph.graph._k_hop import k_hop
 
 # The rows of a block of signals for this many nodes stay in the cache.
 _CACHED_NODES = 2**13
@@ -30,10 +30,10 @@ def by_rings(matrix: sparse.csr_array) -> np.ndarray | None:
     rows = matrix.indptr.searchsorted(entries, "right") - 1
     if np.mean(np.abs(matrix.indices[entries] - rows) > _CACHED_NODES) < 1 / 4:
         return None
-    order, hops = breadth_first(*pattern(matrix), rows[[_N_SAMPLES // 2]])
-    if 2 * len(order) < n_nodes or 8 * np.bincount(hops + 1)[1:].max() > n_nodes:
+    near = k_hop(matrix, rows[[_N_SAMPLES // 2]])
+    if 2 * len(near.nodes) < n_nodes or 8 * np.diff(near.bounds).max() > n_nodes:
         return None
-    return np.r_[order, np.flatnonzero(hops < 0)]
+    return np.r_[near.nodes, np.flatnonzero(near.numbers == 0)]
 
 
 def inverted(order: np.ndarray, dtype: DTypeLike = np.intp) -> np.ndarray:

@@ -4,7 +4,6 @@ A block of vectors is amplified and orthogonalised in turns. Unlike Lanczos from
 vector, this finds every copy of a repeated eigenvalue, of which grids have many.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 
@@ -15,11 +14,11 @@ from skgraph._compiled.jit import empty, frozen
 from skgraph._compiled.linalg.panels import PANEL
 from skgraph._compiled.linalg.product import COST, sparse_product
 from skgraph._compiled.threads import map_blocks
+from skgraph._linalg.blocks import rotate, sum_over_rows
 from skgraph._linalg.polynomial_filters import ROUND_OFF, Amplifier, diagonal_bound
 
 # How far one vector may outgrow another between two orthogonalisations.
 _LOG_RANGE = np.log(1e6)
-_CHUNK_ROWS = 1024
 
 
 @dataclass(frozen=True)
@@ -114,50 +113,29 @@ def _rayleigh_ritz(
     Return their eigenvalues and the norms of their residuals.
     """
 
-    def grams(start: int, stop: int) -> np.ndarray:
-        total = np.zeros((2, block.shape[1], block.shape[1]))
-        for x, product in _with_products(matrix, block, start, stop):
-            total += x.T @ x, x.T @ product
-        return total
+    entries, x = (frozen(matrix.indices), frozen(matrix.data)), frozen(block)
 
-    def rotate(start: int, stop: int) -> None:
-        for rows in _chunks(start, stop):
-            block[rows] = block[rows] @ rotation
+    def product(rows: slice) -> np.ndarray:
+        out, indptr = empty(x[rows].shape, x.dtype), frozen(matrix.indptr[rows.start :])
+        sparse_product(indptr, *entries, x, 1.0, x[:0], out, 0, len(out))
+        return out
 
-    def squared_residuals(start: int, stop: int) -> np.ndarray:
-        total = np.zeros(len(values))
-        for x, product in _with_products(matrix, block, start, stop):
-            product -= x * values
-            total += np.einsum("ij,ij->j", product, product)
-        return total
+    def grams(rows: slice) -> np.ndarray:
+        return np.array([x[rows].T @ x[rows], x[rows].T @ product(rows)])
+
+    def squared_residuals(rows: slice) -> np.ndarray:
+        residuals = product(rows)
+        residuals -= x[rows] * values
+        return np.einsum("ij,ij->j", residuals, residuals)
 
     n_rows, work = len(block), block.size * block.shape[1]
-    gram, energy = np.sum(map_blocks(grams, n_rows, 4 * work), axis=0)
+    gram, energy = sum_over_rows(grams, n_rows, 4 * work)
     scale = np.outer(*[gram.diagonal() ** -0.5] * 2)
     if np.linalg.eigvalsh(gram * scale)[0] < 1e-13:
         block[:] = linalg.qr(block, mode="economic")[0]
         return _rayleigh_ritz(matrix, block)
     values, rotation = linalg.eigh(energy * scale, gram * scale)
     rotation *= np.sqrt(scale.diagonal())[:, None]
-    map_blocks(rotate, n_rows, 2 * work)
-    residuals = np.sqrt(sum(map_blocks(squared_residuals, n_rows, 2 * work)))
+    rotate(block, rotation, block)
+    residuals = np.sqrt(sum_over_rows(squared_residuals, n_rows, 2 * work))
     return np.maximum(values, 0), residuals
-
-
-def _with_products(
-    matrix: sparse.csr_array, block: np.ndarray, start: int, stop: int
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield rows of ``block`` and of ``matrix @ block``, few enough to stay cached."""
-    entries, x = (frozen(matrix.indices), frozen(matrix.data)), frozen(block)
-    buffer = empty((_CHUNK_ROWS, block.shape[1]), block.dtype)
-    for rows in _chunks(start, stop):
-        product, indptr = buffer[: rows.stop - rows.start], matrix.indptr[rows.start :]
-        sparse_product(
-            frozen(indptr), *entries, x, 1.0, x[:0], product, 0, len(product)
-        )
-        yield block[rows], product
-
-
-def _chunks(start: int, stop: int) -> Iterator[slice]:
-    for first in range(start, stop, _CHUNK_ROWS):
-        yield slice(first, min(first + _CHUNK_ROWS, stop))

@@ -6,23 +6,22 @@ nothing: any mix of those vectors rebuilds the matrix about as well.
 """
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import gen_batches
 
-from skgraph._compiled.jit import empty, frozen
-from skgraph._compiled.linalg.product import COST, sparse_product
+from skgraph._compiled.jit import empty
+from skgraph._compiled.linalg.product import COST
 from skgraph._compiled.threads import limit_blas, map_blocks
-from skgraph._linalg.layout import pattern
+from skgraph._linalg.blocks import rotate, sum_over_rows
+from skgraph._linalg.product import multiply
 from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar
 
 _PANEL = 32
 # Up to this work per product each thread has its own panel. Beyond, they share rows.
 _PRIVATE_PANEL_WORK = 100_000_000
-_CHUNK_ROWS = 2048
 # Singular values under this share of the largest are round-off in single precision.
 _NEGLIGIBLE = 1e-6
 
@@ -43,7 +42,7 @@ class PowerSeries:
 
     def apply(self, block: np.ndarray) -> None:
         """Multiply a float32 block in place, a few columns at a time."""
-        matrix = *pattern(self.matrix), frozen(self.matrix.data, np.float32)
+        matrix = self.matrix.astype(np.float32, copy=False)
         n_rows, work = len(block), COST * _PANEL * (self.matrix.nnz + len(block))
         # Horner's rule, with each coefficient as a multiple of the one before.
         factors = self.coefficients / np.r_[1, self.coefficients[:-1]]
@@ -56,11 +55,8 @@ class PowerSeries:
                 count, total = columns.stop - columns.start, given
                 given[:, :count], given[:, count:] = block[:, columns], 0
                 for k in reversed(range(len(factors))):
-                    plus, out = frozen(given if k else given[:0]), sums[k % 2]
-                    terms = *matrix, frozen(total), factors[k], plus, out
-                    step = partial(sparse_product, *terms)
-                    map_blocks(step, n_rows, work if shares_rows else 0)
-                    total = out
+                    terms = total, factors[k], given if k else None, sums[k % 2]
+                    total = multiply(matrix, *terms, parallel=shares_rows)
                 block[:, columns] = total[:, :count]
 
         all_work = work * len(factors) * len(panels)
@@ -102,39 +98,26 @@ def truncated_svd(
             side.apply(block)
             values, axes = _principal_axes(block)
             if i < len(sides):
-                _rotate(block, axes / np.where(values, values, 1), block)
+                rotate(block, axes / np.where(values, values, 1), block)
         n_missing = max(n_wanted - width, 0)
         values = np.pad(values[:n_wanted], (0, n_missing))
         axes = np.pad(axes[:, :n_wanted], ((0, 0), (0, n_missing)))
         vectors = np.empty((n_rows, n_wanted), np.float32)
-        _rotate(block, axes / np.sqrt(np.where(values, values, 1)), vectors)
+        rotate(block, axes / np.sqrt(np.where(values, values, 1)), vectors)
     return values, vectors
 
 
 def _principal_axes(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the singular values, falling, and the right vectors; or zeros for both."""
 
-    def gram(start: int, stop: int) -> np.ndarray:
-        total = np.zeros((block.shape[1],) * 2)
-        for rows in gen_batches(stop - start, _CHUNK_ROWS):
-            chunk = block[start:stop][rows].astype(np.float64)
-            total += chunk.T @ chunk
-        return total
+    def gram(rows: slice) -> np.ndarray:
+        chunk = block[rows].astype(np.float64)
+        return chunk.T @ chunk
 
-    work = block.size * block.shape[1]
+    n_rows, width = block.shape
     squares, axes = np.linalg.eigh(
-        sum(map_blocks(gram, len(block), work, 8 * block.shape[1]))
+        sum_over_rows(gram, n_rows, n_rows * width**2, 8 * width)
     )
     values, axes = np.sqrt(squares[::-1].clip(0)), axes[:, ::-1]
     is_real = values > _NEGLIGIBLE * values[0]
     return values * is_real, axes * is_real
-
-
-def _rotate(block: np.ndarray, rotation: np.ndarray, out: np.ndarray) -> None:
-    rotation = rotation.astype(np.float32)
-
-    def rotate(start: int, stop: int) -> None:
-        for rows in gen_batches(stop - start, _CHUNK_ROWS):
-            out[start:stop][rows] = block[start:stop][rows] @ rotation
-
-    map_blocks(rotate, len(block), len(block) * rotation.size)

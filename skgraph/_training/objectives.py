@@ -16,6 +16,7 @@ from skgraph._gpu.transfer import upload
 from skgraph._training.distributed import ALONE, Ranks
 from skgraph._training.loaders.batcher import Batch, Batcher
 from skgraph._training.loaders.batches import Batches, Sampling, Step
+from skgraph.graph._negative_sampling import noise_distribution
 from skgraph.graph._sampling import ALL
 from skgraph.graph._walks import Walker
 
@@ -33,7 +34,7 @@ class WalkObjective:
 
     def __post_init__(self) -> None:
         self._walker = Walker(self.weights)
-        self._chances = np.cumsum(self.weights.sum(axis=1) ** 0.75 + 1e-300)
+        self._chances = np.cumsum(noise_distribution(self.weights.sum(axis=1)) + 1e-300)
 
     def rows(self, anchors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Return the anchors, a partner for each, and negatives that all share."""

@@ -5,6 +5,7 @@ from scipy import sparse
 
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
+from skgraph.graph._k_hop import k_hop
 from skgraph.graph._operators import heard_weights
 
 # Past this share of the nodes, cutting them out costs more than it saves.
@@ -24,10 +25,8 @@ def surroundings(
 ) -> np.ndarray | None:
     """Return the sorted nodes within some hops of ``rows``, or None if many."""
     limit, nodes = _MAX_SHARE * graph.n_nodes, np.unique(rows)
-    ring = nodes
-    for _ in range(n_hops):
-        if len(nodes) > limit or not len(ring):
-            break
-        ring = np.setdiff1d(kept_weights(graph, direction)[ring].indices, nodes)
-        nodes = np.union1d(nodes, ring)
+    if n_hops and 0 < len(nodes) <= limit:
+        weights = kept_weights(graph, direction)
+        nodes = k_hop(weights, nodes, n_hops, weights.nnz / 2).nodes
+        return np.sort(nodes) if 0 < len(nodes) <= limit else None
     return nodes if len(nodes) <= limit else None

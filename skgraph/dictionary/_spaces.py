@@ -19,8 +19,8 @@ from skgraph._compiled.threads import map_blocks
 from skgraph._linalg import series as _series
 from skgraph._linalg.chebyshev import ChebyshevFilters
 from skgraph._linalg.layout import by_rings, pattern
-from skgraph._linalg.nearby import nearby
 from skgraph.graph import Graph
+from skgraph.graph._k_hop import k_hop
 from skgraph.graph._laplacians import laplacian
 from skgraph.spectral._estimates import random_signs, top_of_spectrum
 from skgraph.spectral._exact import ExactFilters, diagonalize, require_room
@@ -134,7 +134,7 @@ class Series:
     def around(self, centres: np.ndarray, order: int) -> Patch:
         if not 0 < len(centres) * self.reach(order) < 1:
             return slice(None), self, centres
-        near = nearby(self.matrix, centres, order)
+        near = k_hop(self.matrix, centres, order)
         space = Series(self.matrix[near.nodes][:, near.nodes], self.top)
         return near.nodes, space, near.places(centres)
 
@@ -142,7 +142,7 @@ class Series:
         """Return the share of the nodes within some hops of a typical one."""
         if n_hops not in self._reaches:
             probes = np.linspace(0, self.n_nodes - 1, _N_PROBES).astype(int)
-            sizes = [len(nearby(self.matrix, [i], n_hops).nodes) for i in probes]
+            sizes = [len(k_hop(self.matrix, [i], n_hops).nodes) for i in probes]
             self._reaches[n_hops] = float(np.mean(sizes)) / self.n_nodes
         return self._reaches[n_hops]
 

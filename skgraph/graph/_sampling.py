@@ -10,6 +10,7 @@ from scipy import sparse
 
 from skgraph._compiled.graph.sampling import mark_new, renumber, sample_rows, thin_rows
 from skgraph._compiled.jit import frozen
+from skgraph.graph._k_hop import k_hop
 
 ALL = -1
 """The fan-out that takes every neighbour."""
@@ -98,25 +99,18 @@ class NeighborSampler:
 def within_reach(
     operator: sparse.csr_array, targets: np.ndarray, n_hops: int
 ) -> np.ndarray:
-    """Mark the nodes of the whole field of ``targets``, without building it."""
-    is_reached = np.zeros(operator.shape[0], dtype=bool)
-    is_reached[targets] = True
-    for _ in range(n_hops):
-        is_reached |= operator.T @ is_reached.astype(np.float32) != 0
-    return is_reached
+    """Mark the nodes of the whole receptive field of ``targets``."""
+    return k_hop(operator, targets, n_hops).numbers > 0
 
 
 def hears_more_than(
     operator: sparse.csr_array, targets: np.ndarray, n_hops: int, limit: float
 ) -> bool:
-    """Tell whether the field of ``targets`` may have over ``limit`` nodes and arcs."""
-    nodes, indptr = targets, operator.indptr
-    for hop in range(max(n_hops, 1)):
-        if hop:
-            nodes = np.union1d(nodes, operator[nodes].indices)
-        if len(nodes) + (indptr[nodes + 1] - indptr[nodes]).sum() > limit:
-            return True
-    return False
+    """Tell whether the receptive field may have over ``limit`` nodes and edges."""
+    nodes, indptr = k_hop(operator, targets, n_hops - 1, limit).nodes, operator.indptr
+    if not len(nodes):
+        return len(targets) > 0  # the search gave up
+    return len(nodes) + (indptr[nodes + 1] - indptr[nodes]).sum() > limit
 
 
 def first_rows(matrix: sparse.csr_array, shape: tuple[int, int]) -> sparse.csr_array:

@@ -9,23 +9,13 @@ from scipy import sparse
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.nn.pairs import entries
 from skgraph.graph import Graph
-
-
-def pair_keys(pairs: np.ndarray) -> np.ndarray:
-    """Number the unordered pairs 0, 1, 2, ...: {0, 1}, {0, 2}, {1, 2}, {0, 3}, ..."""
-    low, high = np.minimum(*pairs.T), np.maximum(*pairs.T).astype(np.int64)
-    return high * (high - 1) // 2 + low
+from skgraph.graph._negative_sampling import pair_keys, sample_non_edges
 
 
 def weights_at(matrix: sparse.csr_array, rows: Any, columns: Any) -> np.ndarray:
     """Return ``matrix[rows, columns]``. SciPy would read a hub's row for each."""
     arrays = map(frozen, (matrix.indptr, matrix.indices, matrix.data))
     return entries(*arrays, frozen(rows, np.int64), frozen(columns, np.int64))
-
-
-def flipped_at_random(pairs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Swap the ends of half of the pairs, so that their order tells nothing."""
-    return np.where(rng.random((len(pairs), 1)) < 0.5, pairs, pairs[:, ::-1])
 
 
 class Links:
@@ -63,14 +53,7 @@ class Links:
 
     def draw_absent(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Draw distinct pairs that are no link, uniformly and in random order."""
-        # Drawing ranks among the absent pairs needs no rejection, however few they are.
-        ranks = np.sort(rng.choice(self.n_absent, count, replace=False, shuffle=False))
-        absent_before = self.keys - np.arange(len(self))
-        keys = ranks + absent_before.searchsorted(ranks, side="right")
-        starts = np.arange(self.graph.n_nodes, dtype=np.int64).cumsum()
-        rows = starts.searchsorted(keys, side="right")
-        pairs = np.column_stack([keys - starts[rows - 1], rows])
-        return flipped_at_random(pairs[rng.permutation(count)], rng)
+        return sample_non_edges(self.graph.n_nodes, self.keys, count, rng)
 
 
 def mean_weight(graph: Graph) -> float:

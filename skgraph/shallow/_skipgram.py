@@ -19,6 +19,7 @@ from skgraph._compiled.jit import empty, frozen
 from skgraph._compiled.threads import map_blocks, n_threads
 from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar
+from skgraph.graph._negative_sampling import noise_distribution
 from skgraph.graph._walks import Walker
 
 _BATCH_STEPS = 2**19
@@ -27,7 +28,6 @@ _MIN_ROUNDS = 256
 _N_SHARES = 128
 # The kernel is compiled for these two numbers of columns at a time.
 _NARROW, _WIDE = 32, 128
-_NOISE_EXPONENT = 0.75
 
 
 @dataclass
@@ -129,7 +129,7 @@ def _halves(
     """Yield the moving table, the fixed one, the negatives' law and the strengths."""
     own, context = tables
     visits = counts / counts[counts > 0].mean()
-    noise = visits**_NOISE_EXPONENT
+    noise = noise_distribution(visits)
     noise *= visits.sum() / noise.sum()
     divisor = np.where(counts > 0, visits, 1)
     # Rare nodes take longer steps and hubs shorter ones, as they would under AdaGrad.

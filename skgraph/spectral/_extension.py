@@ -10,11 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.nodes import NodeEstimator, Nodes
 from skgraph._base.similar import MostSimilarMixin
-from skgraph._compiled.graph.rings import average_inner_ring, breadth_first
+from skgraph._compiled.graph.rings import average_inner_ring
 from skgraph._compiled.jit import frozen
 from skgraph._linalg.layout import pattern
-from skgraph._linalg.nearby import nearby
 from skgraph.graph._convert.ids import names_nodes
+from skgraph.graph._k_hop import k_hop
 from skgraph.graph._operators import heard_weights
 from skgraph.graph._weighting import reweighted
 
@@ -31,8 +31,13 @@ class NodeLookup(NodeEstimator):
         self._weighting: dict[str, float] | None = None
         return nodes
 
-    def _look_up(self, X: Any, fitted: np.ndarray, default: Any) -> np.ndarray:
-        """Return a row for each row of ``X``; ``default`` if it hears no known node."""
+    def _look_up(
+        self, X: Any, fitted: np.ndarray, default: Any, shrinkage: float = 0.0
+    ) -> np.ndarray:
+        """Return a row for each row of ``X``; ``default`` if it reaches no known node.
+
+        The rows of new nodes move towards ``default`` by the share ``shrinkage``.
+        """
         if self._is_like_training_frame(X):
             # Known nodes need no subgraph, which would cost as much as the graph.
             places = self.nodes_.get_indexer(self._scored_nodes(X, len(X)).ids)
@@ -48,11 +53,11 @@ class NodeLookup(NodeEstimator):
         # The other known nodes have no bearing on the new ones.
         graph = reweighted(nodes.graph, self._weighting)
         weights, new = heard_weights(graph, nodes.direction), nodes.rows[is_new]
-        near = nearby(weights, new, 1)
+        near = k_hop(weights, new, 1)
         places = places[near.nodes]
         values = np.where(places[:, None] >= 0, fitted[places], default)
         extend(near.cut(weights), values, np.flatnonzero(places >= 0))
-        found[is_new] = values[near.places(new)]
+        found[is_new] = (1 - shrinkage) * values[near.places(new)] + shrinkage * default
         return found
 
     def _is_like_training_frame(self, X: Any) -> bool:
@@ -90,7 +95,6 @@ def extend(weights: sparse.csr_array, values: np.ndarray, known: np.ndarray) -> 
     A node takes the weighted mean of the nodes it hears that are one hop closer to a
     known one. A node that hears none, however indirectly, stays as it is.
     """
-    told = weights.T.tocsr()
-    order, hops = breadth_first(*pattern(told), known)
-    arcs = *pattern(weights), frozen(weights.data)
-    average_inner_ring(*arcs, order[len(known) :], hops, values)
+    near = k_hop(weights.T.tocsr(), known)
+    edges = *pattern(weights), frozen(weights.data)
+    average_inner_ring(*edges, near.nodes[len(known) :], near.hops(), values)

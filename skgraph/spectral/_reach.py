@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from skgraph._linalg.diffusion import multiply
+from skgraph._linalg.product import multiply
 
 # 0 stands for a vote of the labelled neighbours.
 ALPHAS = np.array([0.9, 0.7, 0.4, 0.1, 0.0])
@@ -13,28 +13,33 @@ _N_FOLDS = 5
 _N_HOPS = 12
 _ENOUGH_PER_CLASS = 2000
 _PENALTY = 5  # for falling short of the vote by any one measure
+_CLEAR = 3  # standard errors
+_MAX_SHRINKAGE = 0.99  # which keeps the ranking of the nodes
 
 
 def choose_alpha(
     weights: sparse.csr_array, step: sparse.csr_array, seeds: np.ndarray
-) -> float:
+) -> tuple[float, float]:
     """Return the best of the `ALPHAS`, for frequent and rare classes alike.
 
-    The first stays unless another is clearly better.
+    The first stays unless another is clearly better. With it comes its `_shrinkage`.
     """
     labelled = np.flatnonzero(seeds.any(axis=1))
     if len(labelled) < _FEWEST_LABELS:
-        return float(ALPHAS[0])
+        return float(ALPHAS[0]), 0.0
     labelled = np.random.default_rng(0).permutation(labelled)
     codes = seeds[labelled].argmax(axis=1)
     labelled = labelled[codes.argsort(kind="stable")]  # which stratifies the folds
     # By candidate and class: the weight that is predicted, and rightly so.
     predicted, right = np.zeros((2, len(ALPHAS), seeds.shape[1]))
     true, rarest = np.zeros(seeds.shape[1]), np.bincount(codes)[codes].min()
+    held_out, probabilities = [], []
     for fold in range(min(_N_FOLDS, -(-_N_FOLDS * _ENOUGH_PER_CLASS // rarest))):
         rows = labelled[fold::_N_FOLDS]
         true += seeds[rows].sum(axis=0)
-        for i, found in enumerate(_held_out_classes(weights, step, seeds, rows)):
+        held_out.append(seeds[rows])
+        probabilities.append(_held_out_probabilities(weights, step, seeds, rows))
+        for i, found in enumerate(probabilities[-1].argmax(axis=2)):
             np.add.at(predicted[i], found, seeds[rows].sum(axis=1))
             np.add.at(right[i], found, seeds[rows, found])
 
@@ -48,7 +53,9 @@ def choose_alpha(
     shortfalls = (measures[:, -1:] - measures).max(axis=0).clip(0)
     merits = measures.mean(axis=0) - _PENALTY * shortfalls
     merits[0] += 0.5 / np.sqrt(len(labelled))  # the largest standard error of a share
-    return float(ALPHAS[merits.argmax()])
+    best = merits.argmax()
+    chosen = np.vstack([candidates[best] for candidates in probabilities])
+    return float(ALPHAS[best]), _shrinkage(chosen, np.vstack(held_out))
 
 
 def vote(votes: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -58,7 +65,27 @@ def vote(votes: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return scores / scores.sum(axis=1, keepdims=True)
 
 
-def _held_out_classes(
+def _shrinkage(probabilities: np.ndarray, seeds: np.ndarray) -> float:
+    """Return the weight of the class shares that minimises the held-out Brier score.
+
+    It is 0 if the predictions clearly beat random ones, and if one class holds most
+    labels: shrinking would then only stop the rare classes from being predicted.
+    """
+    strengths = seeds.sum(axis=1) / seeds.sum()
+    shares, truth = seeds.sum(axis=0) / seeds.sum(), seeds / seeds.sum(axis=1)[:, None]
+    found = probabilities.argmax(axis=1)
+    accuracy = strengths @ truth[np.arange(len(found)), found]
+    baseline = strengths @ shares[found]
+    variance = baseline * (1 - baseline) * (strengths @ strengths)
+    if shares.max() > 0.5 or accuracy > baseline + _CLEAR * np.sqrt(variance):
+        return 0.0
+    change = shares - probabilities
+    gain = strengths @ (change * (truth - probabilities)).sum(axis=1)
+    size = strengths @ (change**2).sum(axis=1)
+    return float(np.clip(gain / max(size, 1e-12), 0, _MAX_SHRINKAGE))
+
+
+def _held_out_probabilities(
     weights: sparse.csr_array,
     step: sparse.csr_array,
     seeds: np.ndarray,
@@ -75,4 +102,4 @@ def _held_out_classes(
         term = multiply(step, term)
         repeats = 1 / (1 - alphas**2) if hop >= _N_HOPS - 2 else 1
         scores[:-1] += alphas**hop * repeats * term[rows]
-    return np.array([vote(votes, shares).argmax(axis=1) for votes in scores])
+    return np.array([vote(votes, shares) for votes in scores])

@@ -46,6 +46,7 @@ class LabelSpreading(NodeClassifier, NodeLookup):
         the further labels reach, and the more readily a wrong one is overruled.
         ``"auto"`` chooses among 0.9, 0.7, 0.4, 0.1 and a vote of the labelled
         neighbours, by cross-validation on the labels. With under 30 it is 0.9.
+        Where the edges prove uninformative, it also sets ``shrinkage_``.
     scale_weights : bool, default=True
         Whether to even out edge weights, unless they prove informative. False takes
         the weights as they are.
@@ -64,6 +65,8 @@ class LabelSpreading(NodeClassifier, NodeLookup):
     ----------
     alpha_ : float
         The ``alpha`` that was used; 0 for the vote.
+    shrinkage_ : float
+        The weight of the class shares in the probabilities of unlabelled nodes.
     classes_ : ndarray of shape (n_classes,)
         The distinct labels.
     label_distributions_ : ndarray of shape (n_nodes, n_classes)
@@ -126,10 +129,10 @@ class LabelSpreading(NodeClassifier, NodeLookup):
         graph = reweighted(nodes.graph, self._weighting)
         weights = loopless_weights(graph, nodes.direction)
         step = normalized(weights, np.float64)
-        is_auto = self.alpha == "auto"
-        self.alpha_ = (
-            choose_alpha(weights, step, seeds) if is_auto else float(self.alpha)
-        )
+        if self.alpha == "auto":
+            self.alpha_, self.shrinkage_ = choose_alpha(weights, step, seeds)
+        else:
+            self.alpha_, self.shrinkage_ = float(self.alpha), 0.0
         if self.alpha_:
             scores = self._spread(step, seeds)
         else:
@@ -141,6 +144,9 @@ class LabelSpreading(NodeClassifier, NodeLookup):
         if not is_reached.all():
             scores[~is_reached.ravel()] = self._shares
             extend(weights, scores, np.flatnonzero(is_reached))
+        if self.shrinkage_:
+            is_unlabelled = ~seeds.any(axis=1, keepdims=True)
+            scores += self.shrinkage_ * is_unlabelled * (self._shares - scores)
         self.label_distributions_ = scores
         self.transduction_ = self.classes_[scores.argmax(axis=1)]
         return self
@@ -148,12 +154,14 @@ class LabelSpreading(NodeClassifier, NodeLookup):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probabilities of the rows of ``X``: (n_samples, n_classes)."""
         check_is_fitted(self)
-        return self._look_up(X, self.label_distributions_, default=self._shares)
+        return self._look_up(
+            X, self.label_distributions_, self._shares, self.shrinkage_
+        )
 
     def _spread(self, step: sparse.csr_array, seeds: np.ndarray) -> np.ndarray:
         """Return the scores, with zeros for the nodes at which they did not settle."""
         n_hops = math.ceil(math.log(self.tol) / math.log(self.alpha_))
-        scores, misfits, self.n_iter_ = diffuse(
+        scores, residuals, self.n_iter_ = diffuse(
             step,
             seeds,
             self.alpha_,
@@ -161,7 +169,7 @@ class LabelSpreading(NodeClassifier, NodeLookup):
             tol=self.tol,
             max_steps=min(n_hops, self.max_iter),
         )
-        if n_hops > self.max_iter and misfits.max() > self.tol:
+        if n_hops > self.max_iter and residuals.max() > self.tol:
             warnings.warn(
                 f"With alpha={self.alpha_}, labels need {n_hops:,} hops to fade to tol="
                 f"{self.tol:g}, and max_iter={self.max_iter} stops them sooner. Raise "
@@ -169,5 +177,5 @@ class LabelSpreading(NodeClassifier, NodeLookup):
                 ConvergenceWarning,
                 stacklevel=4,
             )
-        scores[misfits > max(self.tol, _UNSETTLED)] = 0
+        scores[residuals > max(self.tol, _UNSETTLED)] = 0
         return np.maximum(scores, seeds, out=scores)

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
-from skgraph._linalg.diffusion import multiply
+from skgraph._linalg.product import multiply
 from skgraph.graph._operators import transitions
 
 _MOST_STEPS = 24

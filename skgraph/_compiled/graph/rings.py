@@ -6,27 +6,6 @@ from skgraph._compiled.jit import kernel
 
 
 @kernel
-def breadth_first(
-    indptr: np.ndarray, indices: np.ndarray, sources: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the nodes in the order reached, and each node's hops, or -1."""
-    hops = np.full(len(indptr) - 1, -1)
-    queue = np.empty(len(hops), dtype=np.intp)
-    head, tail = 0, 0
-    for node in sources:
-        hops[node], queue[tail] = 0, node
-        tail += 1
-    while head < tail:
-        node = queue[head]
-        head += 1
-        for entry in range(indptr[node], indptr[node + 1]):
-            if hops[indices[entry]] < 0:
-                hops[indices[entry]], queue[tail] = hops[node] + 1, indices[entry]
-                tail += 1
-    return queue[:tail], hops
-
-
-@kernel
 def average_inner_ring(
     indptr: np.ndarray,
     indices: np.ndarray,
@@ -49,7 +28,7 @@ def average_inner_ring(
 
 
 @kernel
-def list_near(
+def breadth_first(
     indptr: np.ndarray,
     indices: np.ndarray,
     centres: np.ndarray,
@@ -57,27 +36,29 @@ def list_near(
     numbers: np.ndarray,
     nodes: np.ndarray,
     max_entries: int,
-) -> tuple[int, int]:
+) -> list[int]:
     """List the ``nodes`` within some hops of ``centres``, ring by ring.
 
     ``numbers`` is all zeros, and gets each one's place in the list, counted from 1.
-    Return where the last ring starts and ends; or zeros, rather than go through more
-    than ``max_entries`` entries.
+    Return the bounds of the rings, up to the first empty one; or of one empty ring,
+    rather than go through more than ``max_entries`` entries.
     """
-    head, tail = 0, 0
+    tail = 0
     for node in centres:
         if not numbers[node]:
             nodes[tail], numbers[node] = node, tail + 1
             tail += 1
-    for _ in range(n_hops):
-        ring, head = nodes[head:tail], tail
+    bounds = [0, tail]
+    while len(bounds) - 2 < n_hops and bounds[-2] < tail:
+        ring = nodes[bounds[-2] : tail]
         for node in ring:
             max_entries -= indptr[node + 1] - indptr[node]
         if max_entries < 0:
-            return 0, 0
+            return [0, 0]
         for node in ring:
             for entry in range(indptr[node], indptr[node + 1]):
                 if not numbers[indices[entry]]:
                     nodes[tail], numbers[indices[entry]] = indices[entry], tail + 1
                     tail += 1
-    return head, tail
+        bounds.append(tail)
+    return bounds

@@ -12,8 +12,7 @@ import numpy as np
 
 from skgraph._compiled import simd
 from skgraph._compiled.jit import inline, kernel
-
-_LOOK_AHEAD = 16
+from skgraph._compiled.linalg.product import row_product
 
 
 @kernel
@@ -123,15 +122,8 @@ def _shifted(
     blank: Any,
 ) -> Any:
     """Return a row of ``S`` times the block that starts at ``offset``."""
-    (indptr, indices, values), (scale, shift) = matrix, scale_and_shift
-    width, zero, last = len(blank), simd.from_blank(blank), np.uint64(len(indices) - 1)
-    total, at = zero, np.uint64(row)
-    for entry in range(np.uint64(indptr[at]), np.uint64(indptr[at + np.uint64(1)])):
-        if width > 4:
-            ahead = min(np.uint64(entry + _LOOK_AHEAD), last)
-            simd.prefetch(terms, offset + indices[ahead], 0, zero)
-        heard = simd.load(terms, offset + indices[entry], 0, width, zero)
-        total = simd.multiply_add(values[entry], heard, total)
+    (scale, shift), width, zero = scale_and_shift, len(blank), simd.from_blank(blank)
+    total = row_product(matrix, row, terms, offset, 0, width, zero)
     own = simd.load(terms, offset + row, 0, width, zero)
     return simd.multiply_add(scale, total, simd.multiply_add(shift, own, zero))
 

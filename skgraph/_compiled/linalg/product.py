@@ -5,12 +5,35 @@ from typing import Any
 import numpy as np
 
 from skgraph._compiled import simd
-from skgraph._compiled.jit import kernel
+from skgraph._compiled.jit import inline, kernel
 
 # What one multiply-add costs here, in multiply-adds of a dense product.
 COST = 8
 
 _LOOK_AHEAD = 16
+
+
+@inline
+def row_product(
+    matrix: Any,
+    row: int,
+    x: np.ndarray,
+    offset: int,
+    column: int,
+    count: int,
+    zero: Any,
+) -> Any:
+    """Return ``matrix[row] @ x[offset:, column : column + count]`` as a SIMD vector."""
+    indptr, indices, values = matrix
+    # Unsigned indices spare numba's test for negative ones.
+    total, at, last = zero, np.uint64(row), np.uint64(len(indices) - 1)
+    for entry in range(np.uint64(indptr[at]), np.uint64(indptr[at + np.uint64(1)])):
+        if count > 4:
+            ahead = min(np.uint64(entry + _LOOK_AHEAD), last)
+            simd.prefetch(x, offset + indices[ahead], column, zero)
+        neighbor = simd.load(x, offset + indices[entry], column, count, zero)
+        total = simd.multiply_add(values[entry], neighbor, total)
+    return total
 
 
 @kernel
@@ -29,16 +52,10 @@ def sparse_product(
 
     ``plus`` has a row for each row of ``out``, one row for all, or none.
     """
-    width, last = x.shape[1], np.uint64(len(indices) - 1)
+    width, matrix = x.shape[1], (indptr, indices, values)
 
     def fill(row: int, column: int, count: int, zero: Any) -> None:
-        total = zero
-        # Unsigned indices spare numba's test for negative ones.
-        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            ahead = min(np.uint64(entry + _LOOK_AHEAD), last)
-            simd.prefetch(x, indices[ahead], column, zero)
-            heard = simd.load(x, indices[entry], column, count, zero)
-            total = simd.multiply_add(values[entry], heard, total)
+        total = row_product(matrix, row, x, 0, column, count, zero)
         base = zero
         if len(plus):
             base = simd.load(plus, min(row, len(plus) - 1), column, count, zero)

@@ -4,20 +4,17 @@ import numpy as np
 
 from skgraph._compiled import simd
 from skgraph._compiled.jit import kernel
+from skgraph._compiled.linalg.product import row_product
 
 WIDTH = 8
-
-_LOOK_AHEAD = 32
 
 
 @kernel
 def relax(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    values: np.ndarray,
+    matrix: tuple[np.ndarray, np.ndarray, np.ndarray],
+    weight: float,
     seeds: np.ndarray,
     x: np.ndarray,
-    weight: float,
     older: np.ndarray,
     start: int,
     stop: int,
@@ -26,14 +23,10 @@ def relax(
 
     The dense arrays have ``WIDTH`` columns.
     """
-    zero, last = simd.zeros(x, WIDTH), np.uint64(len(indices) - 1)
+    zero = simd.zeros(x, WIDTH)
     for row in range(start, stop):
-        total = simd.load(seeds, row, 0, WIDTH, zero)
-        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            ahead = min(np.uint64(entry + _LOOK_AHEAD), last)
-            simd.prefetch(x, indices[ahead], 0, zero)
-            heard = simd.load(x, indices[entry], 0, WIDTH, zero)
-            total = simd.multiply_add(values[entry], heard, total)
+        total = row_product(matrix, row, x, 0, 0, WIDTH, zero)
+        total = simd.multiply_add(1, simd.load(seeds, row, 0, WIDTH, zero), total)
         old = simd.load(older, row, 0, WIDTH, zero)
         kept = simd.multiply_add(1 - weight, old, zero)
         simd.store(older, row, 0, WIDTH, simd.multiply_add(weight, total, kept))

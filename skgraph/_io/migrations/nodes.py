@@ -22,5 +22,5 @@ def from_format_1(name: str, state: dict[str, Any]) -> dict[str, Any]:
     if name in _LOOKUPS and is_fitted:
         state = {"_weighting": None} | state
     if name == "LabelSpreading" and is_fitted:
-        state = {"alpha_": float(state["alpha"])} | state
+        state = {"alpha_": float(state["alpha"]), "shrinkage_": 0.0} | state
     return state

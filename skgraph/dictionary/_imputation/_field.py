@@ -9,11 +9,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from skgraph._compiled.jit import frozen
-from skgraph._compiled.linalg.product import COST, sparse_product
+from skgraph._compiled.linalg.product import COST
 from skgraph._compiled.threads import map_blocks
 from skgraph._linalg.conjugate_gradients import conjugate_gradients
-from skgraph._linalg.layout import pattern, reordered
+from skgraph._linalg.layout import reordered
+from skgraph._linalg.product import multiply
 from skgraph.graph import Graph
 from skgraph.graph._cache import per_graph
 from skgraph.graph._laplacians import laplacian
@@ -41,11 +41,11 @@ class Field:
         """Return the product with the sparse part of the precision, given L."""
         # An isolated node has a row of zeros, and would be all but free.
         leaks = (self.leak + (matrix.diagonal() == 0)).astype(dtype)
-        matrix = matrix.astype(dtype)
+        matrix, product = matrix.astype(dtype), partial(multiply, parallel=False)
         if not self.stiffness:
-            return partial(_product, matrix + sparse.diags_array(leaks, format="csr"))
-        return lambda x: _product(
-            matrix, _product(matrix, x, self.stiffness, x), 1.0, leaks[:, None] * x
+            return partial(product, matrix + sparse.diags_array(leaks, format="csr"))
+        return lambda x: product(
+            matrix, product(matrix, x, self.stiffness, x), 1.0, leaks[:, None] * x
         )
 
     def solve(
@@ -105,13 +105,3 @@ def _permutation(graph: Graph) -> sparse.csr_array:
 @per_graph
 def _local_laplacian(graph: Graph) -> sparse.csr_array:
     return reordered(laplacian(graph, "normalized"), _permutation(graph).indices)
-
-
-def _product(
-    matrix: sparse.csr_array, x: np.ndarray, factor: float = 1.0, plus: Any = None
-) -> np.ndarray:
-    """Return ``factor * matrix @ x + plus``."""
-    out, plus = np.empty(x.shape, x.dtype), frozen(x[:0] if plus is None else plus)
-    operands = frozen(matrix.data), frozen(x), x.dtype.type(factor), plus, out
-    sparse_product(*pattern(matrix), *operands, 0, len(x))
-    return out
