@@ -1,6 +1,6 @@
 """Names for the kinds of argument that public signatures take."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, Union
 
 import numpy as np
@@ -12,7 +12,15 @@ if TYPE_CHECKING:
     import networkx
     from torch_geometric.data import Data
 
-__all__ = ["ArrayLike", "GraphLike", "MatrixLike", "NodeIds", "RandomStateLike"]
+__all__ = [
+    "ArrayLike",
+    "EdgesLike",
+    "GraphLike",
+    "KernelLike",
+    "MatrixLike",
+    "NodeIds",
+    "RandomStateLike",
+]
 
 
 class SupportsAdjacency(Protocol):
@@ -34,5 +42,8 @@ MatrixLike: TypeAlias = ArrayLike | pd.DataFrame | sparse.sparray | sparse.spmat
 GraphLike: TypeAlias = Union[
     SupportsAdjacency, SupportsBuild, MatrixLike, "networkx.Graph", "Data"
 ]
+EdgesLike: TypeAlias = ArrayLike | pd.DataFrame | Iterable[Sequence[Hashable]]
+_Response: TypeAlias = Callable[[np.ndarray], np.ndarray]
+KernelLike: TypeAlias = str | _Response | Sequence[str | _Response]
 NodeIds: TypeAlias = ArrayLike | Iterable[Hashable]
 RandomStateLike: TypeAlias = int | np.random.RandomState | None

@@ -89,7 +89,10 @@ def test_the_summary_of_a_small_graph():
 def test_the_summary_of_arcs_and_arrays():
     parts = {"features": sparse.eye_array(2, 9), "coords": np.eye(2)}
     shown = summary(Graph([[0, 1], [0, 0]], edge_features=[[0.5]], **parts))
-    assert (shown["title"], shown["size"]) == ("Directed graph", "2 nodes, 1 arc")
+    assert (shown["title"], shown["size"]) == (
+        "Directed graph",
+        "2 nodes, 1 directed edge",
+    )
     assert shown["components"] == "1, ignoring direction"
     assert shown["features"].startswith("9 columns, sparse float")
     assert shown["edge features"] == "1 column, dense float64"
@@ -117,7 +120,7 @@ def test_the_summary_shows_text_as_it_is_and_cuts_it_short():
 def test_a_huge_graph_is_not_searched(monkeypatch):
     monkeypatch.setattr("skgraph.graph._summary.connected_components", None)
     shown = summary(Graph(sparse.eye_array(1_100_000, k=1)))
-    assert shown["size"] == "1,100,000 nodes, 1,099,999 arcs"
+    assert shown["size"] == "1,100,000 nodes, 1,099,999 directed edges"
     assert "not counted" in shown["components"]
     assert "not counted" in shown["isolated nodes"]
 
@@ -133,7 +136,7 @@ def test_a_mapped_graph_is_shown_without_work(tmp_path):
 def test_a_derived_graph_has_facts_of_its_own():
     graph = Graph([[0, 1, 0], [1, 0, 2], [0, 0, 1]])
     part = graph.subgraph([0, 1])
-    assert repr(graph) == "Graph(3 nodes, 4 arcs, weighted)"
+    assert repr(graph) == "Graph(3 nodes, 4 directed edges, weighted)"
     assert repr(part) == "Graph(2 nodes, 1 edge)"
     assert repr(pickle.loads(pickle.dumps(graph))) == repr(graph)
     assert_shown_without_work(GraphFilter(graph=graph.subgraph([1, 2])))

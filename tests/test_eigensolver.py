@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skgraph import Graph, _memory
 from skgraph._compiled.threads import limit_threads
-from skgraph._linalg import eigensolver as _eigensolver
+from skgraph._linalg import eigensolver
 from skgraph._linalg.eigenpairs import Spectrum
 from skgraph._linalg.eigensolver import Eigensolver
 from skgraph._linalg.polynomial_filters import Polynomial, diagonal_bound
@@ -153,7 +153,7 @@ def test_many_vectors():
     ],
 )
 def test_the_method_follows_from_the_graph(graph, unused, monkeypatch):
-    monkeypatch.delattr(_eigensolver, unused)
+    monkeypatch.delattr(eigensolver, unused)
     Spectrum(graph, "normalized").lowest(8, Eigensolver())
 
 

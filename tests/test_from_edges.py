@@ -79,7 +79,7 @@ def test_spaces_and_letter_case_do_not_count():
         (read("u;v;w\n1;2;1,5\n", sep=";"), {"weight": "w"}, "'1,5'.*decimal=','"),
         (read("u,v,w\n1,2,\n"), {"weight": "w"}, "edge 1 -> 2 has weight nan"),
         (read("u,v,w\n1,2,-5\n"), {"weight": "w"}, "edge 1 -> 2 has weight -5"),
-        (read("u,v,w\n1,2,#DIV/0!\n"), {"weight": "w"}, "'#DIV/0!'.*Mend those"),
+        (read("u,v,w\n1,2,#DIV/0!\n"), {"weight": "w"}, "'#DIV/0!'.*Fix those"),
         (read("u,v\n1,2\n#REF!,3\n"), {}, "Row 1 .*'#REF!' for an id"),
         (read("u,v\n1,2\n2,inf\n"), {}, "Row 1 .*inf for an id"),
         (read("u,v,w\n1,2,5\nTotal,,5\n"), {}, "units or totals"),

@@ -86,7 +86,7 @@ def test_bad_weights_are_refused_by_edge(weight, container):
         ({"features": np.ones((3, 2, 2))}, "reshape"),
         ({"features": pd.DataFrame({"x": 1}, [2, 0, 1])}, "nodes=features.index"),
         ({"features": pd.DataFrame({"x": [1, 2, 3]}), "nodes": list("abc")}, "set_ind"),
-        ({"edge_features": np.ones((2, 1))}, "2 rows for 4 arcs"),
+        ({"edge_features": np.ones((2, 1))}, "2 rows for 4 directed edges"),
     ],
 )
 def test_misfits_name_their_remedy(arguments, message):

@@ -1,7 +1,7 @@
 """The Chebyshev engine: polynomials of a Laplacian, applied to many signals.
 
 Signals are columns here. They pass through in blocks that are a cache line or two
-wide, so the memory in use beside the result does not grow with their number.
+wide, so the memory in use besides the result does not grow with their number.
 """
 
 from collections.abc import Callable

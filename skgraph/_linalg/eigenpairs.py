@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from skgraph._linalg.eigensolver import Eigensolver, lift_null
 from skgraph._linalg.layout import reordered
-from skgraph._linalg.low_degree import mend
+from skgraph._linalg.low_degree import fix_entries
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import degrees, laplacian
 
@@ -35,11 +35,14 @@ class Spectrum:
 
     The random-walk Laplacian has the eigenvalues of the normalised one, and its
     eigenvectors divided by ``scale``. So it is the normalised one that is held.
-    ``mends`` gives up the last digits of orthogonality to keep that division sound.
+    ``fix_low_degree`` gives up the last digits of orthogonality to keep that division
+    sound.
     """
 
-    def __init__(self, graph: Graph, kind: str, *, mends: bool = False) -> None:
-        self._mends = mends and kind == "random_walk"
+    def __init__(
+        self, graph: Graph, kind: str, *, fix_low_degree: bool = False
+    ) -> None:
+        self._fix_low_degree = fix_low_degree and kind == "random_walk"
         is_normalized = kind != "combinatorial"
         self.matrix = laplacian(graph, "normalized" if is_normalized else kind, "both")
         self.scale = ones = np.ones(graph.n_nodes)
@@ -97,8 +100,8 @@ class Spectrum:
                     found = solver.solve(part, self.null[nodes[0]], n_pairs)
                     values, vectors = (array[None] for array in found)
                 batch = Batch(nodes, values[:, :n_pairs], vectors[..., :n_pairs])
-                if self._mends:
-                    mend(part, self.scale[nodes], *batch[1:], solver.tol)
+                if self._fix_low_degree:
+                    fix_entries(part, self.scale[nodes], *batch[1:], solver.tol)
                 yield batch
 
 

@@ -63,10 +63,10 @@ class Eigensolver:
         with limit_blas(1):
             found = self._iterate(matrix, null, n_wanted, ring_sizes)
         self.n_iter = max(self.n_iter, found.n_iter)
-        if found.misfit > 1:
+        if found.excess > 1:
             warnings.warn(
                 f"The eigenvectors did not converge in max_iter={self.max_iter} "
-                f"rounds: a residual is {found.misfit:.2g} times what "
+                f"rounds: a residual is {found.excess:.2g} times what "
                 f"tol={self.tol:g} allows. Raise max_iter or tol, or try "
                 "another solver: 'shift_invert' suits the smallest eigenvalues.",
                 ConvergenceWarning,
@@ -91,7 +91,7 @@ class Eigensolver:
         # weights need more, so it gets no longer than a factorisation would take.
         if is_auto and n_steps > 3 * len(ring_sizes):
             found = iterate(Polynomial(matrix, null), *settings, max_steps=n_steps)
-            if found.misfit <= 1:
+            if found.excess <= 1:
                 return found
         Inverse.require_room(n_bytes)
         return iterate(Inverse(matrix, null), *settings)

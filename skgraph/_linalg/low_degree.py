@@ -1,7 +1,7 @@
 """Nodes whose edges are nearly weightless, as outliers' are under a Gaussian kernel.
 
 The random walk's eigenvectors are the normalised Laplacian's over the roots of the
-degrees. At a faint node that division turns the solver's error into huge values.
+degrees. At a low-degree node that division turns the solver's error into huge values.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ from skgraph.graph._laplacians import degrees
 # With degrees this many times apart, a full basis has lost half of its digits.
 MAX_SPREAD = 1e14
 
-_FAINT_ROOT = 1e-3  # relative to the median root of a degree
+_LOW_ROOT = 1e-3  # relative to the median root of a degree
 _DAMPING = 1e-8
 
 
@@ -33,25 +33,25 @@ def require_basis(graph: Graph, kind: str, remedy: str) -> None:
         )
 
 
-def mend(
+def fix_entries(
     matrix: sparse.csr_array,
     roots: np.ndarray,
     values: np.ndarray,
     vectors: np.ndarray,
     tol: float,
 ) -> None:
-    """Work out the small entries at faint nodes from those of their neighbours.
+    """Work out the small entries at low-degree nodes from those of their neighbours.
 
     ``matrix`` is the normalised Laplacian of some components, and the other arrays
     have a first axis for these. ``vectors``, solved to ``tol``, changes in place.
     """
-    is_faint = roots < _FAINT_ROOT * np.median(roots, axis=1, keepdims=True)
-    if not is_faint.any():
+    is_low_degree = roots < _LOW_ROOT * np.median(roots, axis=1, keepdims=True)
+    if not is_low_degree.any():
         return
     scale, small = roots.ravel(), np.clip(10 * tol, 1e-6, 1e-2)
     walk = sparse.diags_array(1 / scale) @ matrix @ sparse.diags_array(scale)
     for value, vector in zip(values.T, np.moveaxis(vectors, 2, 0), strict=True):
-        is_lost = is_faint & (np.abs(vector) < small)
+        is_lost = is_low_degree & (np.abs(vector) < small)
         if not is_lost.any():
             continue
         lost = np.flatnonzero(is_lost)

@@ -1,4 +1,4 @@
-"""Two ways to amplify the low end of a connected Laplacian's spectrum in some vectors.
+"""Two polynomial filters that bring out the low end of a Laplacian's spectrum.
 
 Both apply a Chebyshev polynomial that stays within [-1, 1] for the eigenvalues above
 a ``cut`` and grows exponentially below it. A polynomial in the Laplacian needs more
@@ -23,11 +23,11 @@ from skgraph._memory import require_memory
 ROUND_OFF = 2e-14
 
 
-class Amplifier(Protocol):
+class PolynomialFilter(Protocol):
     """What subspace iteration needs of either method."""
 
     matrix: sparse.csr_array
-    """The Laplacian, with the nodes in the order that `amplify` works in."""
+    """The Laplacian, with the nodes in the order that `apply` works in."""
     order: np.ndarray
     """For each row of ``matrix``, its row in the Laplacian as given."""
     null: np.ndarray
@@ -42,10 +42,10 @@ class Amplifier(Protocol):
     def max_degree(self, cut: float) -> int:
         """Return the number of steps beyond which round-off takes over."""
 
-    def amplify(
+    def apply(
         self, panel: np.ndarray, values: np.ndarray, cut: float, degree: int
     ) -> np.ndarray:
-        """Return the amplified panel, orthogonal to ``null``; overwrite the input.
+        """Return the filtered panel, orthogonal to ``null``; overwrite the input.
 
         ``values`` are the estimates of its eigenvalues so far.
         """
@@ -56,7 +56,7 @@ class Polynomial:
 
     In ``D - W`` a few hubs can stretch the spectrum a thousandfold. Their rows of
     ``L - estimate`` are then shrunk, which leaves an eigenvector as it is and still
-    amplifies whatever lies below its eigenvalue.
+    brings out whatever lies below its eigenvalue.
     """
 
     first_degree = 8
@@ -84,7 +84,7 @@ class Polynomial:
         room = np.log(1e4 if len(self._hubs) else 1e18)
         return int(min(room / self.growth(np.zeros(1), cut)[0], 1000))
 
-    def amplify(
+    def apply(
         self, panel: np.ndarray, values: np.ndarray, cut: float, degree: int
     ) -> np.ndarray:
         centre, radius = self._interval(cut)
@@ -130,9 +130,9 @@ class Inverse:
         self.require_room(12 * starts[-1])
 
         factor = starts, np.empty(starts[-1], np.int32), np.empty(starts[-1])
-        arcs, data = pattern(self.matrix), frozen(self.matrix.data)
-        cholesky.find_rows(*arcs, *factor[:2])
-        pivots = cholesky.find_values(*arcs, data, self._shift, *factor)
+        edges, data = pattern(self.matrix), frozen(self.matrix.data)
+        cholesky.find_rows(*edges, *factor[:2])
+        pivots = cholesky.find_values(*edges, data, self._shift, *factor)
         self._factor = *factor, 1 / pivots
 
     @staticmethod
@@ -151,7 +151,7 @@ class Inverse:
     def max_degree(self, cut: float) -> int:
         return 10  # applied root by root, a longer polynomial is unstable
 
-    def amplify(
+    def apply(
         self, panel: np.ndarray, values: np.ndarray, cut: float, degree: int
     ) -> np.ndarray:
         # The last root is moved onto 0, the inverse of the highest eigenvalues: a

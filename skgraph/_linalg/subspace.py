@@ -1,6 +1,6 @@
 """Subspace iteration for the lowest eigenvalues above 0 of a connected Laplacian.
 
-A block of vectors is amplified and orthogonalised in turns. Unlike Lanczos from one
+A block of vectors is filtered and orthogonalised in turns. Unlike Lanczos from one
 vector, this finds every copy of a repeated eigenvalue, of which grids have many.
 """
 
@@ -15,7 +15,11 @@ from skgraph._compiled.linalg.panels import PANEL
 from skgraph._compiled.linalg.product import COST, sparse_product
 from skgraph._compiled.threads import map_blocks
 from skgraph._linalg.blocks import rotate, sum_over_rows
-from skgraph._linalg.polynomial_filters import ROUND_OFF, Amplifier, diagonal_bound
+from skgraph._linalg.polynomial_filters import (
+    ROUND_OFF,
+    PolynomialFilter,
+    diagonal_bound,
+)
 
 # How far one vector may outgrow another between two orthogonalisations.
 _LOG_RANGE = np.log(1e6)
@@ -27,7 +31,7 @@ class Estimate:
 
     values: np.ndarray
     vectors: np.ndarray
-    misfit: float
+    excess: float
     """The largest residual over what the tolerance allows; 1 or less is done."""
     n_iter: int
 
@@ -38,7 +42,7 @@ def block_width(n_wanted: int) -> int:
 
 
 def iterate(
-    amplifier: Amplifier,
+    polynomial: PolynomialFilter,
     n_wanted: int,
     tol: float,
     max_iter: int,
@@ -46,63 +50,67 @@ def iterate(
     max_steps: float = np.inf,
 ) -> Estimate:
     """Refine random vectors until each residual is within ``tol`` of its eigenvalue."""
-    matrix = amplifier.matrix
+    matrix = polynomial.matrix
     top = diagonal_bound(matrix)
     block = rng.random(out=empty((matrix.shape[0], block_width(n_wanted)), np.float64))
     block -= 0.5
-    cut, degree, n_done = matrix.diagonal().mean(), amplifier.first_degree, 0
+    cut, degree, n_done = matrix.diagonal().mean(), polynomial.first_degree, 0
     values = np.zeros(block.shape[1])
     for n_iter in count(1):
         pending = slice(n_done - n_done % PANEL, None)
-        _amplify(amplifier, block[:, pending], values[pending], cut, degree)
+        _filter(polynomial, block[:, pending], values[pending], cut, degree)
         values, residuals = _rayleigh_ritz(matrix, block)
         allowed = np.maximum(tol * values, ROUND_OFF * top)
-        misfits = (residuals / allowed)[:n_wanted]
+        excesses = (residuals / allowed)[:n_wanted]
         max_steps -= degree
-        if misfits.max() <= 1 or max_steps <= 0 or n_iter == max_iter:
+        if excesses.max() <= 1 or max_steps <= 0 or n_iter == max_iter:
             break
-        n_done = int(np.argmax(misfits > 1))
+        n_done = int(np.argmax(excesses > 1))
         # The margin keeps a gap where one eigenvalue repeats to the end of the block.
         cut = max(values[-1], 1.02 * values[n_wanted - 1], ROUND_OFF * top)
         # The cut falls fast at first, and a high one would waste a long polynomial.
-        longest = min(3 * degree, amplifier.max_degree(cut), max_steps + 1)
-        wanted = _next_degree(amplifier, values, residuals, misfits, cut)
+        longest = min(3 * degree, polynomial.max_degree(cut), max_steps + 1)
+        wanted = _next_degree(polynomial, values, residuals, excesses, cut)
         degree = max(int(min(wanted, longest)), 1)
     vectors = np.empty((len(block), n_wanted))
-    vectors[amplifier.order] = block[:, :n_wanted]
-    return Estimate(values[:n_wanted], vectors, misfits.max(), n_iter)
+    vectors[polynomial.order] = block[:, :n_wanted]
+    return Estimate(values[:n_wanted], vectors, excesses.max(), n_iter)
 
 
 def _next_degree(
-    amplifier: Amplifier,
+    polynomial: PolynomialFilter,
     values: np.ndarray,
     residuals: np.ndarray,
-    misfits: np.ndarray,
+    excesses: np.ndarray,
     cut: float,
 ) -> float:
     """Take enough steps to finish, but not so many that the vectors turn parallel."""
-    growth = amplifier.growth(values[: len(misfits)], cut)
-    enough = (np.log(np.maximum(3 * misfits, 1)) / np.maximum(growth, 1e-9)).max()
+    growth = polynomial.growth(values[: len(excesses)], cut)
+    enough = (np.log(np.maximum(3 * excesses, 1)) / np.maximum(growth, 1e-9)).max()
 
     # The other vectors hold as much of an eigenvector as its own estimate misses.
     traces = np.clip(residuals / np.maximum(cut - values, 1e-9 * cut), 1e-16, 1)
-    fastest = amplifier.growth(np.maximum(values - residuals, values / 4), cut)
+    fastest = polynomial.growth(np.maximum(values - residuals, values / 4), cut)
     safe = ((_LOG_RANGE - np.log(traces)) / np.maximum(fastest, 1e-9)).min()
     return min(np.ceil(enough), safe)
 
 
-def _amplify(
-    amplifier: Amplifier, block: np.ndarray, values: np.ndarray, cut: float, degree: int
+def _filter(
+    polynomial: PolynomialFilter,
+    block: np.ndarray,
+    values: np.ndarray,
+    cut: float,
+    degree: int,
 ) -> None:
-    def amplify_panels(start: int, stop: int) -> None:
+    def filter_panels(start: int, stop: int) -> None:
         panel = empty((len(block), PANEL), block.dtype)
         for first in range(start * PANEL, stop * PANEL, PANEL):
             columns = slice(first, first + PANEL)
             panel[:] = block[:, columns]
-            block[:, columns] = amplifier.amplify(panel, values[columns], cut, degree)
+            block[:, columns] = polynomial.apply(panel, values[columns], cut, degree)
 
-    work = COST * amplifier.step_entries * degree * block.shape[1]
-    map_blocks(amplify_panels, block.shape[1] // PANEL, work)
+    work = COST * polynomial.step_entries * degree * block.shape[1]
+    map_blocks(filter_panels, block.shape[1] // PANEL, work)
 
 
 def _rayleigh_ritz(

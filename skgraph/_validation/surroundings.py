@@ -1,4 +1,4 @@
-"""The few nodes of a large graph that a small request can hear."""
+"""The few nodes of a large graph that a small request depends on."""
 
 import numpy as np
 from scipy import sparse
@@ -14,7 +14,7 @@ _MAX_SHARE = 0.125
 
 def kept_weights(graph: Graph, direction: str) -> sparse.csr_array:
     """Return `heard_weights`, which are worked out once for all requests."""
-    kept, key = kept_for(graph), ("heard", direction)
+    kept, key = kept_for(graph), ("weights", direction)
     if (weights := kept.get(key)) is None:
         weights = kept[key] = heard_weights(graph, direction)
     return weights

@@ -38,8 +38,8 @@ def node_bunch(
 def undirected(sources: np.ndarray, targets: np.ndarray, n_nodes: int) -> sp.csr_array:
     """Return the symmetric boolean adjacency in which repeated pairs are one edge."""
     present = np.ones(len(sources), dtype=bool)
-    arcs = sp.csr_array((present, (sources, targets)), shape=(n_nodes, n_nodes))
-    return arcs + arcs.T
+    edges = sp.csr_array((present, (sources, targets)), shape=(n_nodes, n_nodes))
+    return edges + edges.T
 
 
 def check_number(

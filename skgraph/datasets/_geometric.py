@@ -54,9 +54,9 @@ def make_sensor_network(
     lengths, chosen = KDTree(coords).query(coords, range(2, n_neighbors + 2))
     weights = np.maximum(np.exp(-((lengths / lengths.mean()) ** 2)), 1e-3)
     indptr = np.arange(n_nodes + 1) * n_neighbors
-    arcs = sp.csr_array((weights.ravel(), chosen.ravel(), indptr), (n_nodes, n_nodes))
+    edges = sp.csr_array((weights.ravel(), chosen.ravel(), indptr), (n_nodes, n_nodes))
     return Bunch(
-        graph=Graph(arcs.maximum(arcs.T), coords=coords),
+        graph=Graph(edges.maximum(edges.T), coords=coords),
         DESCR=f"{n_nodes:,} random sensors, each linked to its {n_neighbors} nearest.",
     )
 

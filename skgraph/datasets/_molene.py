@@ -79,7 +79,7 @@ def fetch_molene(
     data : Bunch
         ``graph``, with the stations' names as ``nodes`` and longitude and latitude as
         ``coords``; ``signals``, of shape (744, n_stations), in order of time and with
-        no gaps; ``altitudes`` in metres; ``DESCR``.
+        none missing; ``altitudes`` in metres; ``DESCR``.
 
     Examples
     --------
@@ -105,13 +105,13 @@ def fetch_molene(
     longitudes = east / _MERCATOR_RADIUS
     latitudes = np.arctan(np.sinh(north / _MERCATOR_RADIUS))
     places = np.column_stack([latitudes, longitudes])
-    arcs = sp.csr_array(
+    edges = sp.csr_array(
         kneighbors_graph(places, _N_NEIGHBORS, mode="distance", metric="haversine")
     )
-    arcs.data = np.exp(-((arcs.data / arcs.data.mean()) ** 2))
+    edges.data = np.exp(-((edges.data / edges.data.mean()) ** 2))
     coords = np.degrees(places[:, ::-1])
     return Bunch(
-        graph=Graph(arcs.maximum(arcs.T), nodes=names[kept], coords=coords),
+        graph=Graph(edges.maximum(edges.T), nodes=names[kept], coords=coords),
         signals=np.ascontiguousarray(stored["data"][0][kept].T),
         altitudes=altitudes,
         DESCR=_DESCRIPTION.format(what=what, n_stations=len(coords)),

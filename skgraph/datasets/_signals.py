@@ -1,13 +1,12 @@
 """Signals on a graph that are sums of a few localised patterns."""
 
-from typing import Any
-
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import Bunch, check_random_state
 from sklearn.utils.random import sample_without_replacement
 
 from skgraph._memory import require_memory
+from skgraph._typing import GraphLike
 from skgraph.datasets._common import check_number
 from skgraph.datasets._geometric import make_sensor_network
 from skgraph.graph import as_graph
@@ -18,7 +17,7 @@ from skgraph.kernels import Chebyshev
 def make_sparse_signals(
     n_signals: int = 600,
     *,
-    graph: Any = None,
+    graph: GraphLike | None = None,
     n_kernels: int = 4,
     order: int = 5,
     n_nonzero_coefs: int = 4,

@@ -130,18 +130,18 @@ def _read_table(file: Any, part: str) -> np.ndarray:
 
 
 def _graphs(tables: dict[str, np.ndarray], attributes: bool) -> np.ndarray:
-    owners, arcs = tables["graph_indicator"][:, 0], tables["A"] - 1
+    owners, edges = tables["graph_indicator"][:, 0], tables["A"] - 1
     if owners[0] != 1 or not np.isin(np.diff(owners), (0, 1)).all():
         raise _FormatError("its graphs are not numbered 1, 2, ... in order")
-    if arcs.shape[1] != 2 or not 0 <= arcs.min() <= arcs.max() < len(owners):
+    if edges.shape[1] != 2 or not 0 <= edges.min() <= edges.max() < len(owners):
         raise _FormatError("its edges are not pairs of its nodes")
-    if (owners[arcs[:, 0]] != owners[arcs[:, 1]]).any():
+    if (owners[edges[:, 0]] != owners[edges[:, 1]]).any():
         raise _FormatError("an edge joins two graphs")
     features = _features(tables, "node", len(owners), attributes)
-    edge_features = _features(tables, "edge", len(arcs), attributes)
-    # This sorts the arcs, and keeps the first of any repeats.
-    _, kept = np.unique(arcs[:, 0] * len(owners) + arcs[:, 1], return_index=True)
-    sources, targets = arcs[kept].T
+    edge_features = _features(tables, "edge", len(edges), attributes)
+    # This sorts the edges, and keeps the first of any repeats.
+    _, kept = np.unique(edges[:, 0] * len(owners) + edges[:, 1], return_index=True)
+    sources, targets = edges[kept].T
     indptr = sources.searchsorted(np.arange(len(owners) + 1))
     graphs = np.empty(owners[-1], dtype=object)
     bounds = owners.searchsorted(np.arange(1, len(graphs) + 2))

@@ -1,4 +1,4 @@
-"""Dictionaries of localised kernels, and filling the gaps in signals."""
+"""Dictionaries of localised kernels, and filling the missing values in signals."""
 
 from skgraph.dictionary._imputation import GraphImputer
 from skgraph.dictionary._learner import GraphDictionaryLearner

@@ -31,11 +31,11 @@ class Result(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Alternation:
-    """A fit to ``signals``, in which NaN is a gap.
+    """A fit to ``signals``, in which NaN is a missing value.
 
-    With many gaps the cheapest way to match the readings is a spike on each, which
-    says nothing of the gaps. So some readings may be held out from the coder, and the
-    kernels are then judged by how they fill those in.
+    With many missing values the cheapest way to match the readings is a spike on each,
+    which says nothing of the missing values. So some readings may be held out from the
+    coder, and the kernels are then judged by how they fill those in.
     """
 
     signals: np.ndarray
@@ -130,7 +130,7 @@ class Alternation:
 
 
 def hold_out(signals: np.ndarray, share: float | str) -> np.ndarray | None:
-    """Mark a share of the readings, if any; "auto" takes some if there are gaps."""
+    """Mark a share of the readings, if any; "auto" takes some if X has NaN."""
     is_seen = ~np.isnan(signals)
     if isinstance(share, str):
         share = 0.25 if is_seen.mean() <= 0.95 else 0.0

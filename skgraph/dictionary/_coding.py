@@ -9,13 +9,14 @@ from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._validation.signals import FLOATS
 from skgraph._compiled.bounds import checked
 from skgraph._compiled.threads import map_blocks
 from skgraph._encoding.outliers import Fences, without_outliers
 from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar
+from skgraph._typing import ArrayLike, MatrixLike
 from skgraph._validation.columns import column_names
+from skgraph._validation.signals import FLOATS
 from skgraph.dictionary._atoms import Atoms
 from skgraph.dictionary._fitted import FittedDictionary
 from skgraph.dictionary._lasso import Lasso
@@ -38,7 +39,7 @@ class SparseCoding(FittedDictionary):
     _gap_caution: float
     _fences: Fences | None
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: MatrixLike) -> Any:
         """Return the codes, of shape (n_signals, n_kernels * n_nodes).
 
         Column ``kernel * n_nodes + i`` belongs to the atom on ``graph.nodes[i]``.
@@ -55,7 +56,7 @@ class SparseCoding(FittedDictionary):
             codes = self._code(self._atoms(), signals).astype(signals.dtype, copy=False)
             return codes if self.sparse_output else _dense(codes)
 
-    def inverse_transform(self, X: Any) -> np.ndarray:
+    def inverse_transform(self, X: MatrixLike) -> np.ndarray:
         """Return the signals that have the codes ``X``, dense or sparse."""
         check_is_fitted(self)
         X = checked(X, "X")
@@ -70,7 +71,7 @@ class SparseCoding(FittedDictionary):
         signals = self._parser.in_column_order(signals).astype(codes.dtype, copy=False)
         return self._parser.for_next_step(signals)
 
-    def impute(self, X: Any) -> Any:
+    def impute(self, X: MatrixLike) -> Any:
         """Return a copy of ``X`` in which each NaN is estimated from its row's code.
 
         A DataFrame keeps its index and its columns.
@@ -81,14 +82,20 @@ class SparseCoding(FittedDictionary):
             given = signals[rows]
             guesses = self._estimate(without_outliers(given, self.graph_, self._fences))
             signals[rows] = np.where(np.isnan(given), guesses, given)
-        names = None if self._parser.links_columns else column_names(X, self.graph_.nodes)
-        columns = self._parser.columns if names is None else self._parser.match(self, names, "X")
+        names = (
+            None if self._parser.links_columns else column_names(X, self.graph_.nodes)
+        )
+        columns = (
+            self._parser.columns
+            if names is None
+            else self._parser.match(self, names, "X")
+        )
         signals = signals if columns is None else signals[:, columns]
         if isinstance(X, pd.DataFrame):
             return pd.DataFrame(signals, X.index, X.columns)
         return self._parser.for_next_step(signals) if names is None else signals
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: MatrixLike, y: ArrayLike | None = None) -> float:
         """Return minus the mean squared error on readings that the coder did not see.
 
         A fifth of the readings are hidden, the same for every model, and estimated
@@ -105,13 +112,19 @@ class SparseCoding(FittedDictionary):
         errors = self._estimate(given).flat[hidden] - signals.flat[hidden]
         return -float(np.mean(errors**2))
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(
+        self, input_features: ArrayLike | None = None
+    ) -> np.ndarray:
         """Return ``"<node>_kernel<k>"`` for each kernel and node."""
         check_is_fitted(self)
         names = self.graph_.nodes
         if input_features is not None or self._parser.links_columns:
             names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
-            names = names if self._parser.columns is None else names[np.argsort(self._parser.columns)]
+            names = (
+                names
+                if self._parser.columns is None
+                else names[np.argsort(self._parser.columns)]
+            )
         kernels = range(len(self.kernels_))
         return np.array([f"{n}_kernel{k}" for k in kernels for n in names], object)
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._validation.signals import allocate
 from skgraph._compiled.threads import limit_blas, limit_threads, n_threads
+from skgraph._typing import NodeIds
+from skgraph._validation.signals import allocate
 from skgraph.dictionary._atoms import Atoms
 from skgraph.dictionary._family import Kernels, responses
 from skgraph.dictionary._readings import ReadingsTransformer
@@ -50,7 +50,7 @@ class FittedDictionary(ReadingsTransformer):
         check_is_fitted(self)
         return self._parser.in_column_order(self._offsets)
 
-    def atoms(self, nodes: Any) -> np.ndarray:
+    def atoms(self, nodes: NodeIds) -> np.ndarray:
         """Return the atoms that are centred on some nodes.
 
         Parameters

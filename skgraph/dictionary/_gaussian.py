@@ -47,12 +47,12 @@ class Gaussians(Family):
         terms = self.space.functions(partial(_terms, kernels))
         hessian, linear = problem.quadratic(terms.reshape(count, 3, -1))
         pull = linear - hessian @ np.tile([1.0, 0, 0], count)
-        # The penalty is the sum of (offsets + slopes * step) ** 2.
+        # The penalty is the sum of (offsets + gradients * step) ** 2.
         zeros, ones = np.zeros(count), np.ones(count)
         offsets = np.c_[zeros, centres, np.log(count * widths)].ravel()
-        slopes = np.c_[zeros, widths, ones].ravel()
-        hessian += np.diag(self.regularization * slopes**2)
-        pull -= self.regularization * slopes * offsets
+        derivatives = np.c_[zeros, widths, ones].ravel()
+        hessian += np.diag(self.regularization * derivatives**2)
+        pull -= self.regularization * derivatives * offsets
         low = np.c_[-ones, -centres / widths, np.log(_MIN_WIDTH / widths)].ravel()
         high = np.c_[ones, (1 - centres) / widths, np.log(_MAX_WIDTH / widths)].ravel()
         bounds = low.clip(-_MAX_STEP), high.clip(None, _MAX_STEP)

@@ -11,7 +11,7 @@ from skgraph._compiled.jit import frozen
 from skgraph._compiled.threads import map_blocks
 from skgraph.dictionary._atoms import Atoms
 from skgraph.dictionary._omp import Progress
-from skgraph.dictionary._problem import without_gaps
+from skgraph.dictionary._problem import zero_filled
 
 _MAX_EXACT_NODES = 400
 # FISTA stops once no atom's match is off its optimal value by this share of alpha.
@@ -73,7 +73,7 @@ class Lasso:
         ahead, ages = codes.copy(), np.zeros((len(out), 1))
         rows, inverse = np.arange(len(out)), 1 / np.where(steps > 0, steps, np.inf)
         for _ in range(n_steps):
-            new = atoms.correlate(without_gaps(signals - atoms.combine(ahead)))
+            new = atoms.correlate(zero_filled(signals - atoms.combine(ahead)))
             new *= steps
             new += ahead
             new -= new.clip(-limits, limits)

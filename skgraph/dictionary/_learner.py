@@ -12,6 +12,13 @@ from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._encoding.outliers import learn_fences, moved_fences, without_outliers
 from skgraph._encoding.signal_weights import weighting_for
 from skgraph._io.storage import public
+from skgraph._typing import (
+    ArrayLike,
+    GraphLike,
+    KernelLike,
+    MatrixLike,
+    RandomStateLike,
+)
 from skgraph._validation.constraints import COUNT, N_JOBS, POSITIVE
 from skgraph.dictionary._alternation import Alternation, hold_out
 from skgraph.dictionary._coding import SparseCoding
@@ -46,7 +53,7 @@ class GraphDictionaryLearner(SparseCoding):
     Parameters
     ----------
     graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
-        Arcs count in both directions.
+        Edges count in both directions.
     kernel : str, Bank or list of callables, default="polynomial"
         The family to learn: ``"polynomial"``, ``"gaussian"`` or ``"nonparametric"``.
         Or kernels to keep fixed: anything that `GraphWaveletTransform` takes, such
@@ -58,7 +65,7 @@ class GraphDictionaryLearner(SparseCoding):
     epsilon : float, default=0.01
         Polynomial kernels lie in [0, 1], and their sum within this of 1.
     regularization : float, default=1e-5
-        The weight of the penalty on the kernels, beside a squared error that is
+        The weight of the penalty on the kernels, added to a squared error that is
         relative to the signals' own.
     algorithm : {"auto", "omp", "lasso"}, default="auto"
         Orthogonal matching pursuit, or an L1 penalty. ``"auto"`` is the lasso for
@@ -81,8 +88,8 @@ class GraphDictionaryLearner(SparseCoding):
         False takes them as they are, and so does a list of kernels.
     validation_fraction : float or "auto", default="auto"
         The share of the readings that `fit` hides from the coder. The objective is
-        then the error on those, so the kernels learn to fill gaps. ``"auto"`` is 0.25
-        if a twentieth of ``X`` or more is missing, and otherwise 0.
+        then the error on those, so the kernels learn to fill missing values. ``"auto"``
+        is 0.25 if a twentieth of ``X`` or more is missing, and otherwise 0.
     max_iter : int, default=50
         The most rounds of coding and updating in a run.
     tol : float, default=1e-3
@@ -130,8 +137,8 @@ class GraphDictionaryLearner(SparseCoding):
     True
     """
 
-    graph: Any = None
-    kernel: Any = "polynomial"
+    graph: GraphLike | None = None
+    kernel: KernelLike = "polynomial"
     n_kernels: int = 4
     order: int = 5
     epsilon: float = 0.01
@@ -149,7 +156,7 @@ class GraphDictionaryLearner(SparseCoding):
     n_init: int = 1
     sparse_output: bool = False
     n_jobs: int | None = None
-    random_state: Any = None
+    random_state: RandomStateLike = None
     verbose: int = 0
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **GraphEstimator._parameter_constraints,
@@ -179,7 +186,7 @@ class GraphDictionaryLearner(SparseCoding):
     }
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike | None = None) -> Self:
         """Learn the kernels from signals, one in each row. ``y`` is ignored."""
         signals = self._read_signals(X, reset=True).astype(np.float64, order="C")
         if np.isnan(signals).all():

@@ -12,7 +12,7 @@ from skgraph.dictionary._spaces import Eigenbasis
 from skgraph.kernels import Tabulated
 
 _START_ORDER = 8
-_GAP_STEPS = 8
+_MASKED_STEPS = 8
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Tables(Family):
     def improve(self, kernels: Kernels, problem: Problem) -> Kernels:
         """Solve a small system at each eigenvalue.
 
-        Gaps couple those systems. They then precondition conjugate gradients.
+        Missing values couple those systems. They then precondition conjugate gradients.
         """
         vectors, (_, firsts, groups) = self.space.eigenvectors, self._distinct()
         products, targets = problem.by_frequency(self.space)
@@ -51,7 +51,7 @@ class Tables(Family):
         def multiply(flat: np.ndarray) -> np.ndarray:
             gains = flat.reshape(wanted.shape)[groups]
             return np.add.reduceat(
-                self._through_gaps(problem, gains) + ridges * gains, firsts
+                self._masked_product(problem, gains) + ridges * gains, firsts
             ).ravel()
 
         last = np.transpose([kernel.gains for kernel in kernels])
@@ -61,7 +61,7 @@ class Tables(Family):
                 LinearOperator(shape, f, dtype=float) for f in (multiply, solve)
             )
             flat, _ = cg(
-                system, wanted.ravel(), last.ravel(), M=guess, maxiter=_GAP_STEPS
+                system, wanted.ravel(), last.ravel(), M=guess, maxiter=_MASKED_STEPS
             )
         else:
             flat = solve(wanted)
@@ -73,7 +73,7 @@ class Tables(Family):
         groups = self._distinct()[2]
         return sum(np.mean(kernel.gains[groups] ** 2) for kernel in kernels)
 
-    def _through_gaps(self, problem: Problem, gains: np.ndarray) -> np.ndarray:
+    def _masked_product(self, problem: Problem, gains: np.ndarray) -> np.ndarray:
         """Multiply gains, of shape (n_nodes, n_bands), by the Hessian of the error."""
         vectors, total = self.space.eigenvectors, np.zeros_like(gains)
         for rows, spectra in problem.atoms.spectra(problem.codes, self.space):

@@ -14,20 +14,20 @@ _SWEEPS = 10
 def node_levels(values: np.ndarray, graph: Graph) -> np.ndarray:
     """Return the means of the columns, drawn together as far as they differ by chance.
 
-    NaN is a gap. A node with no readings gets the level of its neighbours.
+    NaN is a missing value. A node with no readings gets the level of its neighbours.
     """
-    is_gap = np.isnan(values)
-    seen, filled = (~is_gap).astype(np.float64), np.where(is_gap, 0, values)
+    is_missing = np.isnan(values)
+    seen, filled = (~is_missing).astype(np.float64), np.where(is_missing, 0, values)
     counts, widths = seen.sum(axis=0), seen.sum(axis=1)
     level, is_known = filled.sum() / counts.sum(), counts > 0
-    np.subtract(filled, level, out=filled, where=~is_gap)
+    np.subtract(filled, level, out=filled, where=~is_missing)
     # A two-way analysis of variance. What moves a whole signal, such as the weather,
     # would otherwise pass for a difference between nodes that missed different rows.
     freedom = counts.sum() - is_known.sum() - np.count_nonzero(widths) + 1
     if freedom <= 0:
         return np.full(len(counts), level)
     sums, totals, excess = filled.sum(axis=0), filled.sum(axis=1), np.zeros(len(counts))
-    for _ in range(_SWEEPS if is_gap.any() else 1):
+    for _ in range(_SWEEPS if is_missing.any() else 1):
         shifts = (totals - seen @ excess) / widths.clip(1)
         excess = (sums - shifts @ seen) / counts.clip(1)
     explained = shifts @ totals + excess @ sums
@@ -56,7 +56,7 @@ def spread(signals: np.ndarray, levels: np.ndarray) -> float:
 
 
 def squared_error(signals: np.ndarray, levels: np.ndarray) -> float:
-    """Return the sum of squares around the levels, leaving out the gaps."""
+    """Return the sum of squares around the levels, leaving out the missing values."""
     errors = (signals - levels).ravel()
     errors[np.isnan(errors)] = 0
     return float(errors @ errors)

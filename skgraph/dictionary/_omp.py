@@ -1,4 +1,4 @@
-"""Orthogonal matching pursuit: three routes to the same codes, by size and gaps."""
+"""Orthogonal matching pursuit: three routes to the same codes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -15,10 +15,10 @@ from skgraph._memory import require_memory
 from skgraph.dictionary._atoms import Atoms
 from skgraph.dictionary._spaces import Eigenbasis, Series
 
-# A gap counts as a reading of 0 with this weight. Otherwise atoms that the readings
-# hardly see would get huge coefficients, and fill the gaps with huge values.
-_GAP_TRUST = 0.01
-_CAUTIONS = 1.0, 0.1, _GAP_TRUST
+# A missing value counts as a reading of 0 with this weight. Otherwise atoms that the
+# readings hardly see would get huge coefficients, and impute huge values.
+_MISSING_TRUST = 0.01
+_CAUTIONS = 1.0, 0.1, _MISSING_TRUST
 _TUNING_SHARE = 0.2
 _FEW_SIGNALS, _FEW_READINGS = 256, 10**6
 
@@ -35,8 +35,9 @@ class Pursuit:
     """Codes of at most ``n_nonzero`` atoms.
 
     Atoms compete by their match with the readings, divided by a length in which the
-    gaps weigh ``caution``. Near 0, an atom is found even if its peak is in a gap, which
-    suits signals that are truly sparse. On others that invents peaks.
+    missing values weigh ``caution``. Near 0, an atom is found even if its peak is at a
+    missing value, which suits signals that are truly sparse. On others that invents
+    peaks.
     """
 
     n_nonzero: int
@@ -49,7 +50,7 @@ class Pursuit:
         progress: Progress,
         start: sparse.csr_array | None = None,
     ) -> sparse.csr_array:
-        """Return a row of codes for each signal, in which NaN is a gap."""
+        """Return a row of codes for each signal, in which NaN is a missing value."""
         n_signals, n_nodes = signals.shape
         shape = n_signals, min(self.n_nonzero, n_nodes)
         chosen, weights = np.zeros(shape, np.int64), np.zeros(shape)
@@ -69,7 +70,7 @@ class Pursuit:
     def tuned(self, atoms: Atoms, signals: np.ndarray, offsets: np.ndarray) -> Self:
         """Return the coder whose caution best fills in readings of some signals."""
         sample = signals[few_rows(signals)] - offsets
-        # Drawn for readings alone: a caller's gaps may come from this very seed.
+        # Drawn for readings alone: a caller's NaNs may come from this very seed.
         is_hidden = ~np.isnan(sample)
         draws = np.random.default_rng(0).random(is_hidden.sum())
         is_hidden[is_hidden.copy()] = draws < _TUNING_SHARE
@@ -147,7 +148,7 @@ def _locally(
     weights: np.ndarray,
 ) -> None:
     """Serve atoms that each cover a small part of a large graph."""
-    filled, trust, boosts = _read_gaps(atoms, signals, caution)
+    filled, trust, boosts = _read_missing(atoms, signals, caution)
     matches = atoms.correlate(filled)
     fixed = space.operator, frozen(atoms.functions), frozen(atoms.scales)
 
@@ -169,7 +170,7 @@ def _by_residuals(
 ) -> None:
     """Serve any case, by filtering all residuals together at each step."""
     (n_signals, n_steps), rows = chosen.shape, np.arange(len(chosen))
-    residuals, trust, boosts = _read_gaps(atoms, signals, caution)
+    residuals, trust, boosts = _read_missing(atoms, signals, caution)
     roots = np.sqrt(trust)
     basis = np.empty((n_signals, n_steps, signals.shape[1]))
     factor = np.tile(np.eye(n_steps), (n_signals, 1, 1))
@@ -197,20 +198,20 @@ def _by_residuals(
     weights[:] = np.linalg.solve(factor, along[..., None])[..., 0]
 
 
-def _read_gaps(
+def _read_missing(
     atoms: Atoms, signals: np.ndarray, caution: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the signals with 0 in their gaps, each entry's weight, and boosts.
+    """Return the signals with 0 for NaN, each entry's weight, and boosts.
 
     A boost multiplies an atom's match. There are no columns of them if all are 1.
     """
-    is_gap, lengths = np.isnan(signals), None
-    if caution < 1 and is_gap.any():
-        lengths = atoms.weighted_lengths(np.where(is_gap, caution, 1.0))
+    is_missing, lengths = np.isnan(signals), None
+    if caution < 1 and is_missing.any():
+        lengths = atoms.weighted_lengths(np.where(is_missing, caution, 1.0))
     boosts = np.empty((len(signals), 0))
     if lengths is not None:
         lengths[lengths == 0] = 1
         boosts = np.reciprocal(lengths, out=lengths)
-        boosts[~is_gap.any(axis=1)] = 1
-    trust = np.where(is_gap, _GAP_TRUST, 1.0)
-    return np.where(is_gap, 0, signals), trust, boosts
+        boosts[~is_missing.any(axis=1)] = 1
+    trust = np.where(is_missing, _MISSING_TRUST, 1.0)
+    return np.where(is_missing, 0, signals), trust, boosts

@@ -22,7 +22,7 @@ class Problem:
     atoms: Atoms
     codes: sparse.csr_array
     signals: np.ndarray
-    """NaN in the gaps."""
+    """NaN where a value is missing."""
     energy: float
     alpha: float
     """The weight of the L1 penalty, if the codes have one."""
@@ -60,12 +60,12 @@ class Problem:
         return hessian / self.energy, linear / self.energy
 
     def by_frequency(self, space: Eigenbasis) -> tuple[np.ndarray, np.ndarray]:
-        """Return H and b for the gains at each eigenvalue, as if gaps were zeros."""
+        """Return H and b for the gains at each eigenvalue, as if NaN were 0."""
         n_bands, n_nodes = self.atoms.scales.shape
         products = np.zeros((n_nodes, n_bands, n_bands))
         targets = np.zeros((n_nodes, n_bands))
         for rows, spectra in self.atoms.spectra(self.codes, space):
-            wanted = without_gaps(self.signals[rows]) @ space.eigenvectors
+            wanted = zero_filled(self.signals[rows]) @ space.eigenvectors
             products += np.einsum("sml,tml->stl", spectra, spectra).T
             targets += np.einsum("sml,ml->sl", spectra, wanted).T
         return products, targets
@@ -91,6 +91,6 @@ class Problem:
         return hessian, linear
 
 
-def without_gaps(signals: np.ndarray) -> np.ndarray:
+def zero_filled(signals: np.ndarray) -> np.ndarray:
     """Return a copy with 0 for NaN."""
     return np.where(np.isnan(signals), 0, signals)

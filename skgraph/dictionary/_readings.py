@@ -1,4 +1,4 @@
-"""The base of transformers whose signals may have gaps."""
+"""The base of transformers whose signals may have missing values."""
 
 from typing import Any
 

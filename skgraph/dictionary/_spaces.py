@@ -16,9 +16,9 @@ from skgraph._compiled.dictionary import local
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.linalg.product import COST
 from skgraph._compiled.threads import map_blocks
-from skgraph._linalg import series as _series
 from skgraph._linalg.chebyshev import ChebyshevFilters
 from skgraph._linalg.layout import by_rings, pattern
+from skgraph._linalg.series import Responses, expand, expand_within, on_grid
 from skgraph.graph import Graph
 from skgraph.graph._k_hop import k_hop
 from skgraph.graph._laplacians import laplacian
@@ -49,9 +49,7 @@ class Eigenbasis:
     def n_nodes(self) -> int:
         return len(self.eigenvalues)
 
-    def functions(
-        self, responses: _series.Responses, order: int | None = None
-    ) -> np.ndarray:
+    def functions(self, responses: Responses, order: int | None = None) -> np.ndarray:
         """Return a function for each response; ``order`` is their degree, if known."""
         return responses(self.eigenvalues.clip(0, self.top))
 
@@ -93,12 +91,10 @@ class Series:
         """The Laplacian as the loops of `local` take it."""
         return *pattern(self.matrix), frozen(self.matrix.data), 2 / self.top
 
-    def functions(
-        self, responses: _series.Responses, order: int | None = None
-    ) -> np.ndarray:
+    def functions(self, responses: Responses, order: int | None = None) -> np.ndarray:
         if order is not None:
-            return _series.expand(responses, self.top, order)
-        series = _series.expand_within(responses, self.top, _TOL)
+            return expand(responses, self.top, order)
+        series = expand_within(responses, self.top, _TOL)
         if series is None:
             raise ValueError(
                 "No polynomial comes close to these kernels: one has a jump or a very "
@@ -110,7 +106,7 @@ class Series:
         return ChebyshevFilters(self.matrix, self.top, functions)
 
     def gains(self, functions: np.ndarray) -> np.ndarray:
-        return _series.on_grid(functions)
+        return on_grid(functions)
 
     def squared_lengths(self, functions: np.ndarray) -> np.ndarray:
         order, n_nodes = functions.shape[1] - 1, self.n_nodes

@@ -1,7 +1,6 @@
 """Graclus coarsening: merging nodes in pairs, level by level."""
 
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -9,18 +8,19 @@ from sklearn.utils import check_random_state, check_scalar
 
 from skgraph._compiled.graph.clusters import match
 from skgraph._compiled.jit import frozen
+from skgraph._typing import GraphLike, RandomStateLike
 from skgraph.graph._graph import Graph, as_graph
 from skgraph.graph._operators import heard_weights
 
 
 def coarsen(
-    graph: Any, n_levels: int = 1, *, random_state: Any = None
+    graph: GraphLike, n_levels: int = 1, *, random_state: RandomStateLike = None
 ) -> tuple[Graph, np.ndarray]:
     """Merge neighbours in pairs by the Graclus rule, which about halves a graph.
 
     Nodes are visited from the lowest degree up. Each one that is still free pairs
     with the free neighbour of largest ``w_ij (1/d_i + 1/d_j)``, or else stays alone.
-    An arc counts in both directions.
+    An edge counts in both directions.
 
     Parameters
     ----------
@@ -67,13 +67,13 @@ def _pair(weights: sparse.csr_array, rng: np.random.Generator) -> np.ndarray:
     degrees = weights.sum(axis=1)
     shuffled = rng.permutation(len(degrees))
     visits = shuffled[np.argsort(degrees[shuffled], kind="stable")]
-    arcs = frozen(weights.indptr, np.int64), frozen(weights.indices, np.int32)
-    leaders = match(*arcs, frozen(weights.data), degrees, visits)
+    edges = frozen(weights.indptr, np.int64), frozen(weights.indices, np.int32)
+    leaders = match(*edges, frozen(weights.data), degrees, visits)
     return (np.cumsum(leaders == np.arange(len(leaders))) - 1)[leaders]
 
 
 def _merge(weights: sparse.csr_array, pairs: np.ndarray) -> sparse.csr_array:
-    arcs, size = weights.tocoo(), pairs.max() + 1
-    ends = pairs[arcs.row], pairs[arcs.col]
-    merged = sparse.csr_array((arcs.data, ends), shape=(size, size))
+    edges, size = weights.tocoo(), pairs.max() + 1
+    ends = pairs[edges.row], pairs[edges.col]
+    merged = sparse.csr_array((edges.data, ends), shape=(size, size))
     return merged.maximum(merged.T)  # the two sums may be rounded differently

@@ -119,8 +119,8 @@ def neighborhood_overlap(
         norms = np.sqrt((side * side).sum(axis=1))
         side.data /= np.repeat(np.where(norms > 0, norms, 1), np.diff(side.indptr))
         sides.append(side)
-    by_chance = sides[0].sum(axis=1) * sides[1].sum(axis=1) / graph.n_nodes
-    return edges, (sides[0] * sides[1]).sum(axis=1) - by_chance
+    expected = sides[0].sum(axis=1) * sides[1].sum(axis=1) / graph.n_nodes
+    return edges, (sides[0] * sides[1]).sum(axis=1) - expected
 
 
 def _at_most(n_items: int, most: int) -> np.ndarray:

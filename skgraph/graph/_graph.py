@@ -11,9 +11,10 @@ from scipy import sparse
 
 from skgraph._io.mapped import unchanged
 from skgraph._io.storage import public, restore, store
+from skgraph._typing import ArrayLike, EdgesLike, MatrixLike, NodeIds
 from skgraph.graph import _summary
-from skgraph.graph._convert import adjacency as _adjacency
-from skgraph.graph._convert import foreign as _foreign
+from skgraph.graph._convert.adjacency import among, fingerprint
+from skgraph.graph._convert.foreign import is_from, networkx_parts, pyg_parts
 from skgraph.graph._convert.ids import as_index, as_nodes, locate, refuse_other_order
 from skgraph.graph._convert.parts import check_sizes, edge_parts, read_parts
 from skgraph.graph._convert.tables import Table, read_only, take_rows
@@ -22,7 +23,7 @@ from skgraph.graph._file import load_parts, save_parts
 
 @public
 class Graph:
-    """Nodes, the weighted arcs between them, and their features.
+    """Nodes, the weighted edges between them, and their features.
 
     A graph copies what it is given and never changes afterwards, so searches share
     one graph between all their folds and candidates. Only an adjacency or features
@@ -32,14 +33,14 @@ class Graph:
     Parameters
     ----------
     adjacency : sparse matrix or array of shape (n_nodes, n_nodes)
-        ``adjacency[i, j]`` is the weight of the arc i -> j: finite, not negative,
-        and 0 for no arc. An undirected graph has a symmetric adjacency.
+        ``adjacency[i, j]`` is the weight of the edge i -> j: finite, not negative,
+        and 0 for no edge. An undirected graph has a symmetric adjacency.
     features : array, sparse matrix or DataFrame, optional
         One row per node. A DataFrame is matched to ``nodes`` by its index.
     nodes : array-like of shape (n_nodes,), optional
         Any distinct ids, for the rows of ``adjacency``. The default is the index of
         ``features`` if that is a DataFrame, and 0..n-1 otherwise.
-    edge_features : array of shape (n_arcs, n_edge_features), optional
+    edge_features : array of shape (adjacency.nnz, n_edge_features), optional
         One row per stored entry of ``adjacency``, in the order of
         ``scipy.sparse.coo_array(adjacency)``.
     coords : array or DataFrame of shape (n_nodes, n_dimensions), optional
@@ -57,25 +58,25 @@ class Graph:
 
     def __init__(
         self,
-        adjacency: Any,
+        adjacency: MatrixLike,
         *,
-        features: Any = None,
-        nodes: Any = None,
-        edge_features: Any = None,
-        coords: Any = None,
+        features: MatrixLike | None = None,
+        nodes: NodeIds | None = None,
+        edge_features: MatrixLike | None = None,
+        coords: MatrixLike | None = None,
     ) -> None:
         self._hold(read_parts(adjacency, nodes, features, edge_features, coords))
 
     @classmethod
     def from_edges(
         cls,
-        edges: Any,
+        edges: EdgesLike,
         *,
         source: Hashable = None,
         target: Hashable = None,
         weight: Hashable = "auto",
-        features: Any = None,
-        nodes: Any = None,
+        features: MatrixLike | None = None,
+        nodes: NodeIds | None = None,
         edge_features: Sequence[Hashable] | None = None,
         directed: bool = False,
         unknown: str = "error",
@@ -105,7 +106,7 @@ class Graph:
         edge_features : list of column names, optional
             Columns to keep as features of the edges.
         directed : bool, default=False
-            Whether a row is an arc from source to target, or an edge both ways.
+            Whether a row is an edge from source to target, or one both ways.
         unknown : {"error", "drop", "keep"}, default="error"
             What to do with an end that ``features`` or ``nodes`` lacks: refuse it,
             drop its edges, or keep it as a node whose features are NaN.
@@ -151,11 +152,7 @@ class Graph:
         duplicates : {"error", "sum", "mean", "max", "min"}, default="error"
             How to merge parallel edges, as in `from_edges`.
         """
-        return cls(
-            **_foreign.networkx_parts(
-                graph, weight, features, edge_features, duplicates
-            )
-        )
+        return cls(**networkx_parts(graph, weight, features, edge_features, duplicates))
 
     @classmethod
     def from_pyg(cls, data: Any, *, duplicates: str = "error") -> Self:
@@ -168,9 +165,9 @@ class Graph:
             weights, ``x`` the features, ``edge_attr`` or else ``edge_type`` the edge
             features, and ``pos`` the coordinates.
         duplicates : {"error", "sum", "mean", "max", "min"}, default="error"
-            How to merge repeated arcs, as in `from_edges`.
+            How to merge repeated edges, as in `from_edges`.
         """
-        return cls(**_foreign.pyg_parts(data, duplicates))
+        return cls(**pyg_parts(data, duplicates))
 
     @classmethod
     def load(
@@ -219,7 +216,7 @@ class Graph:
 
     @property
     def adjacency(self) -> sparse.csr_array:
-        """The weights of the arcs, as a read-only float64 CSR array."""
+        """The weights of the edges, as a read-only float64 CSR array."""
         return read_only(unchanged(self._parts["adjacency"]))
 
     @property
@@ -249,15 +246,15 @@ class Graph:
 
     @property
     def n_edges(self) -> int:
-        """The number of edges, or of arcs if the graph is directed."""
+        """The number of edges, each counted once if the graph is undirected."""
         return self._facts["n_edges"]
 
     @property
     def directed(self) -> bool:
-        """Whether some arc lacks a reverse arc of the same weight."""
+        """Whether some edge lacks a reverse edge of the same weight."""
         return self._facts["directed"]
 
-    def ids(self, mask: Any = None) -> np.ndarray:
+    def ids(self, mask: ArrayLike | None = None) -> np.ndarray:
         """Return node ids as one column, ready to be the ``X`` of an estimator.
 
         Parameters
@@ -272,14 +269,14 @@ class Graph:
         nodes = self.nodes if mask is None else self.nodes[self._check_mask(mask)]
         return np.array(nodes)[:, None]
 
-    def positions(self, ids: Any) -> np.ndarray:
+    def positions(self, ids: NodeIds) -> np.ndarray:
         """Return the rows of ``adjacency`` and ``features`` for the given ids."""
         return locate(as_index(ids), self._parts["nodes"], "the input", "the graph")
 
-    def subgraph(self, ids: Any) -> Self:
-        """Return the given nodes, in that order, with the arcs between them."""
+    def subgraph(self, ids: NodeIds) -> Self:
+        """Return the given nodes, in that order, with the edges between them."""
         rows = self.positions(as_nodes(ids, "ids"))
-        adjacency, entries = _adjacency.among(self.adjacency, rows)
+        adjacency, entries = among(self.adjacency, rows)
         return self._replace(
             adjacency=adjacency,
             nodes=self.nodes[rows],
@@ -317,7 +314,7 @@ class Graph:
     @cached_property
     def _fingerprint(self) -> bytes:
         """What equal adjacencies share, also across processes."""
-        return _adjacency.fingerprint(self.adjacency)
+        return fingerprint(self.adjacency)
 
     def __repr__(self) -> str:
         return _summary.as_text(self)
@@ -352,9 +349,9 @@ def as_graph(graph: Any) -> Graph:
     """Return a `Graph` for anything that ``graph=`` accepts as a given graph."""
     if isinstance(graph, Graph):
         return graph
-    if _foreign.is_from("networkx", graph):
+    if is_from("networkx", graph):
         return Graph.from_networkx(graph)
-    if _foreign.is_from("torch_geometric", graph):
+    if is_from("torch_geometric", graph):
         return Graph.from_pyg(graph)
     if hasattr(graph, "shape") or isinstance(graph, list):
         return Graph(graph)

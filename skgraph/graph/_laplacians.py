@@ -42,7 +42,7 @@ def eigenvalue_bound(graph: Graph, kind: str, direction: str = "both") -> float:
     if kind != "combinatorial":
         return 2.0
     matrix = laplacian(graph, kind, direction).tocoo()
-    degree, is_arc = matrix.diagonal(), matrix.row != matrix.col
-    if not is_arc.any():
+    degree, is_edge = matrix.diagonal(), matrix.row != matrix.col
+    if not is_edge.any():
         return 2.0
-    return float((degree[matrix.row[is_arc]] + degree[matrix.col[is_arc]]).max())
+    return float((degree[matrix.row[is_edge]] + degree[matrix.col[is_edge]]).max())

@@ -1,5 +1,6 @@
 """A graph that is built from the rows of a table."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any
@@ -12,6 +13,7 @@ from skgraph._compiled.bounds import checked
 from skgraph._compiled.forking import fork_safe_openmp
 from skgraph._io.storage import public, restore, store
 from skgraph._memory import require_memory
+from skgraph._typing import MatrixLike
 from skgraph.graph._graph import Graph
 
 
@@ -35,15 +37,15 @@ class NeighborsGraph(BaseEstimator):
     --------
     >>> from skgraph import NeighborsGraph
     >>> NeighborsGraph(n_neighbors=1).build([[0.0], [1.0], [5.0]])
-    Graph(3 nodes, 3 arcs)
+    Graph(3 nodes, 3 directed edges)
     """
 
     n_neighbors: int = 10
     _: KW_ONLY
-    metric: Any = "euclidean"
+    metric: str | Callable[..., float] = "euclidean"
 
-    def build(self, X: Any) -> Graph:
-        """Return the graph with an arc from each row to each of its neighbours."""
+    def build(self, X: MatrixLike) -> Graph:
+        """Return the graph with an edge from each row to each of its neighbours."""
         search = self._search(X)
         n_neighbors = min(self.n_neighbors, search.n_samples_fit_ - 1)
         if not n_neighbors:
@@ -52,8 +54,8 @@ class NeighborsGraph(BaseEstimator):
         with fork_safe_openmp():
             return Graph(search.kneighbors_graph(n_neighbors=n_neighbors))
 
-    def attach(self, X: Any, new_rows: Any) -> sparse.csr_array:
-        """Return the arcs from new rows to rows of ``X``, of shape (n_new, n_rows)."""
+    def attach(self, X: MatrixLike, new_rows: MatrixLike) -> sparse.csr_array:
+        """Return the edges from new rows to rows of ``X``, of shape (n_new, n_rows)."""
         new_rows = checked(new_rows, "new_rows")
         return arcs_to_nearest(self._search(X), new_rows, self.n_neighbors)
 
@@ -79,7 +81,7 @@ class NeighborsGraph(BaseEstimator):
 
 
 def arcs_to_nearest(search: Any, rows: Any, n_neighbors: int) -> sparse.csr_array:
-    """Return the arcs from new rows to those of a fitted ``NearestNeighbors``."""
+    """Return the edges from new rows to those of a fitted ``NearestNeighbors``."""
     n_neighbors = min(n_neighbors, search.n_samples_fit_)
     _require_room(np.shape(rows)[0], n_neighbors)
     with fork_safe_openmp():

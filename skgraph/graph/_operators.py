@@ -1,4 +1,4 @@
-"""Sparse operators of a graph. Row i of each holds what node i hears.
+"""Sparse operators of a graph. Row i of each holds the weights of messages to i.
 
 Those of a mapped adjacency are built in temporary files, and are mapped too.
 """
@@ -6,7 +6,7 @@ Those of a mapped adjacency are built in temporary files, and are mapped too.
 import numpy as np
 from scipy import sparse
 
-from skgraph._compiled.graph import edges as arcs
+from skgraph._compiled.graph.edges import divide_by_roots, divide_by_sums
 from skgraph._compiled.jit import frozen
 from skgraph._io.mapped import empty_beside
 from skgraph._memory import require_memory
@@ -18,10 +18,10 @@ DIRECTIONS = frozenset({"both", "in", "out"})
 
 
 def heard_weights(graph: Graph, direction: str) -> sparse.csr_array:
-    """Return W, where ``W[i, j]`` is the weight with which node i hears node j.
+    """Return W, where ``W[i, j]`` is the weight of the message from j to i.
 
-    Under ``"in"`` a node hears those that point to it, under ``"out"`` those that
-    it points to, and under ``"both"`` either, with the larger weight.
+    Under ``"in"`` a node aggregates from those that point to it, under ``"out"`` those
+    that it points to, and under ``"both"`` either, with the larger weight.
     """
     adjacency = graph.adjacency
     if direction == "out" or not graph.directed:
@@ -53,7 +53,7 @@ def gcn_operator(graph: Graph, direction: str, self_loops: bool) -> sparse.csr_a
 def mean_operator(graph: Graph, direction: str, self_loops: bool) -> sparse.csr_array:
     """Return ``D^-1 W``, optionally after giving each node a loop.
 
-    A new loop has the mean weight of its node's arcs, so their unit does not matter.
+    A new loop has the mean weight of its node's edges, so their unit does not matter.
     """
     weights = heard_weights(graph, direction)
     if self_loops:
@@ -65,7 +65,7 @@ def mean_operator(graph: Graph, direction: str, self_loops: bool) -> sparse.csr_
 
 @per_graph
 def relative_weights(graph: Graph, direction: str) -> sparse.csr_array:
-    """Return each weight over the largest that its node hears."""
+    """Return each weight over the largest in its row."""
     return by_rows(heard_weights(graph, direction), _over_largest)
 
 
@@ -95,15 +95,15 @@ def chebyshev_operator(graph: Graph, direction: str) -> sparse.csr_array:
 
 @per_graph
 def arc_numbers(graph: Graph, direction: str) -> sparse.csr_array:
-    """Return, for each entry of `heard_weights`, its arc's place in the adjacency.
+    """Return, for each entry of `heard_weights`, its edge's place in the adjacency.
 
-    Places count from 1. Of two arcs between i and j, node i hears the one from j,
+    Places count from 1. Of two edges between i and j, row i has the one from j,
     unless the direction is ``"out"``.
     """
     adjacency = graph.adjacency
     require_memory(
         24 * adjacency.nnz,
-        "Numbering the arcs for a layer of PyG",
+        "Numbering the edges for a layer of PyG",
         "Use a built-in conv, which can train from disk.",
     )
     parts = np.arange(1, adjacency.nnz + 1), adjacency.indices, adjacency.indptr
@@ -127,15 +127,15 @@ def normalized(weights: sparse.csr_array, dtype: type) -> sparse.csr_array:
     """Return ``D^-1/2 W D^-1/2``."""
     roots = np.sqrt(weights @ np.ones(weights.shape[1]))
     values = empty_beside(weights, (weights.nnz,), dtype)
-    arcs.divide_by_roots(*_arrays(weights), roots, values)
+    divide_by_roots(*_arrays(weights), roots, values)
     return sparse.csr_array((values, weights.indices, weights.indptr), weights.shape)
 
 
 def transitions(weights: sparse.csr_array, dtype: type) -> sparse.csr_array:
-    """Return ``D^-1 W``: the chance of each step of a walk."""
+    """Return ``D^-1 W``: the probability of each step of a walk."""
     indptr, _, data = _arrays(weights)
     values = empty_beside(weights, (weights.nnz,), dtype)
-    arcs.divide_by_sums(indptr, data, values)
+    divide_by_sums(indptr, data, values)
     return sparse.csr_array((values, weights.indices, weights.indptr), weights.shape)
 
 

@@ -1,4 +1,4 @@
-"""The part of a graph that some nodes hear within some hops: all of it, or a sample."""
+"""The receptive field of some nodes within some hops: all of it, or a sample."""
 
 import threading
 from collections.abc import Sequence
@@ -56,8 +56,8 @@ class NeighborSampler:
             The operators, first product first. Each maps a prefix of ``nodes`` to a
             prefix that is no longer; the last one ends on the targets.
         """
-        # Each node's place in the field, from 1. It is wiped and kept for the thread's
-        # next call, which then costs what its field does, not what the graph does.
+        # Each node's place in the list, from 1. It is wiped and kept for the thread's
+        # next call, which then costs what its nodes do, not what the graph does.
         numbers = vars(_spare).pop("numbers", ())
         if len(numbers) < self.n_nodes:
             numbers = np.zeros(self.n_nodes, dtype=np.int32)

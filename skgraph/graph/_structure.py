@@ -27,9 +27,10 @@ STRUCTURAL_NAMES = (
 def structural_features(graph: Graph, direction: str) -> sparse.csr_array:
     """Return nine columns for each node. Stored models rely on their definition.
 
-    They are the logarithms of its numbers of neighbours, of listeners and of
-    triangles; its clustering coefficient; the mean, spread, least and greatest of its
-    neighbours' first column; and how much of a step from every node would land on it.
+    They are the logarithms of its numbers of neighbours, of nodes that it sends to and
+    of triangles; its clustering coefficient; the mean, spread, least and greatest of
+    its neighbours' first column; and how much of a step from every node would land on
+    it.
     """
     require_memory(
         24 * graph.adjacency.nnz + 200 * graph.n_nodes,
@@ -40,18 +41,18 @@ def structural_features(graph: Graph, direction: str) -> sparse.csr_array:
     counts = np.diff(steps.indptr)
     size = np.log1p(counts, dtype=np.float32)
     mean = steps @ size
-    heard = size[steps.indices]
+    neighbors = size[steps.indices]
     extremes = np.zeros((2, len(size)))
     for row, extreme in zip(extremes, (np.minimum, np.maximum), strict=True):
-        row[counts > 0] = extreme.reduceat(heard, steps.indptr[:-1][counts > 0])
-    heard -= np.repeat(mean, counts)
-    deviations = steps.data * np.abs(heard), steps.indices, steps.indptr
+        row[counts > 0] = extreme.reduceat(neighbors, steps.indptr[:-1][counts > 0])
+    neighbors -= np.repeat(mean, counts)
+    deviations = steps.data * np.abs(neighbors), steps.indices, steps.indptr
     spread = sparse.csr_array(deviations, steps.shape).sum(axis=1, dtype=np.float64)
-    listeners = np.bincount(steps.indices, minlength=len(size))
+    n_receivers = np.bincount(steps.indices, minlength=len(size))
     triangles, pairs = _triangles(loopless_weights(graph, "both"))
     columns = (
         size,
-        np.log1p(listeners),
+        np.log1p(n_receivers),
         np.log1p(triangles),
         triangles / np.maximum(pairs, 1),
         mean,

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from skgraph.graph._convert.tables import read_only
 
-# Searching this many nodes and arcs takes about a tenth of a second.
+# Searching this many nodes and edges takes about a tenth of a second.
 _MOST_SEARCHED = 2_000_000
 _MOST_NAMES = 6
 _MOST_LETTERS = 30
@@ -20,7 +20,7 @@ _CELL = "text-align: left; vertical-align: top; padding: 0.2em 0.7em"
 
 
 def facts_of(adjacency: sparse.csr_array) -> dict[str, Any]:
-    """Return what takes a pass over all arcs. A graph notes it when it is built."""
+    """Return what takes a pass over all edges. A graph notes it when it is built."""
     from skgraph._compiled.graph.edges import is_symmetric  # numba is slow to import
 
     adjacency = read_only(adjacency)  # so that all callers share one compilation
@@ -61,7 +61,7 @@ def as_html(graph: Any) -> str:
 
 
 def _edges(graph: Any) -> str:
-    edges = _count(graph.n_edges, "arc" if graph.directed else "edge")
+    edges = _count(graph.n_edges, "directed edge" if graph.directed else "edge")
     return f"{edges}, weighted" if graph._facts["weighted"] else edges
 
 

@@ -15,7 +15,7 @@ def disjoint_union(graphs: Sequence[Graph]) -> tuple[Graph, np.ndarray]:
     """Return the union, and where each graph's nodes start, and the last ones end.
 
     The features must have the same columns. Edge features and coordinates are kept
-    if all graphs have them in one width.
+    if all graphs have them in equal numbers.
     """
     # The public properties would make a read-only view of each of thousands of parts.
     parts = [graph._parts for graph in graphs]

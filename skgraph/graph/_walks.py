@@ -1,7 +1,6 @@
 """Random walks: uniform, weighted and second-order."""
 
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +12,7 @@ from skgraph._compiled.jit import frozen
 from skgraph._compiled.threads import limit_threads, map_blocks
 from skgraph._io.mapped import empty_beside, is_mapped
 from skgraph._memory import require_memory
+from skgraph._typing import GraphLike, NodeIds, RandomStateLike
 from skgraph.graph._blocks import row_blocks
 from skgraph.graph._convert.ids import locate_some
 from skgraph.graph._graph import as_graph
@@ -38,7 +38,7 @@ class Walker:
         if indices.dtype != np.int32:
             indices = empty_beside(weights, indices.shape, np.int32)
             indices[:] = weights.indices
-        self._arcs = (
+        self._edges = (
             frozen(weights.indptr, np.int64),
             frozen(indices),
             frozen(shares),
@@ -57,9 +57,9 @@ class Walker:
 
         def advance(start: int, stop: int) -> None:
             if self._is_biased:
-                second_order(self._arcs, self._biases, int(seed), walks, start, stop)
+                second_order(self._edges, self._biases, int(seed), walks, start, stop)
             else:
-                first_order(self._arcs, int(seed), walks, start, stop)
+                first_order(self._edges, int(seed), walks, start, stop)
 
         map_blocks(advance, len(walks), COST * walks.size)
         return walks
@@ -75,15 +75,15 @@ def _alias_tables(weights: sparse.csr_array) -> np.ndarray:
 
 
 def random_walks(
-    graph: Any,
-    starts: Any = None,
+    graph: GraphLike,
+    starts: NodeIds | None = None,
     *,
     length: int,
     n_walks: int = 1,
     p: float = 1,
     q: float = 1,
     direction: str = "both",
-    random_state: Any = None,
+    random_state: RandomStateLike = None,
     n_jobs: int | None = None,
 ) -> np.ndarray:
     """Walk the graph at random, taking each edge in proportion to its weight.
@@ -105,7 +105,7 @@ def random_walks(
         divided by ``p``, and that of an edge to a node which is no neighbour of the
         previous one by ``q``.
     direction : {"both", "out", "in"}, default="both"
-        Whether to take arcs either way, forwards or backwards.
+        Whether to take edges either way, forwards or backwards.
     random_state : int, RandomState instance or None, default=None
         An integer gives the same walks for any number of threads.
     n_jobs : int, optional

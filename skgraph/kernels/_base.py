@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from skgraph._compat.sklearn import validate_parameter_constraints
-from skgraph._io import storage as _storage
+from skgraph._io import storage
 from skgraph._io.storage import restore, store
 
 _Class = TypeVar("_Class", bound=type)
@@ -15,7 +15,7 @@ _Class = TypeVar("_Class", bound=type)
 
 def public(cls: _Class) -> _Class:
     """Make pickles name the class as ``skgraph.kernels.<name>``."""
-    return _storage.public(cls, "skgraph.kernels")
+    return storage.public(cls, "skgraph.kernels")
 
 
 class _Tunable(BaseEstimator):

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from skgraph._typing import ArrayLike, KernelLike
 from skgraph.kernels import Bank
 from skgraph.plot import _canvas
 from skgraph.spectral._design import gains_of
@@ -16,9 +18,9 @@ _N_POINTS = 1000
 
 
 def response(
-    source: Any,
+    source: BaseEstimator | KernelLike,
     *,
-    eigenvalues: Any = None,
+    eigenvalues: ArrayLike | None = None,
     title: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -68,7 +70,7 @@ def response(
 
 
 def training_curves(
-    model: Any, *, title: str | None = None, ax: Axes | None = None
+    model: BaseEstimator, *, title: str | None = None, ax: Axes | None = None
 ) -> Axes:
     """Draw the losses by epoch, and any validation accuracy on a second axis.
 

@@ -38,8 +38,8 @@ def draw_edges(ax: Axes, graph: Graph, points: np.ndarray) -> None:
     """Draw the edges as a few broken lines, and hide the axes."""
     edges = sparse.triu(loopless_weights(graph, "both"))
     if 0 < edges.nnz <= _MAX_EDGES:
-        gaps = np.full((edges.nnz, 2), np.nan)
-        path = np.hstack([points[edges.row], points[edges.col], gaps])
+        breaks = np.full((edges.nnz, 2), np.nan)
+        path = np.hstack([points[edges.row], points[edges.col], breaks])
         width = float(np.clip(12 / edges.nnz**0.4, 0.1, 1))
         is_dense = edges.nnz > 20_000
         for start in range(0, edges.nnz, _EDGES_PER_PATH):
@@ -57,8 +57,8 @@ def _springs(graph: Graph) -> np.ndarray:
             "for a spring layout. Pass coords=, such as SpectralEmbedding(graph=graph, "
             "n_components=2).fit_transform(graph.ids()), or draw a graph.subgraph(ids)."
         )
-    arcs, n_nodes = loopless_weights(graph, "both").tocoo(), graph.n_nodes
-    stiffness = arcs.data / arcs.data.mean() if arcs.nnz else arcs.data
+    edges, n_nodes = loopless_weights(graph, "both").tocoo(), graph.n_nodes
+    stiffness = edges.data / edges.data.mean() if edges.nnz else edges.data
     rng = np.random.default_rng(0)
     # Points are complex numbers, and an edge at rest is about 1 long.
     points = (rng.normal(size=(n_nodes, 2)) @ [1, 1j]).astype(np.complex64)
@@ -67,10 +67,12 @@ def _springs(graph: Graph) -> np.ndarray:
         apart = points[:, None] - others
         push = (apart * (1 / (apart.real**2 + apart.imag**2 + 0.1))).mean(axis=1)
         force = n_nodes * push - _GRAVITY * points
-        along = points[arcs.col] - points[arcs.row]
-        np.add.at(force, arcs.row, (stiffness * along * abs(along)).astype(force.dtype))
+        along = points[edges.col] - points[edges.row]
+        np.add.at(
+            force, edges.row, (stiffness * along * abs(along)).astype(force.dtype)
+        )
         points += force * (stride / np.maximum(abs(force), stride))
-    points = _gathered(points, connected_components(arcs, directed=False)[1])
+    points = _gathered(points, connected_components(edges, directed=False)[1])
     return np.c_[points.real, points.imag]
 
 

@@ -7,10 +7,12 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from sklearn.base import BaseEstimator
 from sklearn.decomposition import PCA
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
+from skgraph._typing import ArrayLike, GraphLike, MatrixLike
 from skgraph._validation.columns import is_default, positions_of
 from skgraph.graph import Graph, as_graph
 from skgraph.graph._convert.ids import as_index, as_nodes, examples, refuse_other_order
@@ -21,10 +23,10 @@ _MAX_PANELS = 64
 
 
 def signal(
-    graph: Any,
-    values: Any,
+    graph: GraphLike,
+    values: ArrayLike,
     *,
-    coords: Any = None,
+    coords: MatrixLike | None = None,
     title: str | None = None,
     colorbar: bool = True,
     ax: Axes | None = None,
@@ -56,10 +58,10 @@ def signal(
 
 
 def labels(
-    graph: Any,
-    values: Any,
+    graph: GraphLike,
+    values: ArrayLike,
     *,
-    coords: Any = None,
+    coords: MatrixLike | None = None,
     title: str | None = None,
     ax: Axes | None = None,
     **style: Any,
@@ -70,7 +72,7 @@ def labels(
     ----------
     graph : Graph, sparse matrix, array, NetworkX graph or PyG Data
     values : array-like of shape (n_nodes,), Series or dict
-        A Series is matched by its index. None, NaN and absent nodes are hollow.
+        A Series is matched by its index. None, NaN and missing nodes are hollow.
     coords, title, ax, **style
         As for `signal`.
 
@@ -85,10 +87,10 @@ def labels(
 
 
 def fourier_modes(
-    model: Any,
+    model: BaseEstimator,
     modes: int | Sequence[int] | None = None,
     *,
-    coords: Any = None,
+    coords: MatrixLike | None = None,
     **style: Any,
 ) -> np.ndarray:
     """Draw modes of a fitted `GraphFourierTransform`, and return an array of axes.
@@ -133,8 +135,8 @@ def fourier_modes(
 
 
 def embedding(
-    points: Any,
-    values: Any = None,
+    points: MatrixLike,
+    values: ArrayLike | None = None,
     *,
     title: str | None = None,
     ax: Axes | None = None,

@@ -10,6 +10,7 @@ from sklearn.utils import Tags, check_random_state
 from skgraph._base.estimator import all_or_nothing
 from skgraph._compiled.threads import limit_threads
 from skgraph._memory import require_memory
+from skgraph._typing import ArrayLike, MatrixLike, RandomStateLike
 from skgraph._validation.constraints import COUNT, N_JOBS
 from skgraph.graph._operators import heard_weights
 from skgraph.graph._weighting import learn_weighting, reweighted
@@ -25,7 +26,7 @@ class ShallowEmbedding(NodeEmbedding):
     n_components: int
     scale_weights: bool
     n_jobs: int | None
-    random_state: Any
+    random_state: RandomStateLike
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **NodeEmbedding._parameter_constraints,
         "n_components": [COUNT],
@@ -36,7 +37,7 @@ class ShallowEmbedding(NodeEmbedding):
     }
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike | None = None) -> Self:
         """Embed the graph. With ids as ``X``, that is all its nodes, listed or not."""
         graph = self._read_fitted_nodes(X).graph
         require_memory(

@@ -10,6 +10,7 @@ from scipy import sparse
 from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._io.storage import public
 from skgraph._memory import require_memory
+from skgraph._typing import GraphLike, RandomStateLike
 from skgraph._validation.constraints import COUNT
 from skgraph.shallow._base import Learned, ShallowEmbedding
 from skgraph.shallow._factors import factorize, unit_rows
@@ -22,7 +23,7 @@ class FactorizationEmbedding(ShallowEmbedding):
     """Embed nodes by a truncated SVD of a similarity matrix, which is never formed.
 
     With ``S ≈ U Σ Vᵀ``, a node's vector is its row of ``U Σ^1/2``. Time and memory are
-    linear in nodes and edges. Features are ignored, and a node that hears none
+    linear in nodes and edges. Features are ignored, and a node that reaches none
     gets zeros. A row that ``fit`` did not see gets the weighted mean of its neighbours.
 
     Large connected components share out the columns by size. The nodes of the others
@@ -84,7 +85,7 @@ default="cooccurrence"
     [1, 2, 3]
     """
 
-    graph: Any = None
+    graph: GraphLike | None = None
     n_components: int = 128
     similarity: str = "cooccurrence"
     order: int = 10
@@ -94,7 +95,7 @@ default="cooccurrence"
     direction: str = "both"
     scale_weights: bool = True
     n_jobs: int | None = None
-    random_state: Any = 0
+    random_state: RandomStateLike = 0
     verbose: int = 0
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

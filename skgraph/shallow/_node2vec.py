@@ -9,6 +9,7 @@ from scipy import sparse
 
 from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._io.storage import public
+from skgraph._typing import GraphLike, RandomStateLike
 from skgraph._validation.constraints import COUNT, POSITIVE
 from skgraph.shallow._base import Learned, ShallowEmbedding
 from skgraph.shallow._factors import factorize, unit_rows
@@ -53,7 +54,7 @@ class Node2Vec(ShallowEmbedding):
         Where training starts: at the vectors of `FactorizationEmbedding`, or at noise
         as in the paper, which needs many more walks on a dense graph.
     direction : {"both", "out", "in"}, default="both"
-        Whether walks take arcs either way, forwards or backwards.
+        Whether walks take edges either way, forwards or backwards.
     scale_weights : bool, default=True
         Whether to even out edge weights, unless they prove informative, and to give
         self-loops the mean weight. False takes the weights as they are.
@@ -81,7 +82,7 @@ class Node2Vec(ShallowEmbedding):
     [1, 2, 3]
     """
 
-    graph: Any = None
+    graph: GraphLike | None = None
     n_components: int = 128
     n_walks: int = 10
     walk_length: int = 80
@@ -94,7 +95,7 @@ class Node2Vec(ShallowEmbedding):
     direction: str = "both"
     scale_weights: bool = True
     n_jobs: int | None = None
-    random_state: Any = None
+    random_state: RandomStateLike = None
     verbose: int = 0
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -120,7 +121,7 @@ class Node2Vec(ShallowEmbedding):
     def _first_tables(
         self, weights: sparse.csr_array, rng: np.random.Generator
     ) -> np.ndarray:
-        n_nodes, width = weights.shape[0], int(self.n_components)
+        n_nodes, n_components = weights.shape[0], int(self.n_components)
         start: Any = 0
         if self.init == "spectral":
             # A window looks both ways along a walk, whichever way that runs.
@@ -128,13 +129,13 @@ class Node2Vec(ShallowEmbedding):
             edges = weights if is_symmetric else weights.maximum(weights.T)
             order = min(self.window, self.walk_length - 1)
             series = similarity_series(edges, "cooccurrence", order)
-            start = unit_rows(factorize(series, width, 3, rng, self.verbose)[1])
-        tables = new_tables(n_nodes, width)
-        tables[..., :width] = start
+            start = unit_rows(factorize(series, n_components, 3, rng, self.verbose)[1])
+        tables = new_tables(n_nodes, n_components)
+        tables[..., :n_components] = start
         del start
         # Columns that start at zero in both tables would stay there.
-        noise = rng.random((n_nodes, width), dtype=np.float32)
+        noise = rng.random((n_nodes, n_components), dtype=np.float32)
         noise -= 0.5
-        noise *= 0.3 / width**0.5
-        tables[0, :, :width] += noise
+        noise *= 0.3 / n_components**0.5
+        tables[0, :, :n_components] += noise
         return tables

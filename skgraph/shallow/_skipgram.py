@@ -97,7 +97,7 @@ def train(
         count_pairs(walks, window, counts)
     tables[:, counts == 0] = 0
     blank = (np.float32(0),) * (_NARROW if tables.shape[2] % _WIDE else _WIDE)
-    # Starting scores at the log odds of a true pair spares all vectors a large common
+    # Starting scores at the logit of a true pair spares all vectors a large common
     # part, which would force small steps.
     shared = blank, -np.log(n_negatives), window
     halves = [

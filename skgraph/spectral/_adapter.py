@@ -1,5 +1,6 @@
 """Carrying labels from one graph to another through matched nodes."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -11,15 +12,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.nodes import NodeClassifier
-from skgraph._validation.labels import as_labels
-from skgraph._validation.targets import check_label_weights
-from skgraph._validation.samples import Nodes
 from skgraph._compat.sklearn import Interval
 from skgraph._compiled.threads import limit_threads
 from skgraph._io.storage import public
 from skgraph._linalg.chebyshev import ChebyshevFilters
+from skgraph._typing import ArrayLike, GraphLike, KernelLike, MatrixLike
 from skgraph._validation.columns import is_default
 from skgraph._validation.constraints import COUNT, POSITIVE
+from skgraph._validation.labels import as_labels
+from skgraph._validation.samples import Nodes
+from skgraph._validation.targets import check_label_weights
 from skgraph.graph import Graph, as_graph
 from skgraph.graph._convert.ids import as_index, locate
 from skgraph.graph._laplacians import degrees, laplacian
@@ -46,7 +48,7 @@ class WaveletDomainAdapter(NodeClassifier):
     Parameters
     ----------
     graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
-        The target graph. Arcs count in both directions.
+        The target graph. Edges count in both directions.
     source_graph : Graph, sparse matrix, array, NetworkX graph or PyG Data
     source_labels : array-like of shape (n_source_nodes,) or Series
         In the order of ``source_graph.nodes``, with None or NaN for no label. A Series
@@ -69,7 +71,7 @@ class WaveletDomainAdapter(NodeClassifier):
         The relative residual at which the solver stops.
     max_iter : int, default=1000
     unlabeled : "auto", None or a label, default="auto"
-        A value that means no label beside None and NaN, on both graphs.
+        A value that means no label besides None and NaN, on both graphs.
     n_jobs : int, optional
         Threads. The default is all cores, or a worker's share.
 
@@ -96,19 +98,19 @@ class WaveletDomainAdapter(NodeClassifier):
     ['red', 'blue', 'blue']
     """
 
-    graph: Any = None
-    source_graph: Any = None
-    source_labels: Any = None
-    pairs: Any = None
+    graph: GraphLike | None = None
+    source_graph: GraphLike | None = None
+    source_labels: ArrayLike | None = None
+    pairs: ArrayLike | None = None
     coupling: float = 0.3
     smoothness: float = 0.1
-    kernel: Any = "half_cosine"
+    kernel: KernelLike = "half_cosine"
     n_scales: int = 2
     order: int | str = 10
     scale_weights: bool = True
     tol: float = 1e-5
     max_iter: int = 1000
-    unlabeled: Any = "auto"
+    unlabeled: Hashable = "auto"
     n_jobs: int | None = None
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **{key: GraphWaveletTransform._parameter_constraints[key] for key in _SHARED},
@@ -125,7 +127,9 @@ class WaveletDomainAdapter(NodeClassifier):
     }
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Solve for the scores of all nodes, given labels for the rows of ``X``."""
         nodes = self._read_nodes(X, reset=True)
         target = self.graph_
@@ -166,7 +170,7 @@ class WaveletDomainAdapter(NodeClassifier):
         self._sharpening: Any = sharpening(self.scores_, self._shares)
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: MatrixLike) -> np.ndarray:
         """Return the scores as probabilities.
 
         They are shifted and stretched to the shares of the classes among the target's
@@ -189,7 +193,9 @@ class WaveletDomainAdapter(NodeClassifier):
 
     def _target_rows(self, nodes: Nodes) -> np.ndarray:
         """Features go unused, so a frame only names nodes of the whole graph."""
-        return self.graph_.positions(nodes.ids) if self.form_ == "frame" else nodes.rows
+        if self.form_ != "frame" or nodes.ids is None:
+            return nodes.rows
+        return self.graph_.positions(nodes.ids)
 
     def _read_source(self) -> tuple[Graph, np.ndarray, np.ndarray]:
         """Return the source graph, and the positions and values of its labels."""

@@ -15,6 +15,7 @@ from skgraph._compat.sklearn import Interval
 from skgraph._io.storage import public
 from skgraph._linalg.eigensolver import SOLVER_CONSTRAINTS, Eigensolver
 from skgraph._memory import require_memory
+from skgraph._typing import ArrayLike, GraphLike, MatrixLike, RandomStateLike
 from skgraph._validation.constraints import COUNT
 from skgraph.graph import Graph
 from skgraph.graph._weighting import learn_weighting, reweighted
@@ -74,7 +75,7 @@ class SpectralClustering(ClusterMixin, NodeLookup):
     [0, 0, 0, 0, 1, 1, 1, 1]
     """
 
-    graph: Any = None
+    graph: GraphLike | None = None
     n_clusters: int = 8
     _: KW_ONLY
     regularization: float = 1.0
@@ -83,7 +84,7 @@ class SpectralClustering(ClusterMixin, NodeLookup):
     solver: str = "auto"
     tol: float = 1e-3
     max_iter: int = 100
-    random_state: Any = 0
+    random_state: RandomStateLike = 0
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **GraphEstimator._parameter_constraints,
@@ -95,7 +96,7 @@ class SpectralClustering(ClusterMixin, NodeLookup):
     }
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike | None = None) -> Self:
         """Cluster the graph. With ids as ``X``, that is all nodes, listed or not."""
         nodes = self._read_fitted_nodes(X)
         graph, n_clusters = nodes.graph, int(self.n_clusters)
@@ -125,7 +126,7 @@ class SpectralClustering(ClusterMixin, NodeLookup):
         self.labels_ = self.node_labels_[nodes.rows]
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: MatrixLike) -> np.ndarray:
         """Return the cluster of each row of ``X``."""
         check_is_fitted(self)
         if self.form_ in ("ids", "matrix"):

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
-from skgraph._linalg import series as _series
 from skgraph._linalg.chebyshev import ChebyshevFilters
 from skgraph._linalg.low_degree import MAX_SPREAD, degree_spread
+from skgraph._linalg.series import MAX_ORDER, Responses, expand, expand_within, on_grid
 from skgraph.graph import Graph
 from skgraph.graph._cache import per_graph
 from skgraph.graph._laplacians import laplacian
@@ -31,7 +31,7 @@ _MAX_GROWTH = 100
 def design(
     graph: Graph,
     kind: str,
-    responses: _series.Responses,
+    responses: Responses,
     top: float,
     *,
     method: str,
@@ -40,16 +40,16 @@ def design(
 ) -> Design:
     """Decide how to apply kernels to a Laplacian whose spectrum ends below ``top``."""
     if method != "exact" and order != "auto":
-        return {"top": top, "coefficients": _series.expand(responses, top, order)}
+        return {"top": top, "coefficients": expand(responses, top, order)}
     is_uneven = kind == "random_walk" and degree_spread(graph) > MAX_SPREAD
     suits_exact = graph.n_nodes <= _SMALL_NODES and not is_uneven
     if method == "chebyshev" or (method == "auto" and not suits_exact):
-        coefficients = _series.expand_within(responses, top, tol)
+        coefficients = expand_within(responses, top, tol)
         if coefficients is not None:
             return {"top": top, "coefficients": coefficients}
         if method == "chebyshev" or graph.n_nodes > _FEASIBLE_NODES or is_uneven:
             raise ValueError(
-                f"No polynomial of order up to {_series.MAX_ORDER} is within tol={tol} "
+                f"No polynomial of order up to {MAX_ORDER} is within tol={tol} "
                 f"of the kernel on [0, {top:.4g}]: it has a jump, a corner or a very "
                 "narrow peak. Use a smoother one, such as kernels.LowPass for a step, "
                 "raise tol, or choose the order yourself, as in order=50."
@@ -81,7 +81,7 @@ def require_bounded(design: Design, graph: Graph, kind: str) -> None:
     if kind != "random_walk" or degree_spread(graph) <= _MAX_GROWTH**2:
         return
     is_exact = "gains" in design
-    gains = design["gains"] if is_exact else _series.on_grid(design["coefficients"])
+    gains = design["gains"] if is_exact else on_grid(design["coefficients"])
     probe = random_signs(graph.n_nodes, 1).astype(np.float64)
     bands = np.empty((len(gains), *probe.shape))
     build(design, graph, kind).analyze(probe, bands)

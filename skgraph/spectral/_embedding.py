@@ -12,6 +12,7 @@ from skgraph._io.storage import public
 from skgraph._linalg.eigenpairs import Spectrum, fix_signs
 from skgraph._linalg.eigensolver import SOLVER_CONSTRAINTS, Eigensolver
 from skgraph._memory import require_memory
+from skgraph._typing import ArrayLike, GraphLike, MatrixLike, RandomStateLike
 from skgraph._validation.constraints import COUNT
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import LAPLACIANS
@@ -28,7 +29,7 @@ class SpectralEmbedding(NodeEmbedding):
     """Place linked nodes close together, by the lowest eigenvectors of the Laplacian.
 
     On a connected graph the default equals `sklearn.manifold.SpectralEmbedding` up
-    to sign. Arcs count both ways; self-loops and features are ignored. A row that
+    to sign. Edges count both ways; self-loops and features are ignored. A row that
     ``fit`` did not see is placed at the weighted mean of its neighbours.
 
     On a disconnected graph, the first columns tell the major components apart: those
@@ -80,13 +81,13 @@ class SpectralEmbedding(NodeEmbedding):
            [-0.58]])
     """
 
-    graph: Any = None
+    graph: GraphLike | None = None
     n_components: int = 2
     laplacian: str = "random_walk"
     solver: str = "auto"
     tol: float = 1e-4
     max_iter: int = 100
-    random_state: Any = 0
+    random_state: RandomStateLike = 0
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **GraphEstimator._parameter_constraints,
@@ -96,7 +97,7 @@ class SpectralEmbedding(NodeEmbedding):
     }
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike | None = None) -> Self:
         """Embed the graph. With ids as ``X``, that is all its nodes, listed or not."""
         graph = self._read_fitted_nodes(X).graph
         if self.n_components >= graph.n_nodes:
@@ -116,7 +117,7 @@ class SpectralEmbedding(NodeEmbedding):
         return self
 
     def _solve(self, graph: Graph) -> tuple[np.ndarray, np.ndarray, int]:
-        spectrum = Spectrum(graph, self.laplacian, mends=True)
+        spectrum = Spectrum(graph, self.laplacian, fix_low_degree=True)
         if spectrum.sizes[0] == 1:
             raise ValueError(
                 "No edge joins two of the nodes, so there is nothing to embed them by. "

@@ -9,11 +9,12 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.nodes import NodeEstimator
-from skgraph._validation.samples import Nodes
 from skgraph._base.similar import MostSimilarMixin
 from skgraph._compiled.graph.rings import average_inner_ring
 from skgraph._compiled.jit import frozen
 from skgraph._linalg.layout import pattern
+from skgraph._typing import MatrixLike
+from skgraph._validation.samples import Nodes
 from skgraph.graph._convert.ids import names_nodes
 from skgraph.graph._k_hop import k_hop
 from skgraph.graph._operators import heard_weights
@@ -64,7 +65,9 @@ class NodeLookup(NodeEstimator):
     def _is_like_training_frame(self, X: Any) -> bool:
         if self.form_ != "frame" or not isinstance(X, pd.DataFrame):
             return False
-        return names_nodes(X.index) and X.columns.equals(self._parser.training_rows.columns)
+        return names_nodes(X.index) and X.columns.equals(
+            self._parser.training_rows.columns
+        )
 
     def _why_bound_to_graph(self) -> str | None:
         return super()._why_bound_to_graph() or "it holds a row for each of its nodes"
@@ -77,7 +80,7 @@ class NodeEmbedding(
 
     embedding_: np.ndarray
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: MatrixLike) -> np.ndarray:
         """Return the vectors of the rows of ``X``: (n_samples, n_components)."""
         check_is_fitted(self)
         return self._look_up(X, self.embedding_, default=0.0)
@@ -93,8 +96,8 @@ class NodeEmbedding(
 def extend(weights: sparse.csr_array, values: np.ndarray, known: np.ndarray) -> None:
     """Fill the other rows of ``values`` in place, outwards from the rows ``known``.
 
-    A node takes the weighted mean of the nodes it hears that are one hop closer to a
-    known one. A node that hears none, however indirectly, stays as it is.
+    A node takes the weighted mean of its neighbours that are one hop closer to a
+    known one. A node with no path to one stays as it is.
     """
     near = k_hop(weights.T.tocsr(), known)
     edges = *pattern(weights), frozen(weights.data)

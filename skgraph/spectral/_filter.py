@@ -8,6 +8,7 @@ import numpy as np
 from skgraph import kernels
 from skgraph._compat.sklearn import StrOptions
 from skgraph._io.storage import public
+from skgraph._typing import ArrayLike, GraphLike, KernelLike
 from skgraph.graph import Graph
 from skgraph.spectral._design import gains_of, own_copy
 from skgraph.spectral._filtering import Filtering
@@ -30,7 +31,7 @@ class GraphFilter(Filtering):
     Parameters
     ----------
     graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
-        Arcs count in both directions.
+        Edges count in both directions.
     kernel : str or callable, default="heat"
         A kernel from `skgraph.kernels`, or any function from an array of eigenvalues
         to gains. ``"heat"``, ``"tikhonov"``, ``"low_pass"``, ``"band_pass"``,
@@ -74,8 +75,8 @@ class GraphFilter(Filtering):
     [[0.67, 0.26, 0.07]]
     """
 
-    graph: Any = None
-    kernel: Any = "heat"
+    graph: GraphLike | None = None
+    kernel: KernelLike = "heat"
     samples: str = "signals"
     laplacian: str = "random_walk"
     method: str = "auto"
@@ -88,7 +89,9 @@ class GraphFilter(Filtering):
         "kernel": [StrOptions(set(_KERNELS)), callable],
     }
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(
+        self, input_features: ArrayLike | None = None
+    ) -> np.ndarray:
         """Return the names of the columns, which filtering leaves as they are."""
         return self._input_names(input_features)
 

@@ -6,21 +6,20 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.estimator import GraphEstimator, all_or_nothing
 from skgraph._base.nodes import NodeEstimator
-from skgraph._validation.samples import Nodes
 from skgraph._base.signals import SignalEstimator
-from skgraph._validation.signals import allocate
-from skgraph._validation.signals import dense
 from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._compiled.threads import limit_threads
-from skgraph._linalg import series as _series
+from skgraph._linalg.series import MAX_ORDER, evaluate
+from skgraph._typing import ArrayLike, MatrixLike
 from skgraph._validation.constraints import N_JOBS
+from skgraph._validation.samples import Nodes
+from skgraph._validation.signals import allocate, dense
 from skgraph.graph import Graph, NeighborsGraph
 from skgraph.graph._laplacians import LAPLACIANS
 from skgraph.spectral._design import Filters, build, design, require_bounded
@@ -46,7 +45,7 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
         "method": [StrOptions({"auto", "chebyshev", "exact"})],
         "order": [
             StrOptions({"auto"}),
-            Interval(Integral, 0, _series.MAX_ORDER, closed="both"),
+            Interval(Integral, 0, MAX_ORDER, closed="both"),
         ],
         "tol": [Interval(Real, 1e-13, 1, closed="left")],
         "device": [str],
@@ -62,7 +61,7 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
         raise NotImplementedError
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike | None = None) -> Self:
         """Prepare the filters for the graph. ``y`` is ignored."""
         if self.device != "cpu":
             from skgraph._gpu.devices import choose_device  # torch is slow to import
@@ -85,7 +84,7 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
             self._prepare(graph)
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: MatrixLike) -> np.ndarray:
         """Return the filtered rows of ``X``, the bands side by side."""
         check_is_fitted(self)
         with limit_threads(self.n_jobs):
@@ -113,7 +112,7 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
         if self.order_ is None:
             return self._gains(points)
         series = self._design["coefficients"]
-        return _series.evaluate(series, self.max_eigenvalue_, points)
+        return evaluate(series, self.max_eigenvalue_, points)
 
     def _prepare(self, graph: Graph) -> None:
         method = self.method
@@ -168,13 +167,13 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
             return self._filters(self.graph_), signals, self._parser.columns
         nodes = self._read_features(X, reset=False)
         if self._attaches_rows():
-            # Nobody hears the new rows, so they leave the spectrum within its bounds.
+            # The new rows send no messages, so the spectrum stays within its bounds.
             filters = self._build(nodes.graph, nodes.direction)
         else:
             filters = self._filters(nodes.graph)
         part = filters.around(nodes.rows)
-        heard, filters, rows = part or (None, filters, nodes.rows)
-        return filters, dense(signals_of(nodes.graph, heard)), rows
+        needed, filters, rows = part or (None, filters, nodes.rows)
+        return filters, dense(signals_of(nodes.graph, needed)), rows
 
     def _read_features(self, X: Any, *, reset: bool) -> Nodes:
         if reset:
@@ -183,7 +182,9 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
             return self._read_nodes(X, reset=reset)
         except ValueError as error:
             n_nodes = getattr(getattr(self._parser, "graph", None), "n_nodes", None)
-            if isinstance(self.graph, NeighborsGraph) or getattr(X, "shape", ())[1:] != (n_nodes,):
+            if isinstance(self.graph, NeighborsGraph) or getattr(X, "shape", ())[
+                1:
+            ] != (n_nodes,):
                 raise
             hint = "If the rows are signals on the graph, set samples='signals'."
             raise ValueError(f"{error} {hint}") from None

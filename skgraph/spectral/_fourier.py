@@ -9,7 +9,6 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.estimator import all_or_nothing
-from skgraph._validation.signals import FLOATS
 from skgraph._base.signals import SignalEstimator
 from skgraph._compat.sklearn import StrOptions
 from skgraph._io.storage import public
@@ -17,7 +16,9 @@ from skgraph._linalg.eigenpairs import Spectrum, fix_signs
 from skgraph._linalg.eigensolver import SOLVER_CONSTRAINTS, Eigensolver
 from skgraph._linalg.low_degree import require_basis
 from skgraph._memory import require_memory
+from skgraph._typing import ArrayLike, GraphLike, MatrixLike, RandomStateLike
 from skgraph._validation.constraints import COUNT
+from skgraph._validation.signals import FLOATS
 from skgraph.graph._laplacians import LAPLACIANS
 
 
@@ -29,7 +30,7 @@ class GraphFourierTransform(
     """Express signals on a graph in the eigenvectors of its Laplacian.
 
     A row of ``X`` is a signal, with a column for each node. Its coefficients run
-    from smooth to oscillating. Arcs count both ways, and self-loops are ignored.
+    from smooth to oscillating. Edges count both ways, and self-loops are ignored.
 
     Parameters
     ----------
@@ -75,13 +76,13 @@ class GraphFourierTransform(
     array([[4., 2., 1.]])
     """
 
-    graph: Any = None
+    graph: GraphLike | None = None
     n_components: int | None = None
     laplacian: str = "combinatorial"
     solver: str = "auto"
     tol: float = 1e-4
     max_iter: int = 100
-    random_state: Any = 0
+    random_state: RandomStateLike = 0
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **SignalEstimator._parameter_constraints,
@@ -91,7 +92,7 @@ class GraphFourierTransform(
     }
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike | None = None) -> Self:
         """Compute the modes. ``X`` only tells how its columns match the nodes."""
         self._read_signals(X, reset=True)
         n_nodes = self.graph_.n_nodes
@@ -121,7 +122,7 @@ class GraphFourierTransform(
         self._node_weights = spectrum.scale**2
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: MatrixLike) -> np.ndarray:
         """Return the coefficients of the signals: (n_signals, n_components)."""
         check_is_fitted(self)
         signals = self._read_signals(X, reset=False)
@@ -129,7 +130,7 @@ class GraphFourierTransform(
             signals = signals * self._node_weights.astype(signals.dtype)
         return signals @ self.components_.T.astype(signals.dtype, copy=False)
 
-    def inverse_transform(self, X: Any) -> np.ndarray:
+    def inverse_transform(self, X: MatrixLike) -> np.ndarray:
         """Return the signals with these coefficients, with the columns seen at fit."""
         check_is_fitted(self)
         coefficients = check_array(X, dtype=FLOATS, input_name="X", estimator=self)
@@ -140,7 +141,9 @@ class GraphFourierTransform(
                 "some frequencies, set their columns to 0."
             )
         modes = self.components_.astype(coefficients.dtype, copy=False)
-        return self._parser.for_next_step(self._parser.in_column_order(coefficients @ modes))
+        return self._parser.for_next_step(
+            self._parser.in_column_order(coefficients @ modes)
+        )
 
     @property
     def _n_features_out(self) -> int:

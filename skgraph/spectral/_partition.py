@@ -39,7 +39,7 @@ def partition(
     rng: np.random.RandomState,
 ) -> np.ndarray:
     """Return each node's cluster. The two graphs differ at most in their weights."""
-    spectrum = Spectrum(scaled, "random_walk", mends=True)
+    spectrum = Spectrum(scaled, "random_walk", fix_low_degree=True)
     if len(spectrum.sizes) >= n_clusters:
         return _grouped(spectrum.sizes, n_clusters)[spectrum.labels]
     walk = Walk(loopless_weights(scaled, "both"))
@@ -67,7 +67,7 @@ def partition(
     # Weights that mark a narrow cut are no noise, whatever else is known of them.
     if cuts and given is not scaled:
         walk = Walk(loopless_weights(given, "both"))
-        spectrum = Spectrum(given, "random_walk", mends=True)
+        spectrum = Spectrum(given, "random_walk", fix_low_degree=True)
         cuts = _narrow_cuts(walk, spectrum, n_clusters, n_init, solver, rng)
         best = _unless_narrower(walk, best, cuts)
     return best

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Hashable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -13,12 +14,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.estimator import all_or_nothing
 from skgraph._base.nodes import NodeClassifier
-from skgraph._validation.targets import check_label_weights
 from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._io.storage import public
 from skgraph._linalg.diffusion import diffuse
 from skgraph._memory import require_memory
+from skgraph._typing import ArrayLike, GraphLike, MatrixLike
 from skgraph._validation.constraints import COUNT
+from skgraph._validation.targets import check_label_weights
 from skgraph.graph._operators import loopless_weights, normalized
 from skgraph.graph._weighting import learn_weighting, reweighted
 from skgraph.spectral._extension import NodeLookup, extend
@@ -57,9 +59,9 @@ class LabelSpreading(NodeClassifier, NodeLookup):
     max_iter : int, default=10_000
         Hops after which ``fit`` stops and warns, if ``tol`` is not yet reached.
     direction : {"both", "in", "out"}, default="both"
-        A node hears those that point to it (``"in"``), those it points to, or both.
+        Labels pass along the edges (``"in"``), against them (``"out"``), or both.
     unlabeled : "auto", label or None, default="auto"
-        The value in ``y`` that means no label, beside NaN and None. ``"auto"`` takes
+        The value in ``y`` that means no label, besides NaN and None. ``"auto"`` takes
         -1 for it when ``X`` is a matrix with a row for each node.
 
     Attributes
@@ -88,13 +90,13 @@ class LabelSpreading(NodeClassifier, NodeLookup):
     ['tea', 'coffee']
     """
 
-    graph: Any = None
+    graph: GraphLike | None = None
     alpha: float | str = "auto"
     scale_weights: bool = True
     tol: float = 1e-6
     max_iter: int = 10_000
     direction: str = "both"
-    unlabeled: Any = "auto"
+    unlabeled: Hashable = "auto"
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **NodeClassifier._parameter_constraints,
@@ -105,7 +107,9 @@ class LabelSpreading(NodeClassifier, NodeLookup):
     }
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Spread the labels of the rows of ``X``, each as strong as its weight."""
         nodes = self._read_fitted_nodes(X)
         codes = self._fit_codes(nodes, y)
@@ -152,7 +156,7 @@ class LabelSpreading(NodeClassifier, NodeLookup):
         self.transduction_ = self.classes_[scores.argmax(axis=1)]
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: MatrixLike) -> np.ndarray:
         """Return the probabilities of the rows of ``X``: (n_samples, n_classes)."""
         check_is_fitted(self)
         return self._look_up(

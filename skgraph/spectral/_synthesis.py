@@ -7,9 +7,9 @@ import pandas as pd
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from skgraph._validation.signals import FLOATS
-from skgraph._validation.signals import dense
 from skgraph._compiled.threads import limit_threads
+from skgraph._typing import ArrayLike, MatrixLike
+from skgraph._validation.signals import FLOATS, dense
 from skgraph.kernels import Bank
 from skgraph.spectral._filtering import Filtering
 from skgraph.spectral._node_signals import signals_of
@@ -28,7 +28,7 @@ class Synthesis(Filtering):
     scale_weights: bool
     kernel_: Any
 
-    def inverse_transform(self, X: Any) -> np.ndarray:
+    def inverse_transform(self, X: MatrixLike) -> np.ndarray:
         """Return the signals whose coefficients are nearest to ``X``.
 
         This undoes `transform` to round-off, for any bank that covers the spectrum and
@@ -39,18 +39,18 @@ class Synthesis(Filtering):
         table = check_array(X, dtype=FLOATS, input_name="X", estimator=self)
         n_nodes = self.graph_.n_nodes
         rows = self._rows_of_all_nodes(X) if self._on_nodes else self._parser.columns
-        width = self._n_bands * (len(self._names) if self._on_nodes else n_nodes)
-        if table.shape[1] != width:
+        n_features = self._n_bands * (len(self._names) if self._on_nodes else n_nodes)
+        if table.shape[1] != n_features:
             raise ValueError(
-                f"X has {table.shape[1]} columns, but transform gives {width}. Pass "
-                "all bands side by side, with zeros for those to leave out."
+                f"X has {table.shape[1]} columns, but transform gives {n_features}. "
+                "Pass all bands side by side, with zeros for those to leave out."
             )
         bands = self._as_bands(table, self._n_bands)
         with limit_threads(self.n_jobs):
             bands = bands if rows is None else bands[:, np.argsort(rows)]
             return self._as_rows(self._filters(self.graph_).invert(bands), rows)
 
-    def estimate_noise(self, X: Any) -> np.ndarray:
+    def estimate_noise(self, X: MatrixLike) -> np.ndarray:
         """Return the standard deviation of the white noise in each signal."""
         with limit_threads(self.n_jobs):
             denoisers, signals, _ = self._read_noisy(X)
@@ -58,9 +58,9 @@ class Synthesis(Filtering):
 
     def denoise(
         self,
-        X: Any,
+        X: MatrixLike,
         *,
-        noise: Any = None,
+        noise: ArrayLike | None = None,
         mode: str = "garrote",
         threshold: float | None = None,
     ) -> np.ndarray:

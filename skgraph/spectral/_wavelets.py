@@ -8,11 +8,12 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from skgraph import kernels
-from skgraph._validation.signals import allocate
 from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._compiled.threads import limit_threads
 from skgraph._io.storage import public
-from skgraph._linalg import series as _series
+from skgraph._linalg.series import grid, on_grid
+from skgraph._typing import ArrayLike, GraphLike, KernelLike, NodeIds
+from skgraph._validation.signals import allocate
 from skgraph.graph import Graph
 from skgraph.graph._convert.ids import locate_some
 from skgraph.graph._laplacians import LAPLACIANS
@@ -32,12 +33,12 @@ class GraphWaveletTransform(Synthesis):
     Parameters
     ----------
     graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
-        Arcs count in both directions.
+        Edges count in both directions.
     kernel : str, Bank or list of callables, default="spline"
         ``"spline"``, ``"mexican_hat"``, ``"meyer"``, ``"itersine"``, ``"half_cosine"``,
         ``"spectrum_adapted"``, a bank from `skgraph.kernels`, or a kernel per band.
     n_scales : int, default=4
-        The number of bands beside the low-pass one. A list of kernels ignores it.
+        The number of bands besides the low-pass one. A list of kernels ignores it.
     samples : {"signals", "nodes"}, default="signals"
         What a row of ``X`` is: a signal with a column for each node, or a node, whose
         features are then transformed.
@@ -95,8 +96,8 @@ class GraphWaveletTransform(Synthesis):
     True
     """
 
-    graph: Any = None
-    kernel: Any = "spline"
+    graph: GraphLike | None = None
+    kernel: KernelLike = "spline"
     n_scales: int = 4
     samples: str = "signals"
     laplacian: str = "auto"
@@ -121,14 +122,14 @@ class GraphWaveletTransform(Synthesis):
         """The extremes of the sum of the squared gains."""
         check_is_fitted(self)
         if self.order_ is None:
-            between = self._gains(_series.grid(self.max_eigenvalue_, 8192))
+            between = self._gains(grid(self.max_eigenvalue_, 8192))
             gains = np.hstack([between, self._design["gains"]])
         else:
-            gains = _series.on_grid(self._design["coefficients"], 32768)
+            gains = on_grid(self._design["coefficients"], 32768)
         total = (gains**2).sum(axis=0)
         return float(total.min()), float(total.max())
 
-    def atoms(self, nodes: Any) -> np.ndarray:
+    def atoms(self, nodes: NodeIds) -> np.ndarray:
         """Return the wavelets that are centred on some nodes.
 
         Parameters
@@ -150,7 +151,9 @@ class GraphWaveletTransform(Synthesis):
             self._filters(self.graph_).analyze(impulses, out.transpose(1, 2, 0))
         return out
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(
+        self, input_features: ArrayLike | None = None
+    ) -> np.ndarray:
         """Return ``"<column>_band<b>"`` for each band and column; band 0 is lowest."""
         names = self._input_names(input_features)
         bands = range(self._n_bands)

@@ -11,21 +11,21 @@ _WIDTH, _PIVOTS = 16, 4
 @kernel
 def condition(
     precision: np.ndarray,
-    gaps: np.ndarray,
+    missing: np.ndarray,
     pulls: np.ndarray,
     moves: np.ndarray,
     start: int,
     stop: int,
 ) -> np.ndarray:
-    """Solve for the gaps of rows ``start:stop``; return the sum of their covariances.
+    """Impute the rows ``start:stop``; return the sum of their covariances.
 
-    In each row, ``moves[gaps]`` becomes ``inv(precision[gaps, gaps]) @ pulls[gaps]``.
-    The precision must have ones on its diagonal.
+    In each row, ``moves[missing]`` becomes ``inv(precision[missing, missing]) @
+    pulls[missing]``. The precision must have ones on its diagonal.
     """
     n_nodes = len(precision)
     total = np.zeros((n_nodes, n_nodes))
     for row in range(start, stop):
-        nodes = np.flatnonzero(gaps[row]).astype(np.uint64)
+        nodes = np.flatnonzero(missing[row]).astype(np.uint64)
         pull, move = pulls[row][nodes], np.zeros(len(nodes))
         # An odd number of vectors to a row keeps a column out of one cache set.
         block = np.zeros((len(nodes), (len(nodes) // _WIDTH + 1 | 1) * _WIDTH))

@@ -64,17 +64,17 @@ def pool(
 def unpool(
     bounds: np.ndarray,
     members: np.ndarray,
-    slopes: np.ndarray,
+    gradients: np.ndarray,
     out: np.ndarray,
     winners: np.ndarray,
     start: int,
     stop: int,
 ) -> None:
-    """Hand the clusters' slopes to the members that won, and zeros to the others."""
+    """Hand the clusters' gradients to the members that won, and zeros to the others."""
     for cluster in range(start, stop):
-        slope, winner = slopes[cluster], winners[cluster]
+        gradient, winner = gradients[cluster], winners[cluster]
         for node in members[bounds[cluster] : bounds[cluster + 1]]:
             row = out[node]
             for i in range(len(row)):
-                value = slope[i]
+                value = gradient[i]
                 row[i] = value if winner[i] == node else np.float32(0)

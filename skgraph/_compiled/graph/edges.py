@@ -1,4 +1,4 @@
-"""Passes over all arcs that need no array of their size beside the result."""
+"""Passes over all edges that need no array of their size besides the result."""
 
 import numpy as np
 
@@ -10,9 +10,9 @@ from skgraph._compiled.jit import kernel
 def is_symmetric(indptr: np.ndarray, indices: np.ndarray, values: np.ndarray) -> bool:
     """Tell whether a square matrix equals its transpose, reading it once in order.
 
-    Looking up each mirror image would cost a read of the disk an arc in a large file.
-    Instead an arc adds a hash of its ends and weight, which its mirror image takes
-    away. Those of another matrix cancel with a chance of 2**-64.
+    Looking up each mirror image would cost a read of the disk an edge in a large file.
+    Instead an edge adds a hash of its ends and weight, which its mirror image takes
+    away. Those of another matrix cancel with a probability of 2**-64.
     """
     n_rows, balance = len(indptr) - 1, np.uint64(0)
     for row in range(n_rows):
@@ -35,10 +35,10 @@ def divide_by_roots(
     """Divide each weight by the roots of the degrees at both ends."""
     for row in range(len(indptr) - 1):
         for entry in range(indptr[row], indptr[row + 1]):
-            # On a directed graph a node may hear nobody. It must still be heard, so
-            # the weight of each of its arcs stands in for its degree.
+            # On a directed graph a node may receive no message. It must still send, so
+            # the weight of each of its edges stands in for its degree.
             speaker = roots[indices[entry]] or np.sqrt(weights[entry])
-            # One division rounds both arcs of an edge alike: symmetry stays exact.
+            # One division rounds (i, j) and (j, i) alike: symmetry stays exact.
             out[entry] = weights[entry] / (roots[row] * speaker)
 
 

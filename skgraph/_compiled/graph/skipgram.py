@@ -76,7 +76,7 @@ def update(
         n_visits += (low <= flat[place]) & (flat[place] < high)
 
     others = np.empty(_N_DRAWN + length, dtype=np.uint32)
-    slopes, step = np.empty(len(others), dtype=np.float32), np.empty_like(moving[:1])
+    gradients, step = np.empty(len(others), dtype=np.float32), np.empty_like(moving[:1])
     for visit in range(n_visits):
         ahead = visits[min(visit + _LOOK_AHEAD, n_visits - 1)]
         _prefetch(moving, flat[ahead], blank)
@@ -94,14 +94,14 @@ def update(
             others[count] = flat[at]
             count += (at != place) & (flat[at] >= 0)
 
-        _score(moving, node, fixed, others, count, blank, offset, slopes)
+        _score(moving, node, fixed, others, count, blank, offset, gradients)
         pull = np.float32(rate * strengths[node, 0])
         push = np.float32(rate * strengths[node, 1] * (count - _N_DRAWN) / _N_DRAWN)
         for i in range(_N_DRAWN):
-            slopes[i] = -push * _sigmoid(slopes[i])
+            gradients[i] = -push * _sigmoid(gradients[i])
         for i in range(_N_DRAWN, count):
-            slopes[i] = pull * _sigmoid(-slopes[i])
-        _move(moving, node, fixed, others, count, blank, slopes, step)
+            gradients[i] = pull * _sigmoid(-gradients[i])
+        _move(moving, node, fixed, others, count, blank, gradients, step)
 
 
 @inline
@@ -138,18 +138,18 @@ def _move(
     others: np.ndarray,
     count: int,
     blank: Any,
-    slopes: np.ndarray,
+    gradients: np.ndarray,
     step: np.ndarray,
 ) -> None:
-    """Add the other rows, times their slopes, to the node's: within `_MAX_SHIFT`."""
+    """Add the other rows, times their gradients, to the node's: within `_MAX_SHIFT`."""
     width, zero = len(blank), simd.from_blank(blank)
     square = total = np.float32(0)
     for column in range(0, moving.shape[1], width):
         change, total = zero, np.float32(0)
         for i in range(np.uint64(count)):
             other = simd.load(fixed, others[i], column, width, zero)
-            change = simd.multiply_add(slopes[i], other, change)
-            total += abs(slopes[i])
+            change = simd.multiply_add(gradients[i], other, change)
+            total += abs(gradients[i])
         simd.store(step, 0, column, width, change)
         square += simd.dot(change, change)
     allowed = _MAX_SHIFT * total

@@ -135,5 +135,5 @@ def _subtract(
             summed = simd.multiply_add(factor, part, summed)
         simd.store(total, 0, 0, _WIDTH, summed)
         top = np.uint64(starts[last + 1] - tail + offset)
-        for lane in range(np.uint64(count)):
-            work[np.uint32(rows[top + lane])] -= total[0, lane]
+        for i in range(np.uint64(count)):
+            work[np.uint32(rows[top + i])] -= total[0, i]

@@ -1,4 +1,4 @@
-"""Filling gaps from a full covariance, from similar rows, and from nearby times."""
+"""Imputation from a full covariance, from similar rows, and from nearby times."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from skgraph._compiled.forking import fork_safe_openmp
 from skgraph.dictionary._imputation._em import Estimate, conditioned
-from skgraph.dictionary._imputation._gaps import Holdout, best_blend, is_better
+from skgraph.dictionary._imputation._missing import Holdout, best_blend, is_better
 from skgraph.dictionary._imputation._prior import inverse
 from skgraph.dictionary._imputation._time import (
     fill_in_time,
@@ -74,12 +74,12 @@ class DenseModel:
         trial = cls._of(estimate, held.rest, rng)
         errors = trial._weigh_corrections(held, in_time, rng, tick)
         filled = estimate.step(signals, strength)
-        n_gaps = np.isnan(signals).sum()
+        n_missing = np.isnan(signals).sum()
         for _ in range(25):
             old, filled = filled, estimate.step(signals, strength)
             tick()
             change = np.square((filled - old) / estimate.units).sum()
-            if change * len(errors) <= 1e-4 * n_gaps * (errors @ errors):
+            if change * len(errors) <= 1e-4 * n_missing * (errors @ errors):
                 break
         model = cls._of(estimate, signals, rng)
         model.examples_weight = trial.examples_weight
@@ -93,16 +93,16 @@ class DenseModel:
         return model, errors
 
     def fill(self, graph: Graph, signals: np.ndarray) -> np.ndarray:
-        """Return an estimate of every gap; the other entries are only about right."""
-        centred, gaps = self._expect(signals)
+        """Estimate every missing value; the other entries are only about right."""
+        centred, missing = self._expect(signals)
         filled = centred
         if self.examples_weight:
-            filled = centred + self.examples_weight * self._nudges(centred, gaps)
+            filled = centred + self.examples_weight * self._nudges(centred, missing)
         if self.time_weight:
-            timed = fill_in_time(centred, gaps, self.basis, self.spectra)
+            timed = fill_in_time(centred, missing, self.basis, self.spectra)
             filled = filled + self.time_weight * (timed - filled)
         if self.lines_weight:
-            filled = filled + self.lines_weight * towards_lines(filled, gaps)
+            filled = filled + self.lines_weight * towards_lines(filled, missing)
         return self._restore(filled)
 
     @classmethod
@@ -122,7 +122,7 @@ class DenseModel:
         rng: np.random.Generator,
         tick: Callable[[], object],
     ) -> np.ndarray:
-        centred, gaps = self._expect(held.rest)
+        centred, missing = self._expect(held.rest)
         filled = centred.copy()
 
         def add(correction: np.ndarray, *, needs_proof: bool = False) -> float:
@@ -134,29 +134,31 @@ class DenseModel:
             filled[:] += weight * correction
             return weight
 
-        self.examples_weight = add(self._nudges(centred, gaps))
+        self.examples_weight = add(self._nudges(centred, missing))
         if in_time and len(centred) > 1:
             # In common units, lively nodes fall in other components than quiet ones.
             sizes = (self.units / np.median(self.units)).clip(0.1, 10)[:, None]
             values, vectors = np.linalg.eigh(self.precision / sizes / sizes.T)
             self.basis = sizes * vectors
             flat = flat_spectra(len(centred), 1 / values)
-            self.spectra = learn_spectra(centred, gaps, self.basis, flat, 10, rng, tick)
-            timed = fill_in_time(centred, gaps, self.basis, self.spectra)
+            self.spectra = learn_spectra(
+                centred, missing, self.basis, flat, 10, rng, tick
+            )
+            timed = fill_in_time(centred, missing, self.basis, self.spectra)
             # With no readings held out, the caller's word on time must do.
             self.time_weight = add(timed - filled) if len(held.values) else 1.0
-            self.lines_weight = add(towards_lines(filled, gaps), needs_proof=True)
+            self.lines_weight = add(towards_lines(filled, missing), needs_proof=True)
         return held.errors(self._restore(filled))
 
     def _expect(self, signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        gaps, centred = np.isnan(signals), signals / self.units - self.means
-        return conditioned(centred, gaps, self.precision)[0], gaps
+        missing, centred = np.isnan(signals), signals / self.units - self.means
+        return conditioned(centred, missing, self.precision)[0], missing
 
     def _restore(self, centred: np.ndarray) -> np.ndarray:
         return (centred + self.means) * self.units
 
-    def _nudges(self, centred: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-        """Return how far the Gaussian would be off, on these gaps, in similar rows."""
+    def _nudges(self, centred: np.ndarray, missing: np.ndarray) -> np.ndarray:
+        """Return the error of the Gaussian on these entries of similar rows."""
         n_similar = min(_N_SIMILAR, len(self.examples))
         search = NearestNeighbors(n_neighbors=n_similar, algorithm="brute")
         with fork_safe_openmp():
@@ -164,9 +166,9 @@ class DenseModel:
         weights = (distances[:, -1:] - distances) ** 2
         # A row seen at fit finds itself, and has nothing to learn there.
         weights[distances <= 1e-5 * np.linalg.norm(centred, axis=1)[:, None]] = 0
-        weights[gaps.all(axis=1)] = 0
+        weights[missing.all(axis=1)] = 0
         weights /= weights.sum(axis=1, keepdims=True) + 1e-12
         typical = np.zeros_like(centred)
         for weight, rows in zip(weights.T, similar.T, strict=True):
             typical += weight[:, None] * self.examples[rows]
-        return typical - conditioned(typical, gaps, self.precision)[0]
+        return typical - conditioned(typical, missing, self.precision)[0]

@@ -1,4 +1,4 @@
-"""Means and covariance of signals with gaps, by expectation maximisation."""
+"""Means and covariance of signals with missing values, by expectation maximisation."""
 
 import copy
 from functools import partial
@@ -9,7 +9,7 @@ import numpy as np
 from skgraph._compiled.dictionary.conditioning import condition
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.threads import map_blocks
-from skgraph.dictionary._imputation._gaps import independence, moments
+from skgraph.dictionary._imputation._missing import independence, moments
 from skgraph.dictionary._imputation._prior import GraphPrior, inverse
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import laplacian
@@ -19,16 +19,16 @@ _JITTER = 1e-9
 
 
 def conditioned(
-    centred: np.ndarray, gaps: np.ndarray, precision: np.ndarray
+    centred: np.ndarray, missing: np.ndarray, precision: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return rows with their gaps at the expected values, and the gaps' covariance."""
-    filled = np.where(gaps, 0.0, centred)
+    """Return the imputed rows, and the covariance of their missing values."""
+    filled = np.where(missing, 0.0, centred)
     moves, roots = np.zeros(filled.shape), np.sqrt(precision.diagonal())
     scaling, pulls = np.outer(roots, roots), filled @ precision / roots
-    arrays = frozen(precision / scaling), frozen(gaps), frozen(pulls), moves
-    work = int(((gaps.sum(axis=1) + 16.0) ** 3).sum())
+    arrays = frozen(precision / scaling), frozen(missing), frozen(pulls), moves
+    work = int(((missing.sum(axis=1) + 16.0) ** 3).sum())
     rows = max(len(precision) // 32, 1)  # each block pays for a matrix of its own
-    doubts = map_blocks(partial(condition, *arrays), len(gaps), work, rows)
+    doubts = map_blocks(partial(condition, *arrays), len(missing), work, rows)
     return filled - moves / roots, sum(doubts[1:], doubts[0]) / scaling
 
 
@@ -61,9 +61,11 @@ class Estimate:
 
     def step(self, signals: np.ndarray, strength: float) -> np.ndarray:
         """Fill the signals and learn from them; the prior counts ``strength`` rows."""
-        gaps, n_rows = np.isnan(signals), len(signals)
+        missing, n_rows = np.isnan(signals), len(signals)
         precision = inverse(self.covariance)
-        centred, doubt = conditioned(signals / self.units - self.means, gaps, precision)
+        centred, doubt = conditioned(
+            signals / self.units - self.means, missing, precision
+        )
         filled = (centred + self.means) * self.units
 
         # A Newton step for the means: averaging the filled rows would take many.
@@ -82,7 +84,7 @@ class Estimate:
         centred -= reach @ shift
         scatter = (centred.T @ centred + doubt) / n_rows + reach @ means_doubt @ reach.T
         scatter = (scatter + scatter.T) / 2 + _JITTER * np.eye(len(shift))
-        counts = n_rows - gaps.sum(axis=0)
+        counts = n_rows - missing.sum(axis=0)
         self.prior.update(scatter, counts)
         expected, share = self.prior.covariance(), n_rows / (n_rows + strength)
         surprise = share * (scatter - expected)

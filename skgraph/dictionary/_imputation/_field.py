@@ -49,9 +49,9 @@ class Field:
         )
 
     def solve(
-        self, graph: Graph, x: np.ndarray, gaps: np.ndarray, **options: Any
+        self, graph: Graph, x: np.ndarray, missing: np.ndarray, **options: Any
     ) -> bool:
-        """Move the gaps of ``x`` to their expected values; tell if they got there."""
+        """Impute ``x`` in place by its expected values; tell if that converged."""
         order, matrix = _permutation(graph).indices, _local_laplacian(graph)
         precision = self._precision(matrix, self.patterns[order], x.dtype)
         n_signals, jointly = x.shape[1], bool(self.inertia)
@@ -60,7 +60,7 @@ class Field:
 
         def solve_block(block: int) -> bool:
             part = np.s_[order, block * width : (block + 1) * width]
-            values, steps = x[part], gaps[part].astype(x.dtype)
+            values, steps = x[part], missing[part].astype(x.dtype)
             converged, _ = conjugate_gradients(
                 precision, values, steps, jointly=jointly, **options
             )

@@ -1,4 +1,4 @@
-"""Filling the gaps in signals on a graph."""
+"""Filling the missing values in signals on a graph."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -15,8 +15,9 @@ from skgraph._encoding.signal_weights import weighting_for
 from skgraph._io.storage import public
 from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar
+from skgraph._typing import ArrayLike, GraphLike, MatrixLike, RandomStateLike
 from skgraph.dictionary._imputation._dense import DenseModel
-from skgraph.dictionary._imputation._gaps import Holdout
+from skgraph.dictionary._imputation._missing import Holdout
 from skgraph.dictionary._imputation._sparse import SparseModel
 from skgraph.dictionary._readings import ReadingsTransformer, own_random_state
 from skgraph.graph._weighting import reweighted
@@ -30,20 +31,21 @@ _COMMON = 0.1
 @public
 @dataclass(kw_only=True, repr=False, eq=False)
 class GraphImputer(ReadingsTransformer):
-    """Fill the gaps in signals on a graph, such as readings of a sensor network.
+    """Impute missing values in signals on a graph, such as sensor readings.
 
-    A row of ``X`` is a signal, with a column for each node and NaN for each gap. The
-    imputer learns how nodes vary together, and leans on the graph where readings are
-    few. It tunes itself on readings that it holds out. Readings come back unchanged,
-    but a gross outlier, such as a code of -9999, has no say in any gap.
+    A row of ``X`` is a signal, with a column for each node and NaN for each missing
+    value. The imputer learns how nodes vary together, and leans on the graph where
+    readings are few. It tunes itself on readings that it holds out. Readings come back
+    unchanged, but a gross outlier, such as a code of -9999, has no say in any missing
+    value.
 
     Parameters
     ----------
     graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
-        The graph whose nodes the columns of ``X`` are. Arcs count both ways.
+        The graph whose nodes the columns of ``X`` are. Edges count both ways.
     time_ordered : bool, default=False
         Whether rows are consecutive, evenly spaced times, in ``fit`` and in each call
-        of ``transform``. Earlier and later rows then help to fill a gap.
+        of ``transform``. Earlier and later rows then help to fill a missing value.
     method : {"auto", "dense", "sparse"}, default="auto"
         ``"dense"`` learns the covariance of all pairs of nodes. ``"sparse"`` takes time
         and memory linear in the graph's size. ``"auto"`` is dense on up to 500 nodes.
@@ -74,11 +76,11 @@ class GraphImputer(ReadingsTransformer):
     [[10.0, 11.0, 12.0], [20.0, 21.0, 22.0], [15.0, 16.0, 17.0]]
     """
 
-    graph: Any = None
+    graph: GraphLike | None = None
     time_ordered: bool = False
     method: str = "auto"
     scale_weights: bool = True
-    random_state: Any = 0
+    random_state: RandomStateLike = 0
     verbose: int = 0
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **ReadingsTransformer._parameter_constraints,
@@ -90,7 +92,7 @@ class GraphImputer(ReadingsTransformer):
     }
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike | None = None) -> Self:
         """Learn how the nodes vary together."""
         signals = self._read_signals(X, reset=True)
         self._choose_method(*signals.shape)
@@ -119,12 +121,12 @@ class GraphImputer(ReadingsTransformer):
         self.validation_error_ = float(squares.mean() ** 0.5) if len(errors) else np.nan
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
-        """Return the signals with their gaps filled, and the columns seen at fit."""
+    def transform(self, X: MatrixLike) -> np.ndarray:
+        """Return the imputed signals, and the columns seen at fit."""
         check_is_fitted(self)
         signals = self._read_signals(X, reset=False)
-        filled, gaps = signals.copy(), np.isnan(signals)
-        if gaps.any():
+        filled, missing = signals.copy(), np.isnan(signals)
+        if missing.any():
             model = _MODELS[self.method_](**self._model)
             graph = reweighted(self.graph_, self._weighting)
             signals = without_outliers(signals, self.graph_, self._fences)
@@ -133,10 +135,12 @@ class GraphImputer(ReadingsTransformer):
             guesses *= self._unit
             guesses += self._offset
             np.copyto(guesses, self._constants, where=~np.isnan(self._constants))
-            np.copyto(filled, guesses, where=gaps)
+            np.copyto(filled, guesses, where=missing)
         return self._parser.for_next_step(self._parser.in_column_order(filled))
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(
+        self, input_features: ArrayLike | None = None
+    ) -> np.ndarray:
         """Return the names of the columns, which filling leaves as they are."""
         check_is_fitted(self)
         has_names = input_features is not None or hasattr(self, "feature_names_in_")
@@ -159,7 +163,7 @@ class GraphImputer(ReadingsTransformer):
         counts = (~np.isnan(signals)).sum(axis=0)
         if not counts.any():
             raise ValueError(
-                "Every value of X is missing, so there is nothing to fill the gaps "
+                "Every value of X is missing, so there is nothing to impute "
                 "from. Fit on signals that hold some readings."
             )
         lows = np.fmin.reduce(signals).astype(np.float64)

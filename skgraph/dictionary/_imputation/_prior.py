@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import eigh, lapack
 
-from skgraph.dictionary._imputation._gaps import PRIOR_READINGS, drawn_to
+from skgraph.dictionary._imputation._missing import PRIOR_READINGS, drawn_to
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import laplacian
 

@@ -1,4 +1,4 @@
-"""Filling gaps on large graphs: smoothness, and a few patterns that signals share."""
+"""Imputation on large graphs: smoothness, and a few patterns that signals share."""
 
 import warnings
 from collections.abc import Callable
@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from skgraph.dictionary._imputation._field import Field
-from skgraph.dictionary._imputation._gaps import Holdout, is_better, moments
+from skgraph.dictionary._imputation._missing import Holdout, is_better, moments
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import degrees, laplacian
 
@@ -21,7 +21,7 @@ _CHOICES: dict[str, list[Any]] = {
 _RANKS = 0, 4, 8, 16, 32, 64
 _TUNING_ENTRIES = 400_000
 _LEAST_GAIN = 0.3
-# With too few readings to choose by, a gap goes half way to its neighbours.
+# With too few readings to choose by, a missing value goes half way to its neighbours.
 _CAUTIOUS_LEAK = 1.0
 _USUAL_INERTIA = 2.0
 
@@ -50,17 +50,17 @@ class SparseModel(Field):
         if in_time and not len(held.values):
             model = replace(model, inertia=_USUAL_INERTIA)
         tick()
-        x, gaps = model._columns(held.rest)
+        x, missing = model._columns(held.rest)
         mixes = rng.standard_normal((len(signals), 0), np.float32)
         errors = model._errors(x, held, slice(None))
-        most = int(min(x.shape) * (1 - gaps.mean()) / 2) if len(errors) else 0
+        most = int(min(x.shape) * (1 - missing.mean()) / 2) if len(errors) else 0
         for rank in sorted({min(rank, most) for rank in _RANKS}):
             shape = len(signals), rank - mixes.shape[1]
             mixes = np.hstack([mixes, rng.standard_normal(shape, np.float32)])
             before, old_errors = model, errors
             for n_done in range(8):
                 last = errors @ errors
-                model, mixes = model._refitted(graph, x, gaps, mixes)
+                model, mixes = model._refitted(graph, x, missing, mixes)
                 errors = model._errors(x, held, slice(None))
                 tick()
                 if n_done and errors @ errors >= 0.96 * last:
@@ -73,19 +73,19 @@ class SparseModel(Field):
             x += ((model.means - before.means) * model.gains).astype(x.dtype)[:, None]
             model, errors = before, old_errors
             mixes = mixes[:, mixes.shape[1] - len(model.shares) :]
-        gaps[held.nodes, held.rows] = False
+        missing[held.nodes, held.rows] = False
         shown = (held.values - model.means[held.nodes]) * model.gains[held.nodes]
         x[held.nodes, held.rows] = shown
         for _ in range(3):
-            model, mixes = model._refitted(graph, x, gaps, mixes)
+            model, mixes = model._refitted(graph, x, missing, mixes)
             tick()
         return model, errors
 
     def fill(self, graph: Graph, signals: np.ndarray) -> np.ndarray:
-        """Return an estimate of every gap; the other entries are only about right."""
-        x, gaps = self._columns(signals)
-        if not self.solve(graph, x, gaps, max_steps=3000):
-            message = "Some gaps are far from all readings, and their values are rough."
+        """Estimate every missing value; the other entries are only about right."""
+        x, missing = self._columns(signals)
+        if not self.solve(graph, x, missing, max_steps=3000):
+            message = "Some missing values are far from all readings, and so are rough."
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
         return x.T / self.gains + self.means
 
@@ -132,8 +132,8 @@ class SparseModel(Field):
         middle = held.rows[len(held.rows) // 2] if len(held.rows) else 0
         start = max(middle - n_rows // 2, 0)
         rows = slice(start, start + n_rows)
-        x, gaps = self._columns(held.rest[rows])
-        self.solve(graph, x, gaps, max_steps=40, tol=3e-3)
+        x, missing = self._columns(held.rest[rows])
+        self.solve(graph, x, missing, max_steps=40, tol=3e-3)
         return self._errors(x, held, rows)
 
     def _errors(self, x: np.ndarray, held: Holdout, rows: slice) -> np.ndarray:
@@ -144,14 +144,14 @@ class SparseModel(Field):
         return (values - held.values[kept]) / held.units[kept]
 
     def _refitted(
-        self, graph: Graph, x: np.ndarray, gaps: np.ndarray, mixes: np.ndarray
+        self, graph: Graph, x: np.ndarray, missing: np.ndarray, mixes: np.ndarray
     ) -> tuple[Self, np.ndarray]:
-        """Improve the gaps of ``x`` in place, and then the means and the patterns.
+        """Improve the imputed ``x`` in place, and then the means and the patterns.
 
         These are principal components of the signals as whitened by the graph.
         ``mixes`` carries the signals' shares in them from one call to the next.
         """
-        self.solve(graph, x, gaps, max_steps=5)
+        self.solve(graph, x, missing, max_steps=5)
         means = self.means
         if means.any():  # all zero, the nodes were found to share one level
             shift = x.mean(axis=1)
@@ -164,9 +164,9 @@ class SparseModel(Field):
                 mixes = np.linalg.qr(x.T @ (pulls @ mixes))[0]
             powers, turn = np.linalg.eigh((x @ mixes).T @ (pulls @ mixes))
             mixes, powers = mixes @ turn, powers.clip(1e-20)
-            # Filled gaps hold no noise, so the readings alone must stand for it.
+            # Imputed values hold no noise, so the readings alone must stand for it.
             left = max(np.einsum("ij,ij->j", x, pulls).sum() - powers.sum(), 0)
-            noise = left / (min(x.shape) - rank) / max(1 - gaps.mean(), 1e-3)
+            noise = left / (min(x.shape) - rank) / max(1 - missing.mean(), 1e-3)
             shares = 1 - max(noise, 3e-4 * powers[-1], 1e-12) / powers
             kept = np.flatnonzero(shares > 0)[::-1]
             patterns, shares = x @ mixes[:, kept], shares[kept]
@@ -175,7 +175,7 @@ class SparseModel(Field):
     def _columns(self, signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         x = np.empty(signals.shape[::-1], np.float32)
         np.subtract(signals.T, self.means[:, None], out=x)
-        gaps = np.isnan(x)
-        x[gaps] = 0
+        missing = np.isnan(x)
+        x[missing] = 0
         x *= self.gains.astype(x.dtype)[:, None]
-        return x, gaps
+        return x, missing

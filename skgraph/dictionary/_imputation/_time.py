@@ -24,14 +24,14 @@ def flat_spectra(n_times: int, variances: np.ndarray) -> np.ndarray:
 
 def learn_spectra(
     centred: np.ndarray,
-    gaps: np.ndarray,
+    missing: np.ndarray,
     basis: np.ndarray,
     spectra: np.ndarray,
     n_rounds: int,
     rng: np.random.Generator,
     tick: Callable[[], object],
 ) -> np.ndarray:
-    """Improve the spectra by drawing the gaps at random and measuring the result.
+    """Improve the spectra by sampling the missing values and measuring the result.
 
     Expected values would not do: they are smoother than the readings they stand for.
     """
@@ -42,7 +42,7 @@ def learn_spectra(
         powers = _on_grid(spectra, n_times)
         noise = rng.standard_normal(sample.shape) / np.sqrt(powers)
         target = idct(noise, axis=0, norm="ortho") @ basis.T
-        _solve(sample, gaps, basis, powers, max_steps=12, target=target)
+        _solve(sample, missing, basis, powers, max_steps=12, target=target)
         seen = dct(sample @ basis, axis=0, norm="ortho") ** 2
         counts = members.sum(axis=0)[:, None]
         ratios = (
@@ -56,25 +56,25 @@ def learn_spectra(
 
 
 def fill_in_time(
-    centred: np.ndarray, gaps: np.ndarray, basis: np.ndarray, spectra: np.ndarray
+    centred: np.ndarray, missing: np.ndarray, basis: np.ndarray, spectra: np.ndarray
 ) -> np.ndarray:
-    """Return the rows with their gaps moved to the values expected from all rows."""
+    """Return the rows imputed by the values expected from all rows."""
     filled = centred.copy()
-    _solve(filled, gaps, basis, _on_grid(spectra, len(filled)), max_steps=1000)
+    _solve(filled, missing, basis, _on_grid(spectra, len(filled)), max_steps=1000)
     return filled
 
 
-def towards_lines(filled: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-    """Return the way to straight lines between each node's readings, less in long gaps.
+def towards_lines(filled: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    """Return the way to straight lines between a node's readings, less if far apart.
 
     Spectra describe the usual behaviour, and miss what one node does for a while.
     """
-    times = np.arange(len(gaps))[:, None]
-    before = np.maximum.accumulate(np.where(gaps, -1, times))
-    after = np.minimum.accumulate(np.where(gaps, len(gaps), times)[::-1])[::-1]
-    is_between, spans = (before >= 0) & (after < len(gaps)), (after - before).clip(2)
+    times = np.arange(len(missing))[:, None]
+    before = np.maximum.accumulate(np.where(missing, -1, times))
+    after = np.minimum.accumulate(np.where(missing, len(missing), times)[::-1])[::-1]
+    is_between, spans = (before >= 0) & (after < len(missing)), (after - before).clip(2)
     first, last = (
-        np.take_along_axis(filled, t % len(gaps), 0) for t in (before, after)
+        np.take_along_axis(filled, t % len(missing), 0) for t in (before, after)
     )
     lines = first + (last - first) * (times - before) / spans
     return is_between * (lines - filled) * 2 / spans
@@ -82,7 +82,7 @@ def towards_lines(filled: np.ndarray, gaps: np.ndarray) -> np.ndarray:
 
 def _solve(
     x: np.ndarray,
-    gaps: np.ndarray,
+    missing: np.ndarray,
     basis: np.ndarray,
     powers: np.ndarray,
     max_steps: int,
@@ -92,7 +92,7 @@ def _solve(
         waves = dct(rows @ basis, axis=0, norm="ortho", overwrite_x=True) / powers
         return idct(waves, axis=0, norm="ortho", overwrite_x=True) @ basis.T
 
-    steps = gaps / (basis**2 @ (1 / powers).mean(axis=0))
+    steps = missing / (basis**2 @ (1 / powers).mean(axis=0))
     conjugate_gradients(precision, x, steps, max_steps=max_steps, target=target)
 
 

@@ -50,8 +50,8 @@ def canonical(matrix: Any, nodes: pd.Index) -> sparse.csr_array:
     if matrix.format not in ("csr", "csc"):
         matrix = matrix.tocoo()
     if not is_weight(matrix.data).all():
-        arcs = matrix.tocoo()
-        refuse_weights(arcs.row, arcs.col, arcs.data, nodes)
+        edges = matrix.tocoo()
+        refuse_weights(edges.row, edges.col, edges.data, nodes)
     # Repeated entries add up, as in SciPy; for booleans that is "or".
     dtype = bool if matrix.dtype == bool else np.float64
     matrix = sparse.csr_array(matrix.astype(dtype, copy=False))
@@ -66,28 +66,30 @@ def canonical(matrix: Any, nodes: pd.Index) -> sparse.csr_array:
 
 def entry_order(matrix: Any) -> np.ndarray:
     """Tell, for each canonical entry, which stored entry of ``matrix`` it was."""
-    arcs = matrix.tocoo()
-    keys = arcs.row.astype(np.int64) * arcs.shape[1] + arcs.col
+    edges = matrix.tocoo()
+    keys = edges.row.astype(np.int64) * edges.shape[1] + edges.col
     distinct, order = np.unique(keys, return_index=True)
     if len(distinct) < len(keys):
         raise ValueError(
-            "The adjacency stores some arcs twice, so edge_features cannot be "
-            "matched to them. Keep one entry and one row of edge_features per arc."
+            "The adjacency stores some edges twice, so edge_features cannot be "
+            "matched to them. Keep one entry and one row of edge_features for each."
         )
-    return order[arcs.data[order] != 0]
+    return order[edges.data[order] != 0]
 
 
 def among(
     adjacency: sparse.csr_array, rows: np.ndarray
 ) -> tuple[sparse.csr_array, np.ndarray]:
-    """Return the adjacency among some rows, and each arc's place in the whole."""
-    arcs = adjacency[rows]
-    shifts = np.repeat(adjacency.indptr[rows] - arcs.indptr[:-1], np.diff(arcs.indptr))
-    arcs.data = np.arange(arcs.nnz) + shifts
-    arcs = arcs[:, rows]
-    arcs.sort_indices()
-    arrays = adjacency.data[arcs.data], arcs.indices, arcs.indptr
-    return sparse.csr_array(arrays, arcs.shape), arcs.data
+    """Return the adjacency among some rows, and each edge's place in the whole."""
+    edges = adjacency[rows]
+    shifts = np.repeat(
+        adjacency.indptr[rows] - edges.indptr[:-1], np.diff(edges.indptr)
+    )
+    edges.data = np.arange(edges.nnz) + shifts
+    edges = edges[:, rows]
+    edges.sort_indices()
+    arrays = adjacency.data[edges.data], edges.indices, edges.indptr
+    return sparse.csr_array(arrays, edges.shape), edges.data
 
 
 def fingerprint(adjacency: sparse.csr_array) -> bytes:
@@ -109,17 +111,17 @@ def is_weight(values: np.ndarray) -> np.ndarray:
 def refuse_weights(
     sources: np.ndarray, targets: np.ndarray, weights: np.ndarray, nodes: pd.Index
 ) -> None:
-    """Raise an error that names the first arc with a bad weight, if there is one."""
+    """Raise an error that names the first edge with a bad weight, if there is one."""
     bad = np.flatnonzero(~is_weight(weights))
     if len(bad):
         raise ValueError(
-            f"The edge {name_arc(sources[bad[0]], targets[bad[0]], nodes)} has weight "
+            f"The edge {name_edge(sources[bad[0]], targets[bad[0]], nodes)} has weight "
             f"{weights[bad[0]]} ({len(bad)} such in all). Weights must be finite and "
             "not negative: drop those edges, or replace their weights, as in "
             "np.nan_to_num(abs(weights), posinf=0)."
         )
 
 
-def name_arc(source: int, target: int, nodes: pd.Index) -> str:
-    """Show an arc by the ids of its ends."""
+def name_edge(source: int, target: int, nodes: pd.Index) -> str:
+    """Show an edge by the ids of its ends."""
     return f"{examples([nodes[source]])} -> {examples([nodes[target]])}"

@@ -192,7 +192,7 @@ def _refuse_failed_formulas(codes: np.ndarray, ids: pd.Index, rows: pd.Index) ->
         raise ValueError(
             f"Row {examples(rows[row:][:1])} of the edges has "
             f"{examples(ids[failed], 1)} for an id, which a failed formula leaves "
-            "behind. Mend the table, or leave out those rows."
+            "behind. Fix the table, or leave out those rows."
         )
 
 
@@ -232,7 +232,7 @@ def read_weights(column: pd.Series) -> np.ndarray:
     weights = pd.to_numeric(column, errors="coerce")
     is_text = weights.isna().to_numpy() & ~is_blank(column)
     if is_text.any():
-        remedy = "Mend those cells, or leave out their rows."
+        remedy = "Fix those cells, or leave out their rows."
         if "," in str(column[is_text].iloc[0]):
             remedy = (
                 "Tell pd.read_csv what a comma means: decimal=',' or thousands=','."

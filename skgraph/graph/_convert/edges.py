@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skgraph.graph._convert.adjacency import name_arc, refuse_weights
+from skgraph.graph._convert.adjacency import name_edge, refuse_weights
 from skgraph.graph._convert.ids import are_positions, examples, lost_zeros
 from skgraph.graph._convert.spelling import find, in_numeric_order, same_number
 
@@ -31,26 +31,28 @@ def number_ends(
             return codes.reshape(-1, 2), seen
         return order.argsort()[codes].reshape(-1, 2), seen[order]
     positions = find(seen, nodes)
-    absent = positions < 0
-    if absent.any() and (
-        pair := same_number(seen[absent], nodes.delete(positions[~absent]))
+    missing = positions < 0
+    if missing.any() and (
+        pair := same_number(seen[missing], nodes.delete(positions[~missing]))
     ):
         raise ValueError(
-            f"{absent.sum()} ids in the edges have no row in features or place in "
+            f"{missing.sum()} ids in the edges have no row in features or place in "
             f"nodes. {lost_zeros(pair)}"
         )
-    if absent.any() and (unknown == "error" or absent.all()):
-        raise ValueError(_unknown_ends_message(seen[absent], nodes, bool(absent.all())))
-    if absent.any() and unknown == "keep":
-        positions[absent] = len(nodes) + np.arange(absent.sum())
-        nodes = nodes.append(seen[absent])
+    if missing.any() and (unknown == "error" or missing.all()):
+        raise ValueError(
+            _unknown_ends_message(seen[missing], nodes, bool(missing.all()))
+        )
+    if missing.any() and unknown == "keep":
+        positions[missing] = len(nodes) + np.arange(missing.sum())
+        nodes = nodes.append(seen[missing])
     return positions[codes].reshape(-1, 2), nodes
 
 
-def _unknown_ends_message(absent: pd.Index, nodes: pd.Index, none_match: bool) -> str:
+def _unknown_ends_message(missing: pd.Index, nodes: pd.Index, none_match: bool) -> str:
     message = (
-        f"{len(absent)} ids in the edges have no row in features or place in nodes: "
-        f"{examples(absent)}. "
+        f"{len(missing)} ids in the edges have no row in features or place in nodes: "
+        f"{examples(missing)}. "
     )
     if are_positions(nodes):
         message += (
@@ -58,11 +60,11 @@ def _unknown_ends_message(absent: pd.Index, nodes: pd.Index, none_match: bool) -
             "column, pass features.set_index('id_column'), or for polars "
             "features=table.drop('id_column'), nodes=table['id_column']. "
         )
-        if absent.tolist() == [len(nodes)]:
+        if missing.tolist() == [len(nodes)]:
             message += "If ids count from 1, pass edges - 1. Otherwise: "
     if none_match:
         return message + (
-            f"No id matches: the edges hold {absent.inferred_type} ids, and the nodes "
+            f"No id matches: the edges hold {missing.inferred_type} ids, and the nodes "
             f"are {nodes.inferred_type} ids such as {examples(nodes)}. Check source= "
             "and target=, and the index_col= and sep= that the tables were read with."
         )
@@ -95,7 +97,7 @@ def merge_edges(
     duplicates: str,
     merging: str,
 ) -> tuple[sparse.coo_array, np.ndarray | None]:
-    """Return the adjacency with each arc once, and a row of edge features for each.
+    """Return the adjacency with each directed edge once, and its edge features.
 
     ``merging`` tells the user how to merge parallel edges whose features differ.
     """
@@ -123,7 +125,7 @@ def merge_edges(
             _, is_mirrored = _kinds_of_repeat(is_flipped, starts, first)
             raise ValueError(
                 f"{in_doubt.sum()} edges are listed more than once with a weight, such "
-                f"as {name_arc(sources[first], targets[first], nodes)}. Say how to "
+                f"as {name_edge(sources[first], targets[first], nodes)}. Say how to "
                 f"merge them with duplicates=, one of {_MERGES}"
                 + (f", or {_AS_DIRECTED}." if is_mirrored else ".")
             )
@@ -134,7 +136,7 @@ def merge_edges(
         if (edge := _first_conflict(edge_features, is_first)) is not None:
             is_parallel, is_mirrored = _kinds_of_repeat(is_flipped, starts, edge)
             raise ValueError(
-                f"The edge {name_arc(sources[edge], targets[edge], nodes)} is listed "
+                f"The edge {name_edge(sources[edge], targets[edge], nodes)} is listed "
                 "more than once with different edge features, and a graph holds one "
                 "row of them for each edge. "
                 + f"{merging}. " * is_parallel
@@ -143,10 +145,10 @@ def merge_edges(
             )
         edge_features = edge_features[is_first]
         edge_features = np.concatenate([edge_features, edge_features[mirrored]])
-    arcs = np.r_[sources, targets[mirrored]], np.r_[targets, sources[mirrored]]
+    edges = np.r_[sources, targets[mirrored]], np.r_[targets, sources[mirrored]]
     shape = len(nodes), len(nodes)
     return sparse.coo_array(
-        (np.r_[values, values[mirrored]], arcs), shape
+        (np.r_[values, values[mirrored]], edges), shape
     ), edge_features
 
 

@@ -1,4 +1,4 @@
-"""Node ids: holding them in an index, finding them, and saying why some are absent."""
+"""Node ids: holding them in an index, finding them, and saying why some are missing."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -60,13 +60,13 @@ def are_positions(ids: pd.Index) -> bool:
 
 
 def locate(ids: pd.Index, nodes: pd.Index, origin: str, among: str) -> np.ndarray:
-    """Return the position of each id in ``nodes``, or refuse those that are absent."""
+    """Return the position of each id in ``nodes``, or refuse those that are missing."""
     positions = find(ids, nodes)
     if (positions < 0).any():
-        absent = ids[positions < 0].unique()
+        missing = ids[positions < 0].unique()
         raise ValueError(
-            f"{len(absent)} of the ids in {origin} are not in {among}: "
-            f"{examples(absent)}. {_why_absent(absent, nodes)}"
+            f"{len(missing)} of the ids in {origin} are not in {among}: "
+            f"{examples(missing)}. {_why_missing(missing, nodes)}"
         )
     return positions
 
@@ -76,7 +76,8 @@ def locate_some(
 ) -> np.ndarray:
     """`locate` a user's ids. One bare id, which may be a tuple, gives a 0-d array.
 
-    A ``remedy`` replaces the advice on absent ids, which takes ``nodes`` for a graph's.
+    A ``remedy`` replaces the advice on missing ids, which takes ``nodes`` for a
+    graph's.
     """
     is_bare = pd.api.types.is_scalar(ids) or (
         isinstance(ids, tuple)
@@ -96,22 +97,22 @@ def locate_some(
             f"{origin} holds booleans, which are no node ids. Turn a mask into ids "
             "with graph.ids(mask)."
         )
-    if remedy and len(absent := index[find(index, nodes) < 0].unique()):
+    if remedy and len(missing := index[find(index, nodes) < 0].unique()):
         raise ValueError(
-            f"{len(absent)} of the ids in {origin} are not in {among}: "
-            f"{examples(absent)}. The ids there look like {examples(nodes)}. {remedy}"
+            f"{len(missing)} of the ids in {origin} are not in {among}: "
+            f"{examples(missing)}. The ids there look like {examples(nodes)}. {remedy}"
         )
     return locate(index, nodes, origin, among).reshape(() if is_bare else -1)
 
 
-def _why_absent(absent: pd.Index, nodes: pd.Index) -> str:
-    if absent.hasnans:
+def _why_missing(missing: pd.Index, nodes: pd.Index) -> str:
+    if missing.hasnans:
         return "Drop the rows that have no id, as in table.dropna()."
-    if pair := same_number(absent, nodes):
+    if pair := same_number(missing, nodes):
         return lost_zeros(pair)
-    if absent.inferred_type != nodes.inferred_type:
+    if missing.inferred_type != nodes.inferred_type:
         return (
-            f"They are of type {absent.inferred_type}, and the ids there, such as "
+            f"They are of type {missing.inferred_type}, and the ids there, such as "
             f"{examples(nodes)}, of type {nodes.inferred_type}. Give both one type, "
             "as in ids.astype(graph.nodes.dtype)."
         )

@@ -21,7 +21,9 @@ def refuse_numbers_as_text(name: Hashable, column: pd.Series) -> None:
         remedy = "Tell pd.read_csv what they mean, as by decimal=',' or thousands=','."
     elif (odd := cells[~is_number]).size:
         cause = f"numbers among other text, such as {examples(odd[:1])}"
-        remedy = "Mend those cells, or mark them as gaps by pd.read_csv(na_values=...)."
+        remedy = (
+            "Fix those cells, or mark them as missing by pd.read_csv(na_values=...)."
+        )
     else:
         cause = "numbers that are not stored as such"
         remedy = "Convert it with pd.to_numeric."

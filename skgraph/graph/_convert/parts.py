@@ -9,12 +9,21 @@ from scipy import sparse
 
 from skgraph._compiled.bounds import checked_csr
 from skgraph._io.mapped import adopted, is_mapped
-from skgraph.graph._convert import adjacency as _adjacency
-from skgraph.graph._convert import edge_table as _edge_table
-from skgraph.graph._convert import edges as _edges
-from skgraph.graph._convert import tables as _tables
+from skgraph.graph._convert.adjacency import canonical, entry_order, read_matrix
+from skgraph.graph._convert.edge_table import read_edge_table
+from skgraph.graph._convert.edges import merge_edges, number_ends, with_missing_rows
 from skgraph.graph._convert.ids import are_positions, as_nodes
-from skgraph.graph._convert.tables import Table, as_table
+from skgraph.graph._convert.tables import (
+    Table,
+    are_equal,
+    as_features,
+    as_table,
+    match_rows,
+    nodes_named_by,
+    refuse_ids_in_a_column,
+    refuse_saved_index,
+    refuse_total_row,
+)
 
 PARTS = ("adjacency", "nodes", "features", "edge_features", "coords")
 
@@ -27,12 +36,12 @@ def read_parts(
         nodes = None if are_positions(adjacency.index) else adjacency.index
     matrix: Any = _adopted_table(adjacency) if sparse.issparse(adjacency) else None
     if not (is_canonical := _is_canonical(matrix)):
-        matrix = _adjacency.read_matrix(adjacency)
+        matrix = read_matrix(adjacency)
     n_nodes = matrix.shape[0]
     if features is not None:
         features = _read_features(features)
     if nodes is None:
-        nodes = _tables.nodes_named_by(features, n_nodes)
+        nodes = nodes_named_by(features, n_nodes)
     nodes = as_nodes(nodes, "nodes")
     if len(nodes) != n_nodes:
         raise ValueError(
@@ -41,22 +50,22 @@ def read_parts(
         )
     if features is not None:
         features = _own_features(features, nodes)
-    _tables.refuse_saved_index(coords, "coords")
-    _tables.refuse_saved_index(edge_features, "edge_features")
+    refuse_saved_index(coords, "coords")
+    refuse_saved_index(edge_features, "edge_features")
     if coords is not None:
-        coords = _tables.match_rows(as_table(coords, "coords"), nodes, "coords")
+        coords = match_rows(as_table(coords, "coords"), nodes, "coords")
         coords = np.asarray(coords, dtype=np.float64)
     if edge_features is not None:
         edge_features = np.asarray(as_table(edge_features, "edge_features"))
         if len(edge_features) != matrix.nnz:
             raise ValueError(
                 f"edge_features has {len(edge_features)} rows for {matrix.nnz} "
-                "arcs. Give one for each entry of scipy.sparse.coo_array("
+                "directed edges. Give one for each entry of scipy.sparse.coo_array("
                 "adjacency), which has two for an undirected edge."
             )
-        edge_features = edge_features[_adjacency.entry_order(matrix)]
+        edge_features = edge_features[entry_order(matrix)]
     if not is_canonical:
-        matrix = _adjacency.canonical(matrix, nodes)
+        matrix = canonical(matrix, nodes)
     parts = matrix, nodes, features, edge_features, coords
     return dict(zip(PARTS, parts, strict=True))
 
@@ -82,23 +91,21 @@ def edge_parts(
         if nodes is not None:
             features = _own_features(features, nodes)
         elif isinstance(features, pd.DataFrame):
-            _tables.refuse_ids_in_a_column(features, "features")
+            refuse_ids_in_a_column(features, "features")
             nodes = as_nodes(features.index, "The index of features")
         else:
             nodes = pd.RangeIndex(features.shape[0])
-    table = _edge_table.read_edge_table(
-        edges, source, target, weight, edge_features, nodes
-    )
-    positions, nodes = _edges.number_ends(table.ends, nodes, unknown)
+    table = read_edge_table(edges, source, target, weight, edge_features, nodes)
+    positions, nodes = number_ends(table.ends, nodes, unknown)
     if not len(nodes):
         raise ValueError("There are no edges and so no nodes. Pass nodes=ids.")
     if follows_frame:
-        _tables.refuse_total_row(nodes, positions)
+        refuse_total_row(nodes, positions)
     if features is not None:
-        features = _edges.with_missing_rows(features, len(nodes))
+        features = with_missing_rows(features, len(nodes))
         if isinstance(features, pd.DataFrame):
             features = features.set_axis(nodes)
-    adjacency, values = _edges.merge_edges(
+    adjacency, values = merge_edges(
         positions,
         table.weights,
         table.features,
@@ -112,13 +119,13 @@ def edge_parts(
 
 def _read_features(features: Any) -> Table:
     mapped = _adopted_table(features)
-    return _tables.as_features(features) if mapped is None else mapped
+    return as_features(features) if mapped is None else mapped
 
 
 def _own_features(features: Table, nodes: pd.Index) -> Table:
     if is_mapped(features) and features.shape[0] == len(nodes):
         return features
-    return _tables.match_rows(features, nodes, "features")
+    return match_rows(features, nodes, "features")
 
 
 def _adopted_table(table: Any) -> Any:
@@ -161,9 +168,7 @@ def is_same_graph(first: Any, second: Any) -> bool:
     return first is second or (
         first.nodes.equals(second.nodes)
         and all(
-            _tables.are_equal(first._parts[n], second._parts[n])
-            for n in PARTS
-            if n != "nodes"
+            are_equal(first._parts[n], second._parts[n]) for n in PARTS if n != "nodes"
         )
     )
 

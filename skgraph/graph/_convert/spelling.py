@@ -72,8 +72,8 @@ def find(ids: pd.Index, nodes: pd.Index) -> np.ndarray:
     if "O" not in (ids.dtype.kind, nodes.dtype.kind):
         return positions
     for attempt in (_find_as_text, _find_as_integers, _find_by_spelling):
-        if (absent := positions < 0).any():
-            positions[absent] = attempt(as_text(ids[absent]), nodes)
+        if (missing := positions < 0).any():
+            positions[missing] = attempt(as_text(ids[missing]), nodes)
     return positions
 
 
