@@ -165,9 +165,9 @@ def test_it_is_no_worse_than_a_vote_of_the_neighbours(name, is_one_class, data_d
 def test_on_random_edges_it_falls_back_on_the_most_frequent_class(is_inductive):
     rng = np.random.default_rng(1)
     y = rng.choice(4, 3000, p=[0.4, 0.2, 0.2, 0.2])
-    features = pd.DataFrame({"x": rng.random(3000)}, [f"n{i}" for i in range(3000)])
+    features = pd.DataFrame(rng.random((3000, 2)), [f"n{i}" for i in range(3000)])
     edges = features.index.to_numpy()[rng.integers(3000, size=(6000, 2))]
-    graph = Graph.from_edges(edges, features=features)
+    graph = Graph.from_edges(edges, nodes=features.index)
     X = features if is_inductive else features.index
     model = LabelSpreading(graph=graph).fit(X[:1500], y[:1500])
     assert model.score(X[1500:], y[1500:]) > np.mean(y[1500:] == 0) - 0.005
