@@ -14,7 +14,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 
-from benchmarks import imputation, imputation_peers
+from benchmarks.dictionary import imputation, imputation_peers
 from skgraph import Graph, GraphImputer, NeighborsGraph, with_graph
 from skgraph._compiled.threads import limit_threads
 from skgraph._linalg.conjugate_gradients import conjugate_gradients
@@ -302,7 +302,7 @@ def test_frames_are_matched_by_name_and_may_hold_pandas_na():
     assert list(result) == list(model.get_feature_names_out()) == list(frame)
     assert_allclose(result[names], filled(X))
     pd.testing.assert_frame_equal(model.transform(frame[names]), result)
-    assert list(model.fit(X).transform(X)) == names
+    assert list(model.fit(frame[names]).transform(X)) == names
 
 
 @pytest.mark.parametrize("dtype", [np.int16, np.float32])

@@ -53,7 +53,7 @@ class Samples:
         if len(values) != len(self.rows):
             raise ValueError(
                 f"Found inconsistent numbers of samples: {name} has {len(values)} "
-                f"labels for {len(self.rows)} {self.noun}s. Give one for each {self.noun}."
+                f"labels for {len(self.rows)} {self.noun}s. Give one for each."
             )
 
 

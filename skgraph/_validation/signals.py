@@ -152,14 +152,14 @@ class SignalParser:
             remedy = f"Keep the columns of nodes alone: {name}[graph.nodes]."
         elif len(absent) < len(nodes) and shape[0] != len(nodes):
             remedy = (
-                f"There is none for {examples(absent)}. Add them as missing values with {name}."
-                "reindex(columns=graph.nodes), or leave them out of the graph with "
-                "graph.subgraph(ids)."
+                f"There is none for {examples(absent)}. Add them as missing values "
+                f"with {name}.reindex(columns=graph.nodes), or leave them out of the "
+                "graph with graph.subgraph(ids)."
             )
         raise ValueError(
             f"{name} has {shape[1]} columns and the graph {self.graph.n_nodes} nodes, "
-            f"but {type(owner).__name__} reads each of the {shape[0]} rows as a signal, "
-            f"with one column for each node. {remedy}"
+            f"but {type(owner).__name__} reads each of the {shape[0]} rows as a "
+            f"signal, with one column for each node. {remedy}"
         )
 
     def move_to(self, owner: Any, graph: Graph) -> None:

@@ -18,6 +18,7 @@ from skgraph._typing import ArrayLike, MatrixLike
 from skgraph._validation.columns import column_names
 from skgraph._validation.signals import FLOATS
 from skgraph.dictionary._atoms import Atoms
+from skgraph.dictionary._blend import alternatives
 from skgraph.dictionary._fitted import FittedDictionary
 from skgraph.dictionary._lasso import Lasso
 from skgraph.dictionary._omp import Pursuit
@@ -32,11 +33,13 @@ class SparseCoding(FittedDictionary):
     algorithm: str
     n_nonzero_coefs: int | None
     alpha: float
+    fill: str
     sparse_output: bool
     verbose: int
     scale_: float
     _family: str
     _gap_caution: float
+    _shares: np.ndarray | None
     _fences: Fences | None
 
     def transform(self, X: MatrixLike) -> Any:
@@ -72,7 +75,7 @@ class SparseCoding(FittedDictionary):
         return self._parser.for_next_step(signals)
 
     def impute(self, X: MatrixLike) -> Any:
-        """Return a copy of ``X`` in which each NaN is estimated from its row's code.
+        """Return a copy of ``X`` in which each NaN is estimated, as ``fill`` says.
 
         A DataFrame keeps its index and its columns.
         """
@@ -80,7 +83,7 @@ class SparseCoding(FittedDictionary):
         rows = np.flatnonzero(np.isnan(signals).any(axis=1))
         if len(rows):
             given = signals[rows]
-            guesses = self._estimate(without_outliers(given, self.graph_, self._fences))
+            guesses = self._guess(without_outliers(given, self.graph_, self._fences))
             signals[rows] = np.where(np.isnan(given), guesses, given)
         names = (
             None if self._parser.links_columns else column_names(X, self.graph_.nodes)
@@ -99,7 +102,7 @@ class SparseCoding(FittedDictionary):
         """Return minus the mean squared error on readings that the coder did not see.
 
         A fifth of the readings are hidden, the same for every model, and estimated
-        from the rest of their rows. So more atoms do not always score higher.
+        from the codes of their rows. So more atoms do not always score higher.
         """
         signals = without_outliers(self._signals(X), self.graph_, self._fences)
         seen = np.flatnonzero(~np.isnan(signals))
@@ -154,6 +157,13 @@ class SparseCoding(FittedDictionary):
         with self._threads():
             atoms = self._atoms()
             return self._rebuild(atoms, self._code(atoms, signals))
+
+    def _guess(self, signals: np.ndarray) -> np.ndarray:
+        estimate = self._estimate(signals)
+        if self.fill == "code" or self._shares is None:
+            return estimate
+        others = alternatives(signals, self._offsets, self._weighted_graph)
+        return estimate + np.tensordot(self._shares, others - estimate, 1)
 
     def _bar(self, n_signals: int) -> ProgressBar:
         return ProgressBar(total=n_signals, unit="signal", disable=not self.verbose)

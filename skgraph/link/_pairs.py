@@ -95,7 +95,8 @@ class LinkEncoder:
         refuse(
             denied[are_linked(denied, pairs.graph)],
             pairs.graph,
-            f"in {name.replace('y', 'X')} have the label 0, though the graph joins them",
+            f"in {name.replace('y', 'X')} have the label 0, though the graph "
+            "joins them",
             "Drop those rows, or those edges.",
         )
         weights = np.ones(len(answers))

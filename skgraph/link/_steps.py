@@ -79,7 +79,7 @@ class LinkInputs:
     def batch(
         self, network: PairNetwork, graph: Graph, training: bool = False
     ) -> Batch:
-        """Return the input that gives all nodes their vectors on a part of the graph."""
+        """Return the input that gives all nodes their vectors on these edges."""
         features, weighted = self._scaled(graph), self.encoder.weighted(graph)
         batcher = Batcher.of(
             network, weighted, self.direction, lambda _: features, training=training

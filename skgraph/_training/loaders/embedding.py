@@ -1,4 +1,4 @@
-"""The loader for an embedding: in an epoch, each node of the graph is an anchor once."""
+"""The loader for an embedding: in an epoch, each node is an anchor once."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

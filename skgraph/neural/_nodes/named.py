@@ -1,6 +1,5 @@
 """`GNNClassifier` with its layer chosen."""
 
-
 from skgraph.neural._declaration import estimator, with_layer
 from skgraph.neural._nodes.classifier import GNNClassifier
 

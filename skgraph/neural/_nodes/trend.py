@@ -84,7 +84,7 @@ class Trend:
         return linear + residuals * self.residual_scales
 
     def effects(self, node: Nodes, inputs: NodeInputs, output: int) -> sparse.csr_array:
-        """Return how far each feature of each node moves an output, against the usual."""
+        """Return how far each feature of each node moves an output."""
         effects = sparse.csr_array(inputs.features.shape)
         slopes = iter(self.coefficients[:, output])
         for aggregation, columns in self.terms.items():
