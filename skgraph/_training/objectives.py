@@ -11,6 +11,7 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional as F
 
+from skgraph.graph._negative_sampling import noise_distribution
 from skgraph.graph._walks import Walker
 
 
@@ -27,7 +28,7 @@ class WalkObjective:
 
     def __post_init__(self) -> None:
         self._walker = Walker(self.weights)
-        self._chances = np.cumsum(self.weights.sum(axis=1) ** 0.75 + 1e-300)
+        self._chances = np.cumsum(noise_distribution(self.weights.sum(axis=1)) + 1e-300)
 
     def rows(self, anchors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Return the anchors, a partner for each, and negatives that all share."""

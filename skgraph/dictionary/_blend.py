@@ -1,4 +1,4 @@
-"""Filling gaps from a code and from the neighbours, in shares that are validated.
+"""Imputation from a code and from the neighbours, in shares that are validated.
 
 A few atoms cannot describe every signal, least of all if learned from few.
 """

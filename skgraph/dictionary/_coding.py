@@ -14,6 +14,7 @@ from skgraph._compiled.threads import map_blocks
 from skgraph._encoding.outliers import Fences, without_outliers
 from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar
+from skgraph._typing import ArrayLike, MatrixLike
 from skgraph._validation.columns import column_names
 from skgraph._validation.signals import FLOATS
 from skgraph.dictionary._atoms import Atoms
@@ -41,7 +42,7 @@ class SparseCoding(FittedDictionary):
     _shares: np.ndarray | None
     _fences: Fences | None
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: MatrixLike) -> Any:
         """Return the codes, of shape (n_signals, n_kernels * n_nodes).
 
         Column ``kernel * n_nodes + i`` belongs to the atom on ``graph.nodes[i]``.
@@ -58,7 +59,7 @@ class SparseCoding(FittedDictionary):
             codes = self._code(self._atoms(), signals).astype(signals.dtype, copy=False)
             return codes if self.sparse_output else _dense(codes)
 
-    def inverse_transform(self, X: Any) -> np.ndarray:
+    def inverse_transform(self, X: MatrixLike) -> np.ndarray:
         """Return the signals that have the codes ``X``, dense or sparse."""
         check_is_fitted(self)
         X = checked(X, "X")
@@ -73,7 +74,7 @@ class SparseCoding(FittedDictionary):
         signals = self._parser.in_column_order(signals).astype(codes.dtype, copy=False)
         return self._parser.for_next_step(signals)
 
-    def impute(self, X: Any) -> Any:
+    def impute(self, X: MatrixLike) -> Any:
         """Return a copy of ``X`` in which each NaN is estimated, as ``fill`` says.
 
         A DataFrame keeps its index and its columns.
@@ -97,7 +98,7 @@ class SparseCoding(FittedDictionary):
             return pd.DataFrame(signals, X.index, X.columns)
         return self._parser.for_next_step(signals) if names is None else signals
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: MatrixLike, y: ArrayLike | None = None) -> float:
         """Return minus the mean squared error on readings that the coder did not see.
 
         A fifth of the readings are hidden, the same for every model, and estimated
@@ -114,7 +115,9 @@ class SparseCoding(FittedDictionary):
         errors = self._estimate(given).flat[hidden] - signals.flat[hidden]
         return -float(np.mean(errors**2))
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(
+        self, input_features: ArrayLike | None = None
+    ) -> np.ndarray:
         """Return ``"<node>_kernel<k>"`` for each kernel and node."""
         check_is_fitted(self)
         names = self.graph_.nodes

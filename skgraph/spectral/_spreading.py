@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Hashable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -17,6 +18,7 @@ from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._io.storage import public
 from skgraph._linalg.diffusion import diffuse
 from skgraph._memory import require_memory
+from skgraph._typing import ArrayLike, GraphLike, MatrixLike
 from skgraph._validation.constraints import COUNT
 from skgraph._validation.targets import check_label_weights
 from skgraph.graph._operators import loopless_weights, normalized
@@ -47,6 +49,7 @@ class LabelSpreading(NodeClassifier, NodeLookup):
         the further labels reach, and the more readily a wrong one is overruled.
         ``"auto"`` chooses among 0.9, 0.7, 0.4, 0.1 and a vote of the labelled
         neighbours, by cross-validation on the labels. With under 30 it is 0.9.
+        Where the edges prove uninformative, it also sets ``shrinkage_``.
     scale_weights : bool, default=True
         Whether to even out edge weights, unless they prove informative. False takes
         the weights as they are.
@@ -56,15 +59,17 @@ class LabelSpreading(NodeClassifier, NodeLookup):
     max_iter : int, default=10_000
         Hops after which ``fit`` stops and warns, if ``tol`` is not yet reached.
     direction : {"both", "in", "out"}, default="both"
-        A node hears those that point to it (``"in"``), those it points to, or both.
+        Labels pass along the edges (``"in"``), against them (``"out"``), or both.
     unlabeled : "auto", label or None, default="auto"
-        The value in ``y`` that means no label, beside NaN and None. ``"auto"`` takes
+        The value in ``y`` that means no label, besides NaN and None. ``"auto"`` takes
         -1 for it when ``X`` is a matrix with a row for each node.
 
     Attributes
     ----------
     alpha_ : float
         The ``alpha`` that was used; 0 for the vote.
+    shrinkage_ : float
+        The weight of the class shares in the probabilities of unlabelled nodes.
     classes_ : ndarray of shape (n_classes,)
         The distinct labels.
     label_distributions_ : ndarray of shape (n_nodes, n_classes)
@@ -85,13 +90,13 @@ class LabelSpreading(NodeClassifier, NodeLookup):
     ['tea', 'coffee']
     """
 
-    graph: Any = None
+    graph: GraphLike | None = None
     alpha: float | str = "auto"
     scale_weights: bool = True
     tol: float = 1e-6
     max_iter: int = 10_000
     direction: str = "both"
-    unlabeled: Any = "auto"
+    unlabeled: Hashable = "auto"
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **NodeClassifier._parameter_constraints,
@@ -102,7 +107,9 @@ class LabelSpreading(NodeClassifier, NodeLookup):
     }
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Spread the labels of the rows of ``X``, each as strong as its weight."""
         nodes = self._read_fitted_nodes(X)
         codes = self._fit_codes(nodes, y)
@@ -127,10 +134,10 @@ class LabelSpreading(NodeClassifier, NodeLookup):
         graph = reweighted(nodes.graph, self._weighting)
         weights = loopless_weights(graph, nodes.direction)
         step = normalized(weights, np.float64)
-        is_auto = self.alpha == "auto"
-        self.alpha_ = (
-            choose_alpha(weights, step, seeds) if is_auto else float(self.alpha)
-        )
+        if self.alpha == "auto":
+            self.alpha_, self.shrinkage_ = choose_alpha(weights, step, seeds)
+        else:
+            self.alpha_, self.shrinkage_ = float(self.alpha), 0.0
         if self.alpha_:
             scores = self._spread(step, seeds)
         else:
@@ -142,19 +149,24 @@ class LabelSpreading(NodeClassifier, NodeLookup):
         if not is_reached.all():
             scores[~is_reached.ravel()] = self._shares
             extend(weights, scores, np.flatnonzero(is_reached))
+        if self.shrinkage_:
+            is_unlabelled = ~seeds.any(axis=1, keepdims=True)
+            scores += self.shrinkage_ * is_unlabelled * (self._shares - scores)
         self.label_distributions_ = scores
         self.transduction_ = self.classes_[scores.argmax(axis=1)]
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: MatrixLike) -> np.ndarray:
         """Return the probabilities of the rows of ``X``: (n_samples, n_classes)."""
         check_is_fitted(self)
-        return self._look_up(X, self.label_distributions_, default=self._shares)
+        return self._look_up(
+            X, self.label_distributions_, self._shares, self.shrinkage_
+        )
 
     def _spread(self, step: sparse.csr_array, seeds: np.ndarray) -> np.ndarray:
         """Return the scores, with zeros for the nodes at which they did not settle."""
         n_hops = math.ceil(math.log(self.tol) / math.log(self.alpha_))
-        scores, misfits, self.n_iter_ = diffuse(
+        scores, residuals, self.n_iter_ = diffuse(
             step,
             seeds,
             self.alpha_,
@@ -162,7 +174,7 @@ class LabelSpreading(NodeClassifier, NodeLookup):
             tol=self.tol,
             max_steps=min(n_hops, self.max_iter),
         )
-        if n_hops > self.max_iter and misfits.max() > self.tol:
+        if n_hops > self.max_iter and residuals.max() > self.tol:
             warnings.warn(
                 f"With alpha={self.alpha_}, labels need {n_hops:,} hops to fade to tol="
                 f"{self.tol:g}, and max_iter={self.max_iter} stops them sooner. Raise "
@@ -170,5 +182,5 @@ class LabelSpreading(NodeClassifier, NodeLookup):
                 ConvergenceWarning,
                 stacklevel=4,
             )
-        scores[misfits > max(self.tol, _UNSETTLED)] = 0
+        scores[residuals > max(self.tol, _UNSETTLED)] = 0
         return np.maximum(scores, seeds, out=scores)
