@@ -1,4 +1,4 @@
-"""Every estimator's own docstring lists its parameters, and its signature types them."""
+"""Every estimator's own docstring lists its parameters, which have real types."""
 
 import inspect
 import re

@@ -188,9 +188,7 @@ def test_with_graph_leaves_nothing_stale_or_refuses_by_name(entry):
     # Whatever its random draws were, a fitted model follows the nodes to their places.
     other = shuffled(RING, 0)
     found = output(with_graph(model, other), X)
-    if entry.samples == "signals":  # the columns now follow the new graph
-        found = found.reshape(len(X), -1, 12)[..., other.positions(RING.nodes)]
-    assert_allclose(found.reshape(expected.shape), expected, atol=1e-5)
+    assert_allclose(found, expected, atol=1e-5)
     star = with_graph(model, with_features(dense(nx.star_graph(11)), nodes=RING.nodes))
     assert abs(output(star, X) - expected).max() > 1e-4
     assert_array_equal(output(model, X), expected)

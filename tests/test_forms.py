@@ -16,7 +16,8 @@ from sklearn.model_selection import ShuffleSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from skgraph import GCNClassifier, Graph, LabelSpreading, NeighborsGraph
+from skgraph import GCNClassifier, Graph, LabelSpreading, NeighborsGraph, with_graph
+from skgraph._validation.nodes import NodeParser
 from skgraph.graph._convert.ids import as_index
 from skgraph.graph._convert.spelling import find
 from tests.graphs import communities
@@ -81,7 +82,7 @@ def test_a_frame_is_inductive():
     model = gcn(NAMED).fit(train, Y[:100])
     reference = gcn(GRAPH.subgraph(range(100))).fit(IDS[:100], Y[:100])
     assert_allclose(model.predict_proba(train), reference.predict_proba(IDS[:100]))
-    reference.graph_ = GRAPH.subgraph(range(120))
+    reference = with_graph(reference, GRAPH.subgraph(range(120)))
     assert_allclose(
         model.predict_proba(test[::-1])[::-1],
         reference.predict_proba(IDS[100:120]),
@@ -131,10 +132,10 @@ def test_the_index_of_a_table_is_built_once_and_not_stored(at_fit, monkeypatch):
 def test_reading_an_id_takes_no_memory_for_each_node(kind, ids):
     nodes = pd.Index(np.arange(50_000)[::-1]).astype(kind)
     graph = Graph(sparse.csr_array((len(nodes),) * 2), nodes=nodes)
-    reader = GCNClassifier(graph=graph)
-    reader._read_nodes(ids, reset=True)
+    owner, parser = GCNClassifier(), NodeParser.of(graph, "both")
+    parser.fit(owner, ids)
     tracemalloc.start()
-    rows = reader._read_nodes(ids, reset=False).rows
+    rows = parser.read(owner, ids).rows
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (rows.tolist(), peak < len(nodes)) == ([len(nodes) - 8], True)

@@ -33,10 +33,11 @@ from skgraph import (
     with_graph,
 )
 from skgraph._training.net import GraphNet
+from skgraph._training.tasks import LinkNet
 from skgraph.link._evidence import _GAINS, Evidence
 from skgraph.nn._ops.tiles import TiledCSR
 from skgraph.nn.conv.catalogue import CONVS
-from skgraph.nn.models.link import LinkNet, _dots_gradient, pair_dots
+from skgraph.nn.models.link import _dots_gradient, pair_dots
 from tests.graphs import AWKWARD, random_adjacency
 from tests.test_stored import load
 

@@ -36,8 +36,10 @@ def gcn(**params):
 
 @each(lambda entry: entry.has("optimizer"))
 def test_torchs_adam_equals_ours(entry):
-    found = entry.result(ring(), optimizer=torch.optim.Adam)
-    assert_allclose(found, entry.result(ring()), atol=1e-3)
+    # Batch normalisation makes Adam follow the round-off in gradients that are 0.
+    params = {"norm": None} if entry.has("norm") else {}
+    found = entry.result(ring(), optimizer=torch.optim.Adam, **params)
+    assert_allclose(found, entry.result(ring(), **params), atol=1e-3)
 
 
 def test_lbfgs_finds_the_optimum_of_logistic_regression():

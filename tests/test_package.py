@@ -24,11 +24,10 @@ LAYERS = [
     ["_cluster", "_encoding"],
     ["_base"],
     ["_validation", "_gpu"],
-    ["_typing"],
     ["graph"],
     ["_io"],
     ["_compiled", "_memory", "_progress"],
-    ["_compat"],
+    ["_compat", "_typing"],
 ]
 
 

@@ -18,7 +18,9 @@ plot = pytest.importorskip("skgraph.plot")
 
 COORDS = np.array([[0.0, 0], [1, 0], [2, 1]])
 PATH = Graph([[0, 1, 0], [1, 0, 1], [0, 1, 0]], nodes=list("abc"), coords=COORDS)
-FOURIER = GraphFourierTransform(graph=PATH, laplacian="normalized").fit(np.eye(3))
+FOURIER = GraphFourierTransform(graph=PATH, laplacian="normalized").fit(
+    pd.DataFrame(np.eye(3), columns=PATH.nodes)
+)
 
 
 @pytest.fixture(autouse=True)
@@ -118,7 +120,9 @@ def test_fourier_modes():
 
 
 def test_response_shows_what_is_applied():
-    model = GraphWaveletTransform(graph=PATH, order=3).fit(np.eye(3))
+    model = GraphWaveletTransform(graph=PATH, order=3).fit(
+        pd.DataFrame(np.eye(3), columns=PATH.nodes)
+    )
     lines = plot.response(model, eigenvalues=FOURIER.frequencies_).lines
     assert_allclose(lines[1].get_ydata(), model.response(lines[1].get_xdata())[1])
     assert_allclose(plot.response(kernels.Meyer()).lines[-1].get_ydata(), 1)

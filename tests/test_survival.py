@@ -125,7 +125,8 @@ def test_an_install_with_no_writable_cache_folder(tmp_path):
     # Unlike permissions, a file in the place of a folder also stops the superuser.
     source = Path(skgraph.__file__).parent
     shutil.copytree(source, tmp_path / "skgraph", ignore=lambda *_: ["__pycache__"])
-    (blocked := tmp_path / "skgraph" / "_compiled" / "__pycache__").touch()
+    for package in (tmp_path / "skgraph" / "_compiled").rglob("__init__.py"):
+        (blocked := package.with_name("__pycache__")).touch()
     # Loops look for a cache on import. Compiling them all would take a minute.
     code = """
 import importlib, pkgutil, skgraph

@@ -364,7 +364,7 @@ def test_a_given_scheduler_replaces_the_cosine(as_class):
         ([GRAPHS[0], None], r"X\[1\] is None"),
         ([BARE[0], nx.Graph()], r"X\[1\]: "),
         ([GRAPHS[0], BARE[0]], r"3 features, but X\[1\] has no features"),
-        (GRAPHS[:5], "24 values for 5 graphs"),
+        (GRAPHS[:5], "24 labels for 5 graphs"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

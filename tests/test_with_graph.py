@@ -71,7 +71,7 @@ def test_a_graph_set_after_fit_is_refused(entry):
     for stale in model, pickle.loads(pickle.dumps(model)):
         for name in methods:
             with pytest.raises(ValueError, match="after fit.*with_graph"):
-                getattr(stale, name)(X)
+                getattr(stale, name)(*[X] * (1 + (name == "score")))
         assert_array_equal(output(stale.set_params(graph=ring()), X), expected)
     model = pickle.loads(pickle.dumps(model))
     model.graph = ring(seed=1)

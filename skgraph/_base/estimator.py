@@ -3,8 +3,8 @@
 import copy
 from collections.abc import Callable, Iterator
 from functools import wraps
-from types import MethodType, SimpleNamespace
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar, cast
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
@@ -18,7 +18,6 @@ _Estimator = TypeVar("_Estimator")
 _Fit = TypeVar("_Fit", bound=Callable[..., Any])
 _FITTED_WITH = "_fitted_with"
 """Holds the graph of the fit, and exists only while ``graph`` is another one."""
-_NEED_NO_FIT = "_", "fit", "partial_fit", "get_", "set_"
 
 
 class GraphEstimator(BaseEstimator):
@@ -27,7 +26,7 @@ class GraphEstimator(BaseEstimator):
     Subclasses are keyword-only dataclasses marked ``@public``. What they learn is
     held in plain arrays and containers, or in the types that `store` takes apart.
 
-    Once another graph is set on a fitted estimator, its public methods refuse to
+    Once another graph is set on a fitted estimator, `check_fitted` refuses to
     answer from the old one, until it is fitted or moved again.
     """
 
@@ -46,7 +45,7 @@ class GraphEstimator(BaseEstimator):
         self._parser.move_to(self, graph)
         self.__dict__["graph"] = self.graph_ = graph
 
-    def set_params(self, **params: Any) -> Self:
+    def set_params(self, **params: object) -> Self:
         """Set parameters. To predict on another graph, use `with_graph`."""
         super().set_params(**params)
         for name, value in params.items():  # a step may name the graph for its owner
@@ -83,13 +82,6 @@ class GraphEstimator(BaseEstimator):
                 self.__dict__.pop(_FITTED_WITH, None)
             super().__setattr__(name, value)
 
-        def __getattribute__(self, name: str) -> Any:
-            value = object.__getattribute__(self, name)
-            is_query = type(value) is MethodType and not name.startswith(_NEED_NO_FIT)
-            return (
-                _refusing(value) if is_query and _FITTED_WITH in vars(self) else value
-            )
-
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "graph_")
 
@@ -115,19 +107,15 @@ class GraphEstimator(BaseEstimator):
         return twin
 
 
-def _refusing(method: MethodType) -> Callable[..., NoReturn]:
-    """Refuse the call and not the look-up, since pipelines probe for methods."""
-
-    @wraps(method)
-    def refuse(*args: Any, **kwargs: Any) -> NoReturn:
+def check_fitted(estimator: Any) -> None:
+    """Refuse an estimator that is not fitted, or was given another graph since."""
+    check_is_fitted(estimator)
+    if _FITTED_WITH in vars(estimator):
         raise ValueError(
-            f"{type(method.__self__).__name__} was given another graph after fit, and "
-            f"{method.__name__} would still answer from the old one. To use what it "
-            "learned on the new graph, call model = skgraph.with_graph(model, graph). "
-            "Or fit it again."
+            f"{type(estimator).__name__} was given another graph after fit, and would "
+            "still answer from the old one. To use what it learned on the new graph, "
+            "call model = skgraph.with_graph(model, graph). Or fit it again."
         )
-
-    return refuse
 
 
 def all_or_nothing(fit: _Fit) -> _Fit:

@@ -1,14 +1,15 @@
 """Finding the nodes whose vectors point the same way as a given node's."""
 
+from collections.abc import Hashable
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import gen_batches
-from sklearn.utils.validation import check_is_fitted
 
+from skgraph._base.estimator import check_fitted
 from skgraph._memory import require_memory
+from skgraph._typing import NodeIds
 from skgraph.graph._convert.ids import locate_some
 
 # Cosines are held for this many pairs of nodes at a time.
@@ -23,7 +24,7 @@ class MostSimilarMixin:
         raise NotImplementedError
 
     def most_similar(
-        self, nodes: Any, k: int | None = None
+        self, nodes: NodeIds | Hashable, k: int | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Find the ``k`` other nodes whose vectors are nearest to each node's.
 
@@ -45,7 +46,7 @@ class MostSimilarMixin:
         scores : ndarray of the same shape
             Their cosines.
         """
-        check_is_fitted(self)
+        check_fitted(self)
         known, vectors = self._node_vectors()
         remedy = "To include them, fit again with a graph and an X that hold them."
         if hasattr(self, "nodes_"):

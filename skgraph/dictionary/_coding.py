@@ -7,8 +7,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils import check_array
-from sklearn.utils.validation import check_is_fitted
 
+from skgraph._base.estimator import check_fitted
 from skgraph._compiled.bounds import checked
 from skgraph._compiled.threads import map_blocks
 from skgraph._encoding.outliers import Fences, without_outliers
@@ -61,7 +61,7 @@ class SparseCoding(FittedDictionary):
 
     def inverse_transform(self, X: MatrixLike) -> np.ndarray:
         """Return the signals that have the codes ``X``, dense or sparse."""
-        check_is_fitted(self)
+        check_fitted(self)
         X = checked(X, "X")
         codes = check_array(X, "csr", dtype=FLOATS, input_name="X", estimator=self)
         if codes.shape[1] != (n_atoms := self._inverse_lengths.size):
@@ -74,7 +74,7 @@ class SparseCoding(FittedDictionary):
         signals = self._parser.in_column_order(signals).astype(codes.dtype, copy=False)
         return self._parser.for_next_step(signals)
 
-    def impute(self, X: MatrixLike) -> Any:
+    def impute(self, X: MatrixLike) -> np.ndarray | pd.DataFrame:
         """Return a copy of ``X`` in which each NaN is estimated, as ``fill`` says.
 
         A DataFrame keeps its index and its columns.
@@ -119,7 +119,7 @@ class SparseCoding(FittedDictionary):
         self, input_features: ArrayLike | None = None
     ) -> np.ndarray:
         """Return ``"<node>_kernel<k>"`` for each kernel and node."""
-        check_is_fitted(self)
+        check_fitted(self)
         names = self.graph_.nodes
         if input_features is not None or self._parser.links_columns:
             names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
@@ -132,7 +132,7 @@ class SparseCoding(FittedDictionary):
         return np.array([f"{n}_kernel{k}" for k in kernels for n in names], object)
 
     def _signals(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
+        check_fitted(self)
         self._validate_params()  # those of the coder may be set after fit
         return self._read_signals(X, reset=False)
 

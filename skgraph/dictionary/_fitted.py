@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
+from skgraph._base.estimator import check_fitted
 from skgraph._compiled.threads import limit_blas, limit_threads, n_threads
 from skgraph._typing import NodeIds
 from skgraph._validation.signals import allocate
@@ -40,14 +40,14 @@ class FittedDictionary(ReadingsTransformer):
     @property
     def components_(self) -> np.ndarray:
         """The atoms as rows, whose columns are those of ``X``."""
-        check_is_fitted(self)
+        check_fitted(self)
         with self._threads():
             return self._parser.in_column_order(self._atoms().matrix / self._roots())
 
     @property
     def offset_(self) -> np.ndarray:
         """The level of each column of ``X``."""
-        check_is_fitted(self)
+        check_fitted(self)
         return self._parser.in_column_order(self._offsets)
 
     def atoms(self, nodes: NodeIds) -> np.ndarray:
@@ -62,7 +62,7 @@ class FittedDictionary(ReadingsTransformer):
         ndarray of shape (n_centres, n_kernels, n_nodes)
             The last axis follows ``graph.nodes``.
         """
-        check_is_fitted(self)
+        check_fitted(self)
         centres = locate_some(nodes, self.graph_.nodes, "nodes", "the graph").ravel()
         n_kernels, n_nodes = self._inverse_lengths.shape
         out = allocate((len(centres), n_kernels, n_nodes), np.dtype(np.float64))
@@ -74,7 +74,7 @@ class FittedDictionary(ReadingsTransformer):
 
     def response(self, eigenvalues: ArrayLike) -> np.ndarray:
         """Return the kernels' gains, of shape (n_kernels, n_eigenvalues)."""
-        check_is_fitted(self)
+        check_fitted(self)
         return responses(self.kernels_, np.asarray(eigenvalues, np.float64).ravel())
 
     def _keep(self, kernels: Kernels, atoms: Atoms) -> None:

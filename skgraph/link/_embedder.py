@@ -7,11 +7,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils import check_array
-from sklearn.utils.validation import check_is_fitted
 
 from skgraph._base.estimator import (
     GraphEstimator,
     all_or_nothing,
+    check_fitted,
     graph_steps,
     with_graph,
 )
@@ -19,6 +19,7 @@ from skgraph._compat.sklearn import HasMethods, StrOptions
 from skgraph._encoding.preprocessing import why_bound_to_graph
 from skgraph._io.storage import public
 from skgraph._memory import require_memory
+from skgraph._typing import GraphLike, MatrixLike
 from skgraph.graph import Graph
 from skgraph.link._pairs import (
     given_graph,
@@ -81,9 +82,9 @@ class EdgeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphEstim
     (24, 4)
     """
 
-    embedder: Any = None
+    embedder: TransformerMixin | None = None
     _: KW_ONLY
-    graph: Any = None
+    graph: "GraphLike | None" = None
     operator: str = "hadamard"
     allow_edges: bool = False
 
@@ -95,7 +96,7 @@ class EdgeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphEstim
     }
 
     @all_or_nothing
-    def fit(self, X: Any = None, y: Any = None) -> Self:
+    def fit(self, X: MatrixLike | None = None, y: object = None) -> Self:
         """Embed all nodes. The pairs in ``X`` are only checked, and ``y`` is unused."""
         embedder = clone(self.embedder)
         self.graph_ = self._share_graph(list(graph_steps(embedder)))
@@ -107,9 +108,9 @@ class EdgeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphEstim
         self._embed_nodes()
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: MatrixLike) -> np.ndarray:
         """Return a row of features for each pair of node ids in ``X``."""
-        check_is_fitted(self)
+        check_fitted(self)
         pairs, vectors = read_pairs(X, self.graph_, self.allow_edges), self.embedding_
         if self._operator == "concatenate":
             refuse_swapped(self, X)

@@ -16,7 +16,8 @@ from skgraph._validation.targets import Targets
 from skgraph.graph import Graph, NeighborsGraph, as_graph
 from skgraph.graph._convert.ids import as_index, examples, locate
 from skgraph.graph._convert.tables import have_same_columns
-from skgraph.link._links import pair_keys, weights_at, with_links
+from skgraph.graph._negative_sampling import pair_keys
+from skgraph.link._links import weights_at, with_links
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from scipy.special import expit
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
+from skgraph._base.estimator import check_fitted
 from skgraph._base.predictors import Classifier
 from skgraph._compat.sklearn import Interval
 from skgraph._encoding.features import NodeInputs
@@ -135,7 +135,7 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
 
     def decision_function(self, X: MatrixLike) -> np.ndarray:
         """Return the log-odds of a link for each pair of node ids in ``X``."""
-        check_is_fitted(self)
+        check_fitted(self)
         pairs = _pairs.read_pairs(X, self.graph_, self.allow_edges)
         if self._architecture["directed"]:
             _pairs.refuse_swapped(self, X)
@@ -175,7 +175,7 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
         scores : ndarray of the same shape
             The chance of each link, as from `predict_proba`.
         """
-        check_is_fitted(self)
+        check_fitted(self)
         ids, linked = self.graph_.nodes, loopless_weights(self._inputs.graph, "both")
         rows = locate_some(nodes, ids, "nodes", "the graph")
         counts = np.diff(linked.indptr)[rows.ravel()]

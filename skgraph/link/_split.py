@@ -2,13 +2,13 @@
 
 import math
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from skgraph._compat.sklearn import Interval, validate_parameter_constraints
 from skgraph._memory import require_memory
+from skgraph._typing import GraphLike, RandomStateLike
 from skgraph.graph import Graph
 from skgraph.link._links import Links
 from skgraph.link._pairs import given_graph
@@ -24,11 +24,11 @@ _CONSTRAINTS = {
 
 
 def split_edges(
-    graph: Any,
+    graph: GraphLike,
     *,
     test_size: float = 0.15,
     negative_ratio: float = 1.0,
-    random_state: Any = None,
+    random_state: RandomStateLike = None,
 ) -> tuple[Graph, np.ndarray, np.ndarray]:
     """Take random edges out of a graph, and mix them with pairs that have no edge.
 

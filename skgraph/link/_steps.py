@@ -16,8 +16,9 @@ from skgraph._training.loaders.batches import Batches
 from skgraph._validation.samples import Samples
 from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
+from skgraph.graph._negative_sampling import pair_keys
 from skgraph.link._evidence import Evidence
-from skgraph.link._links import Links, pair_keys
+from skgraph.link._links import Links
 from skgraph.nn._ops.csr import CompiledCSR
 from skgraph.nn._ops.sparse import SparseMatrix
 from skgraph.nn._ops.tiles import TiledCSR

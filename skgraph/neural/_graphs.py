@@ -9,8 +9,8 @@ import torch
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
+from skgraph._base.estimator import check_fitted
 from skgraph._base.predictors import Classifier, Regressor
 from skgraph._compat.sklearn import StrOptions
 from skgraph._encoding.features import FeatureEncoder, NodeInputs
@@ -95,7 +95,7 @@ class GraphLevelNetwork(
         ndarray of shape (n_graphs, n_layers * hidden_units), float32
             GCNII and AGNN have two more layers.
         """
-        check_is_fitted(self)
+        check_fitted(self)
         return self._forward(X, self.net_.module_.embed)
 
     def _sample_parser(self) -> GraphParser:
@@ -126,7 +126,7 @@ class GraphLevelNetwork(
         return GraphLoader(self.net_.module_, inputs, sampling)
 
     def _predict(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
+        check_fitted(self)
         return self._targets.activate(self._forward(X, self.net_.module_))
 
     def _forward(self, X: Any, function: Any) -> np.ndarray:

@@ -5,8 +5,8 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
+from skgraph._base.estimator import check_fitted
 from skgraph._base.predictors import Classifier
 from skgraph._compat.sklearn import StrOptions
 from skgraph._encoding.signal_weights import MOST_SIGNALS, weighting_for
@@ -146,7 +146,7 @@ class ChebNetSignalClassifier(Classifier, NeuralEstimator):
 
     def predict_proba(self, X: MatrixLike) -> np.ndarray:
         """Return the probability of each class, in float32, for each signal."""
-        check_is_fitted(self)
+        check_fitted(self)
         signals = self._features.transform(self._parser.read(self, X))
         chunks = list(self.net_.module_.chunks(SignalBatch(signals, self._on_device())))
         shown = ProgressBar(chunks, unit="batch", delay=1, disable=not self.verbose)

@@ -8,9 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.estimator import all_or_nothing
+from skgraph._base.estimator import all_or_nothing, check_fitted
 from skgraph._base.nodes import NodeClassifier
 from skgraph._compat.sklearn import Interval
 from skgraph._compiled.threads import limit_threads
@@ -176,7 +175,7 @@ class WaveletDomainAdapter(NodeClassifier):
         They are shifted and stretched to the shares of the classes among the target's
         labelled and matched nodes. A node that no label reaches gets those shares.
         """
-        check_is_fitted(self)
+        check_fitted(self)
         nodes = self._read_nodes(X, reset=False)
         if self.form_ == "table":
             links = nodes.graph.adjacency[nodes.rows, : len(self.scores_)]

@@ -8,9 +8,8 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 from sklearn.base import ClusterMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.estimator import GraphEstimator, all_or_nothing
+from skgraph._base.estimator import GraphEstimator, all_or_nothing, check_fitted
 from skgraph._compat.sklearn import Interval
 from skgraph._io.storage import public
 from skgraph._linalg.eigensolver import SOLVER_CONSTRAINTS, Eigensolver
@@ -128,7 +127,7 @@ class SpectralClustering(ClusterMixin, NodeLookup):
 
     def predict(self, X: MatrixLike) -> np.ndarray:
         """Return the cluster of each row of ``X``."""
-        check_is_fitted(self)
+        check_fitted(self)
         if self.form_ in ("ids", "matrix"):
             return self.node_labels_[self._read_nodes(X, reset=False).rows]
         members = indicators(self.node_labels_)

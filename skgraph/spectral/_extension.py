@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
 
+from skgraph._base.estimator import check_fitted
 from skgraph._base.nodes import NodeEstimator
 from skgraph._base.similar import MostSimilarMixin
 from skgraph._compiled.graph.rings import average_inner_ring
@@ -82,7 +82,7 @@ class NodeEmbedding(
 
     def transform(self, X: MatrixLike) -> np.ndarray:
         """Return the vectors of the rows of ``X``: (n_samples, n_components)."""
-        check_is_fitted(self)
+        check_fitted(self)
         return self._look_up(X, self.embedding_, default=0.0)
 
     def _node_vectors(self) -> tuple[pd.Index, np.ndarray]:

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.estimator import GraphEstimator, all_or_nothing
+from skgraph._base.estimator import GraphEstimator, all_or_nothing, check_fitted
 from skgraph._base.nodes import NodeEstimator
 from skgraph._base.signals import SignalEstimator
 from skgraph._compat.sklearn import Interval, StrOptions
@@ -86,7 +85,7 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
 
     def transform(self, X: MatrixLike) -> np.ndarray:
         """Return the filtered rows of ``X``, the bands side by side."""
-        check_is_fitted(self)
+        check_fitted(self)
         with limit_threads(self.n_jobs):
             filters, signals, rows = self._read(X)
             n_rows = len(signals if rows is None else rows)
@@ -107,7 +106,7 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
         -------
         ndarray of shape (n_bands, n_eigenvalues)
         """
-        check_is_fitted(self)
+        check_fitted(self)
         points = np.asarray(eigenvalues, dtype=np.float64).ravel()
         if self.order_ is None:
             return self._gains(points)
@@ -205,7 +204,7 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
 
     def _input_names(self, input_features: Any) -> np.ndarray:
         """Name the nodes of a signal, or the features of a node."""
-        check_is_fitted(self)
+        check_fitted(self)
         if self._on_nodes and self.form_ == "ids":
             return self._names.copy()
         has_names = input_features is not None or hasattr(self, "feature_names_in_")

@@ -6,9 +6,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_array
-from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.estimator import all_or_nothing
+from skgraph._base.estimator import all_or_nothing, check_fitted
 from skgraph._base.signals import SignalEstimator
 from skgraph._compat.sklearn import StrOptions
 from skgraph._io.storage import public
@@ -124,7 +123,7 @@ class GraphFourierTransform(
 
     def transform(self, X: MatrixLike) -> np.ndarray:
         """Return the coefficients of the signals: (n_signals, n_components)."""
-        check_is_fitted(self)
+        check_fitted(self)
         signals = self._read_signals(X, reset=False)
         if (self._node_weights != 1).any():
             signals = signals * self._node_weights.astype(signals.dtype)
@@ -132,7 +131,7 @@ class GraphFourierTransform(
 
     def inverse_transform(self, X: MatrixLike) -> np.ndarray:
         """Return the signals with these coefficients, with the columns seen at fit."""
-        check_is_fitted(self)
+        check_fitted(self)
         coefficients = check_array(X, dtype=FLOATS, input_name="X", estimator=self)
         if coefficients.shape[1] != self._n_features_out:
             raise ValueError(

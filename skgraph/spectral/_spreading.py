@@ -10,9 +10,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.estimator import all_or_nothing
+from skgraph._base.estimator import all_or_nothing, check_fitted
 from skgraph._base.nodes import NodeClassifier
 from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._io.storage import public
@@ -158,7 +157,7 @@ class LabelSpreading(NodeClassifier, NodeLookup):
 
     def predict_proba(self, X: MatrixLike) -> np.ndarray:
         """Return the probabilities of the rows of ``X``: (n_samples, n_classes)."""
-        check_is_fitted(self)
+        check_fitted(self)
         return self._look_up(
             X, self.label_distributions_, self._shares, self.shrinkage_
         )

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
-from sklearn.utils.validation import check_is_fitted
 
+from skgraph._base.estimator import check_fitted
 from skgraph._compiled.threads import limit_threads
 from skgraph._typing import ArrayLike, MatrixLike
 from skgraph._validation.signals import FLOATS, dense
@@ -35,7 +35,7 @@ class Synthesis(Filtering):
         at any order. Under ``samples="nodes"`` it takes a row for every node, in the
         order seen at fit.
         """
-        check_is_fitted(self)
+        check_fitted(self)
         table = check_array(X, dtype=FLOATS, input_name="X", estimator=self)
         n_nodes = self.graph_.n_nodes
         rows = self._rows_of_all_nodes(X) if self._on_nodes else self._parser.columns
@@ -102,7 +102,7 @@ class Synthesis(Filtering):
 
     def _read_noisy(self, X: Any) -> tuple[list[Denoiser], np.ndarray, Any]:
         """Return ways to denoise, a column for each signal, and the nodes to report."""
-        check_is_fitted(self)
+        check_fitted(self)
         self._validate_params()  # those of denoise may be set after fit
         self._refuse_attached_rows()
         rows: np.ndarray | None

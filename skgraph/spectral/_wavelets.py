@@ -5,9 +5,9 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from skgraph import kernels
+from skgraph._base.estimator import check_fitted
 from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._compiled.threads import limit_threads
 from skgraph._io.storage import public
@@ -120,7 +120,7 @@ class GraphWaveletTransform(Synthesis):
     @property
     def frame_bounds_(self) -> tuple[float, float]:
         """The extremes of the sum of the squared gains."""
-        check_is_fitted(self)
+        check_fitted(self)
         if self.order_ is None:
             between = self._gains(grid(self.max_eigenvalue_, 8192))
             gains = np.hstack([between, self._design["gains"]])
@@ -141,7 +141,7 @@ class GraphWaveletTransform(Synthesis):
         ndarray of shape (n_centres, n_bands, n_nodes)
             The last axis follows ``graph.nodes``.
         """
-        check_is_fitted(self)
+        check_fitted(self)
         centres = locate_some(nodes, self.graph_.nodes, "nodes", "the graph").ravel()
         shape = len(centres), self._n_bands, self.graph_.n_nodes
         out = allocate(shape, np.dtype(np.float64))

@@ -5,9 +5,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin
-from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.estimator import all_or_nothing
+from skgraph._base.estimator import all_or_nothing, check_fitted
 from skgraph._compat.sklearn import StrOptions
 from skgraph._compiled.threads import limit_blas
 from skgraph._encoding.outliers import learn_fences, without_outliers
@@ -123,7 +122,7 @@ class GraphImputer(ReadingsTransformer):
 
     def transform(self, X: MatrixLike) -> np.ndarray:
         """Return the imputed signals, and the columns seen at fit."""
-        check_is_fitted(self)
+        check_fitted(self)
         signals = self._read_signals(X, reset=False)
         filled, missing = signals.copy(), np.isnan(signals)
         if missing.any():
@@ -142,7 +141,7 @@ class GraphImputer(ReadingsTransformer):
         self, input_features: ArrayLike | None = None
     ) -> np.ndarray:
         """Return the names of the columns, which filling leaves as they are."""
-        check_is_fitted(self)
+        check_fitted(self)
         has_names = input_features is not None or hasattr(self, "feature_names_in_")
         if has_names or self._parser.links_columns:
             return OneToOneFeatureMixin.get_feature_names_out(self, input_features)

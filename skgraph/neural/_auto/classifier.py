@@ -3,23 +3,25 @@
 import copy
 import math
 import warnings
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import replace
 from time import monotonic
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+import torch
+from sklearn.base import TransformerMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import get_scorer_names
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted
 
-from skgraph._base.estimator import GraphEstimator, all_or_nothing
+from skgraph._base.estimator import GraphEstimator, all_or_nothing, check_fitted
 from skgraph._base.predictors import Classifier
 from skgraph._compat.sklearn import StrOptions
 from skgraph._progress import ProgressBar
+from skgraph._typing import ArrayLike, GraphLike, MatrixLike, RandomStateLike
 from skgraph._validation.constraints import AUTO, COUNT, POSITIVE
 from skgraph._validation.outputs import shape_of
 from skgraph.graph import Graph
@@ -27,6 +29,7 @@ from skgraph.graph._convert.tables import as_table, take_rows
 from skgraph.neural._auto.halving import Deadline, Halving, Trial
 from skgraph.neural._auto.portfolio import Candidate, portfolio
 from skgraph.neural._auto.scorer import Judge
+from skgraph.neural._base import Auto
 from skgraph.neural._declaration import estimator
 from skgraph.neural._nodes.classifier import GNNClassifier
 from skgraph.neural._nodes.explanation import Explanation, asked_node, weighted_mean
@@ -101,21 +104,21 @@ class AutoNodeClassifier(Classifier, GraphEstimator):
     ['GCN', 'no graph']
     """
 
-    graph: Any = None
-    time_budget: Any = "auto"
+    graph: "GraphLike | None" = None
+    time_budget: float | Auto | None = "auto"
     max_trials: int | None = None
     max_epochs: int | None = None
-    scoring: Any = None
+    scoring: str | Callable[..., float] | None = None
     ensemble: bool = True
     validation_fraction: float = 0.2
     direction: str = "both"
-    preprocessor: Any = None
+    preprocessor: TransformerMixin | None = None
     scale_weights: bool = True
-    class_weight: Any = None
-    unlabeled: Any = "auto"
-    device: Any = "auto"
+    class_weight: dict[Hashable, float] | Literal["balanced"] | None = None
+    unlabeled: Hashable = "auto"
+    device: str | torch.device = "auto"
     n_jobs: int | None = None
-    random_state: Any = None
+    random_state: RandomStateLike = None
     verbose: int = 0
 
     _constraints: ClassVar = {
@@ -129,11 +132,11 @@ class AutoNodeClassifier(Classifier, GraphEstimator):
     @all_or_nothing
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        X_val: Any = None,
-        y_val: Any = None,
+        X: MatrixLike,
+        y: MatrixLike,
+        sample_weight: ArrayLike | None = None,
+        X_val: MatrixLike | None = None,
+        y_val: MatrixLike | None = None,
     ) -> Self:
         """Train and choose. The arguments are those of `GNNClassifier.fit`.
 
@@ -179,15 +182,17 @@ class AutoNodeClassifier(Classifier, GraphEstimator):
             bar.update(1 - bar.n)
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: MatrixLike) -> np.ndarray:
         """Return the weighted mean of the networks' probabilities, in float32."""
-        check_is_fitted(self)
+        check_fitted(self)
         chances = [model.predict_proba(X) for model in self.estimators_]
         return np.average(chances, axis=0, weights=self.weights_).astype(np.float32)
 
-    def explain(self, node: Any, X: Any = None, *, target: Any = None) -> Explanation:
+    def explain(
+        self, node: Hashable, X: MatrixLike | None = None, *, target: Hashable = None
+    ) -> Explanation:
         """Return the weighted mean of the networks' `GNNClassifier.explain`."""
-        check_is_fitted(self)
+        check_fitted(self)
         models = self.estimators_
         if target is None:
             chances = [m._predict_nodes(asked_node(m, node, X))[0] for m in models]

@@ -10,8 +10,8 @@ import torch
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
+from skgraph._base.estimator import check_fitted
 from skgraph._base.similar import MostSimilarMixin
 from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._encoding.features import NodeInputs
@@ -182,7 +182,7 @@ class SAGEEmbedder(
         -------
         ndarray of shape (n_rows, n_components)
         """
-        check_is_fitted(self)
+        check_fitted(self)
         return self._embed(Inference(self).read(X, self._smoothing))
 
     @property

@@ -15,8 +15,8 @@ from sklearn.base import (
 )
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
+from skgraph._base.estimator import check_fitted
 from skgraph._compat.torch import n_edits
 from skgraph._encoding.features import NodeInputs
 from skgraph._gpu.devices import has_bfloat16
@@ -97,7 +97,7 @@ class NodeNetwork(
         -------
         ndarray of shape (n_rows, hidden_units), float32
         """
-        check_is_fitted(self)
+        check_fitted(self)
         inference, n_layers = Inference(self), len(self._architecture["widths"]) - 1
         return inference.forward(inference.read(X), max(n_layers - 1, 1))
 
@@ -125,7 +125,7 @@ class NodeNetwork(
         Explanation
             With the Series ``neighbors`` and ``features``, the largest effects first.
         """
-        check_is_fitted(self)
+        check_fitted(self)
         return explain(self, node, X, target)
 
     @available_if(attends)
@@ -147,7 +147,7 @@ class NodeNetwork(
             numbers of rows of ``X``, and neighbours those of the training rows, which
             the rows of ``X`` follow.
         """
-        check_is_fitted(self)
+        check_fitted(self)
         return attention_table(self, X, layer)
 
     @property
@@ -248,7 +248,7 @@ class NodeNetwork(
 
     def _predict(self, X: Any) -> np.ndarray:
         """Return probabilities, or standardised numbers."""
-        check_is_fitted(self)
+        check_fitted(self)
         n_more_hops = None if self.correct_and_smooth_ else 0
         return self._predict_nodes(Inference(self).read(X, n_more_hops))
 
