@@ -160,7 +160,7 @@ class NodeParser:
         if form == "matrix":
             return replace(nodes, graph=self.graph._replace(features=table))
         graph = self._frame_graph(table, rows, reset, n_hops)
-        return replace(nodes, graph=graph, rows=graph.positions(nodes.ids))
+        return replace(nodes, graph=graph, rows=graph.positions(self.graph.nodes[rows]))
 
     def _takes_ids(self, owner: Any) -> bool:
         """Tell whether one column means ids; in a preprocessor it is a feature."""
