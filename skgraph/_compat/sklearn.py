@@ -1,5 +1,7 @@
 """Every private name of scikit-learn that skgraph uses."""
 
+from typing import Any
+
 from sklearn.utils._param_validation import (
     HasMethods,
     Interval,
@@ -12,6 +14,13 @@ __all__ = [
     "HasMethods",
     "Interval",
     "StrOptions",
+    "boosted_trees",
     "check_sample_weight",
     "validate_parameter_constraints",
 ]
+
+
+def boosted_trees(model: Any) -> tuple[Any, list[list[Any]]]:
+    """Return a HistGradientBoosting's offsets, and each round's arrays of nodes."""
+    rounds = [[tree.nodes for tree in trees] for trees in model._predictors]
+    return model._baseline_prediction.ravel(), rounds

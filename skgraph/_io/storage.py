@@ -87,6 +87,8 @@ def pack(value: Any) -> tuple[Any, ...]:
         return "frame", columns, pack(value.columns), pack(value.index)
     if _PARTS.get(name := type(value).__name__) is type(value):
         return "part", name, {field: pack(v) for field, v in vars(value).items()}
+    if type(value) is list and any(type(v).__name__ in _PARTS for v in value):
+        return "parts", [pack(item) for item in value]
     return "plain", value
 
 
@@ -122,6 +124,8 @@ def unpack(packed: tuple[Any, ...]) -> Any:
             return value
         case "part", name, fields:
             return Part(name, {field: unpack(v) for field, v in fields.items()})
+        case "parts", items:
+            return [_rebuilt(unpack(item)) for item in items]
         case "csr", data, indices, indptr, shape:
             return checked_csr((data, indices, indptr), shape, "The stored matrix")
         case "range", start, stop, step, name:

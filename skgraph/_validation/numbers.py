@@ -48,10 +48,14 @@ class NumberEncoder:
         self, samples: Samples, y: Any, name: str, weights: Any = None
     ) -> Targets:
         """Encode targets in the learned units."""
-        values = self._table(samples, y, name) - self.offset
-        values /= np.where(self.scale > 0, self.scale, np.inf)
+        values = self.standardize(self._table(samples, y, name))
         weights = samples.weights(None) if weights is None else weights
         return Targets.known(samples, values.astype(np.float32), weights).weighted()
+
+    def standardize(self, values: np.ndarray) -> np.ndarray:
+        """Undo `decode`."""
+        centred = values.reshape(len(values), -1) - self.offset
+        return centred / np.where(self.scale > 0, self.scale, np.inf)
 
     def loss_settings(self, training: Targets) -> dict[str, Any]:
         """Return the arguments of the criterion."""

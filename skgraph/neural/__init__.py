@@ -1,6 +1,6 @@
 """Estimators that train graph neural networks."""
 
-from skgraph.neural._auto.classifier import AutoNodeClassifier
+from skgraph.neural._auto.estimators import AutoNodeClassifier, AutoNodeRegressor
 from skgraph.neural._graphs import GraphClassifier, GraphRegressor
 from skgraph.neural._nodes.classifier import GNNClassifier
 from skgraph.neural._nodes.embedder import SAGEEmbedder
@@ -16,6 +16,7 @@ from skgraph.neural._signals import ChebNetSignalClassifier
 
 __all__ = [
     "AutoNodeClassifier",
+    "AutoNodeRegressor",
     "ChebNetClassifier",
     "ChebNetSignalClassifier",
     "GATClassifier",

@@ -217,6 +217,16 @@ correct_and_smooth_ : bool
     Whether predictions use the known targets nearby.
 preprocessor_ : transformer or None
     The fitted copy of ``preprocessor``.
+leaderboard_ : DataFrame
+    A row for each trial, the best first: its validation ``score`` and loss, its
+    ``weight`` in the result, whether it was ``refitted``, its ``best_epoch``, the
+    ``epochs`` and ``seconds`` that it got, and its ``params``.
+estimators_ : list
+    The fitted models whose predictions are averaged, the best first.
+weights_ : ndarray
+    Their weights, which sum to 1.
+best_estimator_ : GNNClassifier or GNNRegressor
+    The fitted network with the best validation score.
 n_features_in_ : int
     The number of columns of ``X``; 1 for node ids.
 """

@@ -16,7 +16,11 @@ def from_format_1(name: str, state: dict[str, Any]) -> dict[str, Any]:
         first = state["estimators_"][0]
         for old in "_direction", "_marker", "_is_multilabel", "_y_names":
             state.pop(old, None)
-        return state | {"_parser": first._parser, "_targets": first._targets}
+        return state | {
+            "best_estimator_": first,
+            "_parser": first._parser,
+            "_targets": first._targets,
+        }
     is_network = "_weights" in state
     if is_network:
         state["_features"] = _feature_encoder(name, state)

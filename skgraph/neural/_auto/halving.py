@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import monotonic
 from typing import Any
 
@@ -12,11 +12,11 @@ from skorch.callbacks import Callback
 
 from skgraph._progress import ProgressBar
 from skgraph.neural._auto.portfolio import Candidate
-from skgraph.neural._auto.scorer import Judge
-from skgraph.neural._nodes.classifier import GNNClassifier
+from skgraph.neural._auto.scorer import Scorer
 
 # For each round: how far candidates train, and the share of the time left that it gets.
 _ROUNDS = (0.15, 0.4), (0.4, 0.4), (1.0, 1.0)
+_STRENGTHS = 0.5, 0.8, 0.95
 _FIRST_CHECK, _N_CHECKS = 5, 12
 
 
@@ -36,11 +36,13 @@ class Trial:
     """A candidate in training, and its best state so far."""
 
     candidate: Candidate
-    model: GNNClassifier
+    model: Any
+    """The network in training; None for other kinds of candidate."""
     n_steps: int = 0
     seconds: float = 0.0
     best: Any = None
-    chances: Any = None
+    best_epoch: int = 0
+    outputs: Any = None
     result: tuple[float, float] = (-math.inf, -math.inf)
     has_diverged: bool = False
 
@@ -61,9 +63,9 @@ class Trial:
 class Halving:
     """Trains candidates in stretches, and drops the worse half after each round."""
 
-    fit: Callable[[GNNClassifier], Any]
-    validate: Callable[[GNNClassifier], np.ndarray]
-    judge: Judge
+    fit: Callable[[Any], Any]
+    validate: Callable[[Any], np.ndarray]
+    scorer: Scorer
     deadline: float
     bar: ProgressBar
     trials: list[Trial] = field(default_factory=list)
@@ -114,23 +116,42 @@ class Halving:
             except FloatingPointError:
                 trial.has_diverged = True
                 return
-            chances = self.validate(model)
+            outputs = self.validate(model)
             trial.n_steps = sum(model.history_[:, "train_batch_count"])
             trial.seconds += monotonic() - start
-            if (result := self.judge(chances)) > trial.result or trial.best is None:
-                # Each fit builds a new net, so a shallow copy keeps this state.
-                trial.best, trial.chances, trial.result = (
-                    copy.copy(model),
-                    chances,
-                    result,
-                )
-                self._show_leader()
+            # Each fit builds a new net, so a shallow copy keeps this state.
+            self._note(trial, copy.copy(model), outputs, model.n_iter_)
+
+    def enter(self, trial: Trial, model: Any, outputs: np.ndarray, n_iter: int) -> None:
+        """Add a model that was trained elsewhere."""
+        self.trials.append(trial)
+        self._note(trial, model, outputs, n_iter)
+
+    def try_smoothing(self, trial: Trial) -> None:
+        """Spread a network's training residuals as far as validates best."""
+        if trial.best is None:
+            return
+        model = copy.copy(trial.best).set_params(max_epochs=1, callbacks=None)
+        model = self.fit(model.set_params(correct_and_smooth=True))
+        for strength in _STRENGTHS:
+            other = copy.copy(model).set_params(correct_and_smooth=strength)
+            other._smoother = replace(model._smoother, strength=strength)
+            self._note(trial, other, self.validate(other), other.n_iter_)
+        if strength := trial.best.correct_and_smooth:
+            params = trial.candidate.params | {"correct_and_smooth": strength}
+            trial.candidate = replace(trial.candidate, params=params)
+
+    def _note(self, trial: Trial, model: Any, outputs: np.ndarray, n_iter: int) -> None:
+        if (result := self.scorer(outputs)) > trial.result or trial.best is None:
+            trial.best, trial.best_epoch = model, n_iter
+            trial.outputs, trial.result = outputs, result
+            self._show_leader()
 
     def _show_leader(self) -> None:
         if not self.bar.disable:
             leader = self.ranked()[0]
             self.bar.set_postfix_str(
-                f"{leader.candidate.name}: {self.judge.score(leader.chances):.3f}"
+                f"{leader.candidate.name}: {self.scorer.score(leader.outputs):.3f}"
             )
 
 

@@ -1,4 +1,4 @@
-"""The networks that `AutoNodeClassifier` tries, the most promising first."""
+"""The models that the self-tuning estimators try, the most promising first."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +7,8 @@ from skgraph._memory import fits_in_memory
 
 # Networks with batch normalisation and no decay need about this many labels.
 _MANY_LABELS = 300
+# A leaf holds 20 rows, so with fewer labels a tree has only a few.
+_TREE_LABELS = 200
 # With a larger share of labelled nodes, the others have little more to teach.
 _SMALL_SHARE = 0.25
 
@@ -17,7 +19,8 @@ class Candidate:
     n_steps: int
     """How long it trains if it is never dropped."""
     params: dict[str, Any]
-    """What differs from the defaults of `GNNClassifier`."""
+    """What differs from the defaults of the network, or of scikit-learn's trees."""
+    kind: str = "network"
 
     @property
     def is_random(self) -> bool:
@@ -25,22 +28,42 @@ class Candidate:
         return self.params.get("n_layers") != 1
 
 
-def portfolio(
-    n_nodes: int, n_labels: int, decay: float, learns_nodes: bool
-) -> list[Candidate]:
-    """Return the candidates for a graph. ``decay`` is the default weight decay."""
-    is_sparse = n_labels < _SMALL_SHARE * n_nodes
+def portfolio(reader: Any, n_nodes: int, n_labels: int) -> list[Candidate]:
+    """Return the candidates for the data that a network has read."""
+    decay, learns_nodes = reader._base_decay(n_labels), reader._features.learns_nodes
+    has_classes = reader._targets.task != "numbers"
+    is_sparse = has_classes and n_labels < _SMALL_SHARE * n_nodes
     appnp = {"conv": "appnp", "order": 10}
     deep = {"self_term": True, "norm": "batch", "hidden_units": 32, "weight_decay": 0.0}
     gcnii = {"conv": "gcnii", "n_layers": 16, "dropout": 0.6}
     gcnii["weight_decay"] = [0.3 * decay, *[3 * decay] * 16, 0.3 * decay]
     noisy = {"consistency": 2.0, "input_dropout": 0.7, "weight_decay": 0.4 * decay}
+    trees = {"learning_rate": 0.05, "max_features": 0.3, "l2_regularization": 1.0}
+    small_trees = trees | {
+        "max_leaf_nodes": 8,
+        "max_features": 0.15,
+        "min_samples_leaf": 40,
+    }
     # A mini-batch of so many hops would reach the whole graph, at every step.
     can_go_deep = fits_in_memory(3 * 16 * 64 * 12 * n_nodes)
     offers = [
         (True, "GCN", 200, {}),
         (not learns_nodes, "no graph", 200, {"conv": "linear"}),
-        (learns_nodes, "GCN, smoothed", 200, {"correct_and_smooth": True}),
+        (
+            learns_nodes and has_classes,
+            "GCN, smoothed",
+            200,
+            {"correct_and_smooth": True},
+        ),
+        (n_labels >= _TREE_LABELS, "trees", 1000, trees, "trees"),
+        (
+            True,
+            "linear",
+            1,
+            {"penalties": [[1e4, 1e3, 100.0, 10.0, 1.0, 0.1]]},
+            "linear",
+        ),
+        (n_labels >= _MANY_LABELS, "small trees", 2000, small_trees, "trees"),
         (n_labels >= _MANY_LABELS, "deep", 300, deep | {"n_layers": 4, "dropout": 0.2}),
         (is_sparse, "GCN, consistency", 600, noisy),
         (can_go_deep, "APPNP", 200, appnp),
