@@ -1,7 +1,9 @@
 """``conv=`` with a user's layer or one of PyG's."""
 
+import multiprocessing
 import pickle
 import random
+import sys
 from functools import partial
 
 import numpy as np
@@ -12,8 +14,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
+from skorch.callbacks import Callback
 
-from skgraph import GNNClassifier, Graph, nn, with_graph
+from skgraph import GNNClassifier, Graph, GraphClassifier, nn, with_graph
 from tests.graphs import AWKWARD, communities, random_adjacency
 
 PLAIN, Y = communities()
@@ -166,6 +169,85 @@ def test_threads_and_overwritten_outputs_change_nothing(request):
     expected = fit(Smooth, max_epochs=4).predict_proba(IDS)
     request.getfixturevalue("tiny_blocks")
     assert_allclose(fit(Smooth, max_epochs=4).predict_proba(IDS), expected, atol=1e-5)
+
+
+THREADS = set()
+
+
+def note_threads(stage):
+    THREADS.add((stage, torch.get_num_threads()))
+
+
+def watched(out):
+    note_threads("forward" if torch.is_grad_enabled() else "predict")
+    if out.requires_grad:
+        out.register_hook(lambda _: note_threads("backward"))
+    return out
+
+
+class WatchedOwn(Smooth):
+    def forward(self, x, block):
+        return watched(super().forward(x, block))
+
+
+class WatchedPyG(pyg.SAGEConv):
+    def forward(self, x, edge_index):
+        return watched(super().forward(x, edge_index))
+
+
+def threads_seen(conv, graph_level=False):
+    THREADS.clear()
+    if graph_level:
+        model = GraphClassifier(conv=conv, max_epochs=1, n_jobs=3)
+        model.fit([PLAIN] * 4, [0, 1] * 2).predict([PLAIN])
+    else:
+        fit(conv, max_epochs=2, n_jobs=3).predict(IDS)
+    return THREADS
+
+
+@pytest.mark.parametrize("graph_level", [False, True])
+@pytest.mark.parametrize("conv", [WatchedOwn, WatchedPyG])
+def test_layers_get_the_fits_threads(conv, graph_level):
+    before, seen = torch.get_num_threads(), threads_seen(conv, graph_level)
+    assert seen == {("forward", 3), ("backward", 3), ("predict", 3)}
+    assert torch.get_num_threads() == before
+
+
+def test_a_layer_that_fails_leaves_torchs_threads_as_they_were():
+    class TooNarrow(Smooth):
+        def forward(self, x, block):
+            return super().forward(x, block)[:, :1]
+
+    before = torch.get_num_threads()
+    with pytest.raises(ValueError, match="must return 16 numbers"):
+        fit(TooNarrow, n_jobs=before + 1)
+    assert torch.get_num_threads() == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a safe fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_layers_stay_on_one_thread_after_a_fork():
+    threads_seen(WatchedPyG)  # starts torch's pool
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        seen = pool.apply_async(threads_seen, [WatchedPyG]).get(timeout=60)
+    assert {count for _, count in seen} == {1}
+
+
+def test_built_in_layers_keep_torch_serial_even_if_a_callback_predicts():
+    other, before = fit(Smooth, max_epochs=1, n_jobs=3), torch.get_num_threads()
+
+    class Predicts(Callback):
+        def on_grad_computed(self, net, **kwargs):
+            other.predict(IDS)
+            note_threads("step")
+
+    THREADS.clear()
+    torch.set_num_threads(2)
+    try:
+        fit("gcn", max_epochs=2, n_jobs=3, callbacks=[Predicts()])
+        assert ({("step", 1)}, 2) == (THREADS, torch.get_num_threads())
+    finally:
+        torch.set_num_threads(before)
 
 
 def test_a_subclass_of_a_built_in_layer_runs_its_own_forward():

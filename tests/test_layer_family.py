@@ -66,9 +66,9 @@ def assert_equals_pyg(name, adjacency, direction="both"):
     assert_same_function(found, expected, [x, *layer.parameters()])
     with torch.no_grad():
         assert_close(by_skgraph(layer, x, block), found)
-        if layer.spreads:
-            assert_close(layer.combine(layer.spread(x, block)), found)
-        if not layer.n_maps:
+        if layer.sums_neighbors and hasattr(layer, "aggregate"):
+            assert_close(layer.combine(layer.aggregate(x, block)), found)
+        if not isinstance(layer, nn.GCNIIConv | nn.AGNNConv):
             as_sparse = nn.SparseMatrix.from_scipy(sparse.csr_array(x.numpy()))
             assert_close(layer(as_sparse, block), found)
 

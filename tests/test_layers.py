@@ -11,7 +11,7 @@ from skgraph._training.loaders import batcher as _batch
 from skgraph.nn import ChebConv, GCNConv, SparseMatrix
 from skgraph.nn._ops.device import own_threads
 from skgraph.nn.conv.catalogue import CONVS
-from skgraph.nn.models import node as _network
+from skgraph.nn.models.node import Network
 from tests.graphs import AWKWARD, dense, random_adjacency
 
 GRAPHS = {n: a for n, a in AWKWARD.items() if n != "one arc"} | {
@@ -55,7 +55,7 @@ def assert_equals_pyg(layer, adjacency, direction="both"):
     references = torch.autograd.grad(expected.sin().sum(), [x, peer.bias, *theirs])
     references = [*references[:2], *(g.T for g in references[2:])]
     assert_close(gradients, references, atol=1e-4, rtol=1e-4)
-    assert_close(layer.combine(layer.spread(x, block)), expected)
+    assert_close(layer.combine(layer.aggregate(x, block)), expected)
     as_sparse = SparseMatrix.from_scipy(sparse.csr_array(x.detach().numpy()))
     assert_close(layer(as_sparse, block), expected)
 
@@ -104,7 +104,7 @@ def test_a_whole_training_run_equals_pygs():
     options = {"dropout": 0.0, "scale_features": False, "weight_decay": 0.01}
     options["scale_weights"] = False
     model, found = fit_on_a_sparse_graph(**options)
-    start = _network.Network(**model._architecture, seed=model._seed)
+    start = Network(**model._architecture, seed=model._seed)
     layers = torch.nn.ModuleList(twin(layer.conv)[0] for layer in start.layers)
     groups = [
         {"params": [layer.lin.weight for layer in layers], "weight_decay": 0.01},
@@ -154,13 +154,13 @@ def test_shortcuts_change_no_result(conv, density, params, monkeypatch, request)
 
 @pytest.mark.parametrize(("norm", "is_whole"), [("batch", True), ("layer", False)])
 def test_batch_normalisation_sees_every_node(norm, is_whole, monkeypatch):
-    sizes, forward = [], _network.Network.forward
+    sizes, forward = [], Network.forward
 
     def record(self, batch, *view):
         sizes.extend([len(batch.nodes)] * self.training)
         return forward(self, batch, *view)
 
-    monkeypatch.setattr(_network.Network, "forward", record)
+    monkeypatch.setattr(Network, "forward", record)
     fit_on_a_sparse_graph(norm=norm)
     assert [size == 600 for size in sizes] == [is_whole] * 5
 

@@ -34,7 +34,6 @@ from skgraph import (
 )
 from skgraph._training.net import GraphNet
 from skgraph.link._evidence import _GAINS, Evidence
-from skgraph.nn._ops.tiles import TiledCSR
 from skgraph.nn.conv.catalogue import CONVS
 from skgraph.nn.models.link import LinkNet, _dots_gradient, pair_dots
 from tests.graphs import AWKWARD, random_adjacency
@@ -124,19 +123,6 @@ def test_pair_products_and_their_gradient_equal_torchs(width):
     slopes = expected.detach().cos()
     (gradient,) = torch.autograd.grad(expected, x, slopes)
     torch.testing.assert_close(_dots_gradient(x, pairs, slopes.numpy()), gradient)
-
-
-@pytest.mark.parametrize("width", [1, 32, 77])
-@pytest.mark.usefixtures("tiny_blocks")
-def test_tiled_products_equal_scipys(width):
-    rng = np.random.default_rng(0)
-    matrix = sparse.csr_array(rng.random((1100, 2100), dtype="f4").clip(0.95) - 0.95)
-    tiled = TiledCSR(matrix, torch.device("cpu"), None)
-    for own, plain in (tiled, matrix), (tiled.transposed, matrix.T):
-        x = rng.random((plain.shape[1], width), dtype="f4")
-        found = own.multiply(torch.from_numpy(x), 1.0, None, 0.0, 0)
-        assert "_tiles" in vars(own)
-        assert_allclose(found.numpy(), plain @ x, rtol=1e-5)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 from skgraph._compiled.threads import limit_threads, map_blocks
 from skgraph._training.optimizer import Adam
 from skgraph.nn import SparseMatrix, propagate
-from skgraph.nn._ops import device as _device
+from skgraph.nn._ops import device
 from skgraph.nn._ops.csr import CompiledCSR, TorchCSR
 from skgraph.nn._ops.dropout import Activation
 from skgraph.nn._ops.sparse import on_device
@@ -79,7 +79,7 @@ def test_misfits_never_reach_the_compiled_loop(x, plus):
 
 @PATHS
 def test_sparse_dropout_hits_the_same_entries_in_every_view(numba, monkeypatch):
-    monkeypatch.setattr(_device, "uses_numba", lambda device: numba)
+    monkeypatch.setattr(device, "uses_numba", lambda _: numba)
     matrix = random_matrix((200, 100))
     dropped = on_device(matrix, CPU, np.arange(200))._dropped(0.25, 7)
     values = propagate(dropped, torch.eye(100))
@@ -93,7 +93,7 @@ def test_sparse_dropout_hits_the_same_entries_in_every_view(numba, monkeypatch):
 @PATHS
 @pytest.mark.parametrize("relu", [True, False])
 def test_dense_dropout(numba, relu, monkeypatch, tiny_blocks):
-    monkeypatch.setattr(_device, "uses_numba", lambda device: numba)
+    monkeypatch.setattr(device, "uses_numba", lambda _: numba)
     x, nodes = torch.randn(500, 70, generator=torch.Generator()), np.arange(500)
     out, grad = value_and_gradients(
         lambda x: Activation(x, 0.25, nodes, 3, relu).result(), x
@@ -114,7 +114,7 @@ def test_hashed_dropout_is_independent_across_rows_columns_and_seeds():
 
 @PATHS
 def test_adam_equals_torchs(numba, monkeypatch, tiny_blocks):
-    monkeypatch.setattr(_device, "uses_numba", lambda device: numba)
+    monkeypatch.setattr(device, "uses_numba", lambda _: numba)
     results = []
     for kind in Adam, torch.optim.Adam:
         weight = torch.linspace(-1, 1, 600).view(20, 30).requires_grad_()

@@ -76,7 +76,7 @@ def pyg_twin(layer):
 def test_the_layer_equals_pygs(aggregator, shape, path, request, monkeypatch):
     if path:
         request.getfixturevalue(path)
-        monkeypatch.setattr("skgraph.nn.conv.lstm._GROUP_ARCS", 16)
+        monkeypatch.setattr("skgraph.nn.conv.lstm._GROUP_EDGES", 16)
     n_nodes = 600 if path == "tiny_blocks" and aggregator != "lstm" else 30
     adjacency = random_adjacency(n_nodes, 0, 2 / n_nodes, directed=True) > 0
     generator = torch.Generator().manual_seed(0)

@@ -61,18 +61,15 @@ class Recorder:
 
 def can_replay(network: Network, batch: Any) -> bool:
     """Tell whether steps on this batch are small, and leave the host nothing to do."""
-    convs = [layer.conv for layer in network.layers]
-    if not (isinstance(batch, Batch) and Recorder.serves(convs[0].device)):
+    layers = network.layers
+    if not (isinstance(batch, Batch) and Recorder.serves(layers[0].conv.device)):
         return False
     n_arcs = max((h.csr.matrix.nnz for b in batch.blocks for h in b.hops), default=0)
     n_floats = sum(
-        len(batch.nodes) * conv.floats_per_node
-        + n_arcs * (conv.floats_per_arc + conv.gathered_per_arc)
-        for conv in convs
+        len(batch.nodes) * layer.conv.floats_per_node + n_arcs * layer.floats_per_edge
+        for layer in layers
     )
-    return n_floats <= _MAX_FLOATS and not any(
-        layer.is_custom or layer.conv.uses_host for layer in network.layers
-    )
+    return n_floats <= _MAX_FLOATS and not any(layer.uses_host for layer in layers)
 
 
 class Replay:

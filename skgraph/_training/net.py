@@ -21,6 +21,7 @@ from skgraph._training.loaders.batcher import Deferred
 from skgraph._training.loaders.batches import Batches, Lookahead, Share
 from skgraph._training.loaders.layerwise import run_in_parts
 from skgraph._training.optimizer import Adam, make_optimizer, set_state, with_penalty
+from skgraph.nn.models.layer import threads_for
 
 _CONSISTENCY_RAMP = 50  # steps
 
@@ -222,7 +223,8 @@ class GraphNet(NeuralNet):
         def closure() -> Tensor:
             self.module_.step = count
             self.optimizer_.zero_grad()
-            step = self.train_step_single(batch)
+            with threads_for(self.module_):
+                step = self.train_step_single(batch)
             if self.ranks.size > 1:
                 meanwhile = self._steps.prepare if self._steps else tuple
                 step["loss"] = self.ranks.average_step(self, step["loss"], meanwhile)

@@ -94,7 +94,7 @@ class LinkNet(GraphNet):
     def infer(self, x: Any, view: int = 0, **fit_params: Any) -> Tensor:
         if isinstance(x, Batch):  # no pairs: the vectors themselves are wanted
             return self.module_(x)
-        return self.module_.score(self.module_(x.nodes), x.pairs, x.evidence)
+        return self.module_.score(self.module_(x.nodes), x.pairs, x.pair_features)
 
 
 NETS: dict[str, type[GraphNet]] = {

@@ -18,9 +18,7 @@ from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
 from skgraph.link._evidence import Evidence
 from skgraph.link._links import Links, pair_keys
-from skgraph.nn._ops.csr import CompiledCSR
 from skgraph.nn._ops.sparse import SparseMatrix
-from skgraph.nn._ops.tiles import TiledCSR
 from skgraph.nn.models.inputs import Batch, PairBatch
 from skgraph.nn.models.link import PairNetwork
 
@@ -129,8 +127,6 @@ class LinkLoader:
         batch = self.inputs.batch(self.network, graph, training=True)
         if graph.features is not None and isinstance(batch.features, SparseMatrix):
             csr = batch.features.csr
-            if isinstance(csr, CompiledCSR):
-                csr = TiledCSR(csr.matrix, csr.device, csr.keys)
             batch.features = self._shared.setdefault("features", SparseMatrix(csr))
         return batch
 
@@ -186,7 +182,7 @@ def hidden_link_steps(
         batch, y, count = folds[epoch % n_folds]
         start = epoch * count % (size - count + 1)
         batch.pairs[:count] = pool.pairs[start : start + count]
-        batch.evidence[:count] = pool.evidence[start : start + count]
+        batch.pair_features[:count] = pool.evidence[start : start + count]
         return batch, y
 
     return Batches(

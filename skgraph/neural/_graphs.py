@@ -32,9 +32,8 @@ from skgraph.neural._base import Auto
 from skgraph.neural._declaration import estimator, with_parameters
 from skgraph.neural._message_passing import Conv, MessagePassingEstimator
 from skgraph.nn.conv.catalogue import built_in
-from skgraph.nn.models.graph import ReadoutNetwork
+from skgraph.nn.models.graph import READOUTS, ReadoutNetwork
 from skgraph.nn.models.inputs import GraphBatch
-from skgraph.nn.models.pooling import READOUTS
 
 _AUTO_DECAY = 1e-4
 

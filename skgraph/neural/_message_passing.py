@@ -12,7 +12,7 @@ from skgraph._training.run import Run
 from skgraph.graph import Graph
 from skgraph.neural._base import Auto, NeuralEstimator
 from skgraph.neural._declaration import with_parameters
-from skgraph.nn.conv.catalogue import CONVS, built_in
+from skgraph.nn.conv.catalogue import CONVS, built_in, n_added_layers
 from skgraph.nn.conv.custom import graph_options
 
 Conv = str | Callable[..., torch.nn.Module]
@@ -68,15 +68,15 @@ class MessagePassingEstimator(NeuralEstimator):
         """
         if self.preprocessor is not None:
             run.note_preprocessed(inputs.features)
-        (conv, bound), n_maps = built_in(self.conv), 0
+        (conv, bound), n_added = built_in(self.conv), 0
         if conv is None:
             options = graph_options(self.conv, graph)
         else:
-            kind, names = CONVS[conv]
+            _, names = CONVS[conv]
             options = {n: resolved.get(n, getattr(self, n)) for n in names} | bound
-            n_maps = kind.n_maps
+            n_added = n_added_layers(conv)
         n_inputs, width = int(inputs.features.shape[1]), int(self.hidden_units)
-        n_hidden = int(resolved.get("n_layers", self.n_layers)) + n_maps - 1
+        n_hidden = int(resolved.get("n_layers", self.n_layers)) + n_added - 1
         _require_room(n_inputs, width, n_hidden, int(n_outputs), conv, options)
         return {
             "widths": [n_inputs, *[width] * n_hidden, int(n_outputs)],

@@ -24,8 +24,8 @@ def adam_step(
     rate1, rate2, floor, pull = real(1 - beta1), real(1 - beta2), real(eps), real(decay)
     size, unbias = real(lr / (1 - beta1**step)), real(1 / (1 - beta2**step))
     for i in range(np.uint64(start), np.uint64(stop)):
-        slope = gradient[i] + pull * weights[i]
-        first = mean[i] + rate1 * (slope - mean[i])
-        second = square[i] + rate2 * (slope * slope - square[i])
+        grad = gradient[i] + pull * weights[i]
+        first = mean[i] + rate1 * (grad - mean[i])
+        second = square[i] + rate2 * (grad * grad - square[i])
         mean[i], square[i] = first, second
         weights[i] -= size * first / (np.sqrt(second * unbias) + floor)

@@ -27,16 +27,16 @@ def additive_scores(
     bounds: np.ndarray,
     columns: np.ndarray,
     own: np.ndarray,
-    heard: np.ndarray,
+    neighbor: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Set ``out`` to ``LeakyReLU(own[row] + heard[column])``."""
+    """Set ``out`` to ``LeakyReLU(own[row] + neighbor[column])``."""
     slope = out.dtype.type(NEGATIVE_SLOPE)
     for row in range(len(bounds) - 1):
         for entry in _entries(bounds, row):
             source = np.uint64(columns[entry])
             for head in range(out.shape[1]):
-                total = own[row, head] + heard[source, head]
+                total = own[row, head] + neighbor[source, head]
                 out[entry, head] = max(total, slope * total)
 
 
@@ -45,21 +45,21 @@ def additive_gradient(
     bounds: np.ndarray,
     columns: np.ndarray,
     own: np.ndarray,
-    heard: np.ndarray,
-    slopes: np.ndarray,
+    neighbor: np.ndarray,
+    grad: np.ndarray,
     grad_own: np.ndarray,
-    grad_heard: np.ndarray,
+    grad_neighbor: np.ndarray,
 ) -> None:
-    """Add the gradients of `additive_scores` for these ``slopes`` of its output."""
-    low, one = slopes.dtype.type(NEGATIVE_SLOPE), slopes.dtype.type(1)
+    """Add the gradients of `additive_scores` given ``grad``, that of its output."""
+    low, one = grad.dtype.type(NEGATIVE_SLOPE), grad.dtype.type(1)
     for row in range(len(bounds) - 1):
         for entry in _entries(bounds, row):
             source = np.uint64(columns[entry])
-            for head in range(slopes.shape[1]):
-                is_positive = own[row, head] + heard[source, head] > 0
-                slope = slopes[entry, head] * (one if is_positive else low)
-                grad_own[row, head] += slope
-                grad_heard[source, head] += slope
+            for head in range(grad.shape[1]):
+                is_positive = own[row, head] + neighbor[source, head] > 0
+                term = grad[entry, head] * (one if is_positive else low)
+                grad_own[row, head] += term
+                grad_neighbor[source, head] += term
 
 
 @kernel
@@ -67,15 +67,15 @@ def dot_scores(
     bounds: np.ndarray,
     columns: np.ndarray,
     own: np.ndarray,
-    heard: np.ndarray,
+    neighbor: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Set ``out`` to each head's dot product of ``own[row]`` and ``heard[column]``."""
+    """Set ``out`` to each head's ``own[row] · neighbor[column]``."""
     width = own.shape[1] // out.shape[1]
 
     def part(row: int, source: int, start: int, count: int, zero: Any) -> Any:
         first = simd.load(own, row, start, count, zero)
-        return simd.dot(first, simd.load(heard, source, start, count, zero))
+        return simd.dot(first, simd.load(neighbor, source, start, count, zero))
 
     wide, narrow = simd.zeros(own, 64), simd.zeros(own, 16)
     wide_end = width - width % 64
@@ -148,19 +148,19 @@ def drop_weights(
 
 @kernel
 def softmax_gradient(
-    bounds: np.ndarray, weights: np.ndarray, kept: np.ndarray, slopes: np.ndarray
+    bounds: np.ndarray, weights: np.ndarray, kept: np.ndarray, grad: np.ndarray
 ) -> None:
-    """Turn the ``slopes`` of the weights that dropout ``kept`` into those of scores."""
+    """Turn the gradient of the ``kept`` weights into that of the scores."""
     totals = np.empty(weights.shape[1], weights.dtype)
     for row in range(len(bounds) - 1):
         totals[:] = 0
         for entry in _entries(bounds, row):
             for head in range(len(totals)):
-                slopes[entry, head] *= kept[entry, head]
-                totals[head] += slopes[entry, head]
+                grad[entry, head] *= kept[entry, head]
+                totals[head] += grad[entry, head]
         for entry in _entries(bounds, row):
             for head in range(len(totals)):
-                slopes[entry, head] -= weights[entry, head] * totals[head]
+                grad[entry, head] -= weights[entry, head] * totals[head]
 
 
 @kernel
@@ -178,6 +178,6 @@ def heads_product(
             for i in range(0, width, 16):
                 total, start = zero, head * width + i
                 for entry in _entries(bounds, row):
-                    heard = simd.load(x, columns[entry], start, width - i, zero)
-                    total = simd.multiply_add(weights[entry, head], heard, total)
+                    message = simd.load(x, columns[entry], start, width - i, zero)
+                    total = simd.multiply_add(weights[entry, head], message, total)
                 simd.store(out, row, start, width - i, total)

@@ -34,8 +34,8 @@ def gate(output: np.ndarray, gradient: np.ndarray, rate: float) -> None:
     scale, zero = output.dtype.type(1 / (1 - rate)), output.dtype.type(0)
     for row in range(output.shape[0]):
         for column in range(output.shape[1]):
-            slope = gradient[row, column] * scale
-            output[row, column] = slope if output[row, column] != zero else zero
+            grad = gradient[row, column] * scale
+            output[row, column] = grad if output[row, column] != zero else zero
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""The passes of attention over nodes, before and after those over arcs."""
+"""The passes of attention over nodes, before and after those over edges."""
 
 import numpy as np
 
@@ -24,23 +24,23 @@ def project_heads(x: np.ndarray, vectors: np.ndarray, out: np.ndarray) -> None:
 
 @kernel
 def projection_gradient(
-    x: np.ndarray, vectors: np.ndarray, slopes: np.ndarray, grad_x: np.ndarray
+    x: np.ndarray, vectors: np.ndarray, grad_out: np.ndarray, grad_x: np.ndarray
 ) -> np.ndarray:
     """Add the gradient of `project_heads` to ``grad_x``; return that of the vectors."""
     flat, width = vectors.ravel(), vectors.shape[1]
     grad, wide = np.zeros_like(flat), np.empty((16, len(flat)), x.dtype)
-    # With each slope repeated for its head's columns, the main loop is one long pass.
-    for start in range(0, len(slopes), 16):
-        count = min(16, len(slopes) - start)
+    # With each term repeated for its head's columns, the main loop is one long pass.
+    for start in range(0, len(grad_out), 16):
+        count = min(16, len(grad_out) - start)
         for row in range(count):
             for head in range(len(vectors)):
                 for i in range(width):
-                    wide[row, head * width + i] = slopes[start + row, head]
+                    wide[row, head * width + i] = grad_out[start + row, head]
         for row in range(count):
             for column in range(len(flat)):
-                slope = wide[row, column]
-                grad_x[start + row, column] += slope * flat[column]
-                grad[column] += slope * x[start + row, column]
+                term = wide[row, column]
+                grad_x[start + row, column] += term * flat[column]
+                grad[column] += term * x[start + row, column]
     return grad.reshape(vectors.shape)
 
 
@@ -48,12 +48,12 @@ def projection_gradient(
 def unit_gradient(
     units: np.ndarray,
     factors: np.ndarray,
-    slopes: np.ndarray,
+    grad_out: np.ndarray,
     along: np.ndarray,
     grad_x: np.ndarray,
 ) -> None:
-    """Add the part of ``slopes`` that is not ``along`` the units, times ``factors``."""
-    for row in range(len(slopes)):
+    """Add ``factors`` times the part of ``grad_out`` not ``along`` the units."""
+    for row in range(len(grad_out)):
         factor, shift = factors[row], along[row]
-        for i in range(slopes.shape[1]):
-            grad_x[row, i] += factor * (slopes[row, i] - shift * units[row, i])
+        for i in range(grad_out.shape[1]):
+            grad_x[row, i] += factor * (grad_out[row, i] - shift * units[row, i])

@@ -49,7 +49,7 @@ def path_sums(
     ends, values = indices.reshape(-1, 1), weights.reshape(-1, 1)
 
     def expect(node: int) -> None:
-        """Ask for a node's arcs, since waiting for memory takes most of the time."""
+        """Ask for a node's edges, since waiting for memory takes most of the time."""
         simd.prefetch(ends, indptr[node], 0, zero)
         simd.prefetch(values, indptr[node], 0, zero)
         simd.prefetch(shares, node, 0, zero)
@@ -167,9 +167,9 @@ def dense_dots(
 
 @kernel
 def dense_dots_gradient(
-    x: np.ndarray, pairs: np.ndarray, slopes: np.ndarray, out: np.ndarray
+    x: np.ndarray, pairs: np.ndarray, grad: np.ndarray, out: np.ndarray
 ) -> None:
-    """Set ``out`` to the gradient in ``x`` of ``slopes @ dense_dots(x, pairs)``."""
+    """Set ``out`` to the gradient in ``x`` of ``grad @ dense_dots(x, pairs)``."""
     zero, width = simd.zeros(x, 32), x.shape[1]
     out[:] = 0
     for row in range(len(pairs)):
@@ -182,89 +182,63 @@ def dense_dots_gradient(
                 count = width - column
                 total = simd.load(out, node, column, count, zero)
                 partner = simd.load(x, other, column, count, zero)
-                total = simd.multiply_add(slopes[row], partner, total)
+                total = simd.multiply_add(grad[row], partner, total)
                 simd.store(out, node, column, count, total)
 
 
 @kernel
 def head_loss(
     head: tuple[np.ndarray, ...],
-    evidence: np.ndarray,
+    pair_features: np.ndarray,
     y: np.ndarray,
     shares: np.ndarray,
-    odds: np.ndarray,
+    logits: np.ndarray,
 ) -> tuple[float, np.ndarray, tuple[np.ndarray, ...]]:
-    """Add the head's output to ``odds``, and take their weighted cross-entropy.
+    """Add the head's output to ``logits``, and take their weighted cross-entropy.
 
-    Return that, its gradient in the odds, and its gradient in each part of the head.
+    Return that, its gradient in the logits, and its gradient in each part of the head.
     """
     inner, inner_bias, outer, outer_bias = head
-    n_pairs, width = evidence.shape
+    n_pairs, width = pair_features.shape
     zero = simd.zeros(inner, HEAD_UNITS)
 
     def get(array: np.ndarray, row: int) -> Any:
         return simd.load(array, row, 0, HEAD_UNITS, zero)
 
-    # A unit's output is linear in the evidence wherever it is active, so one sum over
+    # A unit's output is linear in the features wherever it is active, so one sum over
     # those pairs, with a last row for the bias, gives the gradients of both layers.
     weights = np.ascontiguousarray(np.hstack((inner, inner_bias)).T)
-    sums, slopes, loss = np.zeros_like(weights), np.empty_like(odds), 0.0
+    sums, grad_logits, loss = np.zeros_like(weights), np.empty_like(logits), 0.0
     units = np.zeros((_RUN, HEAD_UNITS), np.float32)
     for start in range(0, n_pairs, _RUN):
         rows, flat = range(start, min(start + _RUN, n_pairs)), units.ravel()
         for row in rows:
             total = get(weights, width)
             for k in range(width):
-                total = simd.multiply_add(evidence[row, k], get(weights, k), total)
+                total = simd.multiply_add(pair_features[row, k], get(weights, k), total)
             simd.store(units, row - start, 0, HEAD_UNITS, total)
         for i in range(len(flat)):
             flat[i] = np.float32(0) if flat[i] < 0 else flat[i]  # NaN stays in sight
         for row in rows:
-            odds[row] += simd.dot(get(units, row - start), get(outer, 0))
-            odds[row] += outer_bias[0]
+            logits[row] += simd.dot(get(units, row - start), get(outer, 0))
+            logits[row] += outer_bias[0]
         for row in rows:
-            own, small = odds[row], np.exp(-abs(odds[row]))
+            own, small = logits[row], np.exp(-abs(logits[row]))
             loss += shares[row] * (max(own, 0) - own * y[row] + np.log(1.0 + small))
-            chance = 0.5 + np.copysign(1 / (1.0 + small) - 0.5, own)
-            slopes[row] = shares[row] * (chance - y[row])
+            probability = 0.5 + np.copysign(1 / (1.0 + small) - 0.5, own)
+            grad_logits[row] = shares[row] * (probability - y[row])
         for i in range(len(flat)):
             flat[i] = flat[i] > 0  # from here on, whether the unit is active
         for k in range(width + 1):
             total = get(sums, k)
             for row in rows:
-                slope = slopes[row] * evidence[row, k] if k < width else slopes[row]
-                total = simd.multiply_add(slope, get(units, row - start), total)
+                term = (
+                    grad_logits[row] * pair_features[row, k]
+                    if k < width
+                    else grad_logits[row]
+                )
+                total = simd.multiply_add(term, get(units, row - start), total)
             simd.store(sums, k, 0, HEAD_UNITS, total)
     first, second = (sums * outer).T, (sums * weights).sum(axis=0).reshape(1, -1)
-    last = np.full(1, slopes.sum())
-    return loss, slopes, (first[:, :-1].copy(), first[:, -1:].copy(), second, last)
-
-
-@kernel
-def tiled_product(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    values: np.ndarray,
-    x: np.ndarray,
-    tile: int,
-    out: np.ndarray,
-    start: int,
-    stop: int,
-) -> None:
-    """Set rows of ``out`` to ``matrix @ x``, given its column tiles, stacked."""
-    zero, width = simd.zeros(x, 32), x.shape[1]
-
-    def add(offset: int, column: int, count: int) -> None:
-        part, ends = x[offset:], indptr[offset // tile * len(out) :]
-        for row in range(start, stop):
-            total = simd.load(out, row, column, count, zero) if offset else zero
-            for i in range(np.uint64(ends[row]), np.uint64(ends[row + 1])):
-                heard = simd.load(part, indices[i], column, count, zero)
-                total = simd.multiply_add(values[i], heard, total)
-            simd.store(out, row, column, count, total)
-
-    for offset in range(0, len(x), tile):
-        for column in range(0, width - 31, 32):
-            add(offset, column, 32)
-        if width % 32:
-            add(offset, width - width % 32, width % 32)
+    last = np.full(1, grad_logits.sum())
+    return loss, grad_logits, (first[:, :-1].copy(), first[:, -1:].copy(), second, last)

@@ -56,18 +56,18 @@ def perceptron_gradient(
     for start in range(0, len(x), _RUN):
         run = slice(start, start + _RUN)
         units = hidden[run]
-        slopes = buffer[: len(units)]
+        grad_units = buffer[: len(units)]
         _product(units.T, grad[run], grad_second, True)
-        _product(grad[run], second_back, slopes, False)
+        _product(grad[run], second_back, grad_units, False)
         for row in range(len(units)):
             for i in range(len(grad_bias)):
-                slope = slopes[row, i]
-                slope = slope if units[row, i] > zero else zero
-                slopes[row, i] = slope
-                grad_bias[i] += slope
-        _product(x[run].T, slopes, grad_first, True)
+                term = grad_units[row, i]
+                term = term if units[row, i] > zero else zero
+                grad_units[row, i] = term
+                grad_bias[i] += term
+        _product(x[run].T, grad_units, grad_first, True)
         if len(grad_x):
-            _product(slopes, first_back, grad_x[run], False)
+            _product(grad_units, first_back, grad_x[run], False)
     return grad_first, grad_bias, grad_second
 
 
@@ -83,10 +83,10 @@ def add_transposed_product(
     zero = simd.zeros(x, 64)
     for row in range(len(x)):
         for column in range(0, x.shape[1], WIDTH):
-            heard = simd.load(x, row, column, WIDTH, zero)
+            message = simd.load(x, row, column, WIDTH, zero)
             for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
                 total = simd.load(out, indices[entry], column, WIDTH, zero)
-                total = simd.multiply_add(values[entry], heard, total)
+                total = simd.multiply_add(values[entry], message, total)
                 simd.store(out, indices[entry], column, WIDTH, total)
 
 

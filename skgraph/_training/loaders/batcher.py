@@ -21,7 +21,7 @@ from skgraph.graph._convert.adjacency import checked_copy
 from skgraph.graph._sampling import ALL, NeighborSampler, hears_more_than
 from skgraph.nn.conv.block import Block
 from skgraph.nn.models.inputs import Batch
-from skgraph.nn.models.layer import Spread
+from skgraph.nn.models.layer import Aggregated
 from skgraph.nn.models.node import Network
 
 PART_BYTES = 2**27
@@ -96,7 +96,7 @@ class Batcher(Placer):
         picks, targets = pd.factorize(rows)
         if not reused and self._is_too_large(targets):
             return Deferred(self, rows)
-        prune = prune and not self.layers[0].conv.reads_subgraph
+        prune = prune and not self.layers[0].reads_subgraph
         # Steps that take no sparse product cost only what their rows do.
         is_spread = reused and self._spreads and len(self.layers) == 1
         stays = reused and self.resident_as is not None
@@ -120,7 +120,7 @@ class Batcher(Placer):
                 values = values.toarray()
             features = self._place(values, nodes)
         if spreads and isinstance(features, Tensor):
-            features = self.layers[0].spread(features, blocks[0])
+            features = self.layers[0].aggregate(features, blocks[0])
         return Batch(features, blocks, nodes, self._wanted(picks, len(targets)))
 
     def sampled(
@@ -147,13 +147,13 @@ class Batcher(Placer):
         if table is None:
             features = self._place(self.features_of(nodes), nodes)
             if isinstance(features, Tensor) and spreads:
-                features = first.spread(features, blocks[0])
+                features = first.aggregate(features, blocks[0])
         elif in_place:
             blocks[0].targets = upload(nodes, self.device)
-            features = first.spread(table, blocks[0])
+            features = first.aggregate(table, blocks[0])
         else:
             features = self._from_table(nodes)
-        for block in blocks[isinstance(features, Spread) :]:
+        for block in blocks[isinstance(features, Aggregated) :]:
             for hop in block.hops:
                 hop.csr.prepare(backward=True)
         return Batch(features, blocks, nodes, self._wanted(picks, len(targets)))
@@ -176,7 +176,7 @@ class Batcher(Placer):
         )
 
     def _is_too_large(self, targets: np.ndarray) -> bool:
-        if self.mapped is None or self.layers[0].conv.reads_subgraph:
+        if self.mapped is None or self.layers[0].reads_subgraph:
             return False
         self.check_files()
         operator, limit = self.operator, PART_BYTES / self.bytes_per_node
@@ -191,7 +191,7 @@ class Batcher(Placer):
 
     @property
     def _spreads(self) -> bool:
-        return self.layers[0].conv.spreads and not self.drops_input
+        return self.layers[0].can_aggregate and not self.drops_input
 
     @cached_property
     def _sampler(self) -> NeighborSampler:

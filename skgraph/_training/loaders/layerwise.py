@@ -61,7 +61,7 @@ def run_in_parts(batch: Deferred, seeds: Sequence[int]) -> Tensor:
             part = replace(one, mapped=None).exact(targets[start:stop])
             (block,), initial = part.blocks, None
             block.seed, block.nodes = seeds[depth], part.nodes
-            if layer.conv.reads_initial:
+            if layer.reads_initial:
                 own = first(part.nodes[: block.n_targets])
                 initial = upload(own, batcher.device)
             out = layer(part.features, block, initial)

@@ -91,7 +91,7 @@ class Placer:
     def _blocks(
         self, hops: list[sparse.csr_array], nodes: np.ndarray, n_targets: int
     ) -> list[Block]:
-        if self.layers[0].conv.reads_subgraph:
+        if self.layers[0].reads_subgraph:
             graph, direction = self.origin
             per_arc = max(layer.conv.floats_per_arc for layer in self.layers)
             require_memory(

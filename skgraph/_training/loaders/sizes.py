@@ -13,7 +13,6 @@ from skgraph._memory import require_memory, total_memory
 from skgraph._training.loaders.batcher import Batcher
 from skgraph.graph import Graph
 from skgraph.graph._sampling import ALL, within_reach
-from skgraph.nn._ops import device as _device
 from skgraph.nn.models.node import Network
 
 _AUTO_BATCH_SIZES = 512, 256, 128, 64, 32
@@ -46,9 +45,7 @@ def fits_in_one_batch(
     n_nodes, width = features.shape
     stored = 4 * features.nnz / n_nodes if sparse.issparse(features) else 3 * width
     per_node = 4 * n_views * (stored + sum(conv.floats_per_node for conv in convs))
-    per_arc = 4 * n_views * (6 + sum(conv.floats_per_arc for conv in convs))
-    if not _device.uses_numba(batcher.device):
-        per_arc += 4 * n_views * sum(conv.gathered_per_arc for conv in convs)
+    per_arc = 4 * n_views * (6 + sum(one.floats_per_edge for one in batcher.layers))
     limit = _MEMORY_SHARE * min(memory_of(batcher.device), total_memory())
     if batcher.mapped is not None:
         limit = min(limit, _MAPPED_BATCH_BYTES)
@@ -72,7 +69,8 @@ def auto_batch_size(graph: Graph, network: Network, fanout: list[int]) -> int:
     counts = [fanout[min(hop, len(fanout) - 1)] for hop in hops]
     reach = math.prod(1 + (degree if n == ALL else min(n, degree)) for n in counts)
     # Rows that are not propagated at once are held for two steps, and copied.
-    is_spread = convs[0].spreads and convs[0].n_hops == 1 and not network.input_dropout
+    is_spread = network.layers[0].can_aggregate and convs[0].n_hops == 1
+    is_spread &= not network.input_dropout
     row_bytes = (6 if is_spread else 24) * features.size / n_nodes
     for size in _AUTO_BATCH_SIZES:
         if min(size * reach, n_nodes) * row_bytes <= _MAPPED_BATCH_BYTES:

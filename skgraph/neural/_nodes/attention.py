@@ -8,19 +8,20 @@ from scipy import sparse
 
 from skgraph._training.trainer import predicting
 from skgraph.neural._nodes.inference import Inference
+from skgraph.nn._ops.attention import has_attention
 from skgraph.nn.conv.catalogue import CONVS, built_in
 
 
 def attends(estimator: Any) -> bool:
     """Tell whether the layers have attention weights."""
     name, _ = built_in(estimator.conv)
-    return name in CONVS and CONVS[name][0].attends
+    return name in CONVS and has_attention(CONVS[name][0])
 
 
 def attention_table(model: Any, X: Any, layer: int) -> pd.DataFrame:
     """Return the weights of one attention layer for the nodes of ``X``."""
     layers = enumerate(model.net_.module_.layers)
-    depths = [depth for depth, own in layers if own.conv.attends]
+    depths = [depth for depth, own in layers if has_attention(own.conv)]
     if layer not in range(-len(depths), len(depths)):
         raise ValueError(
             f"The network has {len(depths)} attention layers, counted from 0; got "

@@ -1,7 +1,7 @@
-"""A softmax over each node's arcs and the sum that it weighs, as one operation.
+"""A softmax over each node's edges and the sum that it weighs, as one operation.
 
-On the CPU, training holds a few numbers for each arc and head, and never a row of
-features for each arc. Inference holds them for one block of rows at a time.
+On the CPU, training holds a few numbers for each edge and head, and never a row of
+features for each edge. Inference holds them for one block of rows at a time.
 """
 
 from collections.abc import Callable
@@ -14,9 +14,9 @@ from torch.autograd.function import once_differentiable
 
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.nn import attention as loops
-from skgraph.nn._ops import device as _device
+from skgraph.nn._ops import device
 from skgraph.nn._ops.dropout import random_scales
-from skgraph.nn._ops.edgewise import Arcs, Rows
+from skgraph.nn._ops.edgewise import Edges, Rows
 from skgraph.nn._ops.sparse import check_operand
 from skgraph.nn.conv.block import Block
 
@@ -25,7 +25,7 @@ _CHUNK_SIZE = 2**24
 
 
 class Scorer(Protocol):
-    """A way to score arcs from the rows ``x`` and some parameters, for one step."""
+    """A way to score edges from the rows ``x`` and some parameters, for one step."""
 
     n_heads: int
 
@@ -35,12 +35,19 @@ class Scorer(Protocol):
     def fill(self, part: Rows, out: np.ndarray) -> None:
         """Write the scores for some rows."""
 
-    def backward(self, arcs: Arcs, slopes: np.ndarray, grad: np.ndarray) -> list[Any]:
-        """Given the scores' slopes, add to the gradient of ``x``; return the others."""
+    def backward(
+        self, edges: Edges, grad_scores: np.ndarray, grad: np.ndarray
+    ) -> list[Any]:
+        """Given the scores' gradient, add to that of ``x``; return the others."""
 
     @staticmethod
     def by_torch(x: Tensor, *parameters: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
-        """Return what scores arcs by their targets and sources, on any device."""
+        """Return what scores edges by their targets and sources, on any device."""
+
+
+def has_attention(conv: object) -> bool:
+    """Tell whether a layer or its class has a `Scorer`, and fills `Block.attention`."""
+    return hasattr(conv, "scorer")
 
 
 def attend(
@@ -53,7 +60,7 @@ def attend(
     """Return ``Σ_j a_ij x_j`` for each head, where ``a_ij ∝ w_ij exp(score_ij)``."""
     check_operand(block.hops[0], x)
     seed = block.draw_seed() if rate else 0
-    if not _device.uses_numba(x.device):
+    if not device.uses_numba(x.device):
         return _attend_by_torch(x, block, kind, parameters, rate, seed)
     keeps = torch.is_grad_enabled() or block.attention is not None
     tensors = (tensor.contiguous() for tensor in (x, *parameters))
@@ -64,11 +71,11 @@ class _Attend(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, job: tuple[Any, ...], *tensors: Tensor) -> Tensor:
         block, kind, rate, seed, keeps = job
-        arcs, nodes = block.hops[0].csr.arcs, frozen(block.source_nodes(), np.int64)
+        edges, nodes = block.hops[0].csr.edges, frozen(block.source_nodes(), np.int64)
         x, *parameters = (tensor.numpy(force=True) for tensor in tensors)
         scorer = kind(x, block.n_targets, *parameters)
-        values = frozen(arcs.matrix.data, x.dtype)
-        out = _device.new_rows(tensors[0], block.n_targets, x.shape[1])
+        values = frozen(edges.matrix.data, x.dtype)
+        out = device.new_rows(tensors[0], block.n_targets, x.shape[1])
         weights = np.empty((len(values) * keeps, scorer.n_heads), x.dtype)
         kept = np.empty_like(weights) if rate else weights
 
@@ -86,28 +93,30 @@ class _Attend(torch.autograd.Function):
                 loops.drop_weights(*ends, own, rate, seed, used)
             part.multiply(used, x, out.numpy())
 
-        arcs.map(task, 2 * x.shape[1] + 16 * scorer.n_heads)
+        edges.map(task, 2 * x.shape[1] + 16 * scorer.n_heads)
         if block.attention is not None:
             block.attention.append(torch.from_numpy(weights))
         ctx.save_for_backward(*tensors)
-        ctx.job = arcs, scorer, weights, kept
+        ctx.job = edges, scorer, weights, kept
         return out
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        arcs, scorer, weights, kept = ctx.job
+        edges, scorer, weights, kept = ctx.job
         x = ctx.saved_tensors[0].numpy(force=True)
-        rows, slopes = grad.contiguous().numpy(force=True), np.empty_like(weights)
+        rows, grad_scores = grad.contiguous().numpy(force=True), np.empty_like(weights)
 
         def task(part: Rows) -> None:
             at = part.entries
-            loops.dot_scores(part.bounds, part.columns, rows[part.rows], x, slopes[at])
-            loops.softmax_gradient(part.bounds, weights[at], kept[at], slopes[at])
+            loops.dot_scores(
+                part.bounds, part.columns, rows[part.rows], x, grad_scores[at]
+            )
+            loops.softmax_gradient(part.bounds, weights[at], kept[at], grad_scores[at])
 
-        arcs.map(task, x.shape[1] + 16 * scorer.n_heads)
-        grad_x = arcs.multiply(kept, rows, transposed=True)
-        others = scorer.backward(arcs, slopes, grad_x)
+        edges.map(task, x.shape[1] + 16 * scorer.n_heads)
+        grad_x = edges.multiply(kept, rows, transposed=True)
+        others = scorer.backward(edges, grad_scores, grad_x)
         return None, *map(torch.from_numpy, (grad_x, *others))
 
 

@@ -14,7 +14,7 @@ from torch.autograd.function import once_differentiable
 from skgraph._compiled.linalg.product import COST
 from skgraph._compiled.nn.dropout import gate
 from skgraph._compiled.threads import map_blocks
-from skgraph.nn._ops import device as _device
+from skgraph.nn._ops import device
 from skgraph.nn._ops.dropout import Activation
 from skgraph.nn._ops.sparse import SparseMatrix, check_operand
 
@@ -53,7 +53,7 @@ class _Blockwise(torch.autograd.Function):
         if pending is not None:
             pending.in_place()
         n_rows = (x if hop is None else hop).shape[0]
-        out = _device.new_rows(x, n_rows, weight.shape[1])
+        out = device.new_rows(x, n_rows, weight.shape[1])
 
         def multiply(start: int, stop: int) -> None:
             rows = _product(_rows(hop, x, start, stop), weight, out[start:stop])
@@ -78,24 +78,26 @@ class _Blockwise(torch.autograd.Function):
             grad_x = x.detach()
             torch.autograd.graph.increment_version(x)  # makes a second pass an error
         elif needs_x:
-            grad_x = _device.new_rows(x, *x.shape)
+            grad_x = device.new_rows(x, *x.shape)
 
         def multiply(start: int, stop: int) -> tuple[Any, ...]:
             inputs, direct = x[start:stop], grad[start:stop]  # the targets end sooner
-            heard = _rows(back, grad, start, stop)
+            grad_sent = _rows(back, grad, start, stop)
             parts = (
-                _slopes(inputs, heard),
-                None if own is None else _slopes(inputs[: len(direct)], direct),
+                _weight_gradient(inputs, grad_sent),
+                None
+                if own is None
+                else _weight_gradient(inputs[: len(direct)], direct),
                 direct.sum(0) if needs_plus and ctx.has_bias else None,
             )
             if grad_x is not None:
                 out = grad_x[start:stop]
-                slopes = _device.new_rows(x, *out.shape) if overwrites else out
-                torch.mm(heard, weight.T, out=slopes)
+                grad_rows = device.new_rows(x, *out.shape) if overwrites else out
+                torch.mm(grad_sent, weight.T, out=grad_rows)
                 if own is not None:
-                    slopes[: len(direct)].addmm_(direct, own.T)
+                    grad_rows[: len(direct)].addmm_(direct, own.T)
                 if overwrites:
-                    gate(out.numpy(), slopes.numpy(), ctx.rate)
+                    gate(out.numpy(), grad_rows.numpy(), ctx.rate)
             return parts
 
         more = ctx.work + needs_x * len(x) * weight.numel()
@@ -111,7 +113,7 @@ def _product(rows: Tensor, weight: Tensor, out: Tensor) -> Tensor:
     return torch.mm(rows, weight, out=out)
 
 
-def _slopes(rows: Tensor, grad: Tensor) -> Tensor:
+def _weight_gradient(rows: Tensor, grad: Tensor) -> Tensor:
     return (grad.T @ rows).T.contiguous() if grad.shape[1] < NARROW else rows.T @ grad
 
 
@@ -123,7 +125,7 @@ def over_blocks(task: Any, n_rows: int, weight: Tensor, more: int = 0) -> list[A
     """Share out a product of some rows with ``weight``, and ``more`` work besides."""
 
     def in_any_thread(start: int, stop: int) -> Any:
-        _device.keep_torch_serial()
+        device.keep_torch_serial()
         with torch.no_grad():
             return task(start, stop)
 

@@ -16,9 +16,9 @@ from skgraph._compiled.threads import map_blocks
 from skgraph._gpu.product import Bags
 from skgraph._gpu.transfer import upload
 from skgraph.graph._sampling import first_rows
-from skgraph.nn._ops import device as _device
+from skgraph.nn._ops import device
 from skgraph.nn._ops.dropout import random_scales
-from skgraph.nn._ops.edgewise import Arcs
+from skgraph.nn._ops.edgewise import Edges
 
 
 class DeviceCSR(ABC):
@@ -47,9 +47,9 @@ class DeviceCSR(ABC):
     @cached_property
     def entries(self) -> tuple[Tensor, Tensor, Tensor]:
         """The rows, columns and values on the device, in their stored order."""
-        arcs, place = self.matrix.tocoo(), partial(upload, device=self.device)
-        rows, columns = (place(ends, dtype=np.int64) for ends in arcs.coords)
-        return rows, columns, place(arcs.data, dtype=np.float32)
+        coo, place = self.matrix.tocoo(), partial(upload, device=self.device)
+        rows, columns = (place(ends, dtype=np.int64) for ends in coo.coords)
+        return rows, columns, place(coo.data, dtype=np.float32)
 
     def head(self, n_rows: int) -> "DeviceCSR":
         if n_rows == self.shape[0]:
@@ -87,8 +87,8 @@ class CompiledCSR(DeviceCSR):
         )
 
     @cached_property
-    def arcs(self) -> Arcs:
-        return Arcs(self.matrix)
+    def edges(self) -> Edges:
+        return Edges(self.matrix)
 
     def multiply(
         self, x: Tensor, factor: float, plus: Tensor | None, rate: float, noise: Any
@@ -100,7 +100,7 @@ class CompiledCSR(DeviceCSR):
         base = dense[:0] if plus is None else plus.contiguous().numpy(force=True)
         base = base if base.ndim == 2 else base[None]
         n_rows, width = self.shape[0], dense.shape[1]
-        out = _device.new_rows(x, n_rows, width)
+        out = device.new_rows(x, n_rows, width)
         arguments = indptr, indices, values, dense, factor, base, out.numpy()
         work = (len(values) + n_rows) * max(width, 16) * COST
         map_blocks(partial(sparse_product, *arguments), n_rows, work)
@@ -108,7 +108,7 @@ class CompiledCSR(DeviceCSR):
 
     def multiply_rows(self, x: Tensor, start: int, stop: int) -> Tensor:
         """Return ``matrix[start:stop] @ x`` for a contiguous ``x``, on this thread."""
-        dense, out = x.numpy(force=True), _device.new_rows(x, stop - start, x.shape[1])
+        dense, out = x.numpy(force=True), device.new_rows(x, stop - start, x.shape[1])
         self.fill_rows(dense, 1.0, dense[:0], out.numpy(), start)
         return out
 
@@ -153,14 +153,14 @@ class TorchCSR(DeviceCSR):
 
 
 def to_device(
-    matrix: sparse.csr_array, device: torch.device, nodes: np.ndarray | None
+    matrix: sparse.csr_array, target: torch.device, nodes: np.ndarray | None
 ) -> DeviceCSR:
     """Wrap a matrix. Naming the ``nodes`` of its sorted rows makes dropout possible."""
-    if not _device.uses_numba(device):
+    if not device.uses_numba(target):
         return TorchCSR(
-            matrix, device, None if nodes is None else np.arange(matrix.nnz)
+            matrix, target, None if nodes is None else np.arange(matrix.nnz)
         )
     if nodes is None:
-        return CompiledCSR(matrix, device, None)
+        return CompiledCSR(matrix, target, None)
     keys = np.repeat(nodes * matrix.shape[1], np.diff(matrix.indptr)) + matrix.indices
-    return CompiledCSR(matrix, device, keys.astype(np.uint32))
+    return CompiledCSR(matrix, target, keys.astype(np.uint32))

@@ -1,19 +1,26 @@
 """Where tensors live, and which code computes with them there."""
 
+import multiprocessing
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 import torch
 
 from skgraph._compiled.jit import empty
-from skgraph._compiled.threads import limit_threads
+from skgraph._compiled.threads import limit_threads, n_threads
 
 FLOATS = {torch.float32: "float32", torch.float64: "float64"}
 
 # torch's thread count for each fit in progress, from before the first of them.
 _thread_counts: list[int] = []
 _lock = threading.Lock()
+_is_nested = ContextVar("skgraph_owns_threads", default=False)
+_forked = threading.Event()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forked.set)
 
 
 def uses_numba(device: torch.device) -> bool:
@@ -43,14 +50,40 @@ def own_threads(n_jobs: int | None) -> Iterator[None]:
     with _lock:
         usual = _thread_counts[0] if _thread_counts else torch.get_num_threads()
         _thread_counts.append(usual)
+    # A callback may predict within a fit, which must then go on as it was.
+    before = torch.get_num_threads() if _is_nested.get() else usual
+    token = _is_nested.set(True)
     try:
         keep_torch_serial()
         with limit_threads(n_jobs or usual):
             yield
     finally:
+        _is_nested.reset(token)
         with _lock:
             _thread_counts.pop()
-            torch.set_num_threads(usual)
+            torch.set_num_threads(before)
+
+
+@contextmanager
+def torch_threads() -> Iterator[None]:
+    """Lend the threads back to torch within the block, for other people's layers."""
+    before = torch.get_num_threads()
+    count = before if _is_forked() else n_threads()
+    try:
+        if count != before:
+            torch.set_num_threads(count)
+        yield
+    finally:
+        if count != before:
+            torch.set_num_threads(before)
+
+
+def _is_forked() -> bool:
+    """A child that was the first to import this module has missed the hook."""
+    return _forked.is_set() or (
+        multiprocessing.parent_process() is not None
+        and multiprocessing.get_start_method(allow_none=True) == "fork"
+    )
 
 
 def keep_torch_serial() -> None:

@@ -11,10 +11,10 @@ from torch import Tensor
 
 from skgraph._compiled.nn.dropout import COST, drop_dense, gate
 from skgraph._compiled.threads import map_blocks
-from skgraph.nn._ops import device as _device
+from skgraph.nn._ops import device
 
 KEPT_SCALES: ContextVar[Any] = ContextVar("kept_scales", default=None)
-"""Stands in for `random_scales` while a step is prepared for a replay."""
+"""Stands in for `random_scales` while a step is prepared for a CUDA graph."""
 
 
 @dataclass(slots=True)
@@ -33,7 +33,7 @@ class Activation:
 
     def result(self) -> Tensor:
         """Return the activated rows as an ordinary tensor."""
-        if _device.uses_numba(self.x.device):
+        if device.uses_numba(self.x.device):
             if self.relu and not torch.is_grad_enabled() and self.x.is_contiguous():
                 return self.in_place()  # a hidden layer; features are the caller's
             return _Activate.apply(self.x, self)
@@ -87,13 +87,15 @@ class _Activate(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        (out,), slopes = ctx.saved_tensors, grad.contiguous().numpy(force=True)
-        return _change_copy(out, lambda rows, i: gate(rows, slopes[i:], ctx.rate)), None
+        (out,), grad_rows = ctx.saved_tensors, grad.contiguous().numpy(force=True)
+        return _change_copy(
+            out, lambda rows, i: gate(rows, grad_rows[i:], ctx.rate)
+        ), None
 
 
 def _change_copy(x: Tensor, change: Any) -> Tensor:
     """Copy ``x`` and call ``change(rows, start)`` while each block is in the cache."""
-    out = _device.new_rows(x, *x.shape)
+    out = device.new_rows(x, *x.shape)
     source, target = x.numpy(force=True), out.numpy()
 
     def task(start: int, stop: int) -> None:

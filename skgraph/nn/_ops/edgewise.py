@@ -33,7 +33,7 @@ class Rows:
             sparse_product(*pattern, values, x, 1.0, x[:0], out, 0, len(out))
 
 
-class Arcs:
+class Edges:
     """The pattern of a CSR matrix, to be worked on in blocks of rows."""
 
     def __init__(self, matrix: sparse.csr_array) -> None:
@@ -57,21 +57,21 @@ class Arcs:
         self, weights: np.ndarray, x: np.ndarray, *, transposed: bool = False
     ) -> np.ndarray:
         """Return the product with ``x``, given each entry's weight for each head."""
-        arcs = self._transposed if transposed else self
-        out = empty((arcs.matrix.shape[0], x.shape[1]), x.dtype)
+        edges = self._transposed if transposed else self
+        out = empty((edges.matrix.shape[0], x.shape[1]), x.dtype)
 
         def task(part: Rows) -> None:
             if transposed:
-                own = weights.take(arcs.matrix.data[part.entries], axis=0)
+                own = weights.take(edges.matrix.data[part.entries], axis=0)
             else:
                 own = weights[part.entries]
             part.multiply(own, x, out)
 
-        arcs.map(task, x.shape[1] + 8 * weights.shape[1])
+        edges.map(task, x.shape[1] + 8 * weights.shape[1])
         return out
 
     @cached_property
-    def _transposed(self) -> "Arcs":
+    def _transposed(self) -> "Edges":
         """Its values tell where each entry came from."""
         parts = np.arange(self.matrix.nnz), self.matrix.indices, self.matrix.indptr
-        return Arcs(sparse.csr_array(parts, shape=self.matrix.shape).T.tocsr())
+        return Edges(sparse.csr_array(parts, shape=self.matrix.shape).T.tocsr())

@@ -1,4 +1,4 @@
-"""The linear map of node features, in whichever form they come."""
+"""The linear layer on node features, in whichever form they come."""
 
 from typing import TypeAlias
 
@@ -7,13 +7,14 @@ from torch import Tensor
 
 from skgraph._compiled import threads
 from skgraph._compiled.linalg.product import COST
-from skgraph.nn._ops import device as _device
+from skgraph.nn._ops import device
 from skgraph.nn._ops.blockwise import NARROW, blockwise_linear
-from skgraph.nn._ops.concat import heard_and_own
+from skgraph.nn._ops.concat import concat_with_own
 from skgraph.nn._ops.dropout import Activation, activated
 from skgraph.nn._ops.sparse import SparseMatrix, head, propagate
 
 Features: TypeAlias = Tensor | SparseMatrix | Activation
+"""`linear` uses an `Activation` up: to read features twice, call `activated` first."""
 
 # A narrow product gains from `blockwise_linear` as if it cost this many ordinary ones.
 _NARROW_COST = 64
@@ -22,7 +23,7 @@ _NARROW_COST = 64
 def new_weight(
     n_inputs: int, n_outputs: int, generator: torch.Generator | None
 ) -> torch.nn.Parameter:
-    """Draw a weight matrix by Glorot's rule."""
+    """Draw a weight matrix by Glorot's initialisation."""
     weight = torch.empty(n_inputs, n_outputs)
     torch.nn.init.xavier_uniform_(weight, generator=generator)
     return torch.nn.Parameter(weight)
@@ -46,7 +47,7 @@ def linear(
     if suits_blocks and 2 * n_targets > n_sources and _is_large(x, weight):
         return blockwise_linear(x, weight, bias, hop, own)
     if own is not None and not projects_first:
-        return _multiply(heard_and_own(hop, x), torch.cat([weight, own]), bias)
+        return _multiply(concat_with_own(hop, x), torch.cat([weight, own]), bias)
     if own is not None:
         x = activated(x)
         bias = _multiply(head(x, n_targets), own, bias)
@@ -64,7 +65,7 @@ def _multiply(x: Features, weight: Tensor, plus: Tensor | None = None) -> Tensor
     if weight.shape[1] < NARROW and _is_large(rows, weight, _NARROW_COST):
         return blockwise_linear(rows, weight, plus)
     out = torch.mm(rows, weight) if plus is None else torch.addmm(plus, rows, weight)
-    return _device.widened(out)
+    return device.widened(out)
 
 
 def _is_cheaper_projected(hop: SparseMatrix, weight: Tensor) -> bool:
@@ -79,6 +80,6 @@ def _is_large(x: Features, weight: Tensor, cost: int = 2) -> bool:
     rows = x.x if isinstance(x, Activation) else x
     return (
         rows.shape[0] * weight.numel() * cost >= 2 * threads.BLOCK_WORK
-        and _device.uses_numba(weight.device)
+        and device.uses_numba(weight.device)
         and torch.get_num_threads() == 1  # or else torch shares it out itself
     )

@@ -9,7 +9,7 @@ from torch.autograd.function import once_differentiable
 
 from skgraph._compiled.nn.columns import COST, column_sums, map_columns
 from skgraph._compiled.threads import map_blocks
-from skgraph.nn._ops import device as _device
+from skgraph.nn._ops import device
 
 
 class BatchNorm(torch.nn.BatchNorm1d):
@@ -21,7 +21,7 @@ class BatchNorm(torch.nn.BatchNorm1d):
             return torch.nn.functional.batch_norm(
                 input, *moments, self.weight, self.bias, eps=self.eps
             )
-        if not _device.uses_numba(input.device):
+        if not device.uses_numba(input.device):
             return super().forward(input)
         return _Normalize.apply(input.contiguous(), self.weight, self.bias, self)
 
@@ -49,12 +49,12 @@ class _Normalize(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         x, weight = ctx.saved_tensors
-        slopes, gain = grad.contiguous().numpy(force=True), weight.numpy(force=True)
-        level, tilt = _means(slopes, 0 * gain, x.numpy(force=True), ctx.mean)
+        grad_rows, gain = grad.contiguous().numpy(force=True), weight.numpy(force=True)
+        level, tilt = _means(grad_rows, 0 * gain, x.numpy(force=True), ctx.mean)
         tilt, gain = tilt * ctx.scale, gain * ctx.scale
         factors = ctx.mean, -gain * tilt * ctx.scale, gain, -gain * level
         totals = (x.new_tensor(len(x) * mean) for mean in (tilt, level))
-        return _mapped(x, slopes, *factors), *totals, None
+        return _mapped(x, grad_rows, *factors), *totals, None
 
 
 def _means(x: np.ndarray, x_origin: Any, y: np.ndarray, y_origin: Any) -> Any:
@@ -65,7 +65,7 @@ def _means(x: np.ndarray, x_origin: Any, y: np.ndarray, y_origin: Any) -> Any:
 
 
 def _mapped(x: Tensor, y: np.ndarray, *factors: np.ndarray) -> Tensor:
-    out = _device.new_rows(x, *x.shape)
+    out = device.new_rows(x, *x.shape)
     rows, target, table = x.numpy(force=True), out.numpy(), np.array(factors, y.dtype)
 
     def task(start: int, stop: int) -> None:

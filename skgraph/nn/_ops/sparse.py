@@ -29,7 +29,9 @@ class SparseMatrix:
     """A column of multipliers for the rows and one for the columns, with gradients."""
 
     @staticmethod
-    def from_scipy(matrix: Any, device: str | torch.device = "cpu") -> "SparseMatrix":
+    def from_scipy(
+        matrix: sparse.sparray | sparse.spmatrix, device: str | torch.device = "cpu"
+    ) -> "SparseMatrix":
         """Copy a SciPy sparse matrix to a device."""
         matrix = sparse.csr_array(checked_copy(matrix, "matrix"))
         return on_device(matrix, torch.device(device))
@@ -76,9 +78,9 @@ def propagate(
     Parameters
     ----------
     matrix : SparseMatrix of shape (n_targets, n_sources)
-    x : float32 or float64 tensor of shape (n_sources, width)
+    x : float32 or float64 tensor of shape (n_sources, n_features)
     factor : float, default=1.0
-    plus : tensor of shape (n_targets, width) or (width,), optional
+    plus : tensor of shape (n_targets, n_features) or (n_features,), optional
 
     Examples
     --------
@@ -107,12 +109,13 @@ def propagate(
 
 
 def check_operand(matrix: SparseMatrix, x: Tensor) -> None:
-    """Refuse a misfit, since the compiled loop checks no bounds."""
+    """Refuse a wrong shape, since the compiled loop checks no bounds."""
     n_sources = matrix.shape[1]
     if x.ndim != 2 or x.shape[0] != n_sources or x.dtype not in FLOATS:
         raise ValueError(
-            f"x must be float32 or float64 of shape ({n_sources}, width), with a row "
-            f"for each column of the matrix; got {x.dtype} of shape {tuple(x.shape)}."
+            f"x must be float32 or float64 of shape ({n_sources}, n_features), with a "
+            f"row for each column of the matrix; got {x.dtype} of shape "
+            f"{tuple(x.shape)}."
         )
 
 

@@ -22,17 +22,15 @@ class Adapter(Conv):
     """Calls ``module(x, ...)`` with those of the graph's tensors that it names.
 
     Such a module may count degrees, take several hops or compare all rows. So it gets
-    every node and arc of its batch, and an exact batch is the whole graph.
+    every node and edge of its batch, and an exact batch is the whole graph.
     """
-
-    reads_subgraph = True
 
     def __init__(self, module: torch.nn.Module, n_inputs: int, n_outputs: int) -> None:
         super().__init__(n_inputs, n_outputs, bias=False)
         self.module = module
         self.edge_scales: Tensor | None = None
         self.floats_per_node += 2 * n_inputs
-        self.floats_per_arc = 2 * n_inputs + 4 * n_outputs  # a message for each arc
+        self.floats_per_arc = 2 * n_inputs + 4 * n_outputs  # a message for each edge
         _, *parameters = inspect.signature(module.forward).parameters.values()
         required = {p.name for p in parameters if _is_required(p)}
         if unknown := sorted(required - set(_ARGUMENTS)):
@@ -58,9 +56,9 @@ class Adapter(Conv):
 
     def operator(self, graph: Graph, direction: str) -> sparse.csr_array:
         # As in PyG's loaders, each neighbour is as likely to be drawn as any other.
-        arcs = arc_numbers(graph, direction)
-        parts = np.ones(arcs.nnz, np.float32), arcs.indices, arcs.indptr
-        return sparse.csr_array(parts, shape=arcs.shape)
+        edges = arc_numbers(graph, direction)
+        parts = np.ones(edges.nnz, np.float32), edges.indices, edges.indptr
+        return sparse.csr_array(parts, shape=edges.shape)
 
     def forward(self, x: Tensor, block: Block) -> Tensor:
         out = self.module(x, **self._arguments(block.subgraph))

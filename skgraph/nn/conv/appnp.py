@@ -26,7 +26,7 @@ class APPNPConv(Conv):
     Parameters
     ----------
     n_inputs, n_outputs : int
-        The width of a node's row before and after the layer.
+        The number of features of a node before and after the layer.
     order : int, default=10
         The number of steps, so of hops.
     alpha : float, default=0.1
@@ -34,7 +34,7 @@ class APPNPConv(Conv):
     self_loops : bool, default=True
         Whether nodes without a loop get one of weight 1.
     generator : torch.Generator, optional
-        The source of the first weights.
+        The random generator for the initialisation.
 
     Examples
     --------
@@ -47,7 +47,7 @@ class APPNPConv(Conv):
     torch.Size([3, 2])
     """
 
-    reads_once = is_linear = True
+    is_linear = True
 
     def __init__(
         self,

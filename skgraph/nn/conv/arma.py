@@ -24,7 +24,7 @@ class ARMAConv(Conv):
     Parameters
     ----------
     n_inputs, n_outputs : int
-        The width of a node's row before and after the layer.
+        The number of features of a node before and after the layer.
     order : int, default=2
         The number of steps in a stack, so of hops; at least 1.
     n_stacks : int, default=2
@@ -32,7 +32,7 @@ class ARMAConv(Conv):
     activates : bool, default=True
         Whether the steps end in ReLU. Those of a network's last layer do not.
     generator : torch.Generator, optional
-        The source of the first weights.
+        The random generator for the initialisation.
 
     Examples
     --------
@@ -61,14 +61,16 @@ class ARMAConv(Conv):
         self.n_hops, self.n_stacks, self.activates = order, n_stacks, activates
         self.floats_per_node *= order * n_stacks
 
-        def side_by_side(n_rows: int) -> Tensor:
+        def for_all_stacks(n_rows: int) -> Tensor:
             shape = n_rows, n_outputs
             parts = tuple(new_weight(*shape, generator) for _ in range(n_stacks))
             return torch.nn.Parameter(torch.cat(parts, dim=1).detach())
 
         heights = [n_inputs] + [n_outputs] * (order - 1)
-        self.weights = torch.nn.ParameterList(map(side_by_side, heights))
-        self.own_weights = torch.nn.ParameterList(map(side_by_side, [n_inputs] * order))
+        self.weights = torch.nn.ParameterList(map(for_all_stacks, heights))
+        self.own_weights = torch.nn.ParameterList(
+            map(for_all_stacks, [n_inputs] * order)
+        )
         self.bias = torch.nn.Parameter(torch.zeros(order * n_stacks * n_outputs))
 
     @classmethod
@@ -81,7 +83,7 @@ class ARMAConv(Conv):
         return gcn_operator(graph, direction, False)
 
     def forward(self, x: Features, block: Block) -> Tensor:
-        biases = self.bias.chunk(self.n_hops)
+        x, biases = activated(x), self.bias.chunk(self.n_hops)
         steps = zip(block.hops, self.weights, self.own_weights, biases, strict=True)
         out: Any = None
         for hop, weight, own, bias in steps:

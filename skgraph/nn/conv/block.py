@@ -1,7 +1,7 @@
 """The part of a graph that one layer works on."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
@@ -9,6 +9,8 @@ from torch import Tensor
 
 from skgraph.nn._ops.sparse import SparseMatrix, head
 from skgraph.nn.conv.subgraph import Subgraph
+
+_Rows = TypeVar("_Rows", Tensor, SparseMatrix)
 
 
 @dataclass(eq=False)
@@ -29,20 +31,20 @@ class Block:
     nodes: np.ndarray | None = None
     """The graph's position for each source, and perhaps more; if None, 0, 1, ..."""
     subgraph: Subgraph | None = None
-    """The nodes and arcs of the whole batch, for a layer that ``reads_subgraph``."""
+    """The nodes and edges of the whole batch, for a module with PyG's arguments."""
     attention: list[Tensor] | None = None
-    """Set this to a list, and attention layers append their weights for each arc."""
+    """Set this to a list, and attention layers append their weights for each edge."""
 
     def source_nodes(self) -> np.ndarray:
         """Return the graph's position for each row of the layer's input."""
         n_sources = self.hops[0].shape[1] if self.hops else self.n_targets
         return np.arange(n_sources) if self.nodes is None else self.nodes[:n_sources]
 
-    def own(self, x: Any) -> Any:
+    def own(self, x: _Rows) -> _Rows:
         """Return the targets' rows among the rows ``x`` of all sources."""
         if self.targets is None:
             return head(x, self.n_targets)
-        return x.index_select(0, self.targets)
+        return cast(Any, x).index_select(0, self.targets)
 
     def draw_seed(self) -> int:
         """Return a 32-bit seed for a layer's random choices in this step."""

@@ -1,7 +1,12 @@
-"""The built-in layers by name, and what else ``conv=`` may be."""
+"""The built-in layers by name, and what else ``conv=`` may be.
+
+A new one takes a file and an entry in `CONVS`. `Layer` lists what else it may offer.
+"""
 
 from functools import partial
 from typing import Any
+
+import torch
 
 from skgraph.nn.conv.agnn import AGNNConv
 from skgraph.nn.conv.appnp import APPNPConv
@@ -13,7 +18,7 @@ from skgraph.nn.conv.gcn import GCNConv
 from skgraph.nn.conv.gcnii import GCNIIConv
 from skgraph.nn.conv.gin import GINConv
 from skgraph.nn.conv.graphconv import GraphConv
-from skgraph.nn.conv.linear import LinearConv
+from skgraph.nn.conv.linear import LinearConv, SquareConv
 from skgraph.nn.conv.sage import SAGEConv
 from skgraph.nn.conv.sgc import SGCConv
 
@@ -35,23 +40,31 @@ CONVS: dict[str, tuple[type[Conv], tuple[str, ...]]] = {
 NAMES = {kind: name for name, (kind, _) in CONVS.items()}
 
 
+def n_added_layers(name: str) -> int:
+    """Return how many linear layers a network has besides its ``n_layers``."""
+    return 2 if issubclass(CONVS[name][0], SquareConv) else 0
+
+
 def n_hops_of(architecture: dict[str, Any]) -> int:
     """Return how far a network reaches; a layer that is not built in counts 1."""
     conv, n_layers = architecture["conv"], len(architecture["widths"]) - 1
     if not isinstance(conv, str):
         return n_layers
-    n_layers = 1 if conv == "appnp" else n_layers - CONVS[conv][0].n_maps
-    return n_layers * architecture["options"].get("order", CONVS[conv][0].n_hops)
+    return sum(one.n_hops for one in _tiny(conv, architecture["options"], n_layers))
 
 
-def has_self_term(name: Any, options: dict[str, Any]) -> bool:
+def has_self_term(conv: Any, options: dict[str, Any]) -> bool:
     """Tell whether a layer weighs a node apart from its neighbours by itself."""
-    if name == "sage":
-        return options["aggregator"] != "gcn"
-    return (
-        name in ("chebyshev", "graphconv", "arma", "linear")
-        or options.get("order") == 0
-    )
+    if not isinstance(conv, str):
+        return False
+    convs = _tiny(conv, options, 1 + n_added_layers(conv))
+    return all(one.own_parameters() or not one.n_hops for one in convs)
+
+
+def _tiny(name: str, options: dict[str, Any], n_layers: int) -> list[Conv]:
+    """Return a network's layers with one feature each, to ask them about themselves."""
+    widths = [1] * (n_layers + 1)
+    return CONVS[name][0].stack(widths, **options, generator=torch.Generator())
 
 
 def built_in(conv: Any) -> tuple[str | None, dict[str, Any]]:

@@ -1,13 +1,16 @@
 """The Chebyshev convolution of Defferrard, Bresson and Vandergheynst."""
 
+from collections.abc import Iterable, Iterator, Sequence
+
 import torch
 from scipy import sparse
 from torch import Tensor
 
 from skgraph.graph import Graph
 from skgraph.graph._operators import chebyshev_operator
+from skgraph.nn._ops.dropout import activated
 from skgraph.nn._ops.linear import Features, linear, new_weight
-from skgraph.nn._ops.sparse import head, propagate
+from skgraph.nn._ops.sparse import SparseMatrix, head, propagate
 from skgraph.nn.conv.base import Conv
 from skgraph.nn.conv.block import Block
 
@@ -15,30 +18,32 @@ from skgraph.nn.conv.block import Block
 class ChebConv(Conv):
     """``Σ_k T_k(L - I) X W_k + b`` for k = 0..order (Defferrard et al., 2016).
 
-    L is the normalised Laplacian of the graph without its loops, and T_k is the
-    Chebyshev polynomial of degree k.
+        L is the normalised Laplacian of the graph without its loops, and T_k is the
+        Chebyshev polynomial of degree k.
 
-    Parameters
-    ----------
-    n_inputs, n_outputs : int
-        The width of a node's row before and after the layer.
-    order : int, default=2
-        The highest degree, which is the number of hops. PyG's ``K`` is one more.
-    generator : torch.Generator, optional
-        The source of the first weights.
+        Parameters
+        ----------
+        n_inputs, n_outputs : int
+            The number of features of a node before and after the layer.
+        order : int, default=2
+            The highest degree, which is the number of hops. PyG's ``K`` is one more.
+        generator : torch.Generator, optional
+            The random generator for the initialisation.
 
-    Examples
-    --------
-    >>> import torch
-    >>> from skgraph import Graph
-    >>> from skgraph.nn import ChebConv
-    >>> layer = ChebConv(4, 2, order=3)
-    >>> block = layer.block(Graph.from_edges([(0, 1), (1, 2)]))
-    >>> layer(torch.ones(3, 4), block).shape
-    torch.Size([3, 2])
+        Examples
+        --------
+        >>> from collections.abc import Iterable, Iterator, Sequence
+
+    import torch
+        >>> from skgraph import Graph
+        >>> from skgraph.nn import ChebConv
+        >>> layer = ChebConv(4, 2, order=3)
+        >>> block = layer.block(Graph.from_edges([(0, 1), (1, 2)]))
+        >>> layer(torch.ones(3, 4), block).shape
+        torch.Size([3, 2])
     """
 
-    spreads = is_linear = True
+    is_linear = True
 
     def __init__(
         self,
@@ -62,8 +67,9 @@ class ChebConv(Conv):
         return chebyshev_operator(graph, direction)
 
     def forward(self, x: Features, block: Block) -> Tensor:
+        x = activated(x)
         if isinstance(x, Tensor) and self.n_inputs < self.n_outputs:
-            return self.combine(self.spread(x, block))
+            return self.combine(self.aggregate(x, block))
 
         # Clenshaw's recurrence, from the highest degree down. Each step needs only
         # the rows that the remaining hops can carry to the targets.
@@ -78,13 +84,26 @@ class ChebConv(Conv):
             current, previous = following, current
         return current
 
-    def spread(self, x: Tensor, block: Block) -> Tensor:
-        terms = [x] + [propagate(hop, x) for hop in block.hops[:1]]
-        for hop in block.hops[1:]:
-            older = head(terms[-2], hop.shape[0])
-            terms.append(propagate(hop, terms[-1], factor=2, plus=-older))
-        heard = [head(term, block.n_targets) for term in terms[1:]]
-        return torch.cat([block.own(x), *heard], dim=1)
+    def aggregate(self, x: Tensor, block: Block) -> Tensor:
+        _, *terms = chebyshev_terms(x, block.hops)
+        terms = [head(term, block.n_targets) for term in terms]
+        return torch.cat([block.own(x), *terms], dim=1)
 
-    def combine(self, spread: Tensor) -> Tensor:
-        return linear(spread, torch.cat(list(self.weights.parameters())), self.bias)
+    def combine(self, aggregated: Tensor) -> Tensor:
+        return linear(aggregated, torch.cat(with_signs(self.weights)), self.bias)
+
+
+def chebyshev_terms(x: Tensor, hops: Sequence[SparseMatrix]) -> Iterator[Tensor]:
+    """Yield ``T_k x`` with signs + + - -, under which the recurrence only adds."""
+    older = None
+    yield x
+    for k, hop in enumerate(hops, 1):
+        factor = 1 if k == 1 else 2 if k % 2 else -2
+        plus = None if older is None else head(older, hop.shape[0])
+        older, x = x, propagate(hop, x, factor=factor, plus=plus)
+        yield x
+
+
+def with_signs(weights: Iterable[Tensor]) -> list[Tensor]:
+    """Give each degree's weights the sign that its term has in `chebyshev_terms`."""
+    return [-weight if k // 2 % 2 else weight for k, weight in enumerate(weights)]

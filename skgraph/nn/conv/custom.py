@@ -17,9 +17,9 @@ from skgraph.nn.conv.base import Conv
 from skgraph.nn.conv.subgraph import as_finite
 
 _EXAMPLE = (
-    "Pass a class or a function that makes a layer from two widths, as in conv="
-    "partial(ChebConv, K=3), or def conv(n_in, n_out): return EdgeConv(MLP([2 * n_in, "
-    "n_out]))."
+    "Pass a class or a function that makes a layer from its numbers of input and "
+    "output features, as in conv=partial(ChebConv, K=3), or def conv(n_in, n_out): "
+    "return EdgeConv(MLP([2 * n_in, n_out]))."
 )
 _generator_lock = threading.RLock()
 
@@ -44,7 +44,7 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
 def graph_options(factory: Any, graph: Graph) -> dict[str, int]:
     """Return the sizes that PyG's layers ask for and that only the graph knows."""
     if isinstance(factory, torch.nn.Module):
-        raise ValueError(f"conv is a finished layer, whose widths are set. {_EXAMPLE}")
+        raise ValueError(f"conv is a finished layer, whose sizes are set. {_EXAMPLE}")
     parameters = inspect.signature(factory).parameters
     is_pygs = getattr(factory, "func", factory).__module__.startswith("torch_geometric")
     if is_pygs and list(parameters)[:2] != ["in_channels", "out_channels"]:
@@ -87,8 +87,6 @@ def _make_conv(
 ) -> Conv:
     module = _call(factory, n_inputs, n_outputs, options)
     if isinstance(module, Conv):
-        # A subclass inherits these, and they would bypass its own forward.
-        module.spreads = module.reads_once = module.adds_own = module.is_linear = False
         return module
     n_heads = getattr(module, "heads", 1) if getattr(module, "concat", False) else 1
     if n_heads > 1 and n_outputs % n_heads == 0 and not is_last:
@@ -110,6 +108,6 @@ def _call(
     if any(map(torch.nn.parameter.is_lazy, module.parameters())):
         raise ValueError(
             f"{type(module).__name__} has weights whose size is not yet known. Give it "
-            "the widths that conv is called with, and no -1."
+            "the sizes that conv is called with, and no -1."
         )
     return copy.deepcopy(module)

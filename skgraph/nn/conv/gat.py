@@ -14,10 +14,53 @@ from skgraph._compiled.threads import map_blocks
 from skgraph.graph import Graph
 from skgraph.graph._operators import mean_operator
 from skgraph.nn._ops.attention import attend
-from skgraph.nn._ops.edgewise import Arcs, Rows
+from skgraph.nn._ops.edgewise import Edges, Rows
 from skgraph.nn._ops.linear import Features, linear, new_weight
 from skgraph.nn.conv.base import Conv
 from skgraph.nn.conv.block import Block
+
+
+class _Additive:
+    """The `Scorer` that adds a number for the target and one for the source."""
+
+    def __init__(self, z: np.ndarray, n_targets: int, *vectors: np.ndarray) -> None:
+        self.z, self.vectors, self.n_heads = z, vectors, len(vectors[0])
+        self.own, self.neighbor = map(self._project, vectors, (n_targets, len(z)))
+
+    def _project(self, vectors: np.ndarray, n_rows: int) -> np.ndarray:
+        z, out = self.z, np.empty((n_rows, self.n_heads), self.z.dtype)
+        work = n_rows * vectors.size * COST
+        map_blocks(lambda a, b: project_heads(z[a:b], vectors, out[a:b]), n_rows, work)
+        return out
+
+    def fill(self, part: Rows, out: np.ndarray) -> None:
+        own = self.own[part.rows]
+        loops.additive_scores(part.bounds, part.columns, own, self.neighbor, out)
+
+    def backward(
+        self, edges: Edges, grad_scores: np.ndarray, grad: np.ndarray
+    ) -> list[Any]:
+        keys = self.own, self.neighbor
+        by_node = [np.zeros_like(key) for key in keys]
+        loops.additive_gradient(
+            edges.indptr, edges.indices, *keys, grad_scores, *by_node
+        )
+
+        def project_back(vectors: np.ndarray, part: np.ndarray) -> Any:
+            def task(a: int, b: int) -> np.ndarray:
+                return projection_gradient(self.z[a:b], vectors, part[a:b], grad[a:b])
+
+            return sum(map_blocks(task, len(part), len(part) * vectors.size * COST))
+
+        return list(map(project_back, self.vectors, by_node))
+
+    @staticmethod
+    def by_torch(z: Tensor, *vectors: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
+        own, neighbor = ((z.unflatten(1, v.shape) * v).sum(dim=2) for v in vectors)
+        return lambda targets, sources: torch.nn.functional.leaky_relu(
+            own.index_select(0, targets) + neighbor.index_select(0, sources),
+            loops.NEGATIVE_SLOPE,
+        )
 
 
 class GATConv(Conv):
@@ -28,15 +71,15 @@ class GATConv(Conv):
     Parameters
     ----------
     n_inputs, n_outputs : int
-        The width of a node's row before and after the layer.
+        The number of features of a node before and after the layer.
     n_heads : int, default=1
         The number of heads, which share the ``n_outputs`` columns equally.
     attention_dropout : float, default=0.0
         The share of the ``a_ij`` that training drops.
     self_loops : bool, default=True
-        Whether nodes without a loop get one, with the mean weight of their arcs.
+        Whether nodes without a loop get one, with the mean weight of their edges.
     generator : torch.Generator, optional
-        The source of the first weights.
+        The random generator for the initialisation.
 
     Examples
     --------
@@ -49,7 +92,7 @@ class GATConv(Conv):
     torch.Size([3, 6])
     """
 
-    reads_once = attends = True
+    scorer = _Additive
 
     def __init__(
         self,
@@ -71,8 +114,9 @@ class GATConv(Conv):
         self.attention_dropout = float(attention_dropout)
         self.floats_per_node += 2 * n_outputs
         self.floats_per_arc = 3 * n_heads + 2
-        self.gathered_per_arc = 2 * n_outputs + 3 * n_heads
+        self.gpu_floats_per_edge = 2 * n_outputs + 3 * n_heads
         self.weight = new_weight(n_inputs, n_outputs, generator)
+        # The u and v of the formula, under the names that stored models have.
         self.own_vectors = new_weight(n_heads, n_outputs // n_heads, generator)
         self.heard_vectors = new_weight(n_heads, n_outputs // n_heads, generator)
 
@@ -89,43 +133,4 @@ class GATConv(Conv):
     def forward(self, x: Features, block: Block) -> Tensor:
         z, vectors = linear(x, self.weight), (self.own_vectors, self.heard_vectors)
         rate = self.attention_dropout if self.training else 0.0
-        return attend(z, block, _Additive, vectors, rate).add_(self.bias)
-
-
-class _Additive:
-    """The `Scorer` that adds a number for the target and one for the source."""
-
-    def __init__(self, z: np.ndarray, n_targets: int, *vectors: np.ndarray) -> None:
-        self.z, self.vectors, self.n_heads = z, vectors, len(vectors[0])
-        self.own, self.heard = map(self._project, vectors, (n_targets, len(z)))
-
-    def _project(self, vectors: np.ndarray, n_rows: int) -> np.ndarray:
-        z, out = self.z, np.empty((n_rows, self.n_heads), self.z.dtype)
-        work = n_rows * vectors.size * COST
-        map_blocks(lambda a, b: project_heads(z[a:b], vectors, out[a:b]), n_rows, work)
-        return out
-
-    def fill(self, part: Rows, out: np.ndarray) -> None:
-        own = self.own[part.rows]
-        loops.additive_scores(part.bounds, part.columns, own, self.heard, out)
-
-    def backward(self, arcs: Arcs, slopes: np.ndarray, grad: np.ndarray) -> list[Any]:
-        keys = self.own, self.heard
-        by_node = [np.zeros_like(key) for key in keys]
-        loops.additive_gradient(arcs.indptr, arcs.indices, *keys, slopes, *by_node)
-
-        def project_back(vectors: np.ndarray, slopes: np.ndarray) -> Any:
-            def task(a: int, b: int) -> np.ndarray:
-                return projection_gradient(self.z[a:b], vectors, slopes[a:b], grad[a:b])
-
-            return sum(map_blocks(task, len(slopes), len(slopes) * vectors.size * COST))
-
-        return list(map(project_back, self.vectors, by_node))
-
-    @staticmethod
-    def by_torch(z: Tensor, *vectors: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
-        own, heard = ((z.unflatten(1, v.shape) * v).sum(dim=2) for v in vectors)
-        return lambda targets, sources: torch.nn.functional.leaky_relu(
-            own.index_select(0, targets) + heard.index_select(0, sources),
-            loops.NEGATIVE_SLOPE,
-        )
+        return attend(z, block, self.scorer, vectors, rate).add_(self.bias)

@@ -18,11 +18,11 @@ class GCNConv(Conv):
     Parameters
     ----------
     n_inputs, n_outputs : int
-        The width of a node's row before and after the layer.
+        The number of features of a node before and after the layer.
     self_loops : bool, default=True
         Whether nodes without a loop get one of weight 1.
     generator : torch.Generator, optional
-        The source of the first weights.
+        The random generator for the initialisation.
 
     Examples
     --------
@@ -35,7 +35,7 @@ class GCNConv(Conv):
     torch.Size([3, 2])
     """
 
-    reads_once = spreads = is_linear = adds_own = True
+    is_linear = True
 
     def __init__(
         self,
@@ -55,8 +55,8 @@ class GCNConv(Conv):
     def forward(self, x: Features, block: Block, own: Tensor | None = None) -> Tensor:
         return linear(x, self.weight, self.bias, block.hops[0], own)
 
-    def spread(self, x: Tensor, block: Block) -> Tensor:
+    def aggregate(self, x: Tensor, block: Block) -> Tensor:
         return propagate(block.hops[0], x)
 
-    def combine(self, spread: Tensor) -> Tensor:
-        return linear(spread, self.weight, self.bias)
+    def combine(self, aggregated: Tensor) -> Tensor:
+        return linear(aggregated, self.weight, self.bias)

@@ -19,11 +19,11 @@ class GINConv(SumConv):
     Parameters
     ----------
     n_inputs, n_outputs : int
-        The width of a node's row before and after the layer.
+        The number of features of a node before and after the layer.
     n_units : int, optional
-        The hidden width of the MLP: ``n_outputs``, or 64 if that is less.
+        The number of hidden units of the MLP: ``n_outputs``, or 64 if that is less.
     generator : torch.Generator, optional
-        The source of the first weights.
+        The random generator for the initialisation.
 
     Examples
     --------
@@ -56,11 +56,11 @@ class GINConv(SumConv):
     def forward(self, x: Features, block: Block) -> Tensor:
         return self._perceptron(x, block.hops[0])
 
-    def spread(self, x: Tensor, block: Block) -> Tensor:
+    def aggregate(self, x: Tensor, block: Block) -> Tensor:
         return propagate(block.hops[0], x)
 
-    def combine(self, spread: Tensor) -> Tensor:
-        return self._perceptron(spread, None)
+    def combine(self, aggregated: Tensor) -> Tensor:
+        return self._perceptron(aggregated, None)
 
     def _perceptron(self, x: Features, hop: SparseMatrix | None) -> Tensor:
         hidden = linear(x, self.scale * self.weight, self.hidden_bias, hop)

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from skgraph.graph import Graph
 from skgraph.graph._operators import sum_operator
-from skgraph.nn._ops.concat import heard_and_own
+from skgraph.nn._ops.concat import concat_with_own
 from skgraph.nn._ops.linear import Features, linear, new_weight
 from skgraph.nn.conv.block import Block
 from skgraph.nn.conv.sums import SumConv
@@ -18,9 +18,9 @@ class GraphConv(SumConv):
     Parameters
     ----------
     n_inputs, n_outputs : int
-        The width of a node's row before and after the layer.
+        The number of features of a node before and after the layer.
     generator : torch.Generator, optional
-        The source of the first weights.
+        The random generator for the initialisation.
 
     Examples
     --------
@@ -48,9 +48,9 @@ class GraphConv(SumConv):
         weight = self.scale * self.weight
         return linear(x, weight, self.bias, block.hops[0], self.own_weight)
 
-    def spread(self, x: Tensor, block: Block) -> Tensor:
-        return heard_and_own(block.hops[0], x, block.targets)
+    def aggregate(self, x: Tensor, block: Block) -> Tensor:
+        return concat_with_own(block.hops[0], x, block.targets)
 
-    def combine(self, spread: Tensor) -> Tensor:
+    def combine(self, aggregated: Tensor) -> Tensor:
         weights = torch.cat([self.scale * self.weight, self.own_weight])
-        return linear(spread, weights, self.bias)
+        return linear(aggregated, weights, self.bias)

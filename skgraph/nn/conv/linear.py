@@ -14,14 +14,14 @@ from skgraph.nn.conv.block import Block
 
 
 class LinearConv(Conv):
-    """``X W + b``: a layer of no hops, for baselines and for changes of width.
+    """``X W + b``: a layer of no hops, for baselines and to change the size.
 
     Parameters
     ----------
     n_inputs, n_outputs : int
-        The width of a node's row before and after the layer.
+        The number of features of a node before and after the layer.
     generator : torch.Generator, optional
-        The source of the first weights.
+        The random generator for the initialisation.
 
     Examples
     --------
@@ -35,7 +35,7 @@ class LinearConv(Conv):
     """
 
     n_hops = 0
-    reads_once = is_linear = True
+    is_linear = True
 
     def __init__(
         self, n_inputs: int, n_outputs: int, *, generator: torch.Generator | None = None
@@ -51,15 +51,14 @@ class LinearConv(Conv):
 
 
 class SquareConv(Conv):
-    """A layer that keeps the width, so a network has a `LinearConv` at either end."""
-
-    n_maps = 2
+    """Keeps the number of features, so a network has a `LinearConv` at either end."""
 
     def __init__(self, n_inputs: int, n_outputs: int) -> None:
         if n_inputs != n_outputs:
             raise ValueError(
-                f"{type(self).__name__} cannot change the width from {n_inputs} to "
-                f"{n_outputs}. Put a LinearConv({n_inputs}, {n_outputs}) before it."
+                f"{type(self).__name__} cannot change the number of features from "
+                f"{n_inputs} to {n_outputs}. Put a LinearConv({n_inputs}, {n_outputs}) "
+                "before it."
             )
         super().__init__(n_inputs, n_outputs, bias=False)
 
@@ -69,9 +68,9 @@ class SquareConv(Conv):
             LinearConv(*shape, generator=options["generator"])
             for shape in (widths[:2], widths[-2:])
         )
-        return [first, *cls.between_maps(widths[1:-1], **options), last]
+        return [first, *cls.graph_layers(widths[1:-1], **options), last]
 
     @classmethod
-    def between_maps(cls, widths: Sequence[int], **options: Any) -> list[Conv]:
+    def graph_layers(cls, widths: Sequence[int], **options: Any) -> list[Conv]:
         """Return the graph layers of a network."""
         return super().stack(widths, **options)

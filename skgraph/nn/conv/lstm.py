@@ -10,7 +10,7 @@ from skgraph.nn._ops.linear import Features, linear, new_weight
 from skgraph.nn.conv.block import Block
 
 # Nodes are read in groups with about this many neighbours, which bounds inference.
-_GROUP_ARCS = 2**16
+_GROUP_EDGES = 2**16
 
 
 class NeighborLSTM(torch.nn.Module):
@@ -31,8 +31,8 @@ class NeighborLSTM(torch.nn.Module):
         hop = block.hops[0].csr.matrix
         gates = linear(x, self.input_weight)
         order = np.argsort(-np.diff(hop.indptr), kind="stable")
-        n_arcs = np.cumsum(np.diff(hop.indptr)[order])
-        cuts = np.flatnonzero(np.diff(n_arcs // _GROUP_ARCS)) + 1
+        n_edges = np.cumsum(np.diff(hop.indptr)[order])
+        cuts = np.flatnonzero(np.diff(n_edges // _GROUP_EDGES)) + 1
         rng = np.random.default_rng(block.draw_seed()) if self.training else None
         states = [self._read(gates, hop[rows], rng) for rows in np.split(order, cuts)]
         return torch.cat(states)[upload(np.argsort(order), gates.device)]

@@ -18,13 +18,13 @@ class SGCConv(Conv):
     Parameters
     ----------
     n_inputs, n_outputs : int
-        The width of a node's row before and after the layer.
+        The number of features of a node before and after the layer.
     order : int, default=2
         The number of hops.
     self_loops : bool, default=True
         Whether nodes without a loop get one of weight 1.
     generator : torch.Generator, optional
-        The source of the first weights.
+        The random generator for the initialisation.
 
     Examples
     --------
@@ -37,7 +37,7 @@ class SGCConv(Conv):
     torch.Size([3, 2])
     """
 
-    reads_once = spreads = is_linear = True
+    is_linear = True
 
     def __init__(
         self,
@@ -64,10 +64,10 @@ class SGCConv(Conv):
             out = propagate(hop, out)
         return propagate(last, out, plus=self.bias)
 
-    def spread(self, x: Tensor, block: Block) -> Tensor:
+    def aggregate(self, x: Tensor, block: Block) -> Tensor:
         for hop in block.hops:
             x = propagate(hop, x)
         return x
 
-    def combine(self, spread: Tensor) -> Tensor:
-        return linear(spread, self.weight, self.bias)
+    def combine(self, aggregated: Tensor) -> Tensor:
+        return linear(aggregated, self.weight, self.bias)

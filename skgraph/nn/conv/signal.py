@@ -1,16 +1,13 @@
 """Filtering a batch of signals, held in the shape (n_nodes, n_signals, n_channels)."""
 
-from collections.abc import Iterator
-
 import torch
 from torch import Tensor
 
 from skgraph._compiled.linalg.product import COST
-from skgraph._gpu.transfer import upload
 from skgraph.nn._ops.coarsening import Arrays, Level
 from skgraph.nn._ops.linear import new_weight
 from skgraph.nn._ops.matmul import matmul
-from skgraph.nn._ops.sparse import propagate
+from skgraph.nn.conv.cheb import chebyshev_terms, with_signs
 
 _MAX_BASIS = 1024  # nodes; beyond, finding the eigenvectors would delay a short fit
 _WIDE = 16  # channels, from which one term alone makes an efficient product
@@ -44,7 +41,7 @@ class SignalConv(torch.nn.Module):
         # Both commute with the maximum, and there are fewer rows after it.
         return (pooled.view(len(pooled), x.shape[1], -1) + self.bias).relu_()
 
-    def width(self, level: Level) -> int:
+    def floats_per_signal(self, level: Level) -> int:
         """Return the floats that one signal takes in the widest array of a pass."""
         n_terms, n_inputs, n_outputs = self.weight.shape
         n_stacked = n_terms if level.basis is None and n_inputs < _WIDE else 1
@@ -61,12 +58,11 @@ class SignalConv(torch.nn.Module):
 
     def _by_recurrence(self, x: Tensor, level: Level) -> Tensor:
         n_terms, n_inputs, _ = self.weight.shape
-        signs = upload([(-1) ** (k // 2) for k in range(n_terms)], x.device, "float32")
-        weights = self.weight * signs[:, None, None]
-        terms = (t.view(-1, n_inputs) for t in _terms(x.flatten(1), level, n_terms))
+        weights, hops = with_signs(self.weight), [level.operator] * (n_terms - 1)
+        terms = (t.view(-1, n_inputs) for t in chebyshev_terms(x.flatten(1), hops))
         if n_inputs < _WIDE:
             stacked = torch.cat([term.T for term in terms])
-            return matmul(stacked.T, weights.flatten(0, 1))
+            return matmul(stacked.T, torch.cat(weights))
         out = matmul(next(terms), weights[0])
         for term, weight in zip(terms, weights[1:], strict=True):
             out += matmul(term, weight)
@@ -81,13 +77,3 @@ def is_cheaper_in_basis(
     hop = 2 * COST * (len(level["data"]) / n_nodes + 1) * n_inputs
     in_basis = 2 * n_nodes * (n_inputs + n_outputs) + 2 * mixing
     return n_nodes <= _MAX_BASIS and in_basis < n_terms * (mixing + hop) - hop
-
-
-def _terms(x: Tensor, level: Level, n_terms: int) -> Iterator[Tensor]:
-    """Yield ``T_k x`` with signs + + - -, under which the recurrence only adds."""
-    older = None
-    yield x
-    for k in range(1, n_terms):
-        factor = 1 if k == 1 else 2 if k % 2 else -2
-        older, x = x, propagate(level.operator, x, factor=factor, plus=older)
-        yield x

@@ -16,18 +16,18 @@ from skgraph.graph._operators import arc_numbers
 
 @dataclass(eq=False)
 class Subgraph:
-    """Some nodes of a graph and arcs between them. Each tensor is made on demand."""
+    """Some nodes of a graph and edges between them. Each tensor is made on demand."""
 
     graph: Graph
     direction: str
     nodes: np.ndarray
-    arcs: sparse.csr_array
-    """Row i has what the i-th of the nodes hears."""
+    adjacency: sparse.csr_array
+    """Row i has the edges into the i-th of the nodes."""
     device: torch.device
 
     @cached_property
     def edge_index(self) -> Tensor:
-        return self._place(np.array(self.arcs.tocoo().coords[::-1]), np.int64)
+        return self._place(np.array(self.adjacency.tocoo().coords[::-1]), np.int64)
 
     @cached_property
     def edge_weight(self) -> Tensor:
@@ -56,12 +56,12 @@ class Subgraph:
 
     @cached_property
     def _ends(self) -> tuple[np.ndarray, ...]:
-        return tuple(self.nodes[ends] for ends in self.arcs.tocoo().coords)
+        return tuple(self.nodes[ends] for ends in self.adjacency.tocoo().coords)
 
     @cached_property
     def _entries(self) -> np.ndarray:
-        """Each arc's place in ``graph.adjacency.data``."""
-        if not self.arcs.nnz:
+        """Each edge's place in ``graph.adjacency.data``."""
+        if not self.adjacency.nnz:
             return np.empty(0, int)
         return arc_numbers(self.graph, self.direction)[self._ends] - 1
 
@@ -78,7 +78,7 @@ def as_finite(edge_features: Any) -> np.ndarray:
     if not np.isfinite(values).all():
         raise ValueError(
             "The layer takes edge features, but some are text, NaN or infinite. Fill "
-            "the gaps, and number any types: edges['type'] = pd.factorize(edges['type']"
-            ")[0]."
+            "in the missing values, and number any types: edges['type'] = "
+            "pd.factorize(edges['type'])[0]."
         )
     return values

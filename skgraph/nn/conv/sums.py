@@ -17,7 +17,6 @@ class SumConv(Conv):
     layer can learn the same functions, and one learning rate suits all graphs.
     """
 
-    reads_once = spreads = True
     scale: Tensor
 
     def __init__(

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from skgraph._gpu.transfer import upload
 from skgraph.nn._ops.dropout import Activation
 from skgraph.nn._ops.norm import BatchNorm
 from skgraph.nn.conv.adapter import Adapter
@@ -14,13 +15,13 @@ from skgraph.nn.conv.linear import LinearConv
 from skgraph.nn.models.inputs import Batch, GraphBatch, Segments
 from skgraph.nn.models.layer import Layer
 from skgraph.nn.models.node import Network
-from skgraph.nn.models.pooling import convolve_and_pool
 
 N_DENSE = 2
+READOUTS = ("sum", "mean", "max")
 
 
 class ReadoutNetwork(Network):
-    """Graph layers, a readout of each side by side, and two dense layers.
+    """Graph layers, the concatenation of their readouts, and two dense layers.
 
     ``widths`` run from the features through the graph layers to the output.
     """
@@ -36,6 +37,7 @@ class ReadoutNetwork(Network):
         self.layers.append(Layer(last.conv, others["self_term"], norm, generator))
         for layer in self.layers:
             _offer_graph_numbers(layer.conv)
+            layer.is_graph_level = True
         self.n_graph_layers, self.readout = len(self.layers), readout
         for shape in (sum(widths[1:-1]), widths[-2]), widths[-2:]:
             dense = LinearConv(*shape, generator=generator)
@@ -73,19 +75,26 @@ class ReadoutNetwork(Network):
         return (torch.cat(vectors) if len(vectors) > 1 else vectors[0]) * self.scale
 
     def _embed_part(self, batch: Batch, segments: Segments) -> Tensor:
-        x: Any = batch.features
-        if self.training and self.input_dropout:
-            x = self._drop_input(x, batch.nodes)
-        initial, vectors = None, []
-        layers = zip(self.layers, batch.blocks, strict=False)
-        for depth, (layer, block) in enumerate(layers):
-            block.seed, block.nodes = self._seed(-2 - depth), batch.nodes
-            x, vector = convolve_and_pool(
-                layer, x, block, initial, segments, self.readout
-            )
-            initial = x if self.keeps_initial and not depth else initial
-            vectors.append(vector)
+        vectors = []
+
+        def activate(x: Tensor, _: int) -> Tensor:
+            x = x.relu()
+            vectors.append(_read_out(x, segments, self.readout))
+            return x
+
+        self._run_layers(batch, activate)
         return torch.cat(vectors, dim=1)
+
+
+def _read_out(x: Tensor, segments: Segments, readout: str) -> Tensor:
+    """Return the sum, mean or maximum of each graph's rows, which are at least 0."""
+    zeros = x.new_zeros(len(segments.sizes), x.shape[1])
+    if readout == "max":
+        return zeros.scatter_reduce(0, segments.owners[:, None].expand_as(x), x, "amax")
+    sums = zeros.index_add(0, segments.owners, x)
+    if readout == "sum":
+        return sums
+    return sums / upload(segments.sizes, x.device, np.float32)[:, None]
 
 
 def _offer_graph_numbers(conv: Any) -> None:

@@ -13,14 +13,14 @@ from skgraph._gpu.transfer import upload
 from skgraph.nn._ops.coarsening import Level
 from skgraph.nn._ops.sparse import SparseMatrix
 from skgraph.nn.conv.block import Block
-from skgraph.nn.models.layer import Spread
+from skgraph.nn.models.layer import Aggregated
 
 
 @dataclass(eq=False)
 class Batch:
     """The input of a network, on its device."""
 
-    features: Tensor | SparseMatrix | Spread
+    features: Tensor | SparseMatrix | Aggregated
     blocks: list[Block]
     """One for each layer to be run."""
     nodes: np.ndarray
@@ -50,7 +50,7 @@ class PairBatch:
 
     nodes: Batch
     pairs: np.ndarray
-    evidence: np.ndarray
+    pair_features: np.ndarray
     weights: Tensor
     """Each pair's share of the loss."""
 

@@ -17,14 +17,14 @@ from skgraph._compiled.nn.pairs import (
 )
 from skgraph._compiled.threads import map_blocks
 from skgraph._gpu.transfer import upload
-from skgraph.nn._ops import device as _device
+from skgraph.nn._ops import device
 from skgraph.nn._ops.linear import new_weight
 from skgraph.nn.models.inputs import PairBatch
 from skgraph.nn.models.node import Network
 
 
 class PairNetwork(Network):
-    """Log-odds of a link: a product of node vectors, plus a small net on evidence.
+    """The logit of a link: a product of node vectors, plus an MLP on pair features.
 
     If ``directed``, an output row is the node as a source, and then as a target.
     """
@@ -43,12 +43,14 @@ class PairNetwork(Network):
         )
         self.float()
 
-    def score(self, vectors: Tensor, pairs: np.ndarray, evidence: np.ndarray) -> Tensor:
-        """Return the log-odds of each pair, given the output for all nodes."""
+    def score(
+        self, vectors: Tensor, pairs: np.ndarray, pair_features: np.ndarray
+    ) -> Tensor:
+        """Return the logit of each pair, given the output for all nodes."""
         vectors, pairs = self.ends(vectors, pairs)
         inner, inner_bias, outer, outer_bias = self.head
         # With a pair in each column, the narrow products run along the long axis.
-        columns = upload(evidence, vectors.device).T
+        columns = upload(pair_features, vectors.device).T
         hidden = torch.addmm(inner_bias, inner, columns).relu_()
         return torch.addmm(outer_bias, outer, hidden)[0] + pair_dots(vectors, pairs)
 
@@ -61,7 +63,7 @@ class PairNetwork(Network):
 
 def pair_dots(x: Tensor, pairs: np.ndarray) -> Tensor:
     """Return the product of each pair's two rows of ``x``. Bounds go unchecked."""
-    if _device.uses_numba(x.device) and not x.requires_grad:  # no copy of the rows
+    if device.uses_numba(x.device) and not x.requires_grad:  # no copy of the rows
         return torch.from_numpy(_dots(x.contiguous(), frozen(pairs, np.int64)))
     first, second = upload(pairs, x.device).T
     return (x.index_select(0, first) * x.index_select(0, second)).sum(dim=1)
@@ -75,18 +77,18 @@ class FusedLinkLoss(torch.autograd.Function):
         ctx: Any, x: Tensor, pairs: np.ndarray, batch: PairBatch, y: Tensor, *head: Any
     ) -> tuple[Tensor, np.ndarray]:
         ctx.save_for_backward(x)
-        ctx.pairs, odds = pairs, _dots(x, pairs)
+        ctx.pairs, logits = pairs, _dots(x, pairs)
         parts = tuple(part.numpy(force=True) for part in head)
-        loss, ctx.slopes, ctx.head = head_loss(
-            parts, batch.evidence, y.numpy(), batch.weights.numpy(), odds
+        loss, ctx.grad_logits, ctx.head = head_loss(
+            parts, batch.pair_features, y.numpy(), batch.weights.numpy(), logits
         )
-        return torch.scalar_tensor(loss, dtype=x.dtype), odds
+        return torch.scalar_tensor(loss, dtype=x.dtype), logits
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor, _: None) -> tuple[Tensor | None, ...]:
         (x,), factor = ctx.saved_tensors, grad.item()
         head = (torch.from_numpy(factor * part) for part in ctx.head)
-        grad_x = _dots_gradient(x, ctx.pairs, factor * ctx.slopes)
+        grad_x = _dots_gradient(x, ctx.pairs, factor * ctx.grad_logits)
         return grad_x, None, None, None, *head
 
 
@@ -98,7 +100,7 @@ def _dots(x: Tensor, pairs: np.ndarray) -> np.ndarray:
     return out
 
 
-def _dots_gradient(x: Tensor, pairs: np.ndarray, slopes: np.ndarray) -> Tensor:
-    out = _device.new_rows(x, *x.shape)
-    dense_dots_gradient(x.numpy(force=True), pairs, slopes, out.numpy())
+def _dots_gradient(x: Tensor, pairs: np.ndarray, grad_logits: np.ndarray) -> Tensor:
+    out = device.new_rows(x, *x.shape)
+    dense_dots_gradient(x.numpy(force=True), pairs, grad_logits, out.numpy())
     return out

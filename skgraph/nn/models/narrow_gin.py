@@ -10,11 +10,10 @@ from torch.autograd.function import once_differentiable
 
 from skgraph._compiled.nn import perceptron as compiled
 from skgraph._compiled.threads import map_blocks
-from skgraph.nn._ops import device as _device
-from skgraph.nn._ops.norm import BatchNorm
+from skgraph.nn._ops import device
+from skgraph.nn.conv.base import Conv
 from skgraph.nn.conv.block import Block
 from skgraph.nn.conv.gin import GINConv
-from skgraph.nn.models.layer import Layer
 
 # Beyond this, the weights no longer stay in the nearest caches.
 _MAX_WIDTH = 128
@@ -22,29 +21,24 @@ _MAX_WIDTH = 128
 _SPEED_UP = 2
 
 
-def is_narrow_gin(layer: Layer, x: Any) -> bool:
-    """Tell whether `narrow_gin` can stand in for a layer's convolution of ``x``."""
-    conv = layer.conv
+def is_narrow_gin(conv: Conv, x: Any) -> bool:
+    """Tell whether `narrow_gin` can stand in for ``conv`` on ``x``."""
     if type(conv) is not GINConv or not isinstance(x, Tensor):
         return False
-    # The input's width is free, unless a gradient of that width is needed.
+    # Any number of inputs will do, unless they need a gradient.
     widths = [*conv.output_weight.shape] + [conv.n_inputs] * x.requires_grad
     return (
         compiled.SUITS_PROCESSOR
-        and _device.uses_numba(x.device)
-        and layer.own_weight is None
+        and device.uses_numba(x.device)
         and max(*widths, conv.n_inputs) <= _MAX_WIDTH
         and not any(width % compiled.WIDTH for width in widths)
     )
 
 
-def narrow_gin(layer: Layer, x: Tensor, block: Block) -> Tensor:
-    """Return ``layer.conv(x, block)`` for a block whose sources are its targets."""
-    conv: Any = layer.conv
+def narrow_gin(conv: GINConv, x: Tensor, block: Block) -> Tensor:
+    """Return ``conv(x, block)`` less the bias, where the sources are the targets."""
     weights = conv.weight, conv.hidden_bias, conv.output_weight
-    out = _NarrowGIN.apply(x, *weights, conv.scale.item(), block.hops[0].csr)
-    # Under batch normalisation the bias stays 0.
-    return out if isinstance(layer.norm, BatchNorm) else out + conv.bias
+    return _NarrowGIN.apply(x, *weights, conv.scale.item(), block.hops[0].csr)
 
 
 class _NarrowGIN(torch.autograd.Function):
@@ -52,38 +46,38 @@ class _NarrowGIN(torch.autograd.Function):
     def forward(
         ctx: Any, x: Any, first: Any, bias: Any, second: Any, scale: float, hop: Any
     ) -> Tensor:
-        heard = hop.multiply(x, scale, None, 0.0, 0).numpy()
+        sums = hop.multiply(x, scale, None, 0.0, 0).numpy()
         weights = [weight.numpy(force=True) for weight in (first, bias, second)]
-        result = x.new_empty(len(heard), second.shape[1])
-        hidden, out = x.new_empty(len(heard), len(weights[1])).numpy(), result.numpy()
-        ctx.work = len(heard) * (first.numel() + second.numel()) // _SPEED_UP
+        result = x.new_empty(len(sums), second.shape[1])
+        hidden, out = x.new_empty(len(sums), len(weights[1])).numpy(), result.numpy()
+        ctx.work = len(sums) * (first.numel() + second.numel()) // _SPEED_UP
 
         def task(start: int, stop: int) -> None:
             rows = slice(start, stop)
-            compiled.perceptron(heard[rows], *weights, hidden[rows], out[rows])
+            compiled.perceptron(sums[rows], *weights, hidden[rows], out[rows])
 
-        map_blocks(task, len(heard), ctx.work)
-        ctx.arrays, ctx.hop, ctx.scale = (heard, hidden, *weights[::2]), hop, scale
+        map_blocks(task, len(sums), ctx.work)
+        ctx.arrays, ctx.hop, ctx.scale = (sums, hidden, *weights[::2]), hop, scale
         return result
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        heard, hidden, first, second = ctx.arrays
-        slopes, needs_x = grad.contiguous().numpy(), ctx.needs_input_grad[0]
-        grad_heard = grad.new_empty(len(heard) * needs_x, len(first)).numpy()
+        sums, hidden, first, second = ctx.arrays
+        grad_out, needs_x = grad.contiguous().numpy(), ctx.needs_input_grad[0]
+        grad_sums = grad.new_empty(len(sums) * needs_x, len(first)).numpy()
 
         def task(start: int, stop: int) -> Any:
             rows = slice(start, stop)
             return compiled.perceptron_gradient(
-                heard[rows], first, second, hidden[rows], slopes[rows], grad_heard[rows]
+                sums[rows], first, second, hidden[rows], grad_out[rows], grad_sums[rows]
             )
 
-        by_block = zip(*map_blocks(task, len(heard), 2 * ctx.work), strict=True)
+        by_block = zip(*map_blocks(task, len(sums), 2 * ctx.work), strict=True)
         totals = [torch.from_numpy(reduce(np.add, parts)) for parts in by_block]
-        grad_x = grad.new_zeros(heard.shape) if needs_x else None
+        grad_x = grad.new_zeros(sums.shape) if needs_x else None
         if grad_x is not None:
             indptr, indices, values = ctx.hop._arrays
             matrix = indptr, indices, ctx.scale * values
-            compiled.add_transposed_product(*matrix, grad_heard, grad_x.numpy())
+            compiled.add_transposed_product(*matrix, grad_sums, grad_x.numpy())
         return grad_x, *totals, None, None

@@ -1,12 +1,13 @@
 """A stack of graph layers."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from skgraph.nn._ops.dropout import Activation
+from skgraph.nn._ops.dropout import Activation, activated
 from skgraph.nn._ops.sparse import SparseMatrix
 from skgraph.nn.conv.catalogue import CONVS
 from skgraph.nn.conv.custom import custom_stack
@@ -48,15 +49,15 @@ class Network(torch.nn.Module):
             self.layers.append(Layer(convolution, self_term, own_norm, generator))
         self.float()  # whatever torch's default type is
         self.dropout, self.input_dropout = float(dropout), float(input_dropout)
-        self.keeps_initial = any(one.reads_initial for one in convs)
-        self.mixes_rows = "batch" in norms or convs[0].reads_subgraph
+        self.keeps_initial = any(layer.reads_initial for layer in self.layers)
+        self.mixes_rows = "batch" in norms or self.layers[0].reads_subgraph
         self.n_outputs, self.seed, self.step = widths[-1], seed, step
         self._view = 0
 
     @property
     def is_linear(self) -> bool:
         """Whether the output is linear in the weights."""
-        return len(self.layers) == 1 and self.layers[0].conv.is_linear
+        return len(self.layers) == 1 and self.layers[0].is_linear
 
     def forward(self, batch: Batch, view: int = 0) -> Tensor:
         """Return the output, or hidden units if the batch stops short of it.
@@ -80,23 +81,32 @@ class Network(torch.nn.Module):
         return [self._seed_at(step, v, depth) for v in range(2) for depth in depths]
 
     def _outputs(self, batch: Batch, view: int) -> Tensor:
-        x = batch.take_features()
         if self.training:
             self.step, self._view = self.step + (not view), view
-            x = self._drop_input(x, batch.nodes) if self.input_dropout else x
-        layers, rate = self.layers, self.dropout if self.training else 0.0
-        initial = None
-        for depth, (layer, block) in enumerate(zip(layers, batch.blocks, strict=False)):
+        rate = self.dropout if self.training else 0.0
+
+        def activate(x: Tensor, depth: int) -> Tensor | Activation:
+            if depth == len(self.layers):
+                return x
+            return Activation(x, rate, batch.nodes, self._seed(depth))
+
+        x = activated(self._run_layers(batch, activate))
+        return x if batch.rows is None else x.index_select(0, batch.rows)
+
+    def _run_layers(self, batch: Batch, activate: Callable[[Tensor, int], Any]) -> Any:
+        """Run a layer for each block, and then ``activate(output, depth from 1)``."""
+        x, initial = batch.take_features(), None
+        if self.training and self.input_dropout:
+            x = self._drop_input(x, batch.nodes)
+        for depth, block in enumerate(batch.blocks):
             block.seed, block.nodes = self._seed(-2 - depth), batch.nodes
-            x = layer(x, block, initial)
+            x = self.layers[depth](x, block, initial)
             if batch.advance:
                 batch.advance(1)
             if self.keeps_initial and not depth:
                 initial = x.relu()
-            if depth + 1 < len(layers):
-                x = Activation(x, rate, batch.nodes, self._seed(depth + 1))
-        x = x.result() if isinstance(x, Activation) else x
-        return x if batch.rows is None else x.index_select(0, batch.rows)
+            x = activate(x, depth + 1)
+        return x
 
     def _drop_input(self, x: Any, nodes: np.ndarray) -> Tensor | SparseMatrix:
         rate, seed = self.input_dropout, self._seed(0)

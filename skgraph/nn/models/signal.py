@@ -67,7 +67,7 @@ class SignalNetwork(torch.nn.Module):
     def chunks(self, batch: SignalBatch) -> Iterator[SignalBatch]:
         """Cut a batch of any size into ones that need little memory."""
         layers = zip(self.layers, batch.levels, strict=False)
-        widths = [layer.width(level) for layer, level in layers]
+        widths = [layer.floats_per_signal(level) for layer, level in layers]
         widest = max(widths + [len(layer.bias) for layer in self.layers])
         size = max(_CHUNK // widest, 1)
         for start in range(0, len(batch), size):
