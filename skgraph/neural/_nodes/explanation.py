@@ -19,6 +19,7 @@ from skgraph._training.trainer import with_gradients
 from skgraph._validation.samples import Nodes
 from skgraph.graph._convert.ids import examples, locate_some
 from skgraph.nn._ops.sparse import SparseMatrix
+from skgraph.nn.models.layer import threads_for
 from skgraph.nn.models.node import Network
 
 _N_STEPS = 32
@@ -139,7 +140,8 @@ def _attribute(
             batch.features = replace(inputs, factors=(share * rows, columns))
         else:
             batch.features = share * rows * inputs * columns.T
-        gradients = torch.autograd.grad(read(network(batch)[0]), (rows, columns))
+        with threads_for(network):
+            gradients = torch.autograd.grad(read(network(batch)[0]), (rows, columns))
         for total, gradient in zip((by_node, by_feature), gradients, strict=True):
             total += gradient / (share * _N_STEPS)
     return (
