@@ -43,7 +43,7 @@ def as_numbers(table: Table) -> Matrix:
     if table.dtype.kind not in "biuf":
         table = _frame_values(pd.DataFrame(table))
     if not is_mapped(table):
-        table = _as_floats(table)
+        table = as_floats(table)
     values: Any = np.asarray(table.data)[:, None] if sparse.issparse(table) else table
     parts = _chunks(*values.shape) if values.size and values.dtype.kind == "f" else ()
     if not all(np.isfinite(values[part]).all() for part in parts):
@@ -54,7 +54,15 @@ def as_numbers(table: Table) -> Matrix:
     return table
 
 
-def _as_floats(table: Any) -> Any:
+def holds(test: Callable[[Any], Any], matrix: Any) -> bool:
+    """Tell whether a float passes a test such as ``np.isnan``, copying little."""
+    values = np.asarray(matrix.data)[:, None] if sparse.issparse(matrix) else matrix
+    parts = _chunks(*values.shape) if values.size and values.dtype.kind == "f" else ()
+    return any(test(values[part]).any() for part in parts)
+
+
+def as_floats(table: Any) -> Any:
+    """Return the narrowest floats that hold these numbers."""
     if table.dtype in _FLOATS:
         return table
     return table.astype(np.promote_types(table.dtype, np.float32))
@@ -200,14 +208,14 @@ def _deviations(
 ) -> Iterator[Matrix]:
     """Yield a copy of ``features[rows] - offset``: one sparse piece, or dense ones."""
     if keep_sparse:
-        piece = _as_floats(_sparse_rows(features, rows))
+        piece = as_floats(_sparse_rows(features, rows))
         if offset is not None and offset.any():
             ones = sparse.csr_array(np.ones((len(rows), 1)))
             piece = piece - (ones @ sparse.csr_array(offset[None])).sorted_indices()
         yield piece
         return
     for part in _chunks(len(rows), features.shape[1]):
-        piece = _as_floats(features[rows[part]])
+        piece = as_floats(features[rows[part]])
         piece = piece.toarray() if sparse.issparse(piece) else piece
         yield piece if offset is None else piece - offset
 
@@ -254,7 +262,7 @@ def _sparse_rows(features: Matrix, rows: np.ndarray) -> sparse.csr_array:
         return features[rows]
     width, entries, values = features.shape[1], [], []
     for part in _chunks(len(rows), width):  # several times as fast as SciPy
-        chunk = _as_floats(features[rows[part]]).ravel()
+        chunk = as_floats(features[rows[part]]).ravel()
         found = np.flatnonzero(chunk != 0)
         entries.append(found + part.start * width)
         values.append(chunk[found])

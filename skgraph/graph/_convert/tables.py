@@ -29,10 +29,20 @@ def as_frame(table: Any) -> Any:
     if isinstance(table, pd.Series):
         return table.to_frame()
     if hasattr(table, "columns") and not isinstance(table, pd.DataFrame):
-        frame = pd.DataFrame({name: np.asarray(table[name]) for name in table.columns})
+        frame = pd.DataFrame({name: _as_column(table[name]) for name in table.columns})
         frame.attrs[_HAD_NO_INDEX] = True
         return frame
     return table
+
+
+def _as_column(column: Any) -> Any:
+    """Keep what NumPy has no dtype for: polars' categories and time zones."""
+    values, dtype = np.asarray(column), getattr(column, "dtype", None)
+    if type(dtype).__name__ in ("Categorical", "Enum"):
+        return pd.Categorical(values)
+    if zone := getattr(dtype, "time_zone", None):
+        return pd.DatetimeIndex(values, tz="UTC").tz_convert(zone)
+    return values
 
 
 def as_table(table: Any, name: str) -> Table:
@@ -237,8 +247,19 @@ def have_same_columns(old: Any, new: Any) -> bool:
     if old is None or new is None:
         return old is None and new is None
     if isinstance(old, pd.DataFrame) and isinstance(new, pd.DataFrame):
-        return old.columns.equals(new.columns)
+        ours, theirs = old.columns, new.columns
+        return ours.equals(theirs) or (
+            ours.is_unique and len(ours) == len(theirs) and ours.isin(theirs).all()
+        )
     return old.shape[1] == new.shape[1]
+
+
+def in_order_of(old: Any, new: Any) -> Any:
+    """Return ``new`` with its columns in the order of ``old``, if it has the same."""
+    are_named = isinstance(old, pd.DataFrame) and isinstance(new, pd.DataFrame)
+    if are_named and not old.columns.equals(new.columns):
+        return new[old.columns] if have_same_columns(old, new) else new
+    return new
 
 
 def describe_columns(table: Any) -> str:
