@@ -158,7 +158,7 @@ class NodeNetwork(
     @property
     def correct_and_smooth_(self) -> bool:
         """Whether predictions use the known targets nearby."""
-        return self._smoother is not None and self._smoother.strength > 0
+        return self._smoother is not None and self._smoother.is_active
 
     def _sample_parser(self) -> NodeParser:
         check_batching(self.graph, self.batch_size, self.fanout)
@@ -234,7 +234,7 @@ class NodeNetwork(
         self._smoother: Any = None
         if strength:
             n_outputs = len(self._targets.output_names)
-            self._smoother = Smoother.of(given, n_outputs, strength, can_move=is_auto)
+            self._smoother = Smoother.of(given, n_outputs, strength, is_auto)
 
     def _needs_smoothing(self, nodes: Nodes, choices: Choices | None) -> bool:
         """Tell whether a vote of the neighbours would beat the trained network."""

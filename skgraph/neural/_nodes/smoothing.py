@@ -33,10 +33,13 @@ class Smoother:
     """How much each counts, where other nodes count 1."""
     strength: float
     edges: pd.DataFrame | None = None
-    """Some edges by which to know the graph again, if the model may move."""
+    """Some edges by which to know the graph again; format 1 stored none."""
+    is_optional: bool = False
+    """Whether ``"auto"`` chose it, so that the network may do without."""
+    is_active: bool = True
 
     @classmethod
-    def of(cls, known: Targets, n_outputs: int, strength: Any, can_move: bool) -> Self:
+    def of(cls, known: Targets, n_outputs: int, strength: Any, is_optional: bool) -> Self:
         """Merge the repeats among the targets."""
         graph, rows, values = known.samples.graph, known.samples.rows, known.values
         if values.ndim == 1:
@@ -48,12 +51,20 @@ class Smoother:
             means.to_numpy(np.float32),
             (weights / weights.mean()).clip(1e-12),
             _STRENGTH if strength == 1 else float(strength),
-            _some_edges(graph) if can_move else None,
+            _some_edges(graph),
+            is_optional,
         )
 
     def moved_to(self, graph: Graph) -> Self:
         """The outputs count on a later state of their graph, and on no other."""
-        return replace(self, strength=_STRENGTH * _has_most(graph, self.edges))
+        is_active = _has_most(graph, self.edges)
+        if not (is_active or self.is_optional):
+            raise ValueError(
+                "correct_and_smooth spreads the known targets of the fitted graph, and "
+                "the new one lacks most of its edges. Fit the model there instead: "
+                "clone(model).set_params(graph=new_graph).fit(X, y)."
+            )
+        return replace(self, is_active=is_active)
 
     def __call__(
         self, graph: Graph, direction: str, predicted: np.ndarray, smooth: bool
