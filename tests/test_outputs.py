@@ -184,8 +184,9 @@ def test_smoothing_spreads_no_validation_label_and_stays_on_its_graph():
     alone = model.fit(IDS[:40], Y[:40]).predict_proba(IDS)
     model.fit(IDS[:40], Y[:40], X_val=IDS[40:], y_val=Y[40:])
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(IDS), alone)
+    assert_array_equal(with_graph(model, GRAPH).predict_proba(IDS), alone)
     with pytest.raises(ValueError, match="correct_and_smooth"):
-        with_graph(model, GRAPH)
+        with_graph(model, communities(seed=1)[0])
 
 
 def test_smoothing_finds_its_labels_among_the_rows_of_a_frame():
