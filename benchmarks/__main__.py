@@ -8,6 +8,7 @@ import argparse
 
 from benchmarks.baselines import node_baselines, other_baselines, signal_baselines
 from benchmarks.dictionary import dictionary_speed, imputation
+from benchmarks.features import features_accuracy
 from benchmarks.harness import pages, records, runner
 from benchmarks.link import link_accuracy, link_speed
 from benchmarks.neural import (
@@ -49,6 +50,7 @@ CASES = [
     *sage_scale.CASES,
     *sage_accuracy.CASES,
     *shallow_speed.CASES,
+    *features_accuracy.CASES,
     *link_speed.CASES,
     *link_accuracy.CASES,
     *graph_speed.CASES,

@@ -10,6 +10,7 @@ from skgraph.graph import Graph, NeighborsGraph
 
 if TYPE_CHECKING:
     from skgraph.dictionary import GraphDictionaryLearner, GraphImputer
+    from skgraph.features import NeighborhoodFeatures
     from skgraph.link import EdgeEmbedder, LinkPredictor, split_edges
     from skgraph.neural import (
         AutoNodeClassifier,
@@ -58,6 +59,7 @@ __all__ = [
     "GraphWaveletTransform",
     "LabelSpreading",
     "LinkPredictor",
+    "NeighborhoodFeatures",
     "NeighborsGraph",
     "Node2Vec",
     "SAGEClassifier",
@@ -74,6 +76,7 @@ __all__ = [
 # These load on first use, since torch and numba take seconds to import.
 _LAZY_NAMES = {
     "dictionary": ["GraphDictionaryLearner", "GraphImputer"],
+    "features": ["NeighborhoodFeatures"],
     "link": ["EdgeEmbedder", "LinkPredictor", "split_edges"],
     "neural": [
         "AutoNodeClassifier",

@@ -94,6 +94,7 @@ REGISTRY = [
     Entry("SAGEEmbedder", "nodes", NET | WIDE | {"n_negatives": 4}),
     Entry("Node2Vec", "nodes", WIDE | {"n_walks": 2, "walk_length": 8}),
     Entry("FactorizationEmbedding", "nodes", WIDE),
+    Entry("NeighborhoodFeatures", "nodes", WIDE),
     Entry("SpectralEmbedding", "nodes", {"n_components": 1}),
     Entry("SpectralClustering", "nodes", {"n_clusters": 2}),
     Entry("GraphFilter", "nodes", {"samples": "nodes"}),

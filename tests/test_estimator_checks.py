@@ -38,6 +38,7 @@ ESTIMATORS = [
         graph=NeighborsGraph(3), n_components=8, n_walks=2, walk_length=10
     ),
     skgraph.FactorizationEmbedding(graph=NeighborsGraph(3), n_components=8),
+    skgraph.NeighborhoodFeatures(graph=NeighborsGraph(3), n_components=2),
     skgraph.SpectralEmbedding(graph=NeighborsGraph(3)),
     skgraph.SpectralClustering(graph=NeighborsGraph(5), n_clusters=2),
     skgraph.GraphFourierTransform(graph=NeighborsGraph(3)),

@@ -17,6 +17,7 @@ LAYERS = [
     ["plot", "datasets"],
     ["link"],
     ["neural"],
+    ["features"],
     ["dictionary", "shallow", "_training"],
     ["nn"],
     ["spectral"],

@@ -66,13 +66,25 @@ def structural_features(graph: Graph, direction: str) -> sparse.csr_array:
 
 def _triangles(weights: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
     """Return the numbers of triangles at each node, and of pairs of its neighbours."""
+    _, indptr, indices, runs = upward_edges(weights)
     counts = np.diff(weights.indptr)
-    # Pointing each edge to its busier end keeps hubs from costing their degree squared.
+    found = np.zeros(len(counts), dtype=np.int64)
+    for start, stop in runs:
+        count_triangles(indptr, indices, found, start, stop)
+    return found, counts * (counts - 1.0) / 2
+
+
+def upward_edges(
+    weights: sparse.csr_array,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[tuple[int, int]]]:
+    """Point each edge to its busier end, so that no hub costs its degree squared.
+
+    Return a mask of those entries, their CSR pattern, and runs of rows to work through.
+    """
+    counts = np.diff(weights.indptr)
     rank = np.argsort(np.argsort(counts)).astype(weights.indices.dtype)
     is_upward = rank[weights.indices] > np.repeat(rank, counts)
     bounds = np.flatnonzero(is_upward).searchsorted(weights.indptr)
-    ahead, found = weights.indices[is_upward], np.zeros(len(counts), dtype=np.int64)
+    ahead = weights.indices[is_upward]
     visits = np.append(0, np.diff(bounds)[ahead].cumsum())[bounds]
-    for start, stop in cut(visits, _VISITS_PER_CALL):
-        count_triangles(frozen(bounds), frozen(ahead), found, start, stop)
-    return found, counts * (counts - 1.0) / 2
+    return is_upward, frozen(bounds), frozen(ahead), cut(visits, _VISITS_PER_CALL)

@@ -12,10 +12,10 @@ from skgraph._io.storage import stored_part
 from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
 from skgraph.graph._operators import mean_operator
+from skgraph.graph._recognition import has_most, some_edges
 from skgraph.nn._ops.sparse import SparseMatrix, on_device, propagate
 
 _STRENGTH = 0.8
-_N_EDGES = 256
 _TOLERANCE = 1e-3
 # An error counts half at a node whose walks end on a label this often, over 1 - alpha.
 _DOUBT = 0.1
@@ -48,12 +48,12 @@ class Smoother:
             means.to_numpy(np.float32),
             (weights / weights.mean()).clip(1e-12),
             _STRENGTH if strength == 1 else float(strength),
-            _some_edges(graph) if can_move else None,
+            some_edges(graph) if can_move else None,
         )
 
     def moved_to(self, graph: Graph) -> Self:
         """The outputs count on a later state of their graph, and on no other."""
-        return replace(self, strength=_STRENGTH * _has_most(graph, self.edges))
+        return replace(self, strength=_STRENGTH * has_most(graph, self.edges))
 
     def __call__(
         self, graph: Graph, direction: str, predicted: np.ndarray, smooth: bool
@@ -80,23 +80,6 @@ class Smoother:
         if not smooth:
             return corrected
         return spread(counts * corrected.clip(0, 1)) / spread(counts)
-
-
-def _some_edges(graph: Graph) -> pd.DataFrame:
-    """Return the ids at both ends of some edges, by which to know the graph again."""
-    adjacency, ids = graph.adjacency, graph.nodes.to_flat_index()
-    entries = np.unique(np.linspace(0, adjacency.nnz - 1, _N_EDGES).astype(np.intp))
-    sources = adjacency.indptr.searchsorted(entries, side="right") - 1
-    edges = {"source": ids[sources], "target": ids[adjacency.indices[entries]]}
-    return pd.DataFrame(edges)[sources != adjacency.indices[entries]]
-
-
-def _has_most(graph: Graph, edges: Any) -> bool:
-    """Tell whether a graph has most of those edges whose ends it has."""
-    ids = graph.nodes.to_flat_index()
-    ends = np.array([ids.get_indexer(column) for _, column in edges.items()])
-    sources, targets = ends[:, (ends >= 0).all(axis=0)]
-    return bool(len(sources) and (graph.adjacency[sources, targets] > 0).mean() > 0.5)
 
 
 def _spread(operator: SparseMatrix, alpha: float, values: np.ndarray) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Neighbourhood features: accuracy on tables, speed and memory."""

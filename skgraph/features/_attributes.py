@@ -1,0 +1,93 @@
+"""The features of nodes as a bounded number of dense columns."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+from uuid import uuid4
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
+
+from skgraph._compiled.threads import limit_blas
+from skgraph._encoding.columns import ColumnEncoder
+from skgraph._io.storage import stored_part
+from skgraph.graph._convert.tables import Table
+
+_MOST_KEPT = 128
+_N_REDUCED = 64
+_MOST_SAMPLED = 50_000
+
+
+@stored_part
+@dataclass(frozen=True, eq=False)
+class NodeAttributes:
+    """Encodes a table. If it is wide, a truncated SVD takes its widest parts."""
+
+    encoder: ColumnEncoder
+    is_kept: np.ndarray
+    """Which encoded columns stay as they are."""
+    axes: np.ndarray
+    """What the other columns are multiplied by."""
+    fill: np.ndarray
+    """What stands for their missing values."""
+    token: str
+    """Tells the copies of this encoding from others, so that they share results."""
+
+    @classmethod
+    def learn(cls, table: Table) -> Self:
+        encoder = ColumnEncoder.learn(table)
+        # All columns that come from one column of the user's stay, or none.
+        sources = pd.factorize(pd.Series(list(encoder.sources), dtype=object))[0]
+        widths = np.bincount(sources)[sources]
+        fitting = [w for w in np.unique(widths) if (widths <= w).sum() <= _MOST_KEPT]
+        is_kept = widths <= max(fitting, default=0)
+        axes, fill = np.zeros((0, 0), np.float32), np.zeros(0, np.float32)
+        if not is_kept.all():
+            axes, fill = _principal_axes(encoder.transform(table)[:, ~is_kept])
+        return cls(encoder, is_kept, axes, fill, uuid4().hex)
+
+    @property
+    def names(self) -> list[str]:
+        names = zip(self.encoder.names, self.is_kept, strict=True)
+        kept = [str(name) for name, is_kept in names if is_kept]
+        return kept + [f"svd{i}" for i in range(self.axes.shape[1])]
+
+    def transform(self, table: Table) -> np.ndarray:
+        """Return float32 columns, with NaN for missing values."""
+        values = self.encoder.transform(table)
+        if self.is_kept.all():
+            return _dense(values)
+        with limit_blas(1):
+            reduced = _filled(values[:, ~self.is_kept], self.fill) @ self.axes
+        return np.hstack([_dense(values[:, self.is_kept]), _dense(reduced)])
+
+
+def _principal_axes(values: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return axes that take no account of the columns' units, and the means."""
+    rows = np.random.default_rng(0).permutation(values.shape[0])[:_MOST_SAMPLED]
+    values = values[np.sort(rows)].astype(np.float64)
+    fill = np.zeros(values.shape[1])
+    if sparse.issparse(values):
+        values = _filled(values, fill)
+    else:
+        fill = _filled(values, fill).sum(axis=0) / (values == values).sum(0).clip(1)
+        values = _filled(values, fill) - fill
+    largest = _dense(abs(values).max(axis=0)).ravel()
+    scale = np.divide(1, largest, out=np.zeros(len(largest)), where=largest > 0)
+    values = values @ sparse.diags_array(scale)
+    with limit_blas(1):
+        *_, axes = randomized_svd(values, _N_REDUCED, n_iter=4, random_state=0)
+    return (axes * scale).T.astype(np.float32), fill.astype(np.float32)
+
+
+def _filled(values: Any, fill: np.ndarray) -> Any:
+    if not sparse.issparse(values):
+        return np.where(np.isnan(values), fill, values)
+    data = np.where(np.isnan(values.data), fill[values.indices], values.data)
+    return sparse.csr_array((data, values.indices, values.indptr), values.shape)
+
+
+def _dense(values: Any) -> np.ndarray:
+    values = values.toarray() if sparse.issparse(values) else values
+    return np.ascontiguousarray(values, dtype=np.float32)

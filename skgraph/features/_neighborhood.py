@@ -1,0 +1,276 @@
+"""The transformer that joins the families of columns."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags, check_random_state, gen_batches
+
+from skgraph._base.estimator import all_or_nothing, check_fitted
+from skgraph._base.nodes import NodeEstimator
+from skgraph._compat.sklearn import Interval, StrOptions
+from skgraph._compiled.threads import limit_threads
+from skgraph._io.storage import public
+from skgraph._memory import require_memory
+from skgraph._typing import ArrayLike, GraphLike, MatrixLike, RandomStateLike
+from skgraph._validation.constraints import COUNT, N_JOBS, UNLABELED
+from skgraph._validation.nodes import NodeParser
+from skgraph._validation.samples import Nodes
+from skgraph.features._aggregates import Aggregates, aggregate_names
+from skgraph.features._attributes import NodeAttributes
+from skgraph.features._embedding import carry_over, embed
+from skgraph.features._labels import MOST_HOPS, KnownLabels
+from skgraph.features._names import check_input_names, distinct
+from skgraph.features._relations import Relations, relations_of, shared
+from skgraph.features._repeated_rows import as_training_nodes
+from skgraph.features._structure import structure, structure_names
+from skgraph.features._targets import TARGET_TYPES
+from skgraph.graph import Graph
+from skgraph.graph._cache import kept_for
+from skgraph.graph._convert.parts import is_same_graph
+from skgraph.graph._operators import heard_weights
+from skgraph.graph._recognition import has_most, some_edges
+from skgraph.graph._weighting import learn_weighting, reweighted
+
+
+@public
+@dataclass(kw_only=True, repr=False, eq=False)
+class NeighborhoodFeatures(TransformerMixin, NodeEstimator):
+    """Describe each node by named columns, for gradient boosting or any estimator.
+
+    The columns are float32, and NaN where there is nothing to aggregate:
+
+    - the node's features; their mean, maximum and minimum over its neighbours, as in
+      ``max(neighbors.age)``; and their mean at each further hop;
+    - degree, mean degree of the neighbours, PageRank, triangles, clustering
+      coefficient and core number;
+    - a factorisation embedding;
+    - if ``fit`` is given ``y``, the number of labelled neighbours and the mean known
+      label at each hop. A node's own label never reaches its own columns, in
+      ``fit_transform`` or in ``transform``.
+
+    Parameters
+    ----------
+    graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
+        The graph whose nodes the rows of ``X`` are. Self-loops are ignored.
+    n_hops : int, default=2
+        How far features are aggregated. Labels reach one hop further, and at most 3.
+    n_components : int, default=16
+        Columns of the embedding; 0 leaves it out.
+    target_type : {"auto", "binary", "multiclass", "multilabel", "continuous"}, \
+default="auto"
+        What ``y`` holds. ``"auto"`` takes whole numbers for classes if there are at
+        most 20 different ones, or if they are numbered from 0 or 1. Of many classes
+        or outputs, the 64 commonest get columns.
+    unlabeled : label, None or "auto", default="auto"
+        A value of ``y`` that means no label, as NaN and None always do.
+    direction : {"separate", "both", "in", "out"}, default="separate"
+        On a directed graph, ``"separate"`` gives incoming and outgoing edges their
+        own columns, as in ``mean(in.out.age)``, and ``"both"`` merges them.
+    scale_weights : bool, default=True
+        Whether to even out edge weights, unless they prove informative. False takes
+        the weights as they are.
+    n_jobs : int, optional
+        Number of threads; all cores by default. It has no bearing on the result.
+    random_state : int, RandomState instance or None, default=0
+        Seeds the embedding.
+
+    Attributes
+    ----------
+    target_type_ : str or None
+        What ``y`` held, or None if there was none.
+    embedding_ : float32 ndarray of shape (n_nodes, n_components)
+        The vectors of all nodes that ``fit`` saw.
+    nodes_ : pandas.Index of shape (n_nodes,)
+        Their ids.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skgraph import Graph, NeighborhoodFeatures
+    >>> people = pd.DataFrame({"age": [20, 30, 50]}, index=["ann", "bo", "cy"])
+    >>> graph = Graph.from_edges([("ann", "bo"), ("bo", "cy")], features=people)
+    >>> model = NeighborhoodFeatures(graph=graph).set_output(transform="pandas")
+    >>> model.fit_transform(graph.ids())["mean(neighbors.age)"].tolist()
+    [30.0, 35.0, 30.0]
+    """
+
+    graph: GraphLike | None = None
+    n_hops: int = 2
+    n_components: int = 16
+    target_type: str = "auto"
+    unlabeled: Any = "auto"
+    direction: str = "separate"
+    scale_weights: bool = True
+    n_jobs: int | None = None
+    random_state: RandomStateLike = 0
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **NodeEstimator._parameter_constraints,
+        "n_hops": [COUNT],
+        "n_components": [Interval(Integral, 0, None, closed="left")],
+        "target_type": [StrOptions(set(TARGET_TYPES))],
+        "unlabeled": UNLABELED,
+        "direction": [StrOptions({"separate", "both", "in", "out"})],
+        "scale_weights": ["boolean"],
+        "n_jobs": N_JOBS,
+        "random_state": ["random_state"],
+    }
+
+    @all_or_nothing
+    def fit(self, X: MatrixLike, y: ArrayLike | None = None) -> Self:
+        """Learn the encoding and the embedding, and keep any labels."""
+        with limit_threads(self.n_jobs):
+            self._fit(X, y)
+        return self
+
+    @all_or_nothing
+    def fit_transform(self, X: MatrixLike, y: ArrayLike | None = None) -> np.ndarray:
+        """Fit, and return the columns of the rows of ``X``."""
+        with limit_threads(self.n_jobs):
+            return self._columns(self._fit(X, y))
+
+    def transform(self, X: MatrixLike) -> np.ndarray:
+        """Return the columns of the rows of ``X``: (n_samples, n_features_out)."""
+        check_fitted(self)
+        with limit_threads(self.n_jobs):
+            nodes = self._read_nodes(X, reset=False)
+            if self.form_ == "table":
+                nodes = as_training_nodes(nodes, self.graph_.n_nodes)
+            return self._columns(nodes)
+
+    def get_feature_names_out(
+        self, input_features: ArrayLike | None = None
+    ) -> np.ndarray:
+        """Return the names of the columns. ``input_features`` is only checked."""
+        check_fitted(self)
+        check_input_names(self, input_features)
+        relations, names = self._relations, []
+        if self._attributes is not None:
+            names += aggregate_names(self._attributes.names, relations, self._n_hops)
+        if self.form_ != "table":
+            names += structure_names(relations)
+        names += [f"embedding{i}" for i in range(self.embedding_.shape[1])]
+        if self._labels is not None:
+            names += self._labels.names(relations, self._n_label_hops)
+        return distinct(names)
+
+    def _fit(self, X: Any, y: Any) -> Nodes:
+        direction = "both" if self.direction == "separate" else self.direction
+        self._parser = NodeParser.of(self.graph, direction)
+        nodes = self._parser.fit(self, X)
+        graph, is_table = self.graph_, self.form_ == "table"
+        self._n_hops = int(self.n_hops)
+        # New rows of a table point to the training rows, and none points back.
+        self._relations: Relations = (
+            {"neighbors": "out"} if is_table else relations_of(graph, self.direction)
+        )
+        self._labels, self.target_type_ = None, None
+        if y is not None:
+            self._labels = KnownLabels.of(nodes, y, self.target_type, self.unlabeled)
+            self.target_type_ = self._labels.target_type
+        self._attributes = self._learn_attributes(nodes.graph)
+        self._weighting = learn_weighting(graph) if self.scale_weights else None
+        self._edges, self._is_related = some_edges(graph), True
+
+        require_memory(
+            graph.n_nodes * (12 * int(self.n_components)),
+            f"An embedding of {graph.n_nodes:,} x {self.n_components:,}",
+            "Ask for fewer columns, as in n_components=16.",
+        )
+        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        weighted = reweighted(graph, self._weighting)
+        settings = int(self.n_components), seed
+        compute = partial(embed, weighted, *settings)
+        self.embedding_ = shared(weighted, "embedding", settings, compute).copy()
+        self.nodes_ = graph.nodes
+        return nodes
+
+    @staticmethod
+    def _learn_attributes(graph: Graph) -> NodeAttributes | None:
+        if (table := graph.features) is None:
+            return None
+        found = shared(graph, "attributes", (), partial(NodeAttributes.learn, table))
+        return found if found.names else None
+
+    @property
+    def _n_label_hops(self) -> int:
+        return min(self._n_hops + 1, MOST_HOPS)
+
+    def _columns(self, nodes: Nodes) -> np.ndarray:
+        graph, rows = self.graph_, nodes.rows
+        if self.form_ == "table":
+            graph = Graph(heard_weights(nodes.graph, nodes.direction))
+        elif self.form_ == "frame":  # nodes that are no row have edges, but no features
+            rows = graph.positions(nodes.graph.nodes[rows])
+        graph = reweighted(graph, self._weighting)
+        tables, aggregates = self._tables(graph), self._aggregates(graph, nodes)
+
+        start = aggregates.width if aggregates else 0
+        width = start + sum(table.shape[1] for table in tables)
+        require_memory(
+            4 * len(rows) * width,
+            f"A result of {len(rows):,} x {width:,}",
+            "Transform fewer nodes at a time.",
+        )
+        out = np.empty((len(rows), width), np.float32)
+        if aggregates:
+            aggregates.write(rows, out[:, :start])
+        for chunk in gen_batches(len(rows), 4096) if len(rows) else ():
+            parts = [table.take(rows[chunk], axis=0) for table in tables]
+            out[chunk, start:] = np.hstack(parts)
+        return out
+
+    def _tables(self, graph: Graph) -> list[np.ndarray]:
+        """Return the columns that are few enough to keep for all nodes."""
+        # Each fit and each move has its own parser, and so its own store.
+        kept = {} if self.form_ == "table" else kept_for(self._parser)
+        if (tables := kept.get("tables")) is not None:
+            return tables
+        relations, tables = self._relations, []
+        if self.form_ != "table":
+            compute = partial(structure, graph, relations)
+            tables.append(shared(graph, "structure", (*relations.values(),), compute))
+        vectors, labels = self.embedding_, self._labels
+        known = self.nodes_ if self._is_related else self.nodes_[:0]
+        if not known.equals(graph.nodes):
+            way = "out" if self.form_ == "table" else "both"
+            vectors = carry_over(vectors, known, graph, way)
+        tables.append(vectors)
+        if labels is not None:
+            if not self._is_related:
+                labels = replace(labels, nodes=known, values=labels.values[:0])
+            tables.append(labels.columns(graph, relations, self._n_label_hops))
+        kept["tables"] = tables
+        return tables
+
+    def _aggregates(self, graph: Graph, nodes: Nodes) -> Aggregates | None:
+        if (attributes := self._attributes) is None:
+            return None
+
+        def compute() -> Aggregates:
+            values = attributes.transform(nodes.graph.features)
+            if self.form_ == "frame":
+                given = values
+                values = np.full((graph.n_nodes, given.shape[1]), np.nan, np.float32)
+                values[graph.positions(nodes.graph.nodes)] = given
+            return Aggregates(graph, values, self._relations, self._n_hops)
+
+        if self.form_ != "ids":
+            return compute()
+        settings = attributes.token, self._n_hops, *self._relations.items()
+        return shared(graph, "aggregates", settings, compute)
+
+    def _move_to(self, graph: Graph) -> None:
+        is_same = is_same_graph(graph, self.graph_) and self._is_related
+        super()._move_to(graph)
+        self._is_related = is_same or has_most(graph, self._edges)
+        kept_for(self._parser).clear()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
