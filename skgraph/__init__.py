@@ -10,9 +10,11 @@ from skgraph.graph import Graph, NeighborsGraph
 
 if TYPE_CHECKING:
     from skgraph.dictionary import GraphDictionaryLearner, GraphImputer
+    from skgraph.features import NeighborhoodFeatures
     from skgraph.link import EdgeEmbedder, LinkPredictor, split_edges
     from skgraph.neural import (
         AutoNodeClassifier,
+        AutoNodeRegressor,
         ChebNetClassifier,
         ChebNetSignalClassifier,
         GATClassifier,
@@ -40,6 +42,7 @@ __version__ = "0.4.0"
 
 __all__ = [
     "AutoNodeClassifier",
+    "AutoNodeRegressor",
     "ChebNetClassifier",
     "ChebNetSignalClassifier",
     "EdgeEmbedder",
@@ -58,6 +61,7 @@ __all__ = [
     "GraphWaveletTransform",
     "LabelSpreading",
     "LinkPredictor",
+    "NeighborhoodFeatures",
     "NeighborsGraph",
     "Node2Vec",
     "SAGEClassifier",
@@ -74,9 +78,11 @@ __all__ = [
 # These load on first use, since torch and numba take seconds to import.
 _LAZY_NAMES = {
     "dictionary": ["GraphDictionaryLearner", "GraphImputer"],
+    "features": ["NeighborhoodFeatures"],
     "link": ["EdgeEmbedder", "LinkPredictor", "split_edges"],
     "neural": [
         "AutoNodeClassifier",
+        "AutoNodeRegressor",
         "ChebNetClassifier",
         "ChebNetSignalClassifier",
         "GATClassifier",
