@@ -104,6 +104,7 @@ default="auto"
     target_type: str = "auto"
     unlabeled: Any = "auto"
     direction: str = "separate"
+    preprocessor: TransformerMixin | None = None
     scale_weights: bool = True
     n_jobs: int | None = None
     random_state: RandomStateLike = 0
