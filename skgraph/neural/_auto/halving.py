@@ -142,9 +142,9 @@ class Halving:
             trial.candidate = replace(trial.candidate, params=params)
 
     def _note(self, trial: Trial, model: Any, outputs: np.ndarray, n_iter: int) -> None:
-        if (result := self.scorer(outputs)) > trial.result or trial.best is None:
+        if trial.best is None or self.scorer.is_progress(outputs, trial.outputs):
             trial.best, trial.best_epoch = model, n_iter
-            trial.outputs, trial.result = outputs, result
+            trial.outputs, trial.result = outputs, self.scorer(outputs)
             self._show_leader()
 
     def _show_leader(self) -> None:

@@ -44,6 +44,8 @@ def portfolio(reader: Any, n_nodes: int, n_labels: int) -> list[Candidate]:
         "max_features": 0.15,
         "min_samples_leaf": 40,
     }
+    light = {"hidden_units": 48, "dropout": 0.2, "self_term": False}
+    is_table = n_labels >= _MANY_LABELS and not reader._features.scaling["keep_sparse"]
     # A mini-batch of so many hops would reach the whole graph, at every step.
     can_go_deep = fits_in_memory(3 * 16 * 64 * 12 * n_nodes)
     offers = [
@@ -73,6 +75,18 @@ def portfolio(reader: Any, n_nodes: int, n_labels: int) -> list[Candidate]:
             300,
             appnp | {"consistency": 2.0, "input_dropout": 0.5},
         ),
+        (
+            is_table,
+            "ChebNet",
+            300,
+            {"conv": "chebyshev", "n_layers": 3, "norm": "layer"} | light,
+        ),
+        (
+            is_table,
+            "SAGE",
+            300,
+            {"conv": "sage", "n_layers": 3, "norm": "layer"} | light,
+        ),
         (True, "wide", 200, {"hidden_units": 256, "self_term": True}),
         (True, "SGC", 100, {"conv": "sgc", "n_layers": 1, "lr": 0.2}),
         (
@@ -82,7 +96,7 @@ def portfolio(reader: Any, n_nodes: int, n_labels: int) -> list[Candidate]:
             deep | {"n_layers": 12, "hidden_units": 48, "dropout": 0.1},
         ),
         (
-            can_go_deep,
+            can_go_deep and has_classes,
             "GCNII",
             300,
             gcnii | ({"consistency": 1.0, "input_dropout": 0.6} if is_sparse else {}),

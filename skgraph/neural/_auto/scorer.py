@@ -44,6 +44,12 @@ class Scorer:
             else (fit, score)
         )
 
+    def is_progress(self, outputs: np.ndarray, best: np.ndarray) -> bool:
+        """Tell whether one model's outputs are better than its best so far."""
+        if self._is_served_by_loss:
+            return self.loss(outputs) < self.loss(best)
+        return self(outputs) > self(best)
+
     def blend(self, candidates: list[np.ndarray], sure: set[int]) -> np.ndarray:
         """Weigh predictions by greedy selection with repeats (Caruana et al., 2004).
 

@@ -107,14 +107,30 @@ def _grow(problem: Problem, params: dict[str, Any], seconds: float) -> Any:
     )
     if seconds <= 0:
         raise TimeoutError
+    x, y, weights = problem.training
+    training = (_binned(x), y, weights) if np.ptp(weights) > 1e-9 else (x, y)
     if seconds < np.inf and model.max_iter > _FIRST_ROUNDS:
         start = monotonic()
-        model.set_params(max_iter=_FIRST_ROUNDS).fit(*problem.training, **held_out)
+        model.set_params(max_iter=_FIRST_ROUNDS).fit(*training, **held_out)
         affordable = int(_FIRST_ROUNDS * (seconds / (monotonic() - start + 1e-6) - 1))
         if affordable <= _FIRST_ROUNDS:
             return model
         model.set_params(max_iter=min(affordable, params["max_iter"]))
-    return model.fit(*problem.training, **held_out)
+    return model.fit(*training, **held_out)
+
+
+def _binned(x: np.ndarray) -> np.ndarray:
+    """Round to quantiles, since scikit-learn takes seconds to find weighted ones."""
+    out = x.copy()
+    for column in out.T:
+        if (known := ~np.isnan(column)).any():
+            levels = np.unique(
+                np.quantile(column[known], np.linspace(0, 1, 255), method="nearest")
+            )
+            column[known] = levels[
+                np.searchsorted((levels[1:] + levels[:-1]) / 2, column[known])
+            ]
+    return out
 
 
 def _links(nodes: np.ndarray, first: int) -> np.ndarray:
