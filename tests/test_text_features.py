@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from skgraph._encoding.scaling import as_numbers
+from skgraph._encoding.columns import ColumnEncoder
 
 
 @pytest.mark.parametrize(
@@ -21,4 +21,4 @@ from skgraph._encoding.scaling import as_numbers
 )
 def test_numbers_that_were_read_as_text(cells, cause):
     with pytest.raises(ValueError, match=f"'size'.*{cause}"):
-        as_numbers(pd.DataFrame({"age": 1, "size": cells}))
+        ColumnEncoder.learn(pd.DataFrame({"age": 1, "size": cells}))

@@ -43,7 +43,7 @@ class GraphEstimator(BaseEstimator):
     def _move_to(self, graph: Graph) -> None:
         """Switch to another graph. Raise `ValueError` if that one does not suit."""
         self._parser.move_to(self, graph)
-        self.__dict__["graph"] = self.graph_ = graph
+        self.__dict__["graph"] = self.graph_ = self._parser.graph
 
     def set_params(self, **params: object) -> Self:
         """Set parameters. To predict on another graph, use `with_graph`."""

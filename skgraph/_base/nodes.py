@@ -23,10 +23,10 @@ class NodeEstimator(GraphEstimator):
         "direction": DIRECTION,
     }
 
-    def _read_nodes(self, X: Any, *, reset: bool) -> Nodes:
+    def _read_nodes(self, X: Any, *, reset: bool, encoder: Any = None) -> Nodes:
         """Parse ``X``. ``reset`` fixes the graph and the form, at fit."""
         if reset:
-            self._parser = NodeParser.of(self.graph, self.direction)
+            self._parser = NodeParser.of(self.graph, self.direction, encoder)
             return self._parser.fit(self, X)
         return self._parser.read(self, X)
 

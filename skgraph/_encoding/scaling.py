@@ -8,16 +8,12 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from skgraph._compiled.nn.scaling import COST, gather_in_units, multiply_columns
 from skgraph._compiled.threads import map_blocks
 from skgraph._io.mapped import is_mapped
 from skgraph.graph._blocks import row_blocks
-from skgraph.graph._convert.ids import examples
-from skgraph.graph._convert.misread import refuse_numbers_as_text
-from skgraph.graph._convert.tables import Table
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
@@ -31,27 +27,6 @@ _HELD_VALUES = 2**22
 # Fewer values are not worth loading a compiled loop.
 _COMPILED_VALUES = 2**20
 _FLOATS = np.float32, np.float64
-
-
-def as_numbers(table: Table) -> Matrix:
-    """Return the table as finite floats, or say what keeps it from being that.
-
-    A mapped table keeps its type of numbers; `scaled` converts the rows that it reads.
-    """
-    if isinstance(table, pd.DataFrame):
-        table = _frame_values(table)
-    if table.dtype.kind not in "biuf":
-        table = _frame_values(pd.DataFrame(table))
-    if not is_mapped(table):
-        table = as_floats(table)
-    values: Any = np.asarray(table.data)[:, None] if sparse.issparse(table) else table
-    parts = _chunks(*values.shape) if values.size and values.dtype.kind == "f" else ()
-    if not all(np.isfinite(values[part]).all() for part in parts):
-        raise ValueError(
-            "The features contain NaN or infinity. Fill the gaps, as with "
-            "preprocessor=SimpleImputer() from sklearn.impute."
-        )
-    return table
 
 
 def holds(test: Callable[[Any], Any], matrix: Any) -> bool:
@@ -68,25 +43,11 @@ def as_floats(table: Any) -> Any:
     return table.astype(np.promote_types(table.dtype, np.float32))
 
 
-def _frame_values(frame: pd.DataFrame) -> Matrix:
-    frame = frame.infer_objects()
-    others = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "biuf"]
-    if others:
-        for name, column in frame.select_dtypes(["object", "string"]).items():
-            refuse_numbers_as_text(name, column)
-        raise ValueError(
-            f"The features in columns {examples(others)} are not numbers. Drop them, "
-            "or encode them, as with preprocessor=make_column_transformer(("
-            f"OneHotEncoder(), {others[:3]}), remainder='passthrough')."
-        )
-    if all(getattr(dtype, "fill_value", None) == 0 for dtype in frame.dtypes):
-        return sparse.csr_array(frame.sparse.to_coo())
-    is_single = (frame.dtypes == np.float32).all()
-    return frame.to_numpy(np.float32 if is_single else np.float64, na_value=np.nan)
-
-
 def learn_scaling(
-    features: Matrix, enabled: bool, by_column: bool = True
+    features: Matrix,
+    enabled: bool,
+    by_column: bool = True,
+    allows_unit_rows: bool = True,
 ) -> dict[str, Any]:
     """Return the arguments for `scaled`.
 
@@ -103,7 +64,7 @@ def learn_scaling(
     keep_sparse = bool(counts.sum() <= _MAX_SPARSE_DENSITY * n_rows * n_columns)
     if not enabled:
         return {"keep_sparse": keep_sparse}
-    if n_ones == counts.sum():
+    if allows_unit_rows and n_ones == counts.sum():
         rarity = 1 + np.log((1 + n_rows) / (1 + counts))
         return {"keep_sparse": keep_sparse, "gain": np.sqrt(rarity), "unit_rows": True}
 
@@ -130,7 +91,9 @@ def learn_scaling(
     is_constant = (sizes == 0) & (offset != 0)
     unit[is_constant], offset[is_constant] = offset[is_constant], 0
     sizes[is_constant], squares[is_constant] = n_rows, n_rows * np.arcsinh(1) ** 2
-    gain = np.sqrt(n_rows * sizes / sizes.sum() / np.where(squares, squares, np.inf))
+    gain = np.sqrt(
+        n_rows * sizes / max(sizes.sum(), 1) / np.where(squares, squares, np.inf)
+    )
     if by_column:
         gain *= np.sqrt(max(2 * len(dense_columns), 1))
     return {"keep_sparse": keep_sparse, "offset": offset, "unit": unit, "gain": gain}
@@ -229,6 +192,12 @@ def _by_column(piece: Any, values: np.ndarray) -> np.ndarray:
     if sparse.issparse(piece):
         return np.bincount(piece.indices, values, minlength=piece.shape[1])
     return values.sum(axis=0, dtype=np.float64)
+
+
+def usual_values(features: Matrix) -> np.ndarray:
+    """Return the median of each column, or 0 if it is mostly 0."""
+    filled = np.flatnonzero(_count(features)[0] > features.shape[0] / 2)
+    return _usual_values(features, filled)
 
 
 def _usual_values(features: Any, filled: np.ndarray) -> np.ndarray:

@@ -16,7 +16,8 @@ from skgraph._gpu.transfer import read_numbers
 from skgraph._progress import ProgressBar
 from skgraph.nn._ops import device as _device
 
-_SIGNS = {"train_loss": 1, "valid_loss": 1, "valid_acc": -1}  # 1 if less is better
+# 1 if less is better
+_SIGNS = {"train_loss": 1, "valid_loss": 1, "valid_acc": -1, "valid_score": -1}
 # The host may run so far ahead of a GPU; a diverged fit stops within as many steps.
 _MAX_UNREAD = 256
 _USUAL_WEIGHT = 10  # below this, the last step is not worth one more pass
@@ -24,11 +25,14 @@ _LARGEST_OUTPUT = 1e18  # its square is still a float32
 
 
 class EpochLog(Callback):
-    """Record losses and validation accuracy under skorch's names.
+    """Record losses and validation accuracy under skorch's names, and any score.
 
     Reading a number makes the host wait for a GPU. There they are read in bulk, as late
     as the other callbacks allow.
     """
+
+    score: Callable[[Any], float] | None = None
+    """Turns the outputs for the validation set into ``valid_score``, during a fit."""
 
     def initialize(self) -> "EpochLog":
         self.best_: dict[str, float] = {}
@@ -62,6 +66,9 @@ class EpochLog(Callback):
             hits = step["y_pred"].argmax(dim=1) == batch[1]
             note_hits = lambda n: epoch.update(valid_acc=n / len(hits))  # noqa: E731
             self._unread.append((hits.sum(), note_hits))
+        if not training and self.score is not None:
+            self._read()  # a fit that has diverged says so first
+            epoch["valid_score"] = self.score(step["y_pred"].float().numpy(force=True))
         if self._reads_steps or len(self._unread) >= _MAX_UNREAD:
             self._read()
 
@@ -76,6 +83,9 @@ class EpochLog(Callback):
         sizes = torch.stack([vector_norm(weight, math.inf) for weight in weights])
         self._unread.append((sizes.max(), partial(_check_last_step, net, X)))
         self._read()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"score": None}  # a checkpoint may pickle the net
 
     def _read(self) -> None:
         unread, self._unread = self._unread, []

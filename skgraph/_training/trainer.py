@@ -48,6 +48,8 @@ class Trainer:
     max_epochs: Any
     patience: int | None
     """None for no early stopping."""
+    watches_score: bool
+    """Whether early stopping goes by ``valid_score`` rather than by the loss."""
     callbacks: Sequence[Any]
     verbose: int
 
@@ -81,19 +83,36 @@ class Trainer:
         return net
 
     def train(
-        self, net: GraphNet, training: Batches, validation: Batches | None
+        self,
+        net: GraphNet,
+        training: Batches,
+        validation: Batches | None,
+        score: Callable[[np.ndarray], float] | None = None,
     ) -> int | None:
-        """Run the epochs. Return the one that early stopping went back to, if any."""
+        """Run the epochs. Return the one that early stopping went back to, if any.
+
+        ``score`` gets the module's outputs for the validation set.
+        """
         is_auto = self.max_epochs == "auto"
         net.max_epochs = training.auto_epochs if is_auto else self.max_epochs
-        self.run.train(net, training, validation)
+        log = dict(net.callbacks_)["epoch_log"]
+        log.score = score
+        try:
+            self.run.train(net, training, validation)
+        finally:
+            log.score = None
         return self.patience and dict(net.callbacks_)[_STOPPER].best_epoch_
 
     def _stoppers(self) -> list[tuple[str, EarlyStopping]]:
         if self.patience is None:
             return []
         stopper = EarlyStopping(
-            patience=self.patience, threshold=0, load_best=True, sink=_say_nothing
+            monitor="valid_score" if self.watches_score else "valid_loss",
+            lower_is_better=not self.watches_score,
+            patience=self.patience,
+            threshold=0,
+            load_best=True,
+            sink=_say_nothing,
         )
         return [(_STOPPER, stopper)]
 

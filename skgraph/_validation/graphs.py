@@ -12,7 +12,12 @@ from skgraph._io.storage import stored_part
 from skgraph._validation.samples import Samples
 from skgraph.graph import Graph, as_graph
 from skgraph.graph._convert.foreign import is_from
-from skgraph.graph._convert.tables import describe_columns, have_same_columns, take_rows
+from skgraph.graph._convert.tables import (
+    describe_columns,
+    have_same_columns,
+    in_order_of,
+    take_rows,
+)
 from skgraph.graph._union import disjoint_union, named_or_first
 
 
@@ -63,6 +68,9 @@ class GraphParser:
         check_same_columns(
             self.columns, graphs.graph.features, "The training set", name
         )
+        table = graphs.graph.features
+        if (ordered := in_order_of(self.columns, table)) is not table:
+            graphs = replace(graphs, graph=graphs.graph._replace(features=ordered))
         if not self.keeps_edge_features:
             return graphs
         width = self.n_edge_features
@@ -100,8 +108,8 @@ def check_same_columns(known: Any, table: Any, owner: str, name: str) -> None:
     if not have_same_columns(known, table):
         raise ValueError(
             f"{owner} has {describe_columns(known)}, but {name} has "
-            f"{describe_columns(table)}. Give all graphs the same columns in the same "
-            "order, as in Graph(adjacency, features=...), or give none any."
+            f"{describe_columns(table)}. Give all graphs the same columns, "
+            "as in Graph(adjacency, features=...), or give none any."
         )
 
 

@@ -2,12 +2,14 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import joblib
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.utils.validation import validate_data
 
 from skgraph._io.storage import stored_part
@@ -19,10 +21,12 @@ from skgraph.graph import Graph, NeighborsGraph, as_graph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._convert.tables import (
     Table,
+    as_frame,
     as_named,
     as_table,
     describe_columns,
     have_same_columns,
+    in_order_of,
     refuse_saved_index,
     stack_rows,
     take_rows,
@@ -50,13 +54,13 @@ class NodeParser:
     training_rows: Any = None
     """The ``X`` of the fit, in the frame and table forms."""
     encoder: Any = None
-    """In the table form, the `FeatureEncoder` after which neighbours are sought."""
+    """In the table form, the encoder of the rows, after which neighbours are sought."""
 
     @classmethod
     def of(cls, graph: Any, direction: str, encoder: Any = None) -> Self:
         """Return a parser for whatever ``graph=`` may be."""
         if isinstance(graph, NeighborsGraph):
-            neighbors = NeighborsGraph(**graph.get_params())
+            neighbors = clone(graph)
             return cls(direction, None, "table", neighbors, encoder=encoder)
         return cls(direction, as_graph(graph))
 
@@ -67,8 +71,8 @@ class NodeParser:
         else:
             refuse_saved_index(X, "X")
             self.training_rows = self._check_table(owner, X, reset=True).copy()
-            points = self._points(self._preprocessed(self.training_rows, reset=True))
-            self.graph = self.neighbors.build(points)
+            encoded = self._preprocessed(self.training_rows, reset=True)
+            self.graph = self.neighbors._link(self._points(self.training_rows, encoded))
             nodes = self.held(owner)
         owner.graph_, owner.form_ = self.graph, self.form
         return nodes
@@ -76,6 +80,9 @@ class NodeParser:
     def resume(self, owner: Any, X: Any, fitted: Self, same_nodes: bool) -> Nodes:
         """Do as `fit`, if a network that was trained under ``fitted`` suits ``X``."""
         names = list(getattr(owner, "feature_names_in_", []))
+        X = fitted._in_order(owner, X)
+        if self.graph is not None:
+            self.graph = with_columns_of(fitted.graph, self.graph)
         if self._links_alike(owner, X, fitted):
             vars(self).update(vars(fitted))
             return self.held(owner)
@@ -93,6 +100,7 @@ class NodeParser:
         self, owner: Any, X: Any, name: str = "X", n_hops: int | None = None
     ) -> Nodes:
         """Parse ``X``. A graph that is built for it may end after ``n_hops``."""
+        X = self._in_order(owner, X)
         if self.neighbors is None:
             return self._read(owner, X, name, n_hops, reset=False)
         return self._attach(self._check_table(owner, X, reset=False), n_hops)
@@ -133,7 +141,7 @@ class NodeParser:
                 f"{name} takes its features from X, so the new graph must have none. "
                 "Pass Graph(graph.adjacency, nodes=graph.nodes)."
             )
-        self.graph = graph
+        self.graph = with_columns_of(self.graph, graph)
         if self.form == "matrix":
             self.training_rows = None  # those were the old graph's nodes
 
@@ -161,6 +169,18 @@ class NodeParser:
             return replace(nodes, graph=self.graph._replace(features=table))
         graph = self._frame_graph(table, rows, reset, n_hops)
         return replace(nodes, graph=graph, rows=graph.positions(self.graph.nodes[rows]))
+
+    def _in_order(self, owner: Any, X: Any) -> Any:
+        """Put the columns of a frame of features in the order of the fit.
+
+        For a plain table, scikit-learn's checks demand that another order is refused.
+        """
+        known = self.training_rows
+        if self.form in ("ids", "table") or not hasattr(X, "columns"):
+            return X
+        if known is None and hasattr(owner, "feature_names_in_"):
+            known = pd.DataFrame(columns=owner.feature_names_in_)
+        return in_order_of(known, as_frame(X))
 
     def _takes_ids(self, owner: Any) -> bool:
         """Tell whether one column means ids; in a preprocessor it is a feature."""
@@ -211,7 +231,8 @@ class NodeParser:
         kept, new = kept_for(neighbors), self._preprocessed(table)
         if (known := kept.get("features")) is None:
             known = kept["features"] = self._preprocessed(self.training_rows)
-        points = lambda: self._points(known), self._points(new)
+        known_points = partial(self._points, self.training_rows, known)
+        points = known_points, self._points(table, new)
         graph, near = attach(self.graph, self.direction, neighbors, *points, n_hops)
         known = known if near is None else take_rows(known, near)
         graph = graph._replace(features=stack_rows(known, new))
@@ -219,15 +240,27 @@ class NodeParser:
         return Nodes(graph, rows, "out", form="table", is_preprocessed=True)
 
     def _check_table(self, owner: Any, X: Any, *, reset: bool) -> Table:
-        """Return finite numbers, unless a preprocessor is there to make them."""
-        if self.encoder is not None and self.encoder.preprocessor is not None:
+        """Return finite numbers, unless an encoder or ``columns`` allows for more."""
+        neighbors: Any = self.neighbors
+        takes_any = self.encoder is not None or neighbors.columns is not None
+        has_preprocessor = self.encoder and self.encoder.preprocessor is not None
+        X = as_frame(X) if hasattr(X, "columns") else X
+        is_mixed = _is_mixed(X) or (not reset and _is_mixed(self.training_rows))
+        if has_preprocessor or (takes_any and is_mixed and hasattr(X, "columns")):
             table = as_table(X, "X")
             validate_data(owner, table, reset=reset, skip_check_array=True)
             return table
         if sparse.issparse(X):
             X = as_table(X, "X")
+        if takes_any and is_mixed and isinstance(X, list):
+            X = np.array(X, dtype=object)  # or its numbers would turn to text
         values = validate_data(
-            owner, X, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32]
+            owner,
+            X,
+            reset=reset,
+            accept_sparse="csr",
+            dtype=None if takes_any and is_mixed else [np.float64, np.float32],
+            ensure_all_finite=not takes_any,
         )
         if hasattr(owner, "feature_names_in_") and not sparse.issparse(values):
             return pd.DataFrame(values, columns=owner.feature_names_in_)
@@ -236,10 +269,12 @@ class NodeParser:
     def _preprocessed(self, table: Table, reset: bool = False) -> Table:
         return table if self.encoder is None else self.encoder.of_table(table, reset)
 
-    def _points(self, table: Table) -> Any:
+    def _points(self, table: Table, encoded: Table) -> Any:
         """Link rows as a network sees them, so that no unit decides who is near."""
-        values = table.to_numpy() if isinstance(table, pd.DataFrame) else table
         neighbors: Any = self.neighbors
+        if neighbors.columns is not None:
+            return neighbors._points(table)
+        values = encoded.to_numpy() if isinstance(encoded, pd.DataFrame) else encoded
         if self.encoder is None or neighbors.metric != "euclidean":
             return values  # other metrics need the values as they are
         return self.encoder.scale(values)
@@ -249,11 +284,19 @@ class NodeParser:
         return (
             self.neighbors is not None
             and fitted.neighbors is not None
-            and self.neighbors.get_params() == fitted.neighbors.get_params()
+            and joblib.hash(self.neighbors.get_params())
+            == joblib.hash(fitted.neighbors.get_params())
             and self.direction == fitted.direction
             and joblib.hash(self._check_table(owner, X, reset=False).copy())
             == joblib.hash(fitted.training_rows.copy())
         )
+
+
+def _is_mixed(X: Any) -> bool:
+    """Tell whether a table holds anything but numbers."""
+    if isinstance(X, pd.DataFrame):
+        return any(dtype.kind not in "biufc" for dtype in X.dtypes)
+    return isinstance(X, np.ndarray | list) and np.asarray(X).dtype.kind not in "biufc"
 
 
 def check_same_features(owner: Any, old: Graph, new: Graph) -> None:
@@ -262,9 +305,16 @@ def check_same_features(owner: Any, old: Graph, new: Graph) -> None:
         raise ValueError(
             f"{type(owner).__name__} was fitted on a graph with "
             f"{describe_columns(old.features)}, and the new one has "
-            f"{describe_columns(new.features)}. Give it the same columns in the same "
-            "order: Graph(adjacency, features=...)."
+            f"{describe_columns(new.features)}. Give it the same columns: "
+            "Graph(adjacency, features=...)."
         )
+
+
+def with_columns_of(old: Graph, new: Graph) -> Graph:
+    """Return the new graph with its features in the order of the old one's."""
+    table = new.features
+    ordered = in_order_of(old.features, table)
+    return new if ordered is table else new._replace(features=ordered)
 
 
 def _warn_of_lost_edges(graph: Graph, rows: np.ndarray, subgraph: Graph) -> None:

@@ -69,7 +69,7 @@ class Nodes(Samples):
     """The index of ``X``, if it has one."""
     form: str | None = None
     is_preprocessed: bool = False
-    """Whether the features of ``graph`` have been through the preprocessor."""
+    """Whether the features of ``graph`` are already preprocessed and encoded."""
     noun = "node"
 
     def __getitem__(self, keep: np.ndarray) -> Self:

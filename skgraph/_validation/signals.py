@@ -47,6 +47,14 @@ class SignalParser:
     def of(cls, graph: Any) -> Self:
         """Return a parser for whatever ``graph=`` may be."""
         if isinstance(graph, NeighborsGraph):
+            if graph.columns is not None:
+                raise ValueError(
+                    "Here the rows of X are signals and its columns are the nodes, so "
+                    "columns= cannot hold their coordinates. Build the graph from a "
+                    "table with a row for each node: graph=Graph(NeighborsGraph("
+                    f"columns={graph.columns!r}).build(table).adjacency, "
+                    "nodes=table.index)."
+                )
             return cls(None, True, True)
         graph = as_graph(graph)
         return cls(graph, False, are_positions(graph.nodes))

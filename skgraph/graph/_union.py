@@ -71,7 +71,9 @@ def _stacked(tables: list[Any]) -> Any:
             table if isinstance(table, pd.DataFrame) else as_named(table, model.columns)
             for table in tables
         ]
-        return pd.concat(frames, ignore_index=True)
+        joined = pd.concat(frames, ignore_index=True)
+        # pandas drops the dtype where the graphs have different categories.
+        return joined.astype(dict.fromkeys(model.select_dtypes("category"), "category"))
     if sparse.csr_array in set(map(type, tables)):
         return sparse.vstack([sparse.csr_array(table) for table in tables], "csr")
     return np.concatenate(tables)

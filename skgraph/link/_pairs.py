@@ -6,11 +6,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import expit
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import column_or_1d
 
 from skgraph._io.storage import stored_part
-from skgraph._validation.nodes import OTHER_INPUTS, check_same_features
+from skgraph._validation.nodes import OTHER_INPUTS, check_same_features, with_columns_of
 from skgraph._validation.samples import Samples
 from skgraph._validation.targets import Targets
 from skgraph.graph import Graph, NeighborsGraph, as_graph
@@ -48,6 +49,7 @@ class PairParser:
             same_nodes and not old.nodes.equals(new.nodes)
         ):
             raise ValueError(OTHER_INPUTS)
+        self.graph = with_columns_of(old, new)
         return self.fit(owner, X)
 
     def read(self, owner: Any, X: Any, name: str = "X") -> Pairs:
@@ -62,7 +64,7 @@ class PairParser:
 
     def move_to(self, owner: Any, graph: Graph) -> None:
         check_same_features(owner, self.graph, graph)
-        self.graph = graph
+        self.graph = with_columns_of(self.graph, graph)
 
 
 @stored_part
@@ -105,6 +107,13 @@ class LinkEncoder:
             weights = pairs.weights(sample_weight).astype(np.float64)
         known = Targets.known(pairs, answers, weights)
         return known[known.weights > 0]
+
+    def activate(self, logits: np.ndarray) -> np.ndarray:
+        """Return the probabilities of no link and of a link."""
+        return expit(np.column_stack([-logits, logits]))
+
+    def decode(self, probabilities: np.ndarray) -> np.ndarray:
+        return self.classes[probabilities.argmax(axis=1)]
 
     def score(
         self, pairs: Pairs, y: Any, predicted: np.ndarray, sample_weight: Any

@@ -30,6 +30,7 @@ from skgraph.link._evidence import n_columns
 from skgraph.link._links import Links, mean_weight, with_links
 from skgraph.link._recommend import best_partners
 from skgraph.link._steps import LinkInputs, LinkLoader
+from skgraph.neural._base import Scoring
 from skgraph.neural._declaration import estimator
 from skgraph.neural._message_passing import MessagePassingEstimator
 from skgraph.nn.models.link import PairNetwork
@@ -100,6 +101,7 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
     n_folds: int = 5
     allow_edges: bool = False
     patience: int = 50
+    scoring: Scoring = None
 
     _module_class: ClassVar = PairNetwork
     _memory_remedy = "Links have no batch_size: pass fewer n_components or hidden_units"
@@ -310,5 +312,6 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = False
         tags.input_tags.sparse = tags.classifier_tags.multi_class = False
         return tags

@@ -3,8 +3,10 @@
 import copy
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, ClassVar, Literal, Self
 
+import numpy as np
 import torch
 from skorch.callbacks import Callback
 from skorch.history import History
@@ -16,10 +18,12 @@ from skgraph._training.run import Run, open_run
 from skgraph._training.tasks import NETS, GraphNet
 from skgraph._training.trainer import Plan, Trainer, with_gradients
 from skgraph._typing import ArrayLike, MatrixLike, RandomStateLike
+from skgraph._validation.scoring import score_outputs
 from skgraph._validation.targets import Targets
 from skgraph.neural._declaration import with_parameters
 
 Auto = Literal["auto"]
+Scoring = str | Callable[..., float] | None
 
 
 @with_parameters
@@ -52,6 +56,7 @@ class NeuralEstimator(GraphEstimator):
     early_stopping = "auto"  # type: bool | Auto
     validation_fraction = 0.1
     patience = 50
+    scoring = None  # type: Scoring
 
     _module_class: ClassVar[Any]
     """Takes the architecture, the rates of dropout, a seed and the steps so far."""
@@ -124,12 +129,14 @@ class NeuralEstimator(GraphEstimator):
 
                 # Make the batches, and train.
                 loader = self._loader(training, inputs, run)
-                batches, held_out = loader.training(training), None
+                batches, held_out, score = loader.training(training), None, None
                 if validation is not None:
                     if not validation.samples.has_same_features(training.samples):
                         inputs = self._features.transform(validation.samples)
                     held_out = loader.validation(validation, inputs)
-                self.best_epoch_ = trainer.train(self.net_, batches, held_out)
+                    if self.scoring is not None:
+                        score = partial(self._valid_score, validation, inputs)
+                self.best_epoch_ = trainer.train(self.net_, batches, held_out, score)
                 self.n_iter_ = len(self.history_)
                 self._finish(given, plan, loader)
         return self
@@ -154,6 +161,15 @@ class NeuralEstimator(GraphEstimator):
 
     def _loader(self, training: Targets, inputs: Any, run: Run) -> Any:
         raise NotImplementedError
+
+    def _valid_score(self, targets: Targets, inputs: Any, outputs: np.ndarray) -> float:
+        """Score the network's last layer on the validation set."""
+        outputs = self._activated(outputs, targets.samples, inputs)
+        return score_outputs(self.scoring, self._targets, targets, outputs)
+
+    def _activated(self, outputs: np.ndarray, samples: Any, inputs: Any) -> np.ndarray:
+        """Return probabilities, or standardised numbers."""
+        return self._targets.activate(outputs)
 
     def _finish(self, given: Targets, plan: Any, loader: Any) -> None:
         """Keep what prediction needs besides the network."""
@@ -189,6 +205,7 @@ class NeuralEstimator(GraphEstimator):
             input_dropout=self.input_dropout,
             max_epochs=self.max_epochs,
             patience=self.patience if has_validation and self.early_stopping else None,
+            watches_score=self.scoring is not None,
             callbacks=self.callbacks or (),
             verbose=self.verbose,
         )

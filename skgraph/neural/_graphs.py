@@ -28,7 +28,7 @@ from skgraph._validation.graphs import GraphParser
 from skgraph._validation.numbers import NumberEncoder
 from skgraph._validation.targets import Targets
 from skgraph.graph._operators import heard_weights
-from skgraph.neural._base import Auto
+from skgraph.neural._base import Auto, Scoring
 from skgraph.neural._declaration import estimator, with_parameters
 from skgraph.neural._message_passing import Conv, MessagePassingEstimator
 from skgraph.nn.conv.catalogue import built_in
@@ -79,6 +79,7 @@ class GraphLevelNetwork(
     early_stopping: bool | Auto = "auto"
     validation_fraction: float = 0.1
     patience: int = 50
+    scoring: Scoring = None
 
     _module_class: ClassVar = ReadoutNetwork
     _constraints: ClassVar = {
@@ -149,6 +150,7 @@ class GraphLevelNetwork(
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.one_d_array = True
+        tags.input_tags.allow_nan = tags.input_tags.string = False
         tags.input_tags.two_d_array = tags.input_tags.sparse = False
         tags.transformer_tags.preserves_dtype = []
         return tags

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import torch
 from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
 
 from skgraph._encoding.features import FeatureEncoder, NodeInputs
 from skgraph._memory import require_memory
@@ -53,6 +54,11 @@ class MessagePassingEstimator(NeuralEstimator):
 
     def _why_bound_to_graph(self) -> str | None:
         return self._features.why_bound_to_graph() or self._parser.why_bound_to_graph()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
 
     def _layers(
         self,

@@ -8,6 +8,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import torch
+from sklearn.metrics import get_scorer_names
 
 from skgraph._compat.sklearn import HasMethods, Interval, StrOptions
 from skgraph._validation.constraints import (
@@ -58,6 +59,7 @@ CONSTRAINTS: dict[str, Any] = {
     "early_stopping": [*BOOLEAN, AUTO],
     "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
     "patience": [COUNT],
+    "scoring": [StrOptions(set(get_scorer_names())), callable, None],
     "consistency": [NOT_NEGATIVE],
     "correct_and_smooth": [*BOOLEAN, AUTO, Interval(Real, 0, 0.99, closed="both")],
     "warm_start": BOOLEAN,
@@ -114,6 +116,7 @@ direction : {"both", "in", "out"}
     point to it, or those of the nodes that it points to.
 preprocessor : transformer or None
     Fitted on the features of all nodes, without labels, before the network.
+    Categories, text, dates and missing values do not need one.
 scale_features : bool
     Whether to damp outliers, and bring the features to the scale that the
     initialisation and the other defaults assume.
@@ -152,13 +155,16 @@ fanout : int or list of int
     How many neighbours a mini-batch draws for a node at each hop, from the batch
     outwards. The last number serves all further hops, and -1 takes all.
 early_stopping : bool or "auto"
-    Whether to stop when the validation loss no longer falls, and go back to its
-    best epoch. ``"auto"`` does so if ``fit`` gets ``X_val``.
+    Whether to stop when ``scoring`` no longer improves, and go back to its best
+    epoch. ``"auto"`` does so if ``fit`` gets ``X_val``.
 validation_fraction : float
     The share of each class held out under ``early_stopping=True`` if ``fit`` gets
     no ``X_val``.
 patience : int
-    The epochs without a new best validation loss after which the fit stops early.
+    The epochs without a new best validation score after which the fit stops early.
+scoring : str, callable or None
+    A scikit-learn scorer for early stopping, such as ``"average_precision"``, kept as
+    ``valid_score`` in ``history_``. None is the loss. Ignored without validation.
 consistency : float
     The weight of a loss on all nodes, labelled or not, which asks that two passes
     with dropout agree and are confident. It helps where labels are few; try 1.

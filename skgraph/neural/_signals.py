@@ -25,7 +25,7 @@ from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._weighting import reweighted
-from skgraph.neural._base import Auto, NeuralEstimator
+from skgraph.neural._base import Auto, NeuralEstimator, Scoring
 from skgraph.neural._declaration import estimator
 from skgraph.neural._parameters import BOOLEAN, NATURAL
 from skgraph.neural._signal_layout import Layout
@@ -130,6 +130,7 @@ class ChebNetSignalClassifier(Classifier, NeuralEstimator):
     early_stopping: bool | Auto = "auto"
     validation_fraction: float = 0.1
     patience: int = 20
+    scoring: Scoring = None
     class_weight: dict[Hashable, float] | Literal["balanced"] | None = None
 
     _module_class: ClassVar = SignalNetwork

@@ -24,7 +24,7 @@ from skgraph.graph._laplacians import LAPLACIANS
 from skgraph.spectral._design import Filters, build, design, require_bounded
 from skgraph.spectral._estimates import top_of_spectrum
 from skgraph.spectral._exact import require_room
-from skgraph.spectral._node_signals import feature_names, signals_of
+from skgraph.spectral._node_signals import NodeSignals
 
 
 class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
@@ -70,8 +70,9 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
         if self._kind == "auto":
             self._kind = "random_walk" if self._on_nodes else "combinatorial"
         if self._on_nodes:
+            self._signals = NodeSignals()
             nodes = self._read_features(X, reset=True)
-            self._names = feature_names(signals_of(nodes.graph), nodes.graph)
+            self._names = self._signals.fit(nodes.graph)
             every_row = np.arange(self.graph_.n_nodes)
             is_whole = np.array_equal(np.sort(nodes.rows), every_row)
             self._rows = nodes.rows if is_whole else None
@@ -172,13 +173,13 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
             filters = self._filters(nodes.graph)
         part = filters.around(nodes.rows)
         needed, filters, rows = part or (None, filters, nodes.rows)
-        return filters, dense(signals_of(nodes.graph, needed)), rows
+        return filters, dense(self._signals.of(nodes, needed)), rows
 
     def _read_features(self, X: Any, *, reset: bool) -> Nodes:
         if reset:
             self._parser = None
         try:
-            return self._read_nodes(X, reset=reset)
+            return self._read_nodes(X, reset=reset, encoder=self._signals)
         except ValueError as error:
             n_nodes = getattr(getattr(self._parser, "graph", None), "n_nodes", None)
             if isinstance(self.graph, NeighborsGraph) or getattr(X, "shape", ())[
@@ -205,7 +206,7 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
     def _input_names(self, input_features: Any) -> np.ndarray:
         """Name the nodes of a signal, or the features of a node."""
         check_fitted(self)
-        if self._on_nodes and self.form_ == "ids":
+        if self._on_nodes and (self.form_ == "ids" or not self._signals.table.is_plain):
             return self._names.copy()
         has_names = input_features is not None or hasattr(self, "feature_names_in_")
         if has_names or self._on_nodes or self._parser.links_columns:
@@ -225,4 +226,5 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.allow_nan = tags.input_tags.string = self.samples == "nodes"
         return tags

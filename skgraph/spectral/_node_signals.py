@@ -1,37 +1,64 @@
 """The features of a graph's nodes, read as signals."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
-from sklearn.utils import check_array
 
-from skgraph._validation.signals import FLOATS
+from skgraph._encoding.scaling import holds
+from skgraph._encoding.tables import TableEncoder
+from skgraph._io.storage import stored_part
+from skgraph._validation.samples import Nodes
 from skgraph.graph import Graph
-from skgraph.graph._convert.tables import take_rows
+from skgraph.graph._convert.tables import Table, take_rows
 
 
-def signals_of(graph: Graph, rows: np.ndarray | None = None) -> Any:
-    """Return some or all nodes' features as finite floats, sparse if they are."""
-    if graph.features is None:
-        raise ValueError(
-            "Under samples='nodes' the features of the nodes are filtered, but X holds "
-            "ids and the graph has no features. Use graph=Graph(adjacency, features="
-            "values), or pass the features as X."
+@stored_part
+@dataclass(eq=False)
+class NodeSignals:
+    """Makes a signal of each number, category and word, and imputes missing values."""
+
+    table: Any = None
+    """A `TableEncoder`, once it is learned."""
+    preprocessor: ClassVar[None] = None
+
+    def fit(self, graph: Graph) -> np.ndarray:
+        """Learn from a graph's features, and return the names of the signals."""
+        if graph.features is None:
+            raise ValueError(
+                "Under samples='nodes' the features of the nodes are filtered, but X "
+                "holds ids and the graph has no features. Use graph=Graph(adjacency, "
+                "features=values), or pass the features as X."
+            )
+        if self.table is None:
+            self.of_table(graph.features, reset=True)
+        return np.array(self.table.columns.names, dtype=object)
+
+    def of_table(self, table: Table, reset: bool) -> Table:
+        """Encode rows that have no graph yet; ``reset`` learns from them."""
+        if not reset:
+            return self.table.transform(table)
+        self.table, values = TableEncoder.learn(table, indicators=False)
+        return values
+
+    def scale(self, values: Any) -> Any:
+        """Rows are linked in their own units."""
+        return values
+
+    def of(self, nodes: Nodes, rows: np.ndarray | None = None) -> Any:
+        """Return the signals on some or all nodes of the graph, sparse if they are."""
+        table = nodes.graph.features
+        table = table if rows is None else take_rows(table, rows)
+        values = table if nodes.is_preprocessed else self.table.transform(table)
+        return (
+            values if values.dtype == np.float32 else values.astype(float, copy=False)
         )
-    features = graph.features if rows is None else take_rows(graph.features, rows)
-    try:
-        return check_array(features, accept_sparse="csr", dtype=FLOATS)
-    except ValueError as error:
-        raise ValueError(
-            f"The features must be finite numbers to be filtered: {error} Encode and "
-            "impute them first, as in make_pipeline(SimpleImputer(), GraphFilter("
-            "samples='nodes')), which can be a classifier's preprocessor=."
-        ) from error
 
-
-def feature_names(signals: Any, graph: Graph) -> np.ndarray:
-    """Return the names of the features' columns, or scikit-learn's stand-ins."""
-    if isinstance(graph.features, pd.DataFrame):
-        return np.array([str(name) for name in graph.features.columns], dtype=object)
-    return np.array([f"x{i}" for i in range(signals.shape[1])], dtype=object)
+    def measured(self, nodes: Nodes) -> Any:
+        """Return the signals, and refuse imputed values, which have no noise."""
+        if holds(np.isnan, self.table.columns.transform(nodes.graph.features)):
+            raise ValueError(
+                "The features must be finite numbers to be denoised, but some are NaN "
+                "or infinite. Fill them first, as with GraphImputer on features.T."
+            )
+        return self.of(nodes)

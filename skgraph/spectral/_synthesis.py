@@ -12,7 +12,6 @@ from skgraph._typing import ArrayLike, MatrixLike
 from skgraph._validation.signals import FLOATS, dense
 from skgraph.kernels import Bank
 from skgraph.spectral._filtering import Filtering
-from skgraph.spectral._node_signals import signals_of
 from skgraph.spectral._noise import noise_floor
 from skgraph.spectral._risk import least_risk
 from skgraph.spectral._thresholding import Denoiser, check_noise, check_rule, evened
@@ -109,7 +108,7 @@ class Synthesis(Filtering):
         if self._on_nodes:
             nodes = self._read_features(X, reset=False)
             graph, rows = nodes.graph, nodes.rows
-            signals = dense(signals_of(graph))
+            signals = dense(self._signals.measured(nodes))
         else:
             graph, rows = self.graph_, self._parser.columns
             signals = self._read_signals(X, reset=False).T

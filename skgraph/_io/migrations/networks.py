@@ -34,6 +34,7 @@ _FITTED_OF_1: list[tuple[set[str], dict[str, Any]]] = [
 _NEW_IN_2: list[tuple[set[str], dict[str, Any]]] = [
     (_ON_GRAPH_LAYERS | {"AutoNodeClassifier"}, {"scale_weights": False}),
     (_NETWORKS, {"optimizer": "adam"}),
+    (_NETWORKS - {"SAGEEmbedder"}, {"scoring": None}),
 ]
 # For each parameter, its default today and its value in checkpoints of format 1.
 _DEFAULTS_OF_1 = {

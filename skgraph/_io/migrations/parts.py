@@ -2,6 +2,9 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
+
 
 class Part(NamedTuple):
     """A parser, an encoder or the like, before it is rebuilt."""
@@ -12,6 +15,11 @@ class Part(NamedTuple):
 
 def from_format_1(name: str, state: dict[str, Any]) -> dict[str, Any]:
     state = dict(state)
+    if name == "NeighborsGraph":
+        return state | {"columns": None}
+    if state.get("_on_nodes"):
+        table = _table_encoder(np.zeros(len(state["_names"])))
+        state["_signals"] = Part("NodeSignals", {"table": table})
     if name == "AutoNodeClassifier" and "estimators_" in state:
         first = state["estimators_"][0]
         for old in "_direction", "_marker", "_is_multilabel", "_y_names":
@@ -55,7 +63,8 @@ def _parser(name: str, state: dict[str, Any]) -> Part | None:
         return Part("SignalParser", fields)
     if "_training_rows" in state:
         fields = _take(state, "direction", "neighbors", "training_rows")
-        fields["encoder"] = state.get("_features") if fields["neighbors"] else None
+        encoder = state.get("_features", state.get("_signals"))
+        fields["encoder"] = encoder if fields["neighbors"] else None
         return Part(
             "NodeParser", fields | {"graph": state["graph_"], "form": state["form_"]}
         )
@@ -67,7 +76,29 @@ def _feature_encoder(name: str, state: dict[str, Any]) -> Part:
         return Part("ChannelScaler", _take(state, "means", "scales", "bounds"))
     fields = _take(state, "learns_nodes", "scaling")
     fields |= {"preprocessor": state["preprocessor_"], "weighting": None}
-    return Part("FeatureEncoder", fields)
+    return Part("FeatureEncoder", fields | {"table": _table_of(state, fields)})
+
+
+def _table_of(state: dict[str, Any], encoder: dict[str, Any]) -> Part | None:
+    """Format 1 took complete numbers alone, and knew medians if it scaled them."""
+    if "_n_edge_features" in state:
+        has_features = state["_columns"] is not None
+    else:
+        is_on_graph = state.get("form_", "ids") == "ids"
+        has_features = not is_on_graph or state["graph_"].features is not None
+    if not has_features:
+        return None
+    zeros, names = np.zeros(state["_architecture"]["widths"][0]), None
+    if state.get("form_") == "table" and encoder["preprocessor"] is None:
+        names = state.get("feature_names_in_")
+    return _table_encoder(zeros + encoder["scaling"].get("offset", 0), names)
+
+
+def _table_encoder(medians: np.ndarray, names: Any = None) -> Part:
+    names = None if names is None else pd.Index(names)
+    columns = {"n_columns": len(medians), "columns": names, "rules": {}}
+    fields = {"medians": medians, "indicated": np.arange(0)}
+    return Part("TableEncoder", fields | {"columns": Part("ColumnEncoder", columns)})
 
 
 def _target_encoder(name: str, state: dict[str, Any]) -> Part | None:

@@ -41,7 +41,7 @@ class Explanation:
     neighbors: pd.Series
     """The effect of each other node within reach, by id, the largest in size first."""
     features: pd.Series
-    """The effect of each feature, over all those nodes and this one, likewise."""
+    """The effect of each column, over all those nodes and this one, likewise."""
 
     def __repr__(self) -> str:
         lines = [f"Node {self.node!r}, target {self.target!r}", f"own: {self.own:+.3g}"]
@@ -79,15 +79,14 @@ def explain(model: Any, node: Any, X: Any, target: Any) -> Explanation:
         linear = trend.effects(nodes, inputs, column) * model._targets.scale[column]
         by_node = by_node * trend.residual_scales[column] + linear[field].sum(axis=1)
         by_feature = by_feature * trend.residual_scales[column] + linear.sum(axis=0)
+    by_column = model._features.by_column(nodes.graph, by_feature)
     ids, is_own = nodes.graph.nodes, field == row
     return Explanation(
         node=node if model.form_ == "table" else ids[nodes.rows].tolist()[0],
         target=names[column],
         own=float(by_node[is_own].sum()),
         neighbors=ranked(by_node[~is_own], ids[field[~is_own]]),
-        features=ranked(
-            by_feature, model._features.feature_names(nodes.graph, len(by_feature))
-        ),
+        features=ranked(by_column.to_numpy(), by_column.index),
     )
 
 

@@ -32,7 +32,7 @@ from skgraph._validation.samples import Nodes
 from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
-from skgraph.neural._base import Auto
+from skgraph.neural._base import Auto, Scoring
 from skgraph.neural._declaration import with_parameters
 from skgraph.neural._message_passing import MessagePassingEstimator
 from skgraph.neural._nodes.attention import attends, attention_table
@@ -77,6 +77,7 @@ class NodeNetwork(
     early_stopping: bool | Auto = "auto"
     validation_fraction: float = 0.1
     patience: int = 50
+    scoring: Scoring = None
     consistency: float = 0.0
     correct_and_smooth: bool | float | Auto = "auto"
     distributed: bool = False
@@ -271,10 +272,12 @@ class NodeNetwork(
         return smoothed[nodes.rows]
 
     def _unsmoothed(self, nodes: Nodes) -> np.ndarray:
-        outputs = self._targets.activate(Inference(self).forward(nodes))
-        if self._trend is None:
-            return outputs
-        return self._trend.plus(outputs, nodes, self._features.transform(nodes))
+        inputs = self._trend and self._features.transform(nodes)
+        return self._activated(Inference(self).forward(nodes), nodes, inputs)
+
+    def _activated(self, outputs: np.ndarray, samples: Any, inputs: Any) -> np.ndarray:
+        outputs = self._targets.activate(outputs)
+        return self._trend.plus(outputs, samples, inputs) if self._trend else outputs
 
     def _why_bound_to_graph(self) -> str | None:
         if self._smoother is not None and self._smoother.edges is None:

@@ -41,10 +41,11 @@ class Trend:
         cls, training: Targets, inputs: NodeInputs, uses_graph: bool
     ) -> Self | None:
         """Return the model, or None where it would not help."""
-        width = inputs.features.shape[1]
-        columns = np.arange(
-            width * ("unit" in inputs.scaling and width <= _MAX_FEATURES)
-        )
+        columns = inputs.numbers
+        if columns is None:
+            columns = np.arange(inputs.features.shape[1])
+        if "unit" not in inputs.scaling or len(columns) > _MAX_FEATURES:
+            columns = columns[:0]
         terms = {"own": columns}
         if uses_graph:
             terms |= {"mean": columns, "sum": np.append(columns, _ONES)}
