@@ -186,7 +186,7 @@ def test_smoothing_spreads_no_validation_label_and_stays_on_its_graph():
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(IDS), alone)
     assert_array_equal(with_graph(model, GRAPH).predict_proba(IDS), alone)
     with pytest.raises(ValueError, match="correct_and_smooth"):
-        with_graph(model, communities(seed=1)[0])
+        with_graph(model, GRAPH._replace(nodes=GRAPH.nodes[::-1]))
 
 
 def test_smoothing_finds_its_labels_among_the_rows_of_a_frame():
