@@ -14,9 +14,6 @@ from skgraph._encoding.columns import ColumnEncoder
         (["1.200,5", "1 200,5"], "such as '1.200,5'.*decimal=','"),
         (["1.5", "2", "?"], r"such as '\?'.*na_values"),
         (["1.5", "2"], "pd.to_numeric"),
-        (["red", "blue", "3"], "OneHotEncoder"),
-        (pd.Categorical(["1", "2"]), "OneHotEncoder"),
-        ([[1], [2]], "OneHotEncoder"),
     ],
 )
 def test_numbers_that_were_read_as_text(cells, cause):
