@@ -8,7 +8,7 @@ import argparse
 
 from benchmarks.baselines import node_baselines, other_baselines, signal_baselines
 from benchmarks.dictionary import dictionary_speed, imputation
-from benchmarks.features import features_accuracy
+from benchmarks.features import features_accuracy, features_speed
 from benchmarks.harness import pages, records, runner
 from benchmarks.link import link_accuracy, link_speed
 from benchmarks.neural import (
@@ -51,6 +51,7 @@ CASES = [
     *sage_accuracy.CASES,
     *shallow_speed.CASES,
     *features_accuracy.CASES,
+    *features_speed.CASES,
     *link_speed.CASES,
     *link_accuracy.CASES,
     *graph_speed.CASES,

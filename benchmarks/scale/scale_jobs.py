@@ -204,6 +204,8 @@ _ROWS = [
     _job("Node2Vec", on_nodes, planted, **_WALKS, init="random"),
     _job("FactorizationEmbedding", on_nodes, planted, **_FACTORS),
     _job("FactorizationEmbedding-search", in_search, planted, **_FACTORS),
+    _job("NeighborhoodFeatures", on_nodes, planted),
+    _job("NeighborhoodFeatures-search", in_search, planted),
     *(_job(f"{name}Classifier", on_nodes, planted, **_NARROW) for name in _NETWORKS),
     _job("SGCClassifier", on_nodes, planted, **_EPOCH),
     _job("GNNRegressor", on_nodes, planted, **_NARROW),

@@ -58,7 +58,13 @@ class Aggregates:
         degree = 1 + sum(m.nnz for m in self.steps.values()) // len(self.values)
         map_blocks(write_rows, len(rows), COST * degree * out.size)
 
-    def _blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+    def linear_inputs(self, rows: np.ndarray) -> np.ndarray:
+        """Return these nodes' own columns and their means, without the extremes."""
+        return np.hstack(list(self._blocks(rows, with_extremes=False)))
+
+    def _blocks(
+        self, rows: np.ndarray, with_extremes: bool = True
+    ) -> Iterator[np.ndarray]:
         yield self.values.take(rows, axis=0)
         first_steps = {name: matrix[rows] for name, matrix in self.steps.items()}
         for path in self.paths:
@@ -67,7 +73,7 @@ class Aggregates:
                 yield self.means[path].take(rows, axis=0)
             else:
                 yield self.inner[path[1:]].over(step, parallel=False)
-            if len(path) == 1:
+            if len(path) == 1 and with_extremes:
                 both = np.empty((2, len(rows), self.values.shape[1]), np.float32)
                 extremes(*pattern(step), self.values, *both)
                 yield from both

@@ -7,6 +7,8 @@ So a mean of many labels gets as much noise as cross-fitting would give it. All 
 are treated alike, with a label or without.
 """
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -15,11 +17,12 @@ import pandas as pd
 from scipy import sparse
 
 from skgraph._compiled.graph.label_means import noisy_means, remove_own
+from skgraph._compiled.jit import empty
 from skgraph._io.storage import stored_part
 from skgraph._linalg.product import multiply
 from skgraph._validation.samples import Nodes
 from skgraph.features._missing import presence
-from skgraph.features._relations import Path, Relations, column_name, paths
+from skgraph.features._relations import Path, Relations, column_name, paths, steps
 from skgraph.features._returns import return_probabilities
 from skgraph.features._targets import read_target
 from skgraph.graph import Graph
@@ -58,34 +61,52 @@ class KnownLabels:
     def columns(self, graph: Graph, relations: Relations, n_hops: int) -> np.ndarray:
         """Return a row for each node of the graph."""
         rows = graph.nodes.get_indexer(self.nodes)
-        rows, values = rows[rows >= 0], self.values[rows >= 0]
-        keys = pd.util.hash_array(graph.nodes.to_flat_index().to_numpy())
-        are_numbers, width = self.target_type == "continuous", len(self.outputs)
-        units = 2.0 ** np.frexp(np.fmax.reduce(np.abs(values), initial=0))[1]
-        units = units if are_numbers else np.ones(width)
-        terms, weight_columns = _terms(values / units, are_numbers, keys[rows])
-        own = np.zeros((graph.n_nodes, terms.shape[1]))
-        own[rows] = terms
+        counts = [_count(steps(graph, d), rows[rows >= 0]) for d in relations.values()]
+        return np.column_stack([*counts, *self.means(graph, relations, n_hops)])
 
-        weights = {r: loopless_weights(graph, way) for r, way in relations.items()}
-        steps = {r: transitions(matrix, np.float64) for r, matrix in weights.items()}
-        counts = {r: _count(matrix, rows) for r, matrix in weights.items()}
-        blocks = [count[:, None] for count in counts.values()]
+    def means(
+        self, graph: Graph, relations: Relations, n_hops: int
+    ) -> Iterator[np.ndarray]:
+        """Yield, for each path, every node's means of the labels at its end."""
+        rows, keys = graph.nodes.get_indexer(self.nodes), id_keys(graph.nodes)
+        rows, values = rows[rows >= 0], self.values[rows >= 0]
+        are_numbers, width = self.target_type == "continuous", values.shape[1]
+        units = np.ones(width)
+        if are_numbers:  # powers of two, by which division is exact
+            units = 2.0 ** np.frexp(np.fmax.reduce(np.abs(values), initial=0))[1]
+        terms, weight_columns = _terms(values / units, are_numbers, keys[rows])
+        own = empty((graph.n_nodes, terms.shape[1]), np.float64)
+        own[:], own[rows] = 0, terms
+
+        # Taking away a node's own label needs double precision.
+        operators = {
+            name: transitions(loopless_weights(graph, direction), np.float64)
+            for name, direction in relations.items()
+        }
         sums: dict[Path, np.ndarray] = {(): own}
-        for path in paths(relations, n_hops):
+        for number, path in enumerate(paths(relations, n_hops)):
             sums = {p: s for p, s in sums.items() if len(p) >= len(path) - 1}
-            others = sums[path] = multiply(steps[path[0]], sums[path[1:]])
+            others = sums[path] = multiply(operators[path[0]], sums[path[1:]])
             if len(path) == 1:
-                shares = 1 / counts[path[0]].clip(1).astype(np.float64)
+                counts = _count(steps(graph, relations[path[0]]), rows)
+                shares = 1 / counts.clip(1).astype(np.float64)
             else:
                 returns = return_probabilities(graph, *(relations[r] for r in path))
                 others = remove_own(others, own, returns)
                 shares = _shares(others, weight_columns).clip(1 / max(len(rows), 1))
             means = np.empty((graph.n_nodes, width))
-            noise = shares, keys, len(blocks) * width
+            noise = shares, keys, number * width
             noisy_means(others, weight_columns, are_numbers, *noise, means)
-            blocks.append((means * units).astype(np.float32))
-        return np.hstack(blocks)
+            yield (means * units).astype(np.float32)
+
+
+def id_keys(ids: pd.Index) -> np.ndarray:
+    """Return 64 random bits for each id, which are the same in any graph."""
+    values = ids.to_flat_index().to_numpy()
+    if ids.inferred_type == "integer":
+        with suppress(OverflowError):
+            values = values.astype(np.int64)
+    return pd.util.hash_array(values, categorize=False)
 
 
 def _terms(

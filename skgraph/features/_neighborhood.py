@@ -1,5 +1,6 @@
 """The transformer that joins the families of columns."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
@@ -24,10 +25,11 @@ from skgraph.features._attributes import NodeAttributes
 from skgraph.features._embedding import carry_over, embed
 from skgraph.features._labels import MOST_HOPS, KnownLabels
 from skgraph.features._names import check_input_names, distinct
-from skgraph.features._relations import Relations, relations_of, shared
-from skgraph.features._repeated_rows import as_training_nodes
+from skgraph.features._relations import Relations, relations_of, shared, steps
+from skgraph.features._repeated_rows import identified
 from skgraph.features._structure import structure, structure_names
 from skgraph.features._targets import TARGET_TYPES
+from skgraph.features._trend import LinearTrend
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._convert.parts import is_same_graph
@@ -50,7 +52,9 @@ class NeighborhoodFeatures(TransformerMixin, NodeEstimator):
     - a factorisation embedding;
     - if ``fit`` is given ``y``, the number of labelled neighbours and the mean known
       label at each hop. A node's own label never reaches its own columns, in
-      ``fit_transform`` or in ``transform``.
+      ``fit_transform`` or in ``transform``;
+    - if ``y`` is one number for each node, the estimate of a cross-fitted linear
+      model, its mean residual at each hop, and their sums.
 
     Parameters
     ----------
@@ -102,7 +106,7 @@ default="auto"
     n_hops: int = 2
     n_components: int = 16
     target_type: str = "auto"
-    unlabeled: Any = "auto"
+    unlabeled: Hashable = "auto"
     direction: str = "separate"
     scale_weights: bool = True
     n_jobs: int | None = None
@@ -139,7 +143,7 @@ default="auto"
         with limit_threads(self.n_jobs):
             nodes = self._read_nodes(X, reset=False)
             if self.form_ == "table":
-                nodes = as_training_nodes(nodes, self.graph_.n_nodes)
+                nodes = identified(nodes, self.graph_.n_nodes)
             return self._columns(nodes)
 
     def get_feature_names_out(
@@ -156,6 +160,9 @@ default="auto"
         names += [f"embedding{i}" for i in range(self.embedding_.shape[1])]
         if self._labels is not None:
             names += self._labels.names(relations, self._n_label_hops)
+            if self._trend is not None:
+                output = self._labels.outputs[0]
+                names += self._trend.names(output, relations, self._n_label_hops)
         return distinct(names)
 
     def _fit(self, X: Any, y: Any) -> Nodes:
@@ -187,6 +194,13 @@ default="auto"
         compute = partial(embed, weighted, *settings)
         self.embedding_ = shared(weighted, "embedding", settings, compute).copy()
         self.nodes_ = graph.nodes
+
+        self._trend, labels = None, self._labels
+        if labels and labels.target_type == "continuous" and len(labels.outputs) == 1:
+            graph = self._graph_of(nodes)
+            if aggregates := self._aggregates(graph, nodes):
+                inputs = partial(self._linear_inputs, graph, aggregates)
+                self._trend = LinearTrend.learn(graph, labels, inputs)
         return nodes
 
     @staticmethod
@@ -200,14 +214,21 @@ default="auto"
     def _n_label_hops(self) -> int:
         return min(self._n_hops + 1, MOST_HOPS)
 
-    def _columns(self, nodes: Nodes) -> np.ndarray:
-        graph, rows = self.graph_, nodes.rows
+    def _graph_of(self, nodes: Nodes) -> Graph:
+        """In a frame, the nodes that are no row have no features, but have edges."""
+        graph = self.graph_
         if self.form_ == "table":
-            graph = Graph(heard_weights(nodes.graph, nodes.direction))
-        elif self.form_ == "frame":  # nodes that are no row have edges, but no features
+            weights = heard_weights(nodes.graph, nodes.direction)
+            graph = nodes.graph._replace(adjacency=weights)
+        return reweighted(graph, self._weighting)
+
+    def _columns(self, nodes: Nodes) -> np.ndarray:
+        graph, rows = self._graph_of(nodes), nodes.rows
+        if self.form_ == "frame":
             rows = graph.positions(nodes.graph.nodes[rows])
-        graph = reweighted(graph, self._weighting)
         tables, aggregates = self._tables(graph), self._aggregates(graph, nodes)
+        if self._trend and aggregates:
+            tables = [*tables, self._trend_columns(self._trend, graph, aggregates)]
 
         start = aggregates.width if aggregates else 0
         width = start + sum(table.shape[1] for table in tables)
@@ -234,18 +255,41 @@ default="auto"
         if self.form_ != "table":
             compute = partial(structure, graph, relations)
             tables.append(shared(graph, "structure", (*relations.values(),), compute))
-        vectors, labels = self.embedding_, self._labels
+        vectors = self.embedding_
         known = self.nodes_ if self._is_related else self.nodes_[:0]
         if not known.equals(graph.nodes):
             way = "out" if self.form_ == "table" else "both"
             vectors = carry_over(vectors, known, graph, way)
         tables.append(vectors)
-        if labels is not None:
-            if not self._is_related:
-                labels = replace(labels, nodes=known, values=labels.values[:0])
+        if self._labels is not None:
+            labels = self._usable_labels()
             tables.append(labels.columns(graph, relations, self._n_label_hops))
         kept["tables"] = tables
         return tables
+
+    def _usable_labels(self) -> KnownLabels:
+        labels: Any = self._labels
+        keep = slice(None if self._is_related else 0)
+        return replace(labels, nodes=labels.nodes[keep], values=labels.values[keep])
+
+    def _trend_columns(
+        self, trend: LinearTrend, graph: Graph, aggregates: Aggregates
+    ) -> np.ndarray:
+        kept = kept_for(self._parser) if self.form_ == "ids" else {}
+        if (found := kept.get("trend")) is None:
+            inputs = partial(self._linear_inputs, graph, aggregates)
+            reach = self._relations, self._n_label_hops
+            found = trend.columns(graph, self._usable_labels(), inputs, *reach)
+            kept["trend"] = found
+        return found
+
+    def _linear_inputs(
+        self, graph: Graph, aggregates: Aggregates, rows: np.ndarray
+    ) -> np.ndarray:
+        ways = () if self.form_ == "table" else self._relations.values()
+        bounds = (steps(graph, direction).indptr for direction in ways)
+        sizes = [np.log1p(b[rows + 1] - b[rows], dtype=np.float32) for b in bounds]
+        return np.column_stack([aggregates.linear_inputs(rows), *sizes])
 
     def _aggregates(self, graph: Graph, nodes: Nodes) -> Aggregates | None:
         if (attributes := self._attributes) is None:

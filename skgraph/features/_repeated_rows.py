@@ -1,4 +1,7 @@
-"""Knowing the training rows of a table again, which have no ids."""
+"""Giving ids to the new rows of a table, by their content."""
+
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -7,20 +10,26 @@ from scipy import sparse
 from skgraph._validation.samples import Nodes
 
 
-def as_training_nodes(nodes: Nodes, n_known: int) -> Nodes:
-    """Let a new row that equals a training row be that node.
+def identified(nodes: Nodes, n_known: int) -> Nodes:
+    """Let equal rows be one node, whose id does not depend on the other new rows.
 
-    Otherwise it would be its own nearest neighbour, and see its label.
+    A training row would otherwise be its own nearest neighbour, and see its label.
     """
-    table: np.ndarray | sparse.csr_array | pd.DataFrame = nodes.graph.features
-    if sparse.issparse(table):
-        table = sparse.csr_array(table, copy=True)
-        table.eliminate_zeros()
-        table.sort_indices()
-        parts = (np.split(a, table.indptr[1:-1]) for a in (table.indices, table.data))
-        keys = [a.tobytes() + b.tobytes() for a, b in zip(*parts, strict=True)]
-    else:
-        keys = [row.tobytes() for row in np.asarray(table) + 0.0]
-    groups = pd.factorize(np.array(keys, dtype=object))[0]
-    first = np.unique(groups, return_index=True)[1][groups[nodes.rows]]
-    return nodes.at(np.where(first < n_known, first, nodes.rows))
+    keys = np.array(_contents(nodes.graph.features), dtype=object)
+    groups = pd.factorize(keys)[0]
+    rows = np.unique(groups, return_index=True)[1][groups[nodes.rows]]
+    ids, new = np.arange(len(keys)), np.unique(rows[rows >= n_known])
+    ids[new] = -1 - (pd.util.hash_array(keys[new]) >> np.uint64(1)).astype(np.int64)
+    return replace(nodes, graph=nodes.graph._replace(nodes=pd.Index(ids)), rows=rows)
+
+
+def _contents(table: Any) -> list[bytes]:
+    # Single precision, so that a row is the same whichever type it comes in.
+    if not sparse.issparse(table):
+        return [row.tobytes() for row in np.asarray(table, np.float32) + np.float32(0)]
+    table = sparse.csr_array(table, dtype=np.float32, copy=True)
+    table.eliminate_zeros()
+    table.sort_indices()
+    arrays = table.indices.astype(np.int64), table.data
+    parts = (np.split(array, table.indptr[1:-1]) for array in arrays)
+    return [a.tobytes() + b.tobytes() for a, b in zip(*parts, strict=True)]

@@ -138,6 +138,12 @@ def fitted_estimators():
     for name, embedder in embedders.items():
         yield name, embedder.fit(ids), ids, ["transform"]
 
+    columns = partial(skgraph.NeighborhoodFeatures, n_components=3)
+    yield "neighborhood", columns(graph=graph).fit(ids[:20], y[:20]), ids, ["transform"]
+    arcs = Graph(sparse.triu(graph.adjacency), features=X)
+    numbers = columns(graph=arcs).fit(ids[::2], X[::2, 0] ** 2)
+    yield "neighborhood-numbers", numbers, ids, ["transform"]
+
     spreading = skgraph.LabelSpreading(graph=bare).fit(ids[:9], y[:9])
     yield "spreading", spreading, ids, ["predict", "predict_proba"]
     yield (
