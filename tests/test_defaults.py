@@ -28,7 +28,7 @@ from skgraph import (
     with_graph,
 )
 from skgraph.datasets import make_block_model
-from skgraph.graph import _structure
+from skgraph.graph import _triangles
 from skgraph.neural._nodes import probes as _probe
 from tests.registry import each, ring
 
@@ -224,13 +224,11 @@ def test_triangles_are_counted_in_short_calls(monkeypatch):
     graph, calls, count = (
         nx.gnp_random_graph(80, 0.5, 0),
         [],
-        _structure.count_triangles,
+        _triangles.add_triangles,
     )
-    monkeypatch.setattr(_structure, "_VISITS_PER_CALL", 1000)
-    monkeypatch.setattr(
-        _structure, "count_triangles", lambda *a: calls.append(count(*a))
-    )
-    found, _ = _structure._triangles(skgraph.graph.as_graph(graph).adjacency)
+    monkeypatch.setattr(_triangles, "_VISITS_PER_CALL", 1000)
+    monkeypatch.setattr(_triangles, "add_triangles", lambda *a: calls.append(count(*a)))
+    found, _ = _triangles.triangles(skgraph.graph.as_graph(graph).adjacency)
     assert found.tolist() == list(nx.triangles(graph).values())
     assert len(calls) > 10
 

@@ -1,7 +1,8 @@
 """The same columns by skgraph, by joins and by sparse products.
 
 Each returns the mean of its largest neighbouring values, which all agree on. The peers
-leave out triangles, clustering and core numbers, and take labels out of five folds.
+leave out core numbers, and take labels out of five folds. All of them count triangles
+by sparse products.
 """
 
 import numpy as np
@@ -42,7 +43,7 @@ def scipy(data, *, device, share):
         labels.append(_out_of_fold(sums))
     mean, degrees = steps @ x, degrees.astype(np.float32)
     columns = x, mean, high.T, low.T, steps @ mean, degrees, steps @ degrees, ranks
-    return _checksum(np.column_stack([*columns, *labels]), data)
+    return _checksum(np.column_stack([*columns, *labels, *_triangles(data)]), data)
 
 
 def pandas(data, *, device, share):
@@ -89,8 +90,21 @@ def _by_joins(data, over_neighbors):
     for _ in range(N_LABEL_HOPS):
         (sums,) = over_neighbors(sums, "mean")
         labels.append(_out_of_fold(sums))
-    columns = data.features, *near, *further, degrees, ranks, *labels
+    columns = data.features, *near, *further, degrees, ranks, *labels, *_triangles(data)
     return _checksum(np.column_stack(columns), data)
+
+
+def _triangles(data):
+    """Return triangles and clustering, with each edge pointing to its busier end."""
+    from scipy import sparse
+
+    degrees = np.diff(data.adjacency.indptr)
+    order = degrees.argsort()
+    up = sparse.triu(data.adjacency[order][:, order], 1, format="csr")
+    ends, middles = (up @ up).multiply(up), (up.T.tocsr() @ up).multiply(up)
+    counts = np.empty(len(order), np.float32)
+    counts[order] = ends.sum(axis=0) + ends.sum(axis=1) + middles.sum(axis=1)
+    return counts, (counts / (degrees * (degrees - 1.0) / 2).clip(1)).astype(np.float32)
 
 
 def _label_terms(data):

@@ -66,7 +66,9 @@ class Aggregates:
         self, rows: np.ndarray, with_extremes: bool = True
     ) -> Iterator[np.ndarray]:
         yield self.values.take(rows, axis=0)
-        first_steps = {name: matrix[rows] for name, matrix in self.steps.items()}
+        first_steps = {
+            name: _rows_of(matrix, rows) for name, matrix in self.steps.items()
+        }
         for path in self.paths:
             step = first_steps[path[0]]
             if path in self.means:
@@ -77,6 +79,16 @@ class Aggregates:
                 both = np.empty((2, len(rows), self.values.shape[1]), np.float32)
                 extremes(*pattern(step), self.values, *both)
                 yield from both
+
+
+def _rows_of(matrix: sparse.csr_array, rows: np.ndarray) -> sparse.csr_array:
+    """Return ``matrix[rows]``, without gathering where they are one run."""
+    if (np.diff(rows) != 1).any():
+        return matrix[rows]
+    indptr = matrix.indptr[rows[0] : rows[-1] + 2]
+    part = slice(indptr[0], indptr[-1])
+    arrays = matrix.data[part], matrix.indices[part], indptr - indptr[0]
+    return sparse.csr_array(arrays, (len(rows), matrix.shape[1]))
 
 
 class _Averaged:

@@ -26,10 +26,11 @@ def embed(graph: Graph, n_components: int, seed: int) -> np.ndarray:
 def carry_over(
     vectors: np.ndarray, nodes: pd.Index, graph: Graph, direction: str
 ) -> np.ndarray:
-    """Return the vectors by id, placing new nodes from their neighbours, or at NaN."""
+    """Return the vectors by id, or from the neighbours; all NaN if no id is known."""
     places = nodes.get_indexer(graph.nodes)
     known = np.flatnonzero(places >= 0)
-    values = np.full((graph.n_nodes, vectors.shape[1]), np.nan, np.float32)
+    shape = graph.n_nodes, vectors.shape[1]
+    values = np.full(shape, 0 if len(known) else np.nan, np.float32)
     values[known] = vectors[places[known]]
     if values.size and 0 < len(known) < graph.n_nodes:
         extend(loopless_weights(graph, direction), values, known)

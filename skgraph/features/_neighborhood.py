@@ -240,7 +240,7 @@ default="auto"
         out = np.empty((len(rows), width), np.float32)
         if aggregates:
             aggregates.write(rows, out[:, :start])
-        for chunk in gen_batches(len(rows), 4096) if len(rows) else ():
+        for chunk in gen_batches(len(rows), 4096):
             parts = [table.take(rows[chunk], axis=0) for table in tables]
             out[chunk, start:] = np.hstack(parts)
         return out
@@ -264,7 +264,8 @@ default="auto"
         if self._labels is not None:
             labels = self._usable_labels()
             tables.append(labels.columns(graph, relations, self._n_label_hops))
-        kept["tables"] = tables
+        # Taking rows from an array in another order would copy all of it.
+        tables = kept["tables"] = [np.ascontiguousarray(table) for table in tables]
         return tables
 
     def _usable_labels(self) -> KnownLabels:
@@ -305,8 +306,11 @@ default="auto"
 
         if self.form_ != "ids":
             return compute()
-        settings = attributes.token, self._n_hops, *self._relations.items()
-        return shared(graph, "aggregates", settings, compute)
+        kept = kept_for(self._parser)  # the graph's store may pass to another model
+        if (found := kept.get("aggregates")) is None:
+            settings = attributes.token, self._n_hops, *self._relations.items()
+            found = kept["aggregates"] = shared(graph, "aggregates", settings, compute)
+        return found
 
     def _move_to(self, graph: Graph) -> None:
         is_same = is_same_graph(graph, self.graph_) and self._is_related

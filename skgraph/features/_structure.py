@@ -7,9 +7,10 @@ from skgraph._compiled.graph.structure import core_numbers
 from skgraph._linalg.layout import pattern
 from skgraph._linalg.product import multiply
 from skgraph.features._relations import Relations, column_name, steps
+from skgraph.features._returns import triangle_counts
 from skgraph.graph import Graph
 from skgraph.graph._operators import loopless_weights
-from skgraph.graph._structure import _triangles
+from skgraph.graph._triangles import clustering
 
 _DAMPING = 0.85
 _TOLERANCE = 1e-5
@@ -31,20 +32,25 @@ def structure(graph: Graph, relations: Relations) -> np.ndarray:
         np.where(counts[:, None], multiply(matrix, degrees), np.nan)
         for matrix, counts in zip(operators, degrees.T, strict=True)
     ]
-    ranks = _pagerank(loopless_weights(graph, next(iter(relations.values()))))
-    undirected = loopless_weights(graph, "both")
-    triangles, pairs = _triangles(undirected)
-    clustering = triangles / np.maximum(pairs, 1)
-    others = np.array(
-        [ranks, triangles, clustering, core_numbers(*pattern(undirected))]
+    direction = next(iter(relations.values()))
+    undirected, counts = (
+        loopless_weights(graph, "both"),
+        triangle_counts(graph, direction),
     )
-    return np.hstack([degrees, *means, others.T], dtype=np.float32)
+    others = (
+        _pagerank(loopless_weights(graph, direction)),
+        counts,
+        clustering(undirected, counts),
+        core_numbers(*pattern(undirected)),
+    )
+    return np.stack([*degrees.T, *np.hstack(means).T, *others], 1, dtype=np.float32)
 
 
 def _pagerank(weights: sparse.csr_array) -> np.ndarray:
     """Return ranks that flow as messages do. Their mean is 1 on any graph."""
     sent = weights.T @ np.ones(weights.shape[0])
-    shares = (weights.data / sent[weights.indices]).astype(np.float32)
+    shares = np.empty(weights.nnz, np.float32)
+    np.divide(weights.data, sent.take(weights.indices), out=shares)
     flow = sparse.csr_array((shares, weights.indices, weights.indptr), weights.shape)
     ranks = np.ones((len(sent), 1), np.float32)
     for _ in range(_MOST_STEPS):

@@ -3,15 +3,11 @@
 import numpy as np
 from scipy import sparse
 
-from skgraph._compiled.graph.edges import count_triangles
-from skgraph._compiled.jit import frozen
 from skgraph._memory import require_memory
-from skgraph.graph._blocks import cut
 from skgraph.graph._cache import per_graph
 from skgraph.graph._graph import Graph
 from skgraph.graph._operators import loopless_weights, transitions
-
-_VISITS_PER_CALL = 2**26  # Ctrl-C waits for the end of a compiled loop
+from skgraph.graph._triangles import clustering, triangles
 
 STRUCTURAL_NAMES = (
     "degree",
@@ -49,12 +45,13 @@ def structural_features(graph: Graph, direction: str) -> sparse.csr_array:
     deviations = steps.data * np.abs(neighbors), steps.indices, steps.indptr
     spread = sparse.csr_array(deviations, steps.shape).sum(axis=1, dtype=np.float64)
     n_receivers = np.bincount(steps.indices, minlength=len(size))
-    triangles, pairs = _triangles(loopless_weights(graph, "both"))
+    undirected = loopless_weights(graph, "both")
+    n_triangles, _ = triangles(undirected)
     columns = (
         size,
         np.log1p(n_receivers),
-        np.log1p(triangles),
-        triangles / np.maximum(pairs, 1),
+        np.log1p(n_triangles),
+        clustering(undirected, n_triangles),
         mean,
         spread,
         *extremes,
@@ -62,29 +59,3 @@ def structural_features(graph: Graph, direction: str) -> sparse.csr_array:
     )
     # Rounding keeps a column that is constant but for round-off from being scaled up.
     return sparse.csr_array(np.column_stack(columns).round(3).astype(np.float32))
-
-
-def _triangles(weights: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
-    """Return the numbers of triangles at each node, and of pairs of its neighbours."""
-    _, indptr, indices, runs = upward_edges(weights)
-    counts = np.diff(weights.indptr)
-    found = np.zeros(len(counts), dtype=np.int64)
-    for start, stop in runs:
-        count_triangles(indptr, indices, found, start, stop)
-    return found, counts * (counts - 1.0) / 2
-
-
-def upward_edges(
-    weights: sparse.csr_array,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[tuple[int, int]]]:
-    """Point each edge to its busier end, so that no hub costs its degree squared.
-
-    Return a mask of those entries, their CSR pattern, and runs of rows to work through.
-    """
-    counts = np.diff(weights.indptr)
-    rank = np.argsort(np.argsort(counts)).astype(weights.indices.dtype)
-    is_upward = rank[weights.indices] > np.repeat(rank, counts)
-    bounds = np.flatnonzero(is_upward).searchsorted(weights.indptr)
-    ahead = weights.indices[is_upward]
-    visits = np.append(0, np.diff(bounds)[ahead].cumsum())[bounds]
-    return is_upward, frozen(bounds), frozen(ahead), cut(visits, _VISITS_PER_CALL)

@@ -56,30 +56,6 @@ def divide_by_sums(indptr: np.ndarray, weights: np.ndarray, out: np.ndarray) -> 
 
 
 @kernel
-def count_triangles(
-    indptr: np.ndarray, indices: np.ndarray, counts: np.ndarray, start: int, stop: int
-) -> None:
-    """Add the triangles that begin at these nodes to the counts of their corners.
-
-    Each edge is given once, and the directions make no cycle.
-    """
-    marks = np.zeros(len(counts), dtype=np.int32)
-    for first in range(start, stop):
-        ahead = indices[indptr[first] : indptr[first + 1]]
-        for second in ahead:
-            marks[second] = 1
-        for second in ahead:
-            n_found = 0
-            for third in indices[indptr[second] : indptr[second + 1]]:
-                counts[third] += marks[third]  # a branch would be mispredicted
-                n_found += int(marks[third])
-            counts[first] += n_found
-            counts[second] += n_found
-        for second in ahead:
-            marks[second] = 0
-
-
-@kernel
 def count_columns(indices: np.ndarray, counts: np.ndarray) -> None:
     """Add each column's number of entries to ``counts``."""
     for column in indices:

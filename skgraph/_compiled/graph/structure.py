@@ -1,8 +1,11 @@
-"""Core numbers, and the weights of walks that return after three steps."""
+"""Core numbers and triangles."""
 
 import numpy as np
 
+from skgraph._compiled import simd
 from skgraph._compiled.jit import kernel
+
+_LOOK_AHEAD = 8
 
 
 @kernel
@@ -31,9 +34,37 @@ def core_numbers(indptr: np.ndarray, indices: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def weigh_triangles(
+def upward_edges(indptr: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Point each edge to its busier end, so that no hub costs its degree squared.
+
+    Return that pattern, the places of its entries among the given ones, and the running
+    total of the visits that `add_triangles` makes.
+    """
+    degrees = indptr[1:] - indptr[:-1]
+    bounds, visits = np.zeros_like(indptr), np.zeros(len(indptr), np.int64)
+    # One slot is spare, since each entry is written before it is known to belong.
+    ahead = np.empty(len(indices) + 1, indices.dtype)
+    places, count = np.empty(len(ahead), indptr.dtype), 0
+    for row in range(len(degrees)):
+        for entry in range(indptr[row], indptr[row + 1]):
+            other = indices[entry]
+            ahead[count], places[count] = other, entry
+            count += degrees[np.uint64(other)] + (other > row) > degrees[row]
+        bounds[row + 1] = count
+    for row in range(len(degrees)):
+        total = visits[row]
+        for entry in range(bounds[row], bounds[row + 1]):
+            second = np.uint64(ahead[entry])
+            total += bounds[second + np.uint64(1)] - bounds[second]
+        visits[row + 1] = total
+    return bounds, ahead[:count], places[:count], visits
+
+
+@kernel
+def add_triangles(
     indptr: np.ndarray,
     indices: np.ndarray,
+    places: np.ndarray,
     forward: np.ndarray,
     backward: np.ndarray,
     totals: np.ndarray,
@@ -42,26 +73,37 @@ def weigh_triangles(
 ) -> None:
     """Add the triangles that begin at these nodes to the totals of their corners.
 
-    Each edge is given once, with its weights both ways, and the directions make no
-    cycle. A triangle adds the products of its weights, for both ways round it.
+    One column counts them. If there are weights, the other adds their products, for
+    both ways round.
     """
-    entries = np.zeros(len(totals), dtype=np.int32)  # from 1, within the first's row
+    marks = np.zeros(len(totals), np.uint8)
+    entries = np.empty(len(totals), indptr.dtype)
+    hits = np.empty(len(totals) + 1, np.uint64)
+    last, one = len(indices) - 1, np.uint64(1)
+    rows, zero = indices.reshape(-1, 1), simd.zeros(totals, 8)
     for first in range(start, stop):
-        begin, end = indptr[first], indptr[first + 1]
-        for a in range(begin, end):
-            entries[indices[a]] = a - begin + 1
-        for a in range(begin, end):
-            second, found = indices[a], 0.0
-            for b in range(indptr[second], indptr[second + 1]):
-                third = np.uint64(indices[b])
-                if entries[third]:
-                    c = begin + entries[third] - 1
-                    weight = forward[a] * forward[b] * backward[c]
-                    weight += forward[c] * backward[b] * backward[a]
-                    totals[third] += weight
-                    found += weight
-            if found:
-                totals[first] += found
-                totals[second] += found
-        for a in range(begin, end):
-            entries[indices[a]] = 0
+        for a in range(indptr[first], indptr[first + 1]):
+            marks[indices[a]], entries[indices[a]] = 1, places[a]
+        for a in range(indptr[first], indptr[first + 1]):
+            simd.prefetch(rows, indptr[indices[min(a + _LOOK_AHEAD, last)]], 0, zero)
+            second, n_hits = np.uint64(indices[a]), np.uint64(0)
+            for b in range(np.uint64(indptr[second]), np.uint64(indptr[second + one])):
+                hits[n_hits] = b  # a branch would be mispredicted
+                n_hits += marks[np.uint64(indices[b])]
+            if not n_hits:
+                continue
+            total = 0.0
+            for hit in range(n_hits):
+                third = np.uint64(indices[hits[hit]])
+                totals[third, 0] += 1
+                if len(forward):
+                    i, j, k = places[a], places[hits[hit]], entries[third]
+                    weight = forward[i] * forward[j] * backward[k]
+                    weight += forward[k] * backward[j] * backward[i]
+                    totals[third, 1] += weight
+                    total += weight
+            for corner in first, np.int64(second):
+                totals[corner, 0] += n_hits
+                totals[corner, 1] += total
+        for a in range(indptr[first], indptr[first + 1]):
+            marks[indices[a]] = 0
