@@ -215,8 +215,6 @@ def test_torchs_global_modes_do_not_matter():
 def test_a_preprocessor_sees_all_nodes_and_any_column_type():
     table = pd.DataFrame({"size": X[:, 0], "colour": np.array(["r", "g", "b"])[Y]})
     graph = Graph(A, features=table)
-    with pytest.raises(ValueError, match="'colour' are not numbers.*OneHotEncoder"):
-        gcn(graph).fit(*TRAIN)
     steps = make_column_transformer(
         (StandardScaler(), ["size"]), (OneHotEncoder(), ["colour"])
     )

@@ -200,7 +200,7 @@ def test_the_form_is_fixed_at_fit():
     with pytest.raises(ValueError, match="X_val is node ids"):
         gcn(A).fit(X, Y, X_val=IDS, y_val=Y)
     with pytest.raises(ValueError, match="feature names"):
-        gcn(NAMED).fit(FRAME, Y).predict(FRAME.iloc[:, ::-1])
+        gcn(NAMED).fit(FRAME, Y).predict(FRAME.add_prefix("other"))
 
 
 def test_labels_in_another_order_are_refused():
@@ -292,10 +292,12 @@ def test_ids_match_whatever_their_spelling(expected):
     assert_array_equal(model.predict_proba([f"{i} " for i in range(150)]), expected)
 
 
-def test_numbered_columns_keep_their_order():
+def test_numbered_columns_are_matched_by_number():
     frame = pd.DataFrame(X, NAMES)
+    model = gcn(NAMED).fit(frame, Y)
+    assert_array_equal(*map(model.predict_proba, (frame, frame.iloc[:, ::-1])))
     with pytest.raises(ValueError, match="columns_at_fit"):
-        gcn(NAMED).fit(frame, Y).predict(frame.iloc[:, ::-1])
+        model.predict(frame.rename(columns={0: -1}))
 
 
 def test_score_does_not_count_minus_one_as_a_miss():

@@ -171,10 +171,15 @@ def test_what_would_load_it_all_is_refused(settings, remedy, mapped, monkeypatch
         model.fit(IDS, Y)
 
 
-def test_gaps_in_mapped_features_are_refused(mapped):
-    graph = mapped(Graph(ARCS, features=np.where(X.max() == X, np.nan, X)))
-    with pytest.raises(ValueError, match="contain NaN"):
-        GCNClassifier(graph=graph).fit(IDS, Y)
+def test_missing_values_in_mapped_features_are_imputed(mapped):
+    graph = Graph(ARCS, features=np.where(X.max() == X, np.nan, X))
+    found, expected = (
+        GCNClassifier(graph=one, max_epochs=3, random_state=0)
+        .fit(IDS, Y)
+        .predict_proba(IDS)
+        for one in (mapped(graph), graph)
+    )
+    assert_allclose(found, expected, atol=1e-5)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows lets nobody cut a mapped file")

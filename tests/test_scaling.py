@@ -123,7 +123,7 @@ def test_known_rows_of_a_frame_are_looked_up(monkeypatch):
     assert_array_equal(model.transform(frame.loc[[9, 4]]), whole[[9, 4]])
     assert not calls
     with pytest.raises(ValueError, match="feature names"):
-        model.transform(frame.loc[[9], ["y", "x"]])
+        model.transform(frame.loc[[9]].rename(columns={"x": "z"}))
     with pytest.raises(ValueError, match="was fitted on"):
         model.fit(frame).transform(frame.reset_index(drop=True))
 

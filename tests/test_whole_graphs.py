@@ -210,8 +210,9 @@ def test_arrays_among_frames_leave_the_names_checked():
 
     model = fit([named("abc"), *GRAPHS[1:]])
     assert_allclose(model.transform(ODD), fit().transform(ODD), atol=1e-4)
-    with pytest.raises(ValueError, match="same order"):
-        model.predict([GRAPHS[0], named("cba")])
+    assert_allclose(*model.transform([GRAPHS[0], named("cba")]), atol=1e-4)
+    with pytest.raises(ValueError, match="same columns"):
+        model.predict([GRAPHS[0], named("abb")])
 
 
 def test_sizes_are_learned_where_all_nodes_are_alike():

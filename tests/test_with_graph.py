@@ -145,8 +145,8 @@ def test_what_cannot_move_is_refused_by_name():
 def test_the_new_graph_needs_the_same_columns():
     table = pd.DataFrame(GRAPH.features).add_prefix("x")
     model = gcn(Graph(GRAPH.adjacency, features=table)).fit(IDS, Y)
-    for other in None, GRAPH.features[:, :3], table.iloc[:, ::-1]:
-        with pytest.raises(ValueError, match="same columns in the same order"):
+    for other in None, GRAPH.features[:, :3], table.add_prefix("other"):
+        with pytest.raises(ValueError, match="same columns"):
             with_graph(model, Graph(GRAPH.adjacency, features=other))
 
 

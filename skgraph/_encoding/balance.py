@@ -10,6 +10,8 @@ from skgraph._encoding.tables import TableEncoder
 # Values of at most 1 stay in proportion under arcsinh(x / _UNIT).
 _UNIT = 16.0
 _DENSE_VARIANCE = 2.0  # as `learn_scaling` gives a dense column
+# A category or word in so few rows, by count and by share, is halved.
+_RARE_COUNT, _RARE_SHARE = 50, 0.025
 
 
 def number_outputs(encoder: TableEncoder) -> np.ndarray:
@@ -22,11 +24,14 @@ def learn_balanced_scaling(encoder: TableEncoder, features: Any) -> dict[str, An
 
     Numbers are scaled as they would be alone. A column of categories or text gives
     rows of length 1, however many outputs it has, and gets the weight of one number.
+    Its rare outputs are shrunk, since a network would memorise their rows.
     All indicators of missing values together get at most a quarter of the numbers'.
     """
     n_rows, width = features.shape
     offset, unit = np.zeros(width), np.full(width, _UNIT)
-    gain = unit * np.sqrt(_DENSE_VARIANCE)
+    counts = np.asarray((features != 0).sum(axis=0))
+    prior = min(_RARE_COUNT, _RARE_SHARE * n_rows)
+    gain = unit * np.sqrt(_DENSE_VARIANCE) * counts / (counts + prior)
     if len(numbers := number_outputs(encoder)):
         block: Matrix = features[:, numbers]
         own = learn_scaling(block, True, allows_unit_rows=False)

@@ -55,7 +55,7 @@ class GraphParser:
         return self.read(owner, X)
 
     def read(self, owner: Any, X: Any, name: str = "X") -> Collection:
-        return self._checked(read_graphs(X, self.direction, name), name)
+        return self._checked(read_graphs(X, self.direction, name, self.columns), name)
 
     def locate(self, owner: Any, X: Any, n_rows: int) -> Collection:
         nothing: Any = None  # checking y takes only the number of graphs
@@ -68,9 +68,6 @@ class GraphParser:
         check_same_columns(
             self.columns, graphs.graph.features, "The training set", name
         )
-        table = graphs.graph.features
-        if (ordered := in_order_of(self.columns, table)) is not table:
-            graphs = replace(graphs, graph=graphs.graph._replace(features=ordered))
         if not self.keeps_edge_features:
             return graphs
         width = self.n_edge_features
@@ -85,12 +82,15 @@ class GraphParser:
         return graphs
 
 
-def read_graphs(X: Any, direction: str, name: str) -> Collection:
-    """Join a sequence of graphs whose features have the same columns."""
+def read_graphs(X: Any, direction: str, name: str, known: Any = None) -> Collection:
+    """Join graphs whose features have the same columns, in the ``known`` order."""
     graphs = [_read_graph(one, f"{name}[{i}]") for i, one in enumerate(_items(X, name))]
     if not graphs:
         raise ValueError(f"{name} holds no graphs. Pass at least one.")
     tables = [graph._parts["features"] for graph in graphs]
+    for i, table in enumerate(tables):
+        if (ordered := in_order_of(known, table)) is not table:
+            graphs[i], tables[i] = graphs[i]._replace(features=ordered), ordered
     named = named_or_first(tables)
     for i, table in enumerate(tables):
         check_same_columns(named, table, f"Another graph of {name}", f"{name}[{i}]")

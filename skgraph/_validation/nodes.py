@@ -159,7 +159,8 @@ class NodeParser:
         nodes = self._named(X, rows)
         if form == "ids":
             if reset:
-                owner.n_features_in_ = 1
+                # Ids are no features. Others would probe that many with zeros.
+                vars(owner).pop("n_features_in_", None)
                 vars(owner).pop("feature_names_in_", None)
             return nodes
         if reset:

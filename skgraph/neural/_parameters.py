@@ -234,5 +234,5 @@ weights_ : ndarray
 best_estimator_ : GNNClassifier or GNNRegressor
     The fitted network with the best validation score.
 n_features_in_ : int
-    The number of columns of ``X``; 1 for node ids.
+    The number of columns of ``X``; not set for node ids.
 """

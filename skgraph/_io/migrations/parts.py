@@ -17,6 +17,8 @@ def from_format_1(name: str, state: dict[str, Any]) -> dict[str, Any]:
     state = dict(state)
     if name == "NeighborsGraph":
         return state | {"columns": None}
+    if state.get("form_") == "ids" and state.get("_on_nodes", True):
+        state.pop("n_features_in_", None)
     if state.get("_on_nodes"):
         table = _table_encoder(np.zeros(len(state["_names"])))
         state["_signals"] = Part("NodeSignals", {"table": table})
