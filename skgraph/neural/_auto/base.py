@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from time import monotonic
 from typing import Any, ClassVar, Literal, Self
 
@@ -134,9 +135,16 @@ class AutoEstimator(GraphEstimator):
         if self.form_ in ("ids", "table"):  # the other rows would only cost time
             asked, rows = _take(asked, rows, validation, self.form_), slice(None)
 
-        def table_of(targets: Targets) -> Table:
-            features = NeighborhoodFeatures(**self._shared(), random_state=seed)
+        def table_of(features: NeighborhoodFeatures, targets: Targets) -> Table:
             return Table.of(features, X, len(weights), targets, self._targets.task)
+
+        @cache
+        def split_table(options: Any) -> tuple[Table, Any]:
+            features = NeighborhoodFeatures(
+                **self._shared(), **dict(options), random_state=seed
+            )
+            table = table_of(features, training)
+            return table, (table.features.transform(asked)[rows], validation)
 
         shape = "{percentage:3.0f}%|{bar}| [{elapsed}<{remaining}{postfix}]"
         with ProgressBar(total=1, bar_format=shape, disable=not self.verbose) as bar:
@@ -159,12 +167,11 @@ class AutoEstimator(GraphEstimator):
             search.deadline = deadline
             if X_val is None and (left := deadline - monotonic()) < math.inf:
                 search.deadline -= max(_REFIT_SHARE * left, 1.5 * plain.seconds)
-            tabular = [trial for trial in rivals if trial.model is None]
-            if tabular and monotonic() < search.deadline:
-                table = table_of(training)
-                held_out = table.features.transform(asked)[rows], validation
-                for trial in tabular:
-                    self._train_tabular(search, trial, table, held_out, seed)
+            for trial in rivals:
+                if trial.model is None and monotonic() < search.deadline:
+                    tables = split_table(trial.candidate.features)
+                    self._train_tabular(search, trial, *tables, seed)
+            split_table.cache_clear()
             networks = [trial for trial in rivals if trial.model is not None]
             search.run([self._like_first(trial, plain) for trial in networks])
             self._repeat_winner(
@@ -173,7 +180,11 @@ class AutoEstimator(GraphEstimator):
 
             self._choose(search)
             if X_val is None:
-                self._refit((X, y, sample_weight), lambda: table_of(given), deadline)
+                self._refit(
+                    (X, y, sample_weight),
+                    cache(partial(table_of, targets=given)),
+                    deadline,
+                )
             bar.update(1 - bar.n)
         return self
 
@@ -314,18 +325,16 @@ class AutoEstimator(GraphEstimator):
         names = pd.Index([trial.candidate.name for trial in trials], name="candidate")
         self.leaderboard_ = pd.DataFrame(columns, index=names)
 
-    def _refit(
-        self, data: Any, table_of_all: Callable[[], Table], until: float
-    ) -> None:
+    def _refit(self, data: Any, table_of: Callable[[Any], Table], until: float) -> None:
         """Train the chosen models on all targets, as far as time allows."""
-        names, table = self.leaderboard_.index[self.leaderboard_["weight"] > 0], None
+        names = self.leaderboard_.index[self.leaderboard_["weight"] > 0]
         for i in np.argsort(-self.weights_, kind="stable"):
             old = self.estimators_[i]
             if monotonic() > until:
                 return
             with suppress(TimeoutError, FloatingPointError):
                 if isinstance(old, TabularModel):
-                    table = table or table_of_all()
+                    table = table_of(old.features)
                     kind, params = type(old.model), old.model.params
                     new: Any = TabularModel.fit(
                         kind, params, table, self._targets, until

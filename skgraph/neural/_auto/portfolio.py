@@ -9,6 +9,8 @@ from skgraph._memory import fits_in_memory
 _MANY_LABELS = 300
 # A leaf holds 20 rows, so with fewer labels a tree has only a few.
 _TREE_LABELS = 200
+# The embedding tells trees where a node lies, as finely as the labels can support.
+_LABELS_PER_COMPONENT, _MOST_COMPONENTS, _MOST_VALUES = 24, 256, 2**24
 # With a larger share of labelled nodes, the others have little more to teach.
 _SMALL_SHARE = 0.25
 
@@ -21,6 +23,8 @@ class Candidate:
     params: dict[str, Any]
     """What differs from the defaults of the network, or of scikit-learn's trees."""
     kind: str = "network"
+    features: tuple[tuple[str, int], ...] = ()
+    """What differs from the defaults of `NeighborhoodFeatures`, for other kinds."""
 
     @property
     def is_random(self) -> bool:
@@ -44,6 +48,11 @@ def portfolio(reader: Any, n_nodes: int, n_labels: int) -> list[Candidate]:
         "max_features": 0.15,
         "min_samples_leaf": 40,
     }
+    slow_trees = {"learning_rate": 0.03, "max_features": 0.1, "l2_regularization": 5.0}
+    n_components = min(
+        n_labels // _LABELS_PER_COMPONENT, _MOST_COMPONENTS, _MOST_VALUES // n_nodes
+    )
+    wide = ("n_components", n_components), ("n_hops", 3)
     light = {"hidden_units": 48, "dropout": 0.2, "self_term": False}
     is_table = n_labels >= _MANY_LABELS and not reader._features.scaling["keep_sparse"]
     # A mini-batch of so many hops would reach the whole graph, at every step.
@@ -66,6 +75,8 @@ def portfolio(reader: Any, n_nodes: int, n_labels: int) -> list[Candidate]:
             "linear",
         ),
         (n_labels >= _MANY_LABELS, "small trees", 2000, small_trees, "trees"),
+        (n_components > 16, "wide trees", 2000, slow_trees, "trees", wide),
+        (n_components > 16, "small, wide trees", 2000, small_trees, "trees", wide),
         (n_labels >= _MANY_LABELS, "deep", 300, deep | {"n_layers": 4, "dropout": 0.2}),
         (is_sparse, "GCN, consistency", 600, noisy),
         (can_go_deep, "APPNP", 200, appnp),
@@ -96,7 +107,7 @@ def portfolio(reader: Any, n_nodes: int, n_labels: int) -> list[Candidate]:
             deep | {"n_layers": 12, "hidden_units": 48, "dropout": 0.1},
         ),
         (
-            can_go_deep and has_classes,
+            can_go_deep and has_classes and not is_table,
             "GCNII",
             300,
             gcnii | ({"consistency": 1.0, "input_dropout": 0.6} if is_sparse else {}),
