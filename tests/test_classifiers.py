@@ -414,7 +414,7 @@ def test_only_verbose_shows_a_progress_bar(capsys):
             {"X_val": IDS, "y_val": Y + 1},
             "classes that the training labels lack: 3",
         ),
-        ({"graph": Graph(A, features=X * np.nan)}, {}, "NaN.*SimpleImputer"),
+        ({"graph": Graph(A, features=X * np.nan)}, {}, "NaN.*features=None"),
         ({"graph": A, "preprocessor": StandardScaler()}, {}, "no features"),
     ],
 )

@@ -47,6 +47,11 @@ class TableEncoder:
             return encoder, values
         _require_room(values)
         n_missing = np.bincount(_missing(values)[1], minlength=values.shape[1])
+        if (n_missing == values.shape[0]).all():
+            raise ValueError(
+                "Every value of the features is NaN or infinite. If they were joined "
+                "to the nodes, check that the ids match. Or pass features=None."
+            )
         encoder.medians[n_missing > 0] = _observed_medians(values, n_missing > 0)
         is_partial = (n_missing > 0) & (n_missing < values.shape[0])
         encoder.indicated = np.flatnonzero(is_partial & indicators)

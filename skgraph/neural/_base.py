@@ -146,6 +146,11 @@ class NeuralEstimator(GraphEstimator):
         """One record for each epoch."""
         return self.net_.history
 
+    @property
+    def fitted_(self) -> bool:
+        """True, and absent before ``fit``; for libraries that go by attribute names."""
+        return self.net_ is not None
+
     def _sample_parser(self) -> Any:
         raise NotImplementedError
 
