@@ -12,6 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -344,6 +345,29 @@ def test_rows_of_a_table_see_neither_their_label_nor_each_other():
     assert_allclose(model.transform(X), training, atol=1e-6)
     alone = np.vstack([model.transform(row[None]) for row in new])
     assert_allclose(model.transform(new), alone, atol=1e-6)
+
+
+def test_a_preprocessor_runs_before_the_aggregates():
+    graph = people()
+    steps = make_column_transformer((StandardScaler(), ["debt"]))
+    model = fitted(graph, preprocessor=steps.set_output(transform="pandas"))
+    prepared = Graph(graph.adjacency, features=steps.fit_transform(graph.features))
+    assert model.transform(graph.ids()).equals(columns(prepared))
+    assert with_graph(model, graph).transform(graph.ids()).equals(columns(prepared))
+    assert "max(neighbors.standardscaler__debt)" in model.get_feature_names_out(["id"])
+
+
+def test_a_raw_table_is_linked_by_its_coordinates():
+    table, y = people().features, np.arange(60.0)
+    model = fitted(NeighborsGraph(3, columns=["debt"]), table[:50], y[:50])
+    found = model.transform(table[50:])
+    assert {"missing(age)", "mean(neighbors.plan=gold)"} <= set(found)
+    gaps = np.abs(table.debt[50:].to_numpy()[:, None] - table.debt[:50].to_numpy())
+    expected = y[gaps.argsort()[:, :3]].mean(axis=1)
+    assert_allclose(found["mean(neighbors.y)"], expected, 1e-6)
+    only_plan = make_column_transformer(("passthrough", ["plan"]))
+    model.set_params(preprocessor=only_plan).fit(table[:50], y[:50])
+    assert_allclose(model.transform(table[50:])["mean(neighbors.y)"], expected, 1e-6)
 
 
 def test_a_search_shares_what_does_not_depend_on_labels(monkeypatch):

@@ -1,6 +1,7 @@
 """The features of nodes as a bounded number of dense columns."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, Self
 from uuid import uuid4
 
@@ -31,11 +32,13 @@ class NodeAttributes:
     """What the other columns are multiplied by."""
     fill: np.ndarray
     """What stands for their missing values."""
+    names: list[str]
     token: str
     """Tells the copies of this encoding from others, so that they share results."""
 
     @classmethod
-    def learn(cls, table: Table) -> Self:
+    def learn(cls, table: Table, names: list[str] | None = None) -> Self:
+        """Return an encoding for such tables. ``names`` are for a matrix's columns."""
         encoder = ColumnEncoder.learn(table)
         # All columns that come from one column of the user's stay, or none.
         sources = pd.factorize(pd.Series(list(encoder.sources), dtype=object))[0]
@@ -45,13 +48,9 @@ class NodeAttributes:
         axes, fill = np.zeros((0, 0), np.float32), np.zeros(0, np.float32)
         if not is_kept.all():
             axes, fill = _principal_axes(encoder.transform(table)[:, ~is_kept])
-        return cls(encoder, is_kept, axes, fill, uuid4().hex)
-
-    @property
-    def names(self) -> list[str]:
-        names = zip(self.encoder.names, self.is_kept, strict=True)
-        kept = [str(name) for name, is_kept in names if is_kept]
-        return kept + [f"svd{i}" for i in range(self.axes.shape[1])]
+        kept = [str(name) for name in compress(names or encoder.names, is_kept)]
+        reduced = [f"svd{i}" for i in range(axes.shape[1])]
+        return cls(encoder, is_kept, axes, fill, kept + reduced, uuid4().hex)
 
     def transform(self, table: Table) -> np.ndarray:
         """Return float32 columns, with NaN for missing values."""

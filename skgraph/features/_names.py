@@ -24,8 +24,9 @@ def check_input_names(model: Any, given: Any) -> None:
         raise ValueError(
             "input_features is not equal to feature_names_in_. Leave it out."
         )
-    if len(given) != model.n_features_in_:
+    count = vars(model).get("n_features_in_", 1)  # ids are no features
+    if len(given) != count:
         raise ValueError(
             "input_features should have length equal to number of features "
-            f"({model.n_features_in_}), got {len(given)}. Leave it out."
+            f"({count}), got {len(given)}. Leave it out."
         )

@@ -12,8 +12,10 @@ from sklearn.utils import Tags, check_random_state, gen_batches
 
 from skgraph._base.estimator import all_or_nothing, check_fitted
 from skgraph._base.nodes import NodeEstimator
-from skgraph._compat.sklearn import Interval, StrOptions
+from skgraph._compat.sklearn import HasMethods, Interval, StrOptions
 from skgraph._compiled.threads import limit_threads
+from skgraph._encoding import preprocessing
+from skgraph._encoding.features import FeatureEncoder
 from skgraph._io.storage import public
 from skgraph._memory import require_memory
 from skgraph._typing import ArrayLike, GraphLike, MatrixLike, RandomStateLike
@@ -33,6 +35,7 @@ from skgraph.features._trend import LinearTrend
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._convert.parts import is_same_graph
+from skgraph.graph._convert.tables import Table, stack_rows
 from skgraph.graph._operators import heard_weights
 from skgraph.graph._recognition import has_most, some_edges
 from skgraph.graph._weighting import learn_weighting, reweighted
@@ -74,6 +77,9 @@ default="auto"
     direction : {"separate", "both", "in", "out"}, default="separate"
         On a directed graph, ``"separate"`` gives incoming and outgoing edges their
         own columns, as in ``mean(in.out.age)``, and ``"both"`` merges them.
+    preprocessor : transformer, optional
+        Fitted on the features of all nodes, without labels, before they are
+        aggregated. Categories, text, dates and missing values do not need one.
     scale_weights : bool, default=True
         Whether to even out edge weights, unless they prove informative. False takes
         the weights as they are.
@@ -120,6 +126,7 @@ default="auto"
         "target_type": [StrOptions(set(TARGET_TYPES))],
         "unlabeled": UNLABELED,
         "direction": [StrOptions({"separate", "both", "in", "out"})],
+        "preprocessor": [HasMethods(["fit_transform", "transform"]), None],
         "scale_weights": ["boolean"],
         "n_jobs": N_JOBS,
         "random_state": ["random_state"],
@@ -144,7 +151,7 @@ default="auto"
         with limit_threads(self.n_jobs):
             nodes = self._read_nodes(X, reset=False)
             if self.form_ == "table":
-                nodes = identified(nodes, self.graph_.n_nodes)
+                nodes = identified(nodes, self.graph_.n_nodes, self._coordinates(X))
             return self._columns(nodes)
 
     def get_feature_names_out(
@@ -168,8 +175,9 @@ default="auto"
 
     def _fit(self, X: Any, y: Any) -> Nodes:
         direction = "both" if self.direction == "separate" else self.direction
-        self._parser = NodeParser.of(self.graph, direction)
-        nodes = self._parser.fit(self, X)
+        encoder = FeatureEncoder(self.preprocessor)  # links rows as for a network
+        self._parser = NodeParser.of(self.graph, direction, encoder)
+        nodes = self._learn_attributes(self._parser.fit(self, X))
         graph, is_table = self.graph_, self.form_ == "table"
         self._n_hops = int(self.n_hops)
         # New rows of a table point to the training rows, and none points back.
@@ -180,7 +188,6 @@ default="auto"
         if y is not None:
             self._labels = KnownLabels.of(nodes, y, self.target_type, self.unlabeled)
             self.target_type_ = self._labels.target_type
-        self._attributes = self._learn_attributes(nodes.graph)
         self._weighting = learn_weighting(graph) if self.scale_weights else None
         self._edges, self._is_related = some_edges(graph), True
 
@@ -204,12 +211,35 @@ default="auto"
                 self._trend = LinearTrend.learn(graph, labels, inputs)
         return nodes
 
-    @staticmethod
-    def _learn_attributes(graph: Graph) -> NodeAttributes | None:
-        if (table := graph.features) is None:
+    def _learn_attributes(self, nodes: Nodes) -> Nodes:
+        """Return the nodes as `transform` would read them."""
+        graph, table, found = nodes.graph, nodes.graph.features, None
+        self._preprocessor = None
+        if self.form_ == "table":  # the parser has preprocessed and encoded the rows
+            encoder = self._parser.encoder
+            table, names = encoder.of_table(table, False), encoder.table.columns.names
+            names += [f"missing({names[i]})" for i in encoder.table.indicated]
+            found = NodeAttributes.learn(table, names)
+            nodes = replace(nodes, graph=graph._replace(features=table))
+        elif self.preprocessor is not None:
+            self._preprocessor, table = preprocessing.fit_preprocessor(
+                self.preprocessor, graph, self.graph_
+            )
+            found = NodeAttributes.learn(table)
+        elif table is not None:
+            found = shared(
+                graph, "attributes", (), partial(NodeAttributes.learn, table)
+            )
+        self._attributes = found if found and found.names else None
+        return nodes
+
+    def _coordinates(self, X: Any) -> Table | None:
+        """Return those of the training rows and of ``X``, if rows are linked by any."""
+        parser = self._parser
+        if parser.neighbors.columns is None:
             return None
-        found = shared(graph, "attributes", (), partial(NodeAttributes.learn, table))
-        return found if found.names else None
+        tables = parser.training_rows, parser._check_table(self, X, reset=False)
+        return stack_rows(*map(parser.neighbors._points, tables))
 
     @property
     def _n_label_hops(self) -> int:
@@ -298,7 +328,12 @@ default="auto"
             return None
 
         def compute() -> Aggregates:
-            values = attributes.transform(nodes.graph.features)
+            table: Any = nodes.graph.features
+            if self._preprocessor is not None:
+                table = preprocessing.apply_preprocessor(
+                    self._preprocessor, nodes.graph
+                )
+            values = attributes.transform(table)
             if self.form_ == "frame":
                 given = values
                 values = np.full((graph.n_nodes, given.shape[1]), np.nan, np.float32)
@@ -313,6 +348,10 @@ default="auto"
             found = kept["aggregates"] = shared(graph, "aggregates", settings, compute)
         return found
 
+    def _why_bound_to_graph(self) -> str | None:
+        reason = super()._why_bound_to_graph()
+        return reason or preprocessing.why_bound_to_graph(self._preprocessor)
+
     def _move_to(self, graph: Graph) -> None:
         is_same = is_same_graph(graph, self.graph_) and self._is_related
         super()._move_to(graph)
@@ -321,5 +360,6 @@ default="auto"
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags

@@ -8,14 +8,17 @@ import pandas as pd
 from scipy import sparse
 
 from skgraph._validation.samples import Nodes
+from skgraph.graph._convert.tables import Table
 
 
-def identified(nodes: Nodes, n_known: int) -> Nodes:
+def identified(nodes: Nodes, n_known: int, coordinates: Table | None) -> Nodes:
     """Let equal rows be one node, whose id does not depend on the other new rows.
 
     A training row would otherwise be its own nearest neighbour, and see its label.
     """
     keys = np.array(_contents(nodes.graph.features), dtype=object)
+    if coordinates is not None:  # a preprocessor may have dropped them
+        keys += np.array(_contents(coordinates), dtype=object)
     groups = pd.factorize(keys)[0]
     rows = np.unique(groups, return_index=True)[1][groups[nodes.rows]]
     ids, new = np.arange(len(keys)), np.unique(rows[rows >= n_known])
