@@ -7,6 +7,7 @@ python dev.py newest [...]    the tests, on the newest versions, with this Pytho
 python dev.py lint            ruff and mypy
 python dev.py docs            the manual and its gallery, in build/html
 python dev.py bench [...]     skgraph beside its peers; try --list
+python dev.py gpu             all tests and races for a GPU, within ten minutes
 """
 
 import os
@@ -14,6 +15,7 @@ import re
 import subprocess
 import sys
 import venv
+from importlib.metadata import distributions
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -28,6 +30,7 @@ TASKS = {
     "lint": (".[dev]", ["-m ruff check", "-m ruff format --check", "-m mypy"]),
     "docs": (".[dev]", ["-m sphinx --fail-on-warning docs build/html"]),
     "bench": (".[dev]", ["-m benchmarks"]),
+    "gpu": (".[dev]", ["-m benchmarks.neural.gpu_speed"]),
 }
 
 
@@ -39,6 +42,18 @@ def lower_bounds() -> list[str]:
     groups = project["dependencies"], *project["optional-dependencies"].values()
     lines = "\n".join(line for group in groups for line in group)
     return sorted({"==".join(b) for b in re.findall(r"(\S+)>=([\d.]+)", lines)})
+
+
+def can_test_here() -> bool:
+    """Tell whether the running Python has all that the task ``gpu`` imports."""
+    required = PYPROJECT.partition("\ndependencies = [")[2].partition("\n]")[0]
+    names = {
+        *re.findall(r'"([\w-]+)', required),
+        "torch-geometric",
+        "pytest",
+        "hypothesis",
+    }
+    return names <= {(d.name or "").lower().replace("_", "-") for d in distributions()}
 
 
 def run(environment: Path, *arguments: str) -> None:
@@ -80,6 +95,8 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     task = sys.argv[1]
     target, commands = TASKS[task]
+    if task == "gpu" and can_test_here():  # its torch suits the card, and no download
+        sys.exit(subprocess.call([sys.executable, *commands[0].split()], cwd=ROOT))
     environment = ROOT / ".venv"
     if task in ("lowest", "newest"):
         environment = ROOT / f".venv-{task}"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from skgraph._base import with_graph
 from skgraph._cluster import dask_backend
+from skgraph._versions import show_versions
 from skgraph.graph import Graph, NeighborsGraph
 
 if TYPE_CHECKING:
@@ -71,6 +72,7 @@ __all__ = [
     "SpectralEmbedding",
     "WaveletDomainAdapter",
     "dask_backend",
+    "show_versions",
     "split_edges",
     "with_graph",
 ]

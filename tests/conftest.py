@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -18,12 +19,18 @@ def data_dir():
     return Path(folder)
 
 
+def pytest_configure(config):
+    """Hide any GPU, also from subprocesses: other tests expect the CPU's results."""
+    if not re.match(r"gpu($| and )", config.option.markexpr):
+        os.environ["CUDA_VISIBLE_DEVICES"] = "-1"  # Windows would drop an empty value
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         import torch
 
         if not torch.cuda.is_available():
-            pytest.skip("needs a CUDA device")
+            pytest.skip("needs a CUDA device, and -m gpu")
 
 
 @pytest.fixture

@@ -64,6 +64,9 @@ class TapeRecorder:
     def serves(device):
         return True
 
+    def close(self):
+        pass
+
     def record(self, step):
         with Tape() as tape:
             outputs = step()
@@ -86,6 +89,20 @@ class OneDevice(TorchDispatchMode):
             assert op.overloadpacket in (aten._to_copy, aten.copy_), op
             self.uploads.append(tuple(out.shape))
         return out
+
+
+class NoAtomics(TorchDispatchMode):
+    """Refuses what CUDA adds in a varying order: fractions, at a repeated index."""
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        name = op.overloadpacket.__name__.rstrip("_")
+        is_reduction = name == "scatter_reduce" and args[4] != "amax"
+        if name in ("index_add", "scatter_add") or is_reduction:
+            _, dim, index, values = args[:4]
+            repeats = (index.sort(dim).values.diff(dim=dim) == 0).any()
+            assert not repeats or values.equal(values.round()), op
+        assert "embedding_bag" not in name or "backward" not in name, op
+        return op(*args, **kwargs or {})
 
 
 def tensors_in(tree):

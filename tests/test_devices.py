@@ -1,7 +1,6 @@
 """The GPU's code without a GPU: on the CPU for its values, on meta for its moves."""
 
 import gc
-import multiprocessing
 import pickle
 
 import numpy as np
@@ -110,6 +109,31 @@ def test_a_failed_recording_leaves_the_fit_as_it_would_be(tapes, monkeypatch):
     monkeypatch.setattr(TapeRecorder, "record", fail)
     with pytest.warns(UserWarning, match="cannot be recorded"):
         assert_array_equal(fit().predict_proba(IDS), expected)
+
+
+@pytest.mark.parametrize("fault", ["idle", "stale", "nan", "error"])
+def test_a_cuda_graph_that_disagrees_gives_way(fault, tapes, monkeypatch):
+    def record(self, step, record=TapeRecorder.record):
+        replay, outputs = record(self, step)
+
+        def wrong():
+            if fault == "stale":  # an operation is missing
+                calls = tapes[-1].calls
+                calls[:] = [call for call in calls if "adam" not in str(call[0])]
+            if fault != "idle":
+                replay()
+            if fault == "nan":
+                outputs["loss"].fill_(np.nan)
+            if fault == "error":
+                raise RuntimeError("CUDA error: invalid argument")
+
+        return wrong, outputs
+
+    expected = fit(callbacks=[Callback()], norm="batch").predict_proba(IDS)
+    monkeypatch.setattr(TapeRecorder, "record", record)
+    with pytest.warns(UserWarning, match="as a CUDA graph") as caught:
+        assert_array_equal(fit(norm="batch").predict_proba(IDS), expected)
+    assert len(caught) == 1
 
 
 @pytest.fixture
@@ -287,24 +311,6 @@ def test_running_out_of_memory_names_batch_size(monkeypatch):
         fit()
     with pytest.raises(torch.OutOfMemoryError, match="fewer rows"):
         fitted.predict(IDS)
-
-
-def test_the_workers_of_a_search_take_the_gpus_in_turn(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
-    monkeypatch.setattr(torch.cuda, "current_device", lambda: 1)
-    chosen = []
-    for name in "MainProcess", *(f"LokyProcess-{i}" for i in range(3, 7)):
-        monkeypatch.setattr(multiprocessing.current_process(), "name", name)
-        chosen.append(devices.choose_device("auto").index)
-    assert chosen == [1, 2, 0, 1, 2]
-
-
-def test_joblibs_workers_have_the_names_that_deal_out_gpus():
-    from joblib import Parallel, delayed
-
-    name = delayed(lambda: multiprocessing.current_process().name)
-    assert all(map(devices._POOL_WORKER.search, Parallel(2)([name(), name()])))
 
 
 def test_auto_never_takes_apples_gpu(monkeypatch):

@@ -1,3 +1,4 @@
+import gc
 import pickle
 from functools import partial
 
@@ -83,7 +84,7 @@ def test_a_cuda_graph_gives_the_ordinary_result(conv, name, monkeypatch):
     ordinary = fit(GRAPHS[name], callbacks=[Callback()], **options)
     assert not replays
     replayed = fit(GRAPHS[name], **options)
-    assert len(replays) == 27
+    assert len(replays) == 26
     assert_allclose(replayed.predict_proba(IDS), ordinary.predict_proba(IDS), atol=1e-2)
 
 
@@ -117,6 +118,22 @@ def test_sampled_training_agrees_with_the_cpu(conv):
     options = {"conv": conv, "dropout": 0.0, "batch_size": 16, "fanout": 3}
     cpu, gpu = (fit(device=device, **options) for device in ("cpu", "cuda"))
     assert_allclose(gpu.predict_proba(IDS), cpu.predict_proba(IDS), atol=1e-2)
+
+
+def test_a_prediction_in_parts_agrees_with_the_whole(monkeypatch):
+    model = fit()
+    expected = model.predict_proba(IDS)
+    monkeypatch.setattr("skgraph._training.loaders.batcher.memory_of", lambda _: 10**5)
+    assert_allclose(model.predict_proba(IDS), expected, atol=1e-4)
+
+
+def test_cuda_graphs_leave_no_memory_behind():
+    used = []
+    for _ in range(6):
+        fit()
+        gc.collect()
+        used.append(torch.cuda.memory_allocated())
+    assert used[-1] <= used[1] + 2**20
 
 
 def test_a_fit_under_the_callers_stream_gives_the_usual_result():

@@ -14,7 +14,7 @@ PACKAGE = Path(skgraph.__file__).parent
 
 # A part imports only from parts on later lines.
 LAYERS = [
-    ["plot", "datasets"],
+    ["plot", "datasets", "_versions"],
     ["link"],
     ["neural"],
     ["features"],

@@ -1,60 +1,177 @@
-"""GCN and SAGE beside PyG's set-ups for a GPU; run these with ``--device cuda``."""
+"""All tests and races for a GPU, on synthetic data, within ten minutes."""
 
-from dataclasses import dataclass, replace
-from functools import partial
+import re
+import sys
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from itertools import product
+from pathlib import Path
+from pkgutil import resolve_name
+from time import perf_counter
 
-from benchmarks.data import dense_block_model, load
-from benchmarks.harness.measure import Contender, Race, Skip
-from benchmarks.neural import sage_speed
-from benchmarks.neural.node_speed import COMPILED, PAPER, RESTRUCTURED, SKGRAPH, TUNED
+from benchmarks.data import dense_block_model
+from benchmarks.harness import runner
+from benchmarks.harness.limits import within
+from benchmarks.harness.measure import Contender, Skip, timed
+from benchmarks.neural.node_speed import COMPILED, RESTRUCTURED, SKGRAPH, TUNED
 
+TESTS = Path(__file__).parents[2] / "tests"
 GRAPHED = Contender(
     "PyG, compiled to CUDA graphs", "benchmarks.neural.node_pyg:graphed"
 )
-LARGE = {"n_layers": 3, "hidden_units": 256, "weight_decay": 0.0, "max_epochs": 200}
-JOBS = {
-    "cora": ("2 x 16, Cora", partial(load, "cora", unit_rows=True), PAPER),
-    "dense": ("3 x 256, 170,000 nodes", dense_block_model, LARGE),
-}
+# The seconds that each part may take.
+LIMITS = {"tests": 190, "product": 25, "accuracies": 35}
+RACERS = {SKGRAPH: 45, TUNED: 40, RESTRUCTURED: 35, COMPILED: 80, GRAPHED: 110}
 
 
-@dataclass(frozen=True, kw_only=True)
-class GpuRace(Race):
-    speedup: float = 2
+@dataclass
+class GpuCheck:
+    name = "gpu"
+    title = "On a GPU: the tests, GCN and SAGE to a given accuracy, the sparse product"
+
+    sizes: tuple = (3_000, 2, 64), (170_000, 3, 256)  # nodes, layers, hidden units
+    epochs: tuple = 5, 10, 15, 20, 30, 45, 70, 100, 150, 200
+    columns: tuple = 1, 2, 4, 16, 64, 256
+    tests: Path = TESTS
+    runs_on: str = "cuda"
+    faults: list = field(default_factory=list)
 
     def report(self, options):
-        if options.device == "cpu":
-            raise Skip("needs --device cuda.")
-        return super().report(options)
+        if not (device := options.device).startswith(self.runs_on):
+            raise Skip("needs a GPU; run python dev.py gpu.")
+        outcomes = self._part("tests", LIMITS["tests"], run_tests, self.tests)
+        self.faults += [(test, how) for test, how in outcomes if how == "failed"]
+        counts = Counter(how for _, how in outcomes)
+        goals = self._part("accuracies", LIMITS["accuracies"], goals_of, self, device)
+        results = {}
+        for racer, limit in RACERS.items():
+            if racer.is_wanted(options):
+                args = racer, goals, self.epochs, device
+                for job, *result in self._part(racer.name, limit, race, *args):
+                    results.setdefault(job, {})[racer] = result
+        args = self.sizes[-1][0], self.columns, device
+        products = self._part("product", LIMITS["product"], time_products, *args)
+        return {
+            "Tests": [
+                {how: str(counts[how]) for how in ("passed", "failed", "skipped")}
+            ],
+            "Time to a validation accuracy": [
+                row for job, goal in goals for row in _rows(job, goal, results.get(job))
+            ],
+            "One sparse product": products,
+            "Faults": [{"part": part, "outcome": how} for part, how in self.faults],
+        }
+
+    def _part(self, name, seconds, function, *args):
+        print(f"{name}: at most {seconds} s", flush=True)
+        found, fault = within(seconds, function, *args)
+        if fault:
+            self.faults.append((name, fault))
+        return found
 
 
-def full_batch(conv, name):
-    title, data, settings = JOBS[name]
-    return GpuRace(
-        name=f"gpu-{conv}-{name}",
-        title=f"On a GPU: {conv.upper()} {title}, 200 epochs",
-        load=data,
-        contenders=[SKGRAPH, TUNED, COMPILED, GRAPHED]
-        + [RESTRUCTURED] * (conv == "gcn"),
-        settings={"conv": conv, **settings},
-        warm_up={"max_epochs": 10},
-    )
+def run_tests(send, folder):
+    """Send the name and the outcome of each test that is marked ``gpu``."""
+    import pytest
+
+    class Sender:
+        def pytest_runtest_logreport(self, report):
+            if report.when == "call" or not report.passed:
+                send((report.nodeid, report.outcome))
+            if report.failed:  # pytest's own summary is lost if time runs out
+                print(report.longreprtext, flush=True)
+
+    files = sorted(folder.rglob("test_*.py"))
+    files = [str(f) for f in files if re.search(r"mark\.gpu", f.read_text("utf-8"))]
+    if pytest.main(["-q", "-m", "gpu", *files], plugins=[Sender()]) > 1:
+        raise RuntimeError("pytest did not run the tests.")
 
 
-def sampled():
-    race = sage_speed.CASES[0]
-    compiled = replace(
-        race.contenders[1],
-        name="PyG + pyg-lib, layers trimmed and compiled",
-        entry="benchmarks.neural.sage_pyg:supervised_compiled",
-    )
-    changes = {
-        "name": "gpu-sage-sampled",
-        "title": f"On a GPU: {race.title}",
-        "contenders": [*race.contenders, compiled],
-        "speedup": 2,
+def goals_of(send, check, device):
+    """Send each job, and a point less than PyG's accuracy after 100 epochs."""
+    for size, conv in product(check.sizes, ("gcn", "sage")):
+        data, settings = _job((conv, *size), device)
+        epochs = {"max_epochs": min(check.epochs[-1], 100)}
+        send(((conv, *size), round(timed(TUNED, data, settings | epochs)[1] - 0.01, 3)))
+
+
+def race(send, racer, goals, epochs, device):
+    """Find the fewest epochs that reach each accuracy, and time the best of three."""
+    for job, goal in goals:
+        if racer == RESTRUCTURED and job[0] != "gcn":
+            continue
+        data, settings = _job(job, device)
+        for settings["max_epochs"] in epochs:  # these runs also compile
+            if timed(racer, data, settings)[1] >= goal:
+                break
+        seconds, score = min(timed(racer, data, settings) for _ in range(3))
+        send((job, seconds, settings["max_epochs"], score))
+
+
+def time_products(send, n_nodes, columns, device):
+    """Compare our product with that of torch's CSR tensors, which is cuSPARSE's."""
+    import torch
+    from torch.utils.benchmark import Timer
+
+    from skgraph.nn import SparseMatrix, propagate
+
+    resolve_name(TUNED.entry)  # it silences torch's warnings about CSR tensors
+    matrix = dense_block_model(n_nodes).adjacency.astype("float32")
+    ours = SparseMatrix.from_scipy(matrix, device)
+    parts = map(torch.tensor, (matrix.indptr, matrix.indices, matrix.data))
+    theirs = torch.sparse_csr_tensor(*parts, matrix.shape).to(device)
+    for width in columns:
+        x = torch.rand(n_nodes, width, device=device)
+        vectors = x.squeeze(1)  # one signal takes cuSPARSE's product with a vector
+        torch.testing.assert_close(
+            propagate(ours, x).squeeze(1), theirs @ vectors, rtol=1e-4, atol=1e-4
+        )
+        names = {"propagate": propagate, "A": ours, "B": theirs, "x": x, "v": vectors}
+        times = [
+            Timer(code, globals=names).timeit(50).mean  # it waits for the GPU
+            for code in ("propagate(A, x)", "B @ v")
+        ]
+        cells = [f"{1e6 * seconds:,.0f} µs" for seconds in times]
+        send({"columns": str(width), "skgraph": cells[0], "cuSPARSE": cells[1]})
+
+
+def _job(job, device):
+    conv, n_nodes, n_layers, units = job
+    data = dense_block_model(n_nodes)
+    settings = {"conv": conv, "n_layers": n_layers, "hidden_units": units}
+    return replace(data, test=data.val), settings | {
+        "weight_decay": 0,
+        "device": device,
     }
-    return GpuRace(**vars(race) | changes)
 
 
-CASES = [*(full_batch(c, name) for c in ("gcn", "sage") for name in JOBS), sampled()]
+def _rows(job, goal, results):
+    conv, n_nodes, n_layers, units = job
+    label = f"{conv.upper()} {n_layers} x {units}, {n_nodes:,} nodes, to {goal:.3f}"
+    results = results or {}
+    times = {racer: r[0] for racer, r in results.items() if r[2] >= goal}
+    fastest = min((t for racer, t in times.items() if racer != SKGRAPH), default=None)
+    for racer, (seconds, epochs, score) in results.items():
+        row = {"job": label, "set-up": racer.name, "epochs": str(epochs)}
+        row["accuracy"] = f"{score:.3f}"
+        row["time"] = f"{seconds:.3f} s" if racer in times else "not reached"
+        if racer == SKGRAPH and racer in times and fastest:
+            row["speed-up over PyG's fastest"] = f"{fastest / seconds:.1f}x"
+        label = ""
+        yield row
+
+
+CASES = [GpuCheck()]
+
+
+def main():
+    if not resolve_name("torch.cuda:is_available")():
+        sys.exit("torch finds no CUDA GPU here, so nothing was run or written.")
+    check, start = GpuCheck(), perf_counter()
+    runner.run(check, device="cuda")
+    print(f"It took {perf_counter() - start:.0f} s.")
+    sys.exit(bool(check.faults))
+
+
+if __name__ == "__main__":
+    main()

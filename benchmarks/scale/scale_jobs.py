@@ -221,4 +221,4 @@ JOBS = dict(_ROWS)
 def uncovered():
     """Return the public names that no job times."""
     timed = {job.subject for job in JOBS.values()} | {"dask_backend"}  # see dask-*
-    return sorted(set(skgraph.__all__) - timed)
+    return sorted(set(skgraph.__all__) - timed - {"show_versions"})

@@ -7,6 +7,11 @@ import torch
 _Step = TypeVar("_Step")
 
 
+def abort_group(group: Any) -> None:
+    """End an NCCL process group without waiting for the messages under way."""
+    torch.distributed.distributed_c10d._abort_process_group(group)
+
+
 def cpu_backend(group: Any) -> Any:
     """Return the back end that a process group uses for tensors on the CPU."""
     return group._get_backend(torch.device("cpu"))

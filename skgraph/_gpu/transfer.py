@@ -10,7 +10,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from skgraph._gpu.devices import memory_of
+from skgraph._gpu.memory import memory_of
 from skgraph.graph._cache import kept_for
 
 # torch holds on to pinned memory, so a large array goes the ordinary way.

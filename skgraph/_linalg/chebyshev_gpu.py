@@ -1,15 +1,16 @@
 """The Chebyshev engine on a torch device."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from skgraph._gpu.devices import device_or_cpu, memory_of, working_on
+from skgraph._gpu.devices import device_or_cpu, or_on_cpu, working_on
+from skgraph._gpu.memory import memory_of
 from skgraph._gpu.product import Bags
 from skgraph._gpu.transfer import address_of, resident, upload
 from skgraph._linalg.chebyshev import ChebyshevFilters
@@ -23,8 +24,23 @@ class DeviceFilters(ChebyshevFilters):
     """The same polynomials, on as many signals at a time as the device has room for."""
 
     device: torch.device
+    asked_for: str = ""
+    """The estimator's ``device``."""
 
     def analyze(self, x: np.ndarray, out: np.ndarray, rows: Any = None) -> np.ndarray:
+        jobs = self._analyze, self._on_cpu.analyze
+        return or_on_cpu(self.asked_for, *(partial(f, x, out, rows) for f in jobs))
+
+    def synthesize(self, given: np.ndarray) -> np.ndarray:
+        jobs = self._synthesize, self._on_cpu.synthesize
+        return or_on_cpu(self.asked_for, *(partial(f, given) for f in jobs))
+
+    @cached_property
+    def _on_cpu(self) -> ChebyshevFilters:
+        names = (field.name for field in fields(ChebyshevFilters))
+        return ChebyshevFilters(**{name: getattr(self, name) for name in names})
+
+    def _analyze(self, x: np.ndarray, out: np.ndarray, rows: Any) -> np.ndarray:
         with working_on(self.device, _REMEDY):
             gains, values = self._constants(x.dtype)
             for at in self._blocks(x):
@@ -41,7 +57,7 @@ class DeviceFilters(ChebyshevFilters):
                 out[..., at] = bands.numpy(force=True)
         return out
 
-    def synthesize(self, given: np.ndarray) -> np.ndarray:
+    def _synthesize(self, given: np.ndarray) -> np.ndarray:
         out = np.empty_like(given[0])
         with working_on(self.device, _REMEDY):
             gains, values = self._constants(out.dtype)
@@ -90,4 +106,4 @@ def on_device(filters: Any, name: str) -> ChebyshevFilters:
     device = device_or_cpu(name)
     if device.type == "cpu":
         return filters
-    return DeviceFilters(**vars(filters), device=device)
+    return DeviceFilters(**vars(filters), device=device, asked_for=name)

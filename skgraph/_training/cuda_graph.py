@@ -7,12 +7,13 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
 
+from skgraph._gpu.transfer import read_numbers
 from skgraph.nn._ops.dropout import KEPT_SCALES, draw_scales
 from skgraph.nn.models.inputs import Batch
 from skgraph.nn.models.node import Network
@@ -25,12 +26,18 @@ WARM_UP = 3
 _MAX_FLOATS = 2**26
 
 
+@cache
+def _side_stream(gpu: int) -> Any:
+    """All fits share one, since cuBLAS keeps a workspace for each stream."""
+    return torch.cuda.Stream(gpu)
+
+
 class Recorder:
     """CUDA's part: a stream for warming up and recording."""
 
     def __init__(self) -> None:
-        # Fits share none: freeing a recording frees the cuBLAS memory of its stream.
-        self.stream = torch.cuda.Stream()
+        self.stream = _side_stream(torch.cuda.current_device())
+        self._graph: Any = None
 
     @staticmethod
     def serves(device: torch.device) -> bool:
@@ -51,12 +58,22 @@ class Recorder:
 
     def record(self, step: Callable[[], Outputs]) -> tuple[Callable[[], None], Outputs]:
         """Return what runs the step's kernels, and the tensors that they will fill."""
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(
-            graph, stream=self.stream, capture_error_mode="thread_local"
-        ):
+        # As `torch.cuda.graph` does, but that collects garbage too before torch 2.9.
+        torch.cuda.synchronize()
+        torch.cuda.empty_cache()  # the memory of earlier CUDA graphs
+        self._graph = torch.cuda.CUDAGraph()
+        self._graph.capture_begin(capture_error_mode="thread_local")
+        try:
             outputs = step()
-        return graph.replay, outputs
+        finally:
+            self._graph.capture_end()
+        return lambda: self._graph.replay(), outputs
+
+    def close(self) -> None:
+        """Free the graph now. That may free the workspace, which the next one uses."""
+        if self._graph is not None:
+            torch.cuda.synchronize()
+            self._graph = None
 
 
 def can_replay(network: Network, batch: Any) -> bool:
@@ -78,8 +95,11 @@ class Replay:
     Dropout's factors are drawn before each step, into tensors that the recording reads.
     """
 
-    def __init__(self, network: Network, step: Callable[[Any], Outputs]) -> None:
+    def __init__(
+        self, network: Network, step: Callable[[Any], Outputs], optimizer: Any
+    ) -> None:
         self.network, self.step, self.recorder = network, step, Recorder()
+        self.optimizer = optimizer
         self._scales: dict[tuple[int, float, Any], Tensor] = {}
         self._n_steps = 0
         self._recording: tuple[Callable[[], None], Outputs] | None = None
@@ -92,7 +112,9 @@ class Replay:
         step = partial(self._step_on_kept_scales, batch, seeds)
         if self._n_steps == WARM_UP + 1:
             self._record(step)
-        if self._recording is None:
+        if self._recording is not None and self._n_steps == WARM_UP + 2:
+            return self._compare(step, *self._recording)  # on other dropout factors
+        if self._recording is None or self._n_steps == WARM_UP + 1:
             with self.recorder.aside():
                 return step()
         replay, outputs = self._recording
@@ -100,18 +122,47 @@ class Replay:
         self.network.step += 1
         return outputs | {"loss": outputs["loss"].clone()}
 
+    def close(self) -> None:
+        self._recording = None
+        self.recorder.close()
+
     def _record(self, step: Callable[[], Outputs]) -> None:
         count = self.network.step
         try:
             with self.recorder.aside():
                 self._recording = self.recorder.record(step)
         except RuntimeError as error:
-            warnings.warn(
-                "The training step cannot be recorded as a CUDA graph, so it runs the "
-                f"ordinary, slower way: {error}",
-                stacklevel=1,
-            )
+            self._give_up(f"cannot be recorded as a CUDA graph ({error})")
         self.network.step = count  # recording runs no kernel
+
+    def _compare(
+        self, step: Callable[[], Outputs], replay: Callable[[], None], filled: Outputs
+    ) -> Outputs:
+        """Take a step both ways. The ordinary one counts; the other must agree."""
+        state = list(self.network.buffers())
+        for parameter, moments in self.optimizer.state.items():
+            state += [parameter.detach(), *moments.values()]
+        before, fault = [tensor.clone() for tensor in state], None
+        try:
+            replay()
+        except RuntimeError as error:
+            fault = f"cannot be replayed as a CUDA graph ({error})"
+        replayed = [tensor.clone() for tensor in (*state, filled["loss"])]
+        for tensor, old in zip(state, before, strict=True):
+            tensor.copy_(old)
+        with self.recorder.aside():
+            outputs = step()
+        ends = zip([*state, outputs["loss"]], replayed, [*before, 0], strict=True)
+        # An error counts against the change that the step made. NaN never agrees.
+        excess = [(a - b).abs().sum() - (a - c).abs().sum() / 100 for a, b, c in ends]
+        if fault or not all(x <= 0 for x in read_numbers(excess)):
+            self._give_up(fault or "gives another result as a CUDA graph")
+        return outputs
+
+    def _give_up(self, why: str) -> None:
+        self._recording = None
+        message = f"The training step {why}, so it runs the ordinary, slower way."
+        warnings.warn(message, stacklevel=1)
 
     def _step_on_kept_scales(self, batch: Any, seeds: list[int]) -> Outputs:
         def kept(like: Tensor, rate: float, seed: int) -> Tensor:

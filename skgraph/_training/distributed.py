@@ -15,7 +15,7 @@ from skorch.callbacks import Callback
 from torch import Tensor
 from torch import distributed as dist
 
-from skgraph._compat.torch import cpu_backend
+from skgraph._compat.torch import abort_group, cpu_backend
 from skgraph._training.optimizer import parameters_of
 
 _Value = TypeVar("_Value")
@@ -162,14 +162,17 @@ def joined(wants_gpu: bool) -> Iterator[Ranks]:
         suits_nccl = all(ranks.of_all(has_own_gpu and dist.is_nccl_available()))
         backend = "cpu:gloo,cuda:nccl" if suits_nccl else "gloo"
         ranks.group = dist.new_group(backend=backend)
+        # After an error, destroying NCCL's group would wait for the others for ever.
+        close = abort_group if suits_nccl else dist.destroy_process_group
         try:
             yield ranks
             ranks._call(dist.barrier)  # nobody hangs up on a message under way
+            close = dist.destroy_process_group
         finally:
             # In torch 2.6 a group holds the GIL while it joins gloo's threads, which
             # may need it. The back end releases it, so that has to go last.
             gloo = cpu_backend(ranks.group)
-            dist.destroy_process_group(ranks.group)
+            close(ranks.group)
             ranks.group = None
             del gloo
 

@@ -163,6 +163,8 @@ class GraphNet(NeuralNet):
                         raise
             self.notify("on_train_end", X=training, y=None)
         finally:
+            if self._replay:
+                self._replay.close()
             self.train_split = self._replay = self._steps = None
             self.optimizer_.zero_grad()
             for callback in callbacks:
@@ -177,7 +179,7 @@ class GraphNet(NeuralNet):
         is_plain &= all(getattr(kind, "only_looks", False) for kind in kinds)
         step = training.only_step
         if is_plain and step is not None and can_replay(self.module_, step[0]):
-            return Replay(self.module_, self._optimize)
+            return Replay(self.module_, self._optimize, self.optimizer_)
         return None
 
     def __getstate__(self) -> dict[str, Any]:

@@ -10,7 +10,8 @@ from skorch.callbacks import Callback
 from skorch.history import History
 
 from skgraph._base.estimator import GraphEstimator, all_or_nothing
-from skgraph._gpu.devices import choose_device, device_or_cpu
+from skgraph._gpu.devices import choose_device, device_or_cpu, or_on_cpu
+from skgraph._gpu.fallback import survives_fork, with_cpu_fallback
 from skgraph._io.storage import restore, store
 from skgraph._training.run import Run, open_run
 from skgraph._training.tasks import NETS, GraphNet
@@ -57,6 +58,7 @@ class NeuralEstimator(GraphEstimator):
     """Takes the architecture, the rates of dropout, a seed and the steps so far."""
     _memory_remedy: ClassVar[str] = "Pass a smaller batch_size, or fewer hidden units"
 
+    @with_cpu_fallback
     @all_or_nothing
     def fit(
         self,
@@ -213,11 +215,18 @@ class NeuralEstimator(GraphEstimator):
         weights, history = state.pop("_weights", None), state.pop("_history", None)
         self.__dict__.update(state)
         if weights is not None:
-            device = device_or_cpu(self.device)
-            with torch.inference_mode(False):  # or edits to weights would go uncounted
-                module = self._module_class(**self._architecture)
-                self.net_ = NETS[self._targets.task].around(module, device)
-                self.net_.load(weights, history)
+            self.net_ = or_on_cpu(
+                self.device,
+                lambda: self._net_on(device_or_cpu(self.device), weights, history),
+            )
+            survives_fork(self)
+
+    def _net_on(self, device: torch.device, weights: Any, history: Any) -> GraphNet:
+        with torch.inference_mode(False):  # or edits to weights would go uncounted
+            module = self._module_class(**self._architecture)
+            net = NETS[self._targets.task].around(module, device)
+            net.load(weights, history)
+        return net
 
 
 def _check_same_shape(plan: Plan, fitted: NeuralEstimator | None) -> None:

@@ -12,13 +12,16 @@ from scipy import sparse
 from torch import Tensor
 
 from skgraph._compiled.linalg.product import COST
+from skgraph._gpu.memory import memory_of
 from skgraph._gpu.transfer import upload
 from skgraph._io.mapped import unchanged
-from skgraph._memory import require_memory
+from skgraph._memory import require_memory, total_memory
 from skgraph._training.loaders.placing import Placer
 from skgraph.graph import Graph
 from skgraph.graph._convert.adjacency import checked_copy
 from skgraph.graph._sampling import ALL, NeighborSampler, hears_more_than
+from skgraph.nn._ops import device as _device
+from skgraph.nn._ops.index import Index
 from skgraph.nn.conv.block import Block
 from skgraph.nn.models.inputs import Batch
 from skgraph.nn.models.layer import Aggregated
@@ -26,6 +29,8 @@ from skgraph.nn.models.node import Network
 
 PART_BYTES = 2**27
 """About how much of a mapped graph an exact pass works on at once."""
+# The rest of a GPU is for the features that it keeps, and for temporary tensors.
+_PASS_SHARE = 0.125
 # On a GPU, a step on so many arcs takes no longer than launching its kernels.
 _FEW_ARCS = 2**20
 
@@ -49,6 +54,8 @@ class Batcher(Placer):
     """Whether sampling prepares the input of all nodes once, or a step's each time."""
     mapped: Any = None
     """The features or the adjacency, if in a file. Large exact batches are deferred."""
+    floats_per_input: int | None = None
+    """What a row of the first layer's input takes, if that is sparse."""
 
     @classmethod
     def of(
@@ -123,6 +130,20 @@ class Batcher(Placer):
             features = self.layers[0].aggregate(features, blocks[0])
         return Batch(features, blocks, nodes, self._wanted(picks, len(targets)))
 
+    def exact_or_deferred(self, rows: np.ndarray) -> Batch:
+        """Return the exact batch for one pass, in parts if a GPU cannot hold it."""
+        return Deferred(self, rows) if self.exceeds_device(rows) else self.exact(rows)
+
+    def exceeds_device(self, rows: np.ndarray) -> bool:
+        """Tell whether an exact pass for these rows would crowd a GPU."""
+        if _device.uses_numba(self.device) or self.layers[0].reads_subgraph:
+            return False
+        operator, room, per_node = self.operator, self.part_bytes, self.bytes_per_node
+        per_edge = 4 * (6 + max(layer.floats_per_edge for layer in self.layers))
+        if operator.shape[0] * per_node + operator.nnz * per_edge <= room:
+            return False
+        return hears_more_than(operator, pd.unique(rows), self.n_hops, room / per_node)
+
     def sampled(
         self,
         rows: np.ndarray,
@@ -164,15 +185,22 @@ class Batcher(Placer):
         return Batch(self._place(values, nodes), blocks, nodes, None)
 
     @property
+    def part_bytes(self) -> int:
+        """About how much an exact pass works on at once."""
+        if _device.uses_numba(self.device):
+            return PART_BYTES
+        room = int(_PASS_SHARE * min(memory_of(self.device), total_memory()))
+        return room if self.mapped is None else min(room, PART_BYTES)
+
+    @property
     def bytes_per_node(self) -> int:
         """About how much an exact pass holds for each node that it reads."""
-        convs = [layer.conv for layer in self.layers]
-        widths = [conv.n_inputs for conv in convs]
-        if sparse.issparse(self.mapped) and not self.keeps_table:
-            widths[0] = 8 * self.mapped.nnz // self.mapped.shape[0]
+        widths = [layer.conv.n_inputs for layer in self.layers]
+        if self.floats_per_input is not None:
+            widths[0] = self.floats_per_input
         return 4 * max(
-            width + conv.floats_per_node // 3 + conv.floats_per_arc + 8
-            for width, conv in zip(widths, convs, strict=True)
+            width + layer.conv.floats_per_node // 3 + layer.floats_per_edge + 8
+            for width, layer in zip(widths, self.layers, strict=True)
         )
 
     def _is_too_large(self, targets: np.ndarray) -> bool:
@@ -198,9 +226,9 @@ class Batcher(Placer):
         sums = all(layer.conv.sums_neighbors for layer in self.layers)
         return NeighborSampler(self.operator, keeps_sums=sums)
 
-    def _wanted(self, picks: np.ndarray, n_targets: int) -> Tensor | None:
+    def _wanted(self, picks: np.ndarray, n_targets: int) -> Index | None:
         is_all = np.array_equal(picks, np.arange(n_targets))
-        return None if is_all else upload(picks, self.device)
+        return None if is_all else Index(picks, n_targets, self.device)
 
 
 def _is_cheaper_dense(features: sparse.csr_array, block: Block) -> bool:

@@ -14,6 +14,7 @@ from skgraph._training.loaders.nodes import NodeLoader
 from skgraph._training.objectives import DecorrelationObjective, WalkObjective
 from skgraph._validation.targets import Targets
 from skgraph.graph._sampling import ALL
+from skgraph.nn._ops.index import Index
 from skgraph.nn.models.inputs import Batch
 
 # Training takes few steps, so beyond this size steps on all nodes only cost time.
@@ -62,8 +63,8 @@ class EmbeddingLoader(NodeLoader):
         completed = partial(ranks.all_rows, n_rows=len(rows))
         rows = ranks.own(rows)
         if self.sampling is None and not objective.edge_dropout:
-            wanted = upload(rows, batcher.device)
-            views = [replace(self._whole, rows=wanted)] * objective.n_views
+            wanted = Index(rows, len(self._whole), batcher.device)
+            views = [replace(self._whole, picks=wanted)] * objective.n_views
         else:
             seeds = rng.integers(2**63, size=objective.n_views).tolist()
             rate = objective.edge_dropout

@@ -1,7 +1,7 @@
-"""Exact outputs on a mapped graph: layer by layer, and each layer in parts.
+"""Exact outputs layer by layer and in parts, for a mapped graph or a full GPU.
 
-A layer's output waits in a temporary file for the next layer, so memory holds one part
-and a few numbers for each node.
+A layer's output waits for the next layer on the host: for a mapped graph in a temporary
+file, so that memory holds one part and a few numbers for each node.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 from torch import Tensor
 
+from skgraph._gpu.devices import CPU
 from skgraph._gpu.transfer import upload
 from skgraph._io.mapped import empty_beside
 from skgraph._memory import require_memory
@@ -51,7 +52,8 @@ def run_in_parts(batch: Deferred, seeds: Sequence[int]) -> Tensor:
     inputs: Any = _first_inputs(batcher, *wanted[:2])
     for depth, layer in enumerate(batcher.layers):
         one = replace(batcher, layers=[layer], features_of=inputs)
-        one.keeps_table |= depth > 0  # hidden rows are dense, whatever the features
+        if depth:  # hidden rows are dense, whatever the features
+            one.floats_per_input = None
         targets = wanted[depth + 1]
         outputs = _Rows(batcher, targets, layer.conv.n_outputs)
         if not depth:
@@ -72,7 +74,8 @@ def run_in_parts(batch: Deferred, seeds: Sequence[int]) -> Tensor:
             if batch.advance:
                 batch.advance((stop - start) / len(targets))
         inputs = outputs
-    return upload(inputs(batch.nodes), batcher.device)
+    # A prediction is wanted on the host, and a validation beside its targets.
+    return upload(inputs(batch.nodes), CPU if batch.is_disposable else batcher.device)
 
 
 def _first_inputs(
@@ -91,8 +94,8 @@ def _first_inputs(
 
 
 def _parts(one: Batcher, targets: np.ndarray, n_heard: int) -> list[tuple[int, int]]:
-    """Cut one layer's targets into runs that read about `PART_BYTES` each."""
-    n_hops, limit = one.n_hops, _batch.PART_BYTES / one.bytes_per_node
+    """Cut one layer's targets into runs that read about `part_bytes` each."""
+    n_hops, limit = one.n_hops, one.part_bytes / one.bytes_per_node
     counts = np.diff(one.operator.indptr)
     reads = 1.0 + counts[targets] * min(n_hops, 1)
     if n_hops > 1:

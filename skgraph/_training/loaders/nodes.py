@@ -11,7 +11,7 @@ from scipy import sparse
 from torch import Tensor
 
 from skgraph._encoding.features import NodeInputs
-from skgraph._gpu.devices import memory_of
+from skgraph._gpu.memory import memory_of
 from skgraph._gpu.transfer import can_stay, upload
 from skgraph._io.mapped import is_mapped
 from skgraph._training.distributed import Ranks
@@ -39,6 +39,8 @@ def node_batcher(network: Network, inputs: NodeInputs, **options: Any) -> Batche
     batcher = Batcher.of(network, graph, inputs.direction, inputs.rows, **options)
     batcher.keeps_table = not is_mapped(features)
     batcher.mapped = next(filter(is_mapped, (features, graph.adjacency)), None)
+    if sparse.issparse(features):
+        batcher.floats_per_input = 8 * features.size // features.shape[0]
     if _device.uses_numba(batcher.device):
         return batcher
     n_bytes = (32 if sparse.issparse(features) else 4) * features.size
@@ -116,12 +118,12 @@ class NodeLoader:
         batcher = node_batcher(self.network, inputs)
         rows, y, shares = self._arrays(targets, inputs)
         data = _exact(batcher, rows, y, shares)
-        if self.sampling is None:
+        if self.sampling is None and not batcher.exceeds_device(rows):
             data.X = _weigh(batcher.exact(rows, reused=True), shares, batcher)
             return data
 
         def share(ranks: Ranks) -> tuple[Share, Any]:
-            own = batcher.exact(ranks.own(rows))
+            own = batcher.exact_or_deferred(ranks.own(rows))
             return Share(own, upload(shares, batcher.device, np.float32)), data.y
 
         data.share = share
@@ -156,7 +158,7 @@ class NodeLoader:
 
 def _exact(batcher: Batcher, rows: np.ndarray, y: np.ndarray, shares: Any) -> Batches:
     def batch() -> Batch:
-        return _weigh(batcher.exact(rows), shares, batcher)
+        return _weigh(batcher.exact_or_deferred(rows), shares, batcher)
 
     return Batches(batch, upload(y, batcher.device), len(rows))
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skgraph._gpu.devices import memory_of
+from skgraph._gpu.memory import memory_of
 from skgraph._io.mapped import is_mapped
 from skgraph._memory import require_memory, total_memory
 from skgraph._training.loaders.batcher import Batcher

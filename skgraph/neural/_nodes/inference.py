@@ -1,11 +1,13 @@
 """Running a fitted network on some nodes, at the cost of their receptive field."""
 
+import copy
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from skgraph._gpu.devices import or_on_cpu
 from skgraph._progress import ProgressBar
 from skgraph._training.loaders.batcher import Batcher
 from skgraph._training.loaders.nodes import node_batcher
@@ -38,9 +40,17 @@ class Inference:
 
     def forward(self, nodes: Nodes, n_layers: int | None = None) -> np.ndarray:
         """Return the output of the first ``n_layers`` layers, or of all."""
+        return or_on_cpu(
+            self.model.device,
+            lambda: self._forward(nodes, n_layers),
+            # A copy chooses its device anew.
+            lambda: Inference(copy.copy(self.model))._forward(nodes, n_layers),
+        )
+
+    def _forward(self, nodes: Nodes, n_layers: int | None) -> np.ndarray:
         net, batcher = self.model.net_, self._shared_batcher(nodes, n_layers)
         with predicting(net, self.model.n_jobs), ExitStack() as stack:
-            batch = batcher.exact(nodes.rows)
+            batch = batcher.exact_or_deferred(nodes.rows)
             batch.is_disposable = True
             if self.model.verbose:
                 bar = ProgressBar(total=len(batcher.layers), unit="layer", delay=1)

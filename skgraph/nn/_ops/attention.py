@@ -17,11 +17,9 @@ from skgraph._compiled.nn import attention as loops
 from skgraph.nn._ops import device
 from skgraph.nn._ops.dropout import random_scales
 from skgraph.nn._ops.edgewise import Edges, Rows
+from skgraph.nn._ops.index import Index
 from skgraph.nn._ops.sparse import check_operand
 from skgraph.nn.conv.block import Block
-
-# Other devices gather features for this many numbers at a time.
-_CHUNK_SIZE = 2**24
 
 
 class Scorer(Protocol):
@@ -41,7 +39,7 @@ class Scorer(Protocol):
         """Given the scores' gradient, add to that of ``x``; return the others."""
 
     @staticmethod
-    def by_torch(x: Tensor, *parameters: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
+    def by_torch(x: Tensor, *parameters: Tensor) -> Callable[[Index, Index], Tensor]:
         """Return what scores edges by their targets and sources, on any device."""
 
 
@@ -130,25 +128,19 @@ def _attend_by_torch(
 ) -> Tensor:
     csr: Any = block.hops[0].csr
     targets, sources, values = csr.entries
-    step = max(_CHUNK_SIZE // x.shape[1], 1)
-    ends = list(zip(targets.split(step), sources.split(step), strict=True))
-    score = kind.by_torch(x, *parameters)
-    scores = torch.cat([score(*pair) for pair in ends])
+    scores = kind.by_torch(x, *parameters)(targets, sources)
     zeros = scores.new_zeros(block.n_targets, scores.shape[1])
-    owners = targets[:, None].expand_as(scores)
+    owners = targets.tensor[:, None].expand_as(scores)
     highest = zeros.scatter_reduce(
         0, owners, scores.detach(), "amax", include_self=False
     )
-    scores = scores - highest.index_select(0, targets)
+    scores = scores - targets.gather(highest)
     weights = scores.exp() * values.clamp_min(1e-37)[:, None]
-    weights = weights / zeros.index_add(0, targets, weights).index_select(0, targets)
+    weights = weights / targets.gather(targets.sum(weights))
     if block.attention is not None:
         block.attention.append(weights.detach())
     if rate:
         weights = weights * random_scales(weights, rate, seed)
 
-    heads = x.unflatten(1, (scores.shape[1], -1))
-    out = heads.new_zeros(block.n_targets, *heads.shape[1:])
-    for (rows, columns), part in zip(ends, weights.split(step), strict=True):
-        out.index_add_(0, rows, heads.index_select(0, columns) * part[:, :, None])
-    return out.flatten(1)
+    heads = sources.gather(x).unflatten(1, (scores.shape[1], -1))
+    return targets.sum((heads * weights[:, :, None]).flatten(1))

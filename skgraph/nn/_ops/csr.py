@@ -19,6 +19,7 @@ from skgraph.graph._sampling import first_rows
 from skgraph.nn._ops import device
 from skgraph.nn._ops.dropout import random_scales
 from skgraph.nn._ops.edgewise import Edges
+from skgraph.nn._ops.index import Index
 
 
 class DeviceCSR(ABC):
@@ -45,11 +46,11 @@ class DeviceCSR(ABC):
         return self._derive(moved, self.keys[order])
 
     @cached_property
-    def entries(self) -> tuple[Tensor, Tensor, Tensor]:
+    def entries(self) -> tuple[Index, Index, Tensor]:
         """The rows, columns and values on the device, in their stored order."""
-        coo, place = self.matrix.tocoo(), partial(upload, device=self.device)
-        rows, columns = (place(ends, dtype=np.int64) for ends in coo.coords)
-        return rows, columns, place(coo.data, dtype=np.float32)
+        coo = self.matrix.tocoo()
+        rows, columns = map(partial(Index, device=self.device), coo.coords, self.shape)
+        return rows, columns, upload(coo.data, self.device, np.float32)
 
     def head(self, n_rows: int) -> "DeviceCSR":
         if n_rows == self.shape[0]:

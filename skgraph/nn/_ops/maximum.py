@@ -25,9 +25,10 @@ def pool_max(hop: SparseMatrix, x: Tensor) -> Tensor:
             x.contiguous(), (*pattern, frozen(matrix.data, np.float32))
         )
     targets, sources, values = hop.csr.entries
-    messages = x.index_select(0, sources).relu() * values[:, None]
+    messages = sources.gather(x).relu() * values[:, None]
     out = x.new_zeros(matrix.shape[0], x.shape[1])
-    return out.scatter_reduce(0, targets[:, None].expand_as(messages), messages, "amax")
+    owners = targets.tensor[:, None].expand_as(messages)
+    return out.scatter_reduce(0, owners, messages, "amax")
 
 
 class _PoolMax(torch.autograd.Function):

@@ -1,7 +1,6 @@
 """The attention-based propagation of Thekumparampil and others."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from skgraph.graph._operators import mean_operator
 from skgraph.nn._ops.attention import attend
 from skgraph.nn._ops.dropout import Activation, activated
 from skgraph.nn._ops.edgewise import Edges, Rows
+from skgraph.nn._ops.index import Index
 from skgraph.nn.conv.block import Block
 from skgraph.nn.conv.linear import SquareConv
 
@@ -47,10 +47,9 @@ class _Cosine:
         return [along.sum(keepdims=True)]  # from either side, Σ gradient * cosine
 
     @staticmethod
-    def by_torch(x: Tensor, *beta: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
+    def by_torch(x: Tensor, *beta: Tensor) -> Callable[[Index, Index], Tensor]:
         units = torch.nn.functional.normalize(x)
-        at = partial(units.index_select, 0)
-        return lambda i, j: beta[0] * (at(i) * at(j)).sum(dim=1, keepdim=True)
+        return lambda i, j: beta[0] * (i.gather(units) * j.gather(units)).sum(1, True)
 
 
 class AGNNConv(SquareConv):

@@ -15,6 +15,7 @@ from skgraph.graph import Graph
 from skgraph.graph._operators import mean_operator
 from skgraph.nn._ops.attention import attend
 from skgraph.nn._ops.edgewise import Edges, Rows
+from skgraph.nn._ops.index import Index
 from skgraph.nn._ops.linear import Features, linear, new_weight
 from skgraph.nn.conv.base import Conv
 from skgraph.nn.conv.block import Block
@@ -55,10 +56,10 @@ class _Additive:
         return list(map(project_back, self.vectors, by_node))
 
     @staticmethod
-    def by_torch(z: Tensor, *vectors: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
+    def by_torch(z: Tensor, *vectors: Tensor) -> Callable[[Index, Index], Tensor]:
         own, neighbor = ((z.unflatten(1, v.shape) * v).sum(dim=2) for v in vectors)
         return lambda targets, sources: torch.nn.functional.leaky_relu(
-            own.index_select(0, targets) + neighbor.index_select(0, sources),
+            targets.gather(own) + sources.gather(neighbor),
             loops.NEGATIVE_SLOPE,
         )
 

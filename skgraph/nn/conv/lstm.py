@@ -6,6 +6,7 @@ from scipy import sparse
 from torch import Tensor
 
 from skgraph._gpu.transfer import upload
+from skgraph.nn._ops.index import Index
 from skgraph.nn._ops.linear import Features, linear, new_weight
 from skgraph.nn.conv.block import Block
 
@@ -46,9 +47,9 @@ class NeighborLSTM(torch.nn.Module):
         entries = np.argsort(steps, kind="stable")
         if rng is not None:
             entries = np.argsort(owners + rng.random(hop.nnz))[entries]
-        sources = upload(hop.indices[entries], gates.device)
+        sources = Index(hop.indices[entries], len(gates), gates.device)
         scales = upload(hop.data[entries], gates.device).to(gates.dtype)[:, None]
-        inputs = torch.addcmul(self.bias, gates.index_select(0, sources), scales)
+        inputs = torch.addcmul(self.bias, sources.gather(gates), scales)
 
         state = memory = gates.new_zeros(hop.shape[0], len(self.state_weight))
         finished = []

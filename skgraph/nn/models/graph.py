@@ -88,10 +88,10 @@ class ReadoutNetwork(Network):
 
 def _read_out(x: Tensor, segments: Segments, readout: str) -> Tensor:
     """Return the sum, mean or maximum of each graph's rows, which are at least 0."""
-    zeros = x.new_zeros(len(segments.sizes), x.shape[1])
     if readout == "max":
+        zeros = x.new_zeros(len(segments.sizes), x.shape[1])
         return zeros.scatter_reduce(0, segments.owners[:, None].expand_as(x), x, "amax")
-    sums = zeros.index_add(0, segments.owners, x)
+    sums = segments.index.sum(x)
     if readout == "sum":
         return sums
     return sums / upload(segments.sizes, x.device, np.float32)[:, None]

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from skgraph._gpu.transfer import upload
 from skgraph.nn._ops.coarsening import Level
+from skgraph.nn._ops.index import Index
 from skgraph.nn._ops.sparse import SparseMatrix
 from skgraph.nn.conv.block import Block
 from skgraph.nn.models.layer import Aggregated
@@ -25,7 +25,7 @@ class Batch:
     """One for each layer to be run."""
     nodes: np.ndarray
     """The graph's position for each row of features; later layers use a prefix."""
-    rows: Tensor | None
+    picks: Index | None
     """Which of the last layer's rows are wanted, unless it is all in their order."""
     weights: Tensor | None = None
     """Each wanted row's share of the loss."""
@@ -33,6 +33,10 @@ class Batch:
     """Whether the network may free the features once it has read them."""
     advance: Callable[[float], Any] | None = None
     """Is told of each layer, or share of one, that is done."""
+
+    @property
+    def rows(self) -> Tensor | None:
+        return self.picks and self.picks.tensor
 
     def take_features(self) -> Any:
         features = self.features
@@ -70,10 +74,14 @@ class Segments:
         return np.diff(self.bounds)
 
     @cached_property
-    def owners(self) -> Tensor:
+    def index(self) -> Index:
         """The number of each row's graph."""
         numbers = np.repeat(np.arange(len(self.sizes)), self.sizes)
-        return upload(numbers, self.device)
+        return Index(numbers, len(self.sizes), self.device)
+
+    @property
+    def owners(self) -> Tensor:
+        return self.index.tensor
 
 
 @dataclass(eq=False)

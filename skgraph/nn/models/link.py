@@ -18,6 +18,7 @@ from skgraph._compiled.nn.pairs import (
 from skgraph._compiled.threads import map_blocks
 from skgraph._gpu.transfer import upload
 from skgraph.nn._ops import device
+from skgraph.nn._ops.index import Index
 from skgraph.nn._ops.linear import new_weight
 from skgraph.nn.models.inputs import PairBatch
 from skgraph.nn.models.node import Network
@@ -65,8 +66,8 @@ def pair_dots(x: Tensor, pairs: np.ndarray) -> Tensor:
     """Return the product of each pair's two rows of ``x``. Bounds go unchecked."""
     if device.uses_numba(x.device) and not x.requires_grad:  # no copy of the rows
         return torch.from_numpy(_dots(x.contiguous(), frozen(pairs, np.int64)))
-    first, second = upload(pairs, x.device).T
-    return (x.index_select(0, first) * x.index_select(0, second)).sum(dim=1)
+    first, second = (Index(ends, len(x), x.device).gather(x) for ends in pairs.T)
+    return (first * second).sum(dim=1)
 
 
 class FusedLinkLoss(torch.autograd.Function):

@@ -91,7 +91,7 @@ class Network(torch.nn.Module):
             return Activation(x, rate, batch.nodes, self._seed(depth))
 
         x = activated(self._run_layers(batch, activate))
-        return x if batch.rows is None else x.index_select(0, batch.rows)
+        return x if batch.picks is None else batch.picks.gather(x)
 
     def _run_layers(self, batch: Batch, activate: Callable[[Tensor, int], Any]) -> Any:
         """Run a layer for each block, and then ``activate(output, depth from 1)``."""
