@@ -193,7 +193,7 @@ def test_features_larger_than_the_card_go_in_parts(conv, torch_path, monkeypatch
 
 def test_a_new_worker_takes_the_gpu_of_the_one_it_replaces(monkeypatch, tmp_path):
     def start(pid):
-        monkeypatch.setattr(memory, "os", Mock(getpid=lambda: pid))
+        monkeypatch.setattr(memory, "os", Mock(getpid=lambda: pid, getenv={}.get))
         return memory.own_gpu().index
 
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
@@ -310,6 +310,18 @@ def test_an_error_aborts_an_nccl_group(has_nccl, fails, monkeypatch):
     aborts = has_nccl and fails
     assert dist.abort.call_count == aborts
     assert dist.destroy_process_group.call_count == (not aborts)
+
+
+def test_all_processes_take_the_cpu_if_one_must(monkeypatch):
+    def gather(values, own, group):
+        values[1] = False, False
+
+    dist = Mock(get_world_size=lambda: 2, all_gather_object=gather)
+    monkeypatch.setattr(distributed, "dist", dist)
+    monkeypatch.setattr(distributed, "_local_gpu", lambda: (GPU, True))
+    monkeypatch.setattr(torch.cuda, "device", nullcontext)
+    with distributed.joined(True) as ranks:
+        assert ranks.gpu == CPU
 
 
 @pytest.mark.parametrize(("marks", "n_gpus"), [("", 0), ("not gpu", 0), ("gpu", 1)])

@@ -13,9 +13,10 @@ from benchmarks.data import dense_block_model
 from benchmarks.harness import runner
 from benchmarks.harness.limits import within
 from benchmarks.harness.measure import Contender, Skip, timed
-from benchmarks.neural.node_speed import COMPILED, RESTRUCTURED, SKGRAPH, TUNED
+from benchmarks.neural.node_speed import COMPILED, RESTRUCTURED, TUNED
 
 TESTS = Path(__file__).parents[2] / "tests"
+SKGRAPH = Contender("skgraph", "benchmarks.neural.gpu_speed:like_peers", "skgraph")
 GRAPHED = Contender(
     "PyG, compiled to CUDA graphs", "benchmarks.neural.node_pyg:graphed"
 )
@@ -106,6 +107,16 @@ def race(send, racer, goals, epochs, device):
                 break
         seconds, score = min(timed(racer, data, settings) for _ in range(3))
         send((job, seconds, settings["max_epochs"], score))
+
+
+def like_peers(data, *, conv, **settings):
+    """Train the peers' network: in one batch, on the features as they are given."""
+    settings |= {"batch_size": None, "scale_features": False, "input_dropout": 0.0}
+    settings |= {"correct_and_smooth": False}
+    if conv == "gcn":
+        settings["self_term"] = False
+    run = resolve_name("benchmarks.neural.node_skgraph:fit_predict")
+    return run(data, conv=conv, **settings)
 
 
 def time_products(send, n_nodes, columns, device):

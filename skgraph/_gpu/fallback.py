@@ -1,5 +1,6 @@
 """Keeping an estimator's network usable where its GPU is not."""
 
+import copy
 import os
 from collections.abc import Callable
 from functools import partial, wraps
@@ -28,6 +29,13 @@ def with_cpu_fallback(fit: _Fit) -> _Fit:
     return cast(_Fit, guarded)
 
 
+def copy_on_cpu(model: Any) -> Any:
+    """Return a shallow copy of a fitted estimator, with a net of its own on the CPU."""
+    twin = copy.copy(model)
+    twin.net_ = model._net_on(CPU, model.net_.weights(), model.history_)
+    return twin
+
+
 def survives_fork(model: Any) -> Any:
     """See to it that a forked child, which cannot use CUDA, gets a net on the CPU."""
     if _uses_cuda(model):
@@ -43,9 +51,8 @@ def _make_spares() -> None:
     _spares.clear()
     for model in list(_on_gpu.values()):
         if _uses_cuda(model):
-            net = model.net_
             # The old net is kept too, so that the child never frees its tensors.
-            _spares.append((model, model._net_on(CPU, net.weights(), net.history), net))
+            _spares.append((model, copy_on_cpu(model).net_, model.net_))
 
 
 def _use_spares() -> None:

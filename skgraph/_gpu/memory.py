@@ -20,10 +20,11 @@ _POOL_WORKER = re.compile(r"(?:LokyProcess|PoolWorker)-\d+$")
 
 
 def own_gpu() -> torch.device:
-    """Deal the GPUs out to the workers of a parallel search."""
+    """Deal the GPUs out to the workers of a parallel search, or of torchrun."""
     if (pool := _pool()) and (n_gpus := torch.cuda.device_count()) > 1:
         return torch.device("cuda", _slot(pool, os.getpid())[0] % n_gpus)
-    return torch.device("cuda", torch.cuda.current_device())
+    local = int(os.getenv("LOCAL_RANK") or 0) % torch.cuda.device_count()
+    return torch.device("cuda", torch.cuda.current_device() or local)
 
 
 def memory_of(device: torch.device) -> int:

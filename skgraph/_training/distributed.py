@@ -159,7 +159,11 @@ def joined(wants_gpu: bool) -> Iterator[Ranks]:
             ranks.gpu, has_own_gpu = _local_gpu()
             stack.enter_context(torch.cuda.device(ranks.gpu))
         # Asking also notices the dead, whom new_group would wait for.
-        suits_nccl = all(ranks.of_all(has_own_gpu and dist.is_nccl_available()))
+        suits_nccl = has_own_gpu and dist.is_nccl_available()
+        answers = ranks.of_all((wants_gpu, suits_nccl))
+        all_want_gpus, suits_nccl = map(all, zip(*answers, strict=True))
+        if wants_gpu and not all_want_gpus:  # the two kinds send different messages
+            ranks.gpu = torch.device("cpu")
         backend = "cpu:gloo,cuda:nccl" if suits_nccl else "gloo"
         ranks.group = dist.new_group(backend=backend)
         # After an error, destroying NCCL's group would wait for the others for ever.

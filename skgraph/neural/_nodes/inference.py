@@ -1,6 +1,5 @@
 """Running a fitted network on some nodes, at the cost of their receptive field."""
 
-import copy
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from skgraph._gpu.devices import or_on_cpu
+from skgraph._gpu.fallback import copy_on_cpu
 from skgraph._progress import ProgressBar
 from skgraph._training.loaders.batcher import Batcher
 from skgraph._training.loaders.nodes import node_batcher
@@ -43,8 +43,7 @@ class Inference:
         return or_on_cpu(
             self.model.device,
             lambda: self._forward(nodes, n_layers),
-            # A copy chooses its device anew.
-            lambda: Inference(copy.copy(self.model))._forward(nodes, n_layers),
+            lambda: Inference(copy_on_cpu(self.model))._forward(nodes, n_layers),
         )
 
     def _forward(self, nodes: Nodes, n_layers: int | None) -> np.ndarray:
