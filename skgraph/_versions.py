@@ -5,6 +5,7 @@ import sys
 import warnings
 from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
+from typing import Any
 
 _PACKAGES = (
     "numpy scipy pandas scikit-learn joblib threadpoolctl numba torch skorch networkx "
@@ -26,7 +27,7 @@ def show_versions() -> None:
 
     with warnings.catch_warnings(action="ignore"):  # the reason is printed
         device, reason = auto_device()
-    sections = {
+    sections: dict[str, dict[str, Any]] = {
         "System": {
             "python": sys.version.replace("\n", " "),
             "executable": sys.executable,
@@ -43,7 +44,7 @@ def show_versions() -> None:
     for title, facts in sections.items():
         print(f"\n{title}:")
         for name, value in facts.items():
-            print(f"{name:>24}: {value}")
+            print(f"{name:>30}: {value}")
 
 
 def _version(name: str) -> str | None:

@@ -32,15 +32,6 @@ class Trimmed(torch.nn.Module):
         return self.second(x, edges)[: batch.batch_size]
 
 
-class Compiled(Trimmed):
-    """`Trimmed` with its layers under ``torch.compile``, for batches of any size."""
-
-    def __init__(self, widths, dropout):
-        super().__init__(widths, dropout)
-        self.first.compile(dynamic=True)
-        self.second.compile(dynamic=True)
-
-
 class Bipartite(Trimmed):
     """Rebuilt by hand: CSR blocks, and outputs for their targets alone."""
 
@@ -117,7 +108,6 @@ def unsupervised(network, data, *, n_nodes, hidden_units, fanout, batch_size, de
 
 
 supervised_trimmed = partial(supervised, Trimmed)
-supervised_compiled = partial(supervised, Compiled)
 supervised_bipartite = partial(supervised, Bipartite)
 unsupervised_trimmed = partial(unsupervised, Trimmed)
 unsupervised_bipartite = partial(unsupervised, Bipartite)

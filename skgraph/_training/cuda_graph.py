@@ -152,7 +152,7 @@ class Replay:
             tensor.copy_(old)
         with self.recorder.aside():
             outputs = step()
-        ends = zip([*state, outputs["loss"]], replayed, [*before, 0], strict=True)
+        ends: Any = zip([*state, outputs["loss"]], replayed, [*before, 0], strict=True)
         # An error counts against the change that the step made. NaN never agrees.
         excess = [(a - b).abs().sum() - (a - c).abs().sum() / 100 for a, b, c in ends]
         if fault or not all(x <= 0 for x in read_numbers(excess)):

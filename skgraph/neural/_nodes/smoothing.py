@@ -39,7 +39,9 @@ class Smoother:
     is_active: bool = True
 
     @classmethod
-    def of(cls, known: Targets, n_outputs: int, strength: Any, is_optional: bool) -> Self:
+    def of(
+        cls, known: Targets, n_outputs: int, strength: Any, is_optional: bool
+    ) -> Self:
         """Merge the repeats among the targets."""
         graph, rows, values = known.samples.graph, known.samples.rows, known.values
         if values.ndim == 1:

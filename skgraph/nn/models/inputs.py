@@ -36,7 +36,7 @@ class Batch:
 
     @property
     def rows(self) -> Tensor | None:
-        return self.picks and self.picks.tensor
+        return None if self.picks is None else self.picks.tensor
 
     def take_features(self) -> Any:
         features = self.features
