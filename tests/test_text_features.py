@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from skgraph._encoding.scaling import as_numbers
+from skgraph._encoding.columns import ColumnEncoder
 
 
 @pytest.mark.parametrize(
@@ -14,11 +14,8 @@ from skgraph._encoding.scaling import as_numbers
         (["1.200,5", "1 200,5"], "such as '1.200,5'.*decimal=','"),
         (["1.5", "2", "?"], r"such as '\?'.*na_values"),
         (["1.5", "2"], "pd.to_numeric"),
-        (["red", "blue", "3"], "OneHotEncoder"),
-        (pd.Categorical(["1", "2"]), "OneHotEncoder"),
-        ([[1], [2]], "OneHotEncoder"),
     ],
 )
 def test_numbers_that_were_read_as_text(cells, cause):
     with pytest.raises(ValueError, match=f"'size'.*{cause}"):
-        as_numbers(pd.DataFrame({"age": 1, "size": cells}))
+        ColumnEncoder.learn(pd.DataFrame({"age": 1, "size": cells}))

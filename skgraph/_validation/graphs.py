@@ -12,7 +12,12 @@ from skgraph._io.storage import stored_part
 from skgraph._validation.samples import Samples
 from skgraph.graph import Graph, as_graph
 from skgraph.graph._convert.foreign import is_from
-from skgraph.graph._convert.tables import describe_columns, have_same_columns, take_rows
+from skgraph.graph._convert.tables import (
+    describe_columns,
+    have_same_columns,
+    in_order_of,
+    take_rows,
+)
 from skgraph.graph._union import disjoint_union, named_or_first
 
 
@@ -50,7 +55,7 @@ class GraphParser:
         return self.read(owner, X)
 
     def read(self, owner: Any, X: Any, name: str = "X") -> Collection:
-        return self._checked(read_graphs(X, self.direction, name), name)
+        return self._checked(read_graphs(X, self.direction, name, self.columns), name)
 
     def locate(self, owner: Any, X: Any, n_rows: int) -> Collection:
         nothing: Any = None  # checking y takes only the number of graphs
@@ -77,12 +82,15 @@ class GraphParser:
         return graphs
 
 
-def read_graphs(X: Any, direction: str, name: str) -> Collection:
-    """Join a sequence of graphs whose features have the same columns."""
+def read_graphs(X: Any, direction: str, name: str, known: Any = None) -> Collection:
+    """Join graphs whose features have the same columns, in the ``known`` order."""
     graphs = [_read_graph(one, f"{name}[{i}]") for i, one in enumerate(_items(X, name))]
     if not graphs:
         raise ValueError(f"{name} holds no graphs. Pass at least one.")
     tables = [graph._parts["features"] for graph in graphs]
+    for i, table in enumerate(tables):
+        if (ordered := in_order_of(known, table)) is not table:
+            graphs[i], tables[i] = graphs[i]._replace(features=ordered), ordered
     named = named_or_first(tables)
     for i, table in enumerate(tables):
         check_same_columns(named, table, f"Another graph of {name}", f"{name}[{i}]")
@@ -100,8 +108,8 @@ def check_same_columns(known: Any, table: Any, owner: str, name: str) -> None:
     if not have_same_columns(known, table):
         raise ValueError(
             f"{owner} has {describe_columns(known)}, but {name} has "
-            f"{describe_columns(table)}. Give all graphs the same columns in the same "
-            "order, as in Graph(adjacency, features=...), or give none any."
+            f"{describe_columns(table)}. Give all graphs the same columns, "
+            "as in Graph(adjacency, features=...), or give none any."
         )
 
 

@@ -58,19 +58,37 @@ class Aggregates:
         degree = 1 + sum(m.nnz for m in self.steps.values()) // len(self.values)
         map_blocks(write_rows, len(rows), COST * degree * out.size)
 
-    def _blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+    def linear_inputs(self, rows: np.ndarray) -> np.ndarray:
+        """Return these nodes' own columns and their means, without the extremes."""
+        return np.hstack(list(self._blocks(rows, with_extremes=False)))
+
+    def _blocks(
+        self, rows: np.ndarray, with_extremes: bool = True
+    ) -> Iterator[np.ndarray]:
         yield self.values.take(rows, axis=0)
-        first_steps = {name: matrix[rows] for name, matrix in self.steps.items()}
+        first_steps = {
+            name: _rows_of(matrix, rows) for name, matrix in self.steps.items()
+        }
         for path in self.paths:
             step = first_steps[path[0]]
             if path in self.means:
                 yield self.means[path].take(rows, axis=0)
             else:
                 yield self.inner[path[1:]].over(step, parallel=False)
-            if len(path) == 1:
+            if len(path) == 1 and with_extremes:
                 both = np.empty((2, len(rows), self.values.shape[1]), np.float32)
                 extremes(*pattern(step), self.values, *both)
                 yield from both
+
+
+def _rows_of(matrix: sparse.csr_array, rows: np.ndarray) -> sparse.csr_array:
+    """Return ``matrix[rows]``, without gathering where they are one run."""
+    if (np.diff(rows) != 1).any():
+        return matrix[rows]
+    indptr = matrix.indptr[rows[0] : rows[-1] + 2]
+    part = slice(indptr[0], indptr[-1])
+    arrays = matrix.data[part], matrix.indices[part], indptr - indptr[0]
+    return sparse.csr_array(arrays, (len(rows), matrix.shape[1]))
 
 
 class _Averaged:
