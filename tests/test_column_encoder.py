@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from skgraph._encoding.columns import ColumnEncoder
 from skgraph._io.storage import restore, store
-from skgraph.graph._convert.tables import as_table
+from skgraph.graph._convert.tables import as_features, as_table
 
 
 def dense(matrix):
@@ -85,6 +85,16 @@ def test_numbers_pass_through():
         assert ColumnEncoder.learn(matrix).transform(matrix) is matrix
 
 
+def test_a_category_is_one_in_any_unicode_form():
+    frame = pd.DataFrame({"a": ["caf\xe9", "cafe\u0301 "]})
+    assert encoded(frame).to_dict("list") == {"a=caf\xe9": [1, 1]}
+
+
+def test_a_wrong_separator_does_not_make_a_column_of_text():
+    with pytest.raises(ValueError, match="sep=';'"):
+        as_features(pd.DataFrame({"id;age;plan": ["5;gold", "7;free"]}))
+
+
 def test_object_arrays():
     rows = np.array([[1.5, "a"], [None, "a"], [2, "b"], [3, "b"]], dtype=object)
     assert encoded(rows).columns.tolist() == ["x0", "x1=a", "x1=b"]
@@ -148,6 +158,7 @@ def test_polars_agrees_with_pandas():
         (["1,5", "2,5", "3"], "decimal=','"),
         (["$1", "$2", "3%"], "Strip any unit"),
         (["01/02/2024", "03/02/2024", None], "dayfirst"),
+        (["5 Jan 2024", "05-Feb-24", "March 1, 2024"], "dates as text"),
         (["2024-01-02", "2024-01-03", "soon"], "also 'soon'"),
     ],
 )

@@ -5,6 +5,7 @@ and what was learned. Applying one needs no scikit-learn.
 """
 
 import re
+import unicodedata
 import warnings
 from collections.abc import Hashable
 from itertools import chain
@@ -116,7 +117,7 @@ def _spelling(value: Any) -> str:
         return ", ".join(map(_spelling, value))
     if isinstance(value, float) and value.is_integer():
         value = int(value)  # one missing value turns a column of integers to floats
-    return str(value).strip()
+    return unicodedata.normalize("NFKC", str(value)).strip()
 
 
 def _min_count(n_distinct: int) -> int:

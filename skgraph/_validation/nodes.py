@@ -81,7 +81,7 @@ class NodeParser:
         """Do as `fit`, if a network that was trained under ``fitted`` suits ``X``."""
         names = list(getattr(owner, "feature_names_in_", []))
         X = fitted._in_order(owner, X)
-        if self.graph is not None:
+        if self.neighbors is None:
             self.graph = with_columns_of(fitted.graph, self.graph)
         if self._links_alike(owner, X, fitted):
             vars(self).update(vars(fitted))

@@ -47,7 +47,7 @@ class NodeSignals:
 
     def of(self, nodes: Nodes, rows: np.ndarray | None = None) -> Any:
         """Return the signals on some or all nodes of the graph, sparse if they are."""
-        table = nodes.graph.features
+        table: Any = nodes.graph.features
         table = table if rows is None else take_rows(table, rows)
         values = table if nodes.is_preprocessed else self.table.transform(table)
         return (

@@ -7,7 +7,15 @@ import pandas as pd
 from skgraph.graph._convert.ids import examples
 
 _WITH_SEPARATORS = r"[-+\u2212(]?[$€£¥]?\s?-?\d[\d,.'\u2019\s\xa0\u202f]*[$€£¥%]?\)?"
-_LOCAL_DATE = r"(\d\d?[/.-]\d\d?[/.-]\d{4}|\d\d?/\d\d?/\d\d|\d{4}/\d\d?/\d\d?)( .*)?"
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE_FORMS = (
+    r"\d\d?[/.-]\d\d?[/.-]\d{4}",
+    r"\d\d?/\d\d?/\d\d",
+    r"\d{4}/\d\d?/\d\d?",
+    rf"\d\d?[ -]{_MONTH}[ -]\d\d(\d\d)?",
+    rf"{_MONTH} \d\d?, \d{{4}}",
+)
+_LOCAL_DATE = rf"(?i)({'|'.join(_DATE_FORMS)})( \d\d?:.*)?"
 
 
 def refuse_dates_as_text(name: Hashable, cells: pd.Series) -> None:

@@ -83,6 +83,8 @@ def as_features(features: Any) -> Table:
         )
     if not isinstance(table, pd.DataFrame):
         return table
+    if table.shape[1] == 1 and table.dtypes.iloc[0].kind == "O":
+        _refuse_joined_header(str(table.columns[0]))
     is_unnamed = np.array([str(name).startswith("Unnamed: ") for name in table.columns])
     if is_unnamed.all():
         raise ValueError(
@@ -98,6 +100,15 @@ def as_features(features: Any) -> Table:
             _check_unnamed_column(table[name])
     refuse_saved_index(table, "features")
     return table
+
+
+def _refuse_joined_header(name: str) -> None:
+    if separator := re.search("[;\t]", name):
+        raise ValueError(
+            f"features has the one column {name!r}, so its file was read with the "
+            f"wrong separator. Use pd.read_csv(path, sep={separator[0]!r}), with "
+            "decimal=',' if its numbers have commas."
+        )
 
 
 def _check_unnamed_column(column: pd.Series) -> None:
