@@ -24,9 +24,9 @@ def check_input_names(model: Any, given: Any) -> None:
         raise ValueError(
             "input_features is not equal to feature_names_in_. Leave it out."
         )
-    width = 1 if model.form_ == "ids" else model.n_features_in_
-    if len(given) != width:
+    count = vars(model).get("n_features_in_", 1)  # ids are no features
+    if len(given) != count:
         raise ValueError(
             "input_features should have length equal to number of features "
-            f"({width}), got {len(given)}. Leave it out."
+            f"({count}), got {len(given)}. Leave it out."
         )
