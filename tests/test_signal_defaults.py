@@ -85,3 +85,48 @@ def test_denoising_does_no_harm_to_rough_signals(data_dir, noise, step):
     noisy = clean + np.random.default_rng(0).normal(0, noise, clean.shape)
     denoised = skgraph.GraphWaveletTransform(graph=graph).fit(noisy).denoise(noisy)
     assert rms(denoised - clean) <= rms(noisy - clean)
+
+
+@pytest.mark.parametrize("name", ["molene_wind", "los_loop"])
+@pytest.mark.parametrize("n_rows", [1, 3])
+def test_denoising_few_rows_keeps_their_roughness(data_dir, name, n_rows):
+    graph, signals = load(data_dir / f"{name}.npz")
+    model, rng = skgraph.GraphWaveletTransform(graph=graph), np.random.default_rng(0)
+    for clean in rng.choice(signals, (5, n_rows)):
+        noisy = clean + rng.normal(0, 0.03 * clean.std(), clean.shape)
+        assert rms(model.fit(noisy).denoise(noisy) - clean) <= rms(noisy - clean)
+
+
+def test_one_smooth_signal_is_denoised():
+    graph = make_sensor_network(600, random_state=0).graph
+    clean = (graph.coords[None, :, 0] > 0.5).astype(float)
+    model = skgraph.GraphWaveletTransform(graph=graph).fit(clean)
+    for noise in np.random.default_rng(0).normal(0, 0.2, (5, *clean.shape)):
+        assert rms(model.denoise(clean + noise) - clean) < 0.6 * rms(noise)
+
+
+@pytest.mark.parametrize("name", ["molene_temperature", "molene_wind"])
+def test_the_sparse_imputer_beats_the_neighbours_on_two_rows(data_dir, name):
+    graph, signals = load(data_dir / f"{name}.npz")
+    links, rng = (graph != 0).astype(float), np.random.default_rng(0)
+    ours, theirs = [], []
+    for truth in rng.choice(signals, (40, 2)):
+        hidden = rng.random(truth.shape) < 0.2
+        X = np.where(hidden, np.nan, truth)
+        filled = skgraph.GraphImputer(graph=graph, method="sparse").fit_transform(X)
+        counts = ~hidden @ links
+        nearby = np.nan_to_num(X) @ links / counts.clip(1)
+        ours += list((filled - truth)[hidden & (counts > 0)])
+        theirs += list((nearby - truth)[hidden & (counts > 0)])
+    assert rms(np.array(ours)) < 0.95 * rms(np.array(theirs))
+
+
+def test_the_rim_of_a_large_event_is_no_outlier():
+    path, rng = np.eye(12, k=1), np.random.default_rng(0)
+    usual = rng.normal(size=(100, 1)) + 0.1 * rng.normal(size=(100, 12))
+    model = skgraph.GraphImputer(graph=path).fit(usual)
+    event = np.zeros((1, 12))
+    event[0, 4:7], event[0, 0] = [200, 210, 190], np.nan
+    # Short of the outliers, the imputer is about linear in the readings.
+    expected = 100 * (model.transform(event / 100) - model.transform(0 * event))
+    assert_allclose(model.transform(event)[0, 0], expected[0, 0], rtol=0.1)

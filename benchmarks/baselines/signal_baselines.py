@@ -1,6 +1,7 @@
 """Each default estimator of signals beside its trivial baselines, also on awkward data.
 
-Scores are in points: 100 x R², or the percentage of correct classes.
+Scores are in points: 100 x R², or the percentage of correct classes. With a few rows
+one draw is mostly luck, so those scores are means over draws of rows, masks and noise.
 """
 
 from collections.abc import Callable
@@ -24,6 +25,7 @@ SETS = [
     "pm25_california",
 ]
 N_SIGNALS = 200
+N_DRAWS = {"1 row": 10, "3 rows": 10, "20 rows": 3}
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,7 @@ VARIANTS = {
     "one -9999": outlier,
     "20 rows": partial(first_rows, 20),
     "3 rows": partial(first_rows, 3),
+    "1 row": partial(first_rows, 1),
     "150 rows": partial(first_rows, 150),
     "one heavy edge": one_heavy_edge,
     "even weights": lambda task, rng: task.weighted(np.ones(task.edges.nnz)),
@@ -165,6 +168,10 @@ def classify(task):
     return {"linear, no graph": score(linear)}, {"ChebNet": score(ours)}
 
 
+def averaged(scores):
+    return {key: np.mean([draw[key] for draw in scores]) for key in scores[0]}
+
+
 @dataclass(frozen=True)
 class Comparison:
     make: Callable
@@ -173,12 +180,16 @@ class Comparison:
     variants: list[str]
     note: str = ""
 
+    def run(self, name, variant, seed):
+        rng = np.random.default_rng(seed)
+        return self.compare(VARIANTS[variant](self.make(name, rng), rng))
+
     def rows(self):
         for name in self.sets:
             for variant in self.variants:
-                rng = np.random.default_rng(100)
-                task = VARIANTS[variant](self.make(name, rng), rng)
-                baselines, ours = self.compare(task)
+                draws = range(N_DRAWS.get(variant, 1))
+                results = [self.run(name, variant, 100 + draw) for draw in draws]
+                baselines, ours = map(averaged, zip(*results, strict=True))
                 is_met = min(ours.values()) >= max(baselines.values()) - MARGIN
                 scores = {key: f"{x:.1f}" for key, x in (baselines | ours).items()}
                 label = {"data": f"{name}{self.note}, {variant}"}
@@ -187,17 +198,18 @@ class Comparison:
 
 USUAL = ["as it is", "log-normal weights", "even weights", "other units", "heavy loops"]
 FEW = ["20 rows", "3 rows"]
+SIZES = ["as it is", "3 rows", "1 row"]
 WHOLE = SETS[:4]  # pm25_california has no row without missing values
 CAPTIONS = "Imputation", "Denoising", "Classification"
 TABLES = [
     [Comparison(with_gaps, fill_gaps, SETS, [*USUAL, "one -9999", *FEW])],
     [
-        Comparison(with_noise, denoise, WHOLE, [*USUAL, "one heavy edge", *FEW]),
-        Comparison(with_noise, denoise, ["minnesota", "bunny"], USUAL[:2]),
+        Comparison(
+            with_noise, denoise, WHOLE, [*USUAL, "one heavy edge", *FEW, "1 row"]
+        ),
+        Comparison(with_noise, denoise, ["minnesota", "bunny"], [*USUAL[:2], "1 row"]),
         *(
-            Comparison(
-                partial(with_noise, share=share), denoise, WHOLE, USUAL[:1], note
-            )
+            Comparison(partial(with_noise, share=share), denoise, WHOLE, SIZES, note)
             for share, note in [(0.03, ", faint noise"), (1, ", strong noise")]
         ),
     ],

@@ -50,14 +50,17 @@ def without_outliers(
     """Return the signals with NaN for outliers; the same array if there are none.
 
     Later signals may leave the range seen at fit, as in another season. So a reading
-    in them is kept if most of its neighbours are far out too.
+    in them is kept if most of its neighbours are far out too. At the rim of such an
+    event one neighbour is enough.
     """
     if fences is None:
         return signals
     scores = np.abs(signals - fences["centres"]) / fences["spreads"]
     rows, nodes = np.nonzero(scores > fences["limit"])
     if len(rows) and not at_fit:
-        is_alone = _support(signals, scores, graph, rows, nodes) <= 1 / 2
+        support = _support(signals, scores, graph, rows, nodes)
+        has_event = np.isin(rows, rows[support > 1 / 2])
+        is_alone = support <= np.where(has_event, 0, 1 / 2)
         rows, nodes = rows[is_alone], nodes[is_alone]
     if len(rows):
         signals = signals.copy()

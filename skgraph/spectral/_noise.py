@@ -8,13 +8,15 @@ and the lowest counts. Too high a level does harm; too low a one only does less 
 import numpy as np
 from scipy.special import chdtri
 
-from skgraph.spectral._thresholding import Denoiser
+from skgraph.spectral._thresholding import Denoiser, robust_std
 
 _MOST_SIGNALS = 1024
 _MOST_VALUES = 1_000_000
 _SHARES = 0.1, 0.25, 0.5  # the quantiles that are compared with those of pure noise
 _DOUBT = 1.5  # standard errors that are added to a bound, since the lowest is taken
-_WHITE = 0.9  # a lowest bound within this share of Donoho's level confirms it
+_WHITE = 0.93  # a lowest bound within this share of Donoho's level confirms it
+_FLAT = 1.25  # so does a band with at most this many times the noise's variance
+_LEAST_ENERGY = 300  # in variances of the noise; with less, chance hides roughness
 
 
 def noise_floor(denoiser: Denoiser, signals: np.ndarray) -> np.ndarray:
@@ -28,12 +30,31 @@ def noise_floor(denoiser: Denoiser, signals: np.ndarray) -> np.ndarray:
     sample = signals[:, chosen].astype(np.float64)
     varies = np.ptp(sample, axis=1) > 0  # a stuck sensor says nothing of the others
     sample -= sample.mean(axis=0)
-    share = _bound(denoiser, sample, 1 / levels[chosen], varies)
-    # If the bounds disagree, the lowest holds roughness too: the more so, the fewer
-    # signals and nodes there are to tell the two apart.
-    roughness = max((_WHITE / max(share, 1e-3)) ** 2 - 1, 0)
-    caution = 0.5 + 6 / len(chosen) ** 0.5 + 20 / len(signals)
-    return levels * min(share, 1) * max(1 - caution * roughness, 0) ** 0.5
+    factors = 1 / levels[chosen]
+    share = max(_bound(denoiser, sample, factors, varies), 1e-3)
+    factors /= min(share, 1)
+    roughness = _roughness(denoiser, sample * factors, share)
+    return levels * min(share, 1) * max(1 - roughness, 0) ** 0.5
+
+
+def _roughness(denoiser: Denoiser, scaled: np.ndarray, share: float) -> float:
+    """Return how much of the lowest bound's variance, here 1, may still be signal.
+
+    The weights are empirical, from sensor readings and from waves with steps.
+    """
+    n_nodes, n_signals = scaled.shape
+    # Under white noise the bounds agree, the upper spectrum is flat, and the finest
+    # band has no heavy tails.
+    disagreement = max((_WHITE / share) ** 2 - 1, 0)
+    slope = max(robust_std(denoiser.coarse(scaled)) ** 2 - _FLAT, 0)
+    tails = max(np.square(denoiser.finest(scaled)).mean() - _FLAT, 0)
+    # Slope and tails matter less the smaller their part in the variance, as beside a
+    # step, and the more signals there are to show roughness in the bounds.
+    variance = scaled.var()
+    weight = 120 / (variance * n_signals * n_nodes**0.5)
+    leakage = weight * (slope + tails) + 4 * slope / n_nodes
+    chance = (_LEAST_ENERGY / (variance * scaled.size)) ** 3
+    return float(3 * disagreement + leakage + chance)
 
 
 def _bound(

@@ -34,19 +34,22 @@ class Denoiser:
         A bank may reach beyond the spectrum, so what passes next to nothing is skipped.
         """
         energies = (self.gains**2).sum(axis=1)
-        band = np.flatnonzero(energies >= 0.02 * energies.max())[-1]
-        if not band or not (gains := self.gains[band]).any():
-            return np.zeros((1, signals.shape[1]))
-        kept = gains >= 0.1 * gains.max()
-        return self._decompose(signals)[1][band, kept] / gains[kept, None]
+        return self._band(
+            signals, np.flatnonzero(energies >= 0.02 * energies.max())[-1]
+        )
+
+    def coarse(self, signals: np.ndarray) -> np.ndarray:
+        """Return likewise the wavelet band at the lower quartile of the spectrum."""
+        below = (self.gains**2).sum(axis=1).cumsum()
+        band = max(int(np.searchsorted(below, below[-1] / 4)), 1)
+        return self._band(signals, min(band, len(below) - 1))
 
     def noise(self, signals: np.ndarray) -> np.ndarray:
         """Return each signal's noise level, from the median of the finest band.
 
         Few fine coefficients hold signal, and a median ignores them (Donoho's rule).
         """
-        sizes = np.abs(self.finest(signals))
-        return np.median(sizes, axis=0) / _MEDIAN_OF_ABSOLUTE_NORMAL
+        return robust_std(self.finest(signals), axis=0)
 
     def denoise(self, signals: np.ndarray, limits: np.ndarray, mode: str) -> np.ndarray:
         """Shrink each signal by its limit, which is for atoms of length 1."""
@@ -55,11 +58,22 @@ class Denoiser:
             shrink(band, np.outer(gain, limits), mode)
         return self.filters.invert(bands) + means
 
+    def _band(self, signals: np.ndarray, band: int) -> np.ndarray:
+        if not band or not (gains := self.gains[band]).any():
+            return np.zeros((1, signals.shape[1]))
+        kept = gains >= 0.1 * gains.max()
+        return self._decompose(signals)[1][band, kept] / gains[kept, None]
+
     def _decompose(self, signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         means = signals.mean(axis=0, dtype=np.float64).astype(signals.dtype)
         bands = allocate((len(self.gains), *signals.shape), signals.dtype)
         self.filters.analyze(signals - means, bands)
         return means, bands
+
+
+def robust_std(values: np.ndarray, axis: int | None = None) -> Any:
+    """Return the standard deviation around 0, from the median absolute value."""
+    return np.median(np.abs(values), axis=axis) / _MEDIAN_OF_ABSOLUTE_NORMAL
 
 
 def evened(graph: Graph) -> list[Graph]:

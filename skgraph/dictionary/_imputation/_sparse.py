@@ -9,7 +9,14 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from skgraph.dictionary._imputation._field import Field
-from skgraph.dictionary._imputation._missing import Holdout, folds, is_better, moments
+from skgraph.dictionary._imputation._missing import (
+    PRIOR_READINGS,
+    Holdout,
+    folds,
+    is_better,
+    moments,
+)
+from skgraph.dictionary._offsets import node_levels
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import degrees, laplacian
 
@@ -21,9 +28,8 @@ _CHOICES: dict[str, list[Any]] = {
 _RANKS = 0, 4, 8, 16, 32, 64
 _TUNING_ENTRIES = 400_000
 _LEAST_GAIN = 0.3
-# Unless few readings clearly ask for more, impute half way to the neighbours.
-_CAUTIOUS_LEAK = 1.0
 _USUAL_INERTIA = 2.0
+_CAUTIOUS_LEAK = 1.0  # imputes half way to the neighbours
 
 
 @dataclass(kw_only=True)
@@ -91,39 +97,34 @@ class SparseModel(Field):
 
     @classmethod
     def _start(cls, graph: Graph, held: Holdout) -> Self:
-        """Choose whether nodes have means and scales of their own."""
+        """Choose among `_starts` on readings that they have not seen."""
         starts = cls._starts(graph, held.rest)
         if len(held.values):
-            return min(starts, key=lambda s: np.square(s._trial(graph, held)).sum())
-        if len(held.rest) == 1:
+            trials = [(starts, held)]
+        elif len(held.rest) == 1:
+            return starts[0]
+        else:  # readings are few, so each is held out in its turn
+            trials = [(cls._starts(graph, f.rest), f) for f in folds(held.rest)]
+        if not trials:  # too few to show that neighbours are alike
             return starts[-1]
-
-        # Readings are few, so each is held out in its turn.
-        def choices(starts: list[Self]) -> list[Self]:
-            return [replace(starts[0], leak=_CAUTIOUS_LEAK), *starts[1:]]
-
-        parts = [np.zeros((len(starts), 0))]
-        for fold in folds(held.rest):
-            models = choices(cls._starts(graph, fold.rest))
-            parts.append(np.array([model._trial(graph, fold) for model in models]))
-        errors = np.hstack(parts)
-        best = int(np.argmin(np.square(errors).sum(axis=1)))
-        return choices(starts)[best if is_better(errors[best], errors[0]) else 0]
+        errors = np.hstack([[m._trial(graph, f) for m in ms] for ms, f in trials])
+        return starts[np.argmin(np.square(errors).sum(axis=1))]
 
     @classmethod
     def _starts(cls, graph: Graph, signals: np.ndarray) -> list[Self]:
-        """Return models with each node's mean and scale, its mean, and neither."""
+        """Return models whose nodes have less and less in common."""
         means, variances, _ = moments(signals)
+        levels = node_levels(signals, graph)
+        means = np.where(np.isnan(signals).all(axis=0), levels, means)
         degree = degrees(graph)
         roots = np.sqrt(degree / (degree.mean() or 1) + (degree == 0))
-        none = np.empty((len(means), 0))
-        level = cls(means=0 * means, gains=roots, patterns=none, shares=none[0])
-        means[np.isnan(signals).all(axis=0)] = np.nan
-        means = replace(level, leak=1e-4).fill(graph, means[None])[0]
         # Dividing by the root of a degree near 0 would turn noise into huge values.
-        level = replace(level, gains=roots.clip(_LEAST_GAIN))
-        own = replace(level, means=means)
-        return [replace(own, gains=own.gains / np.sqrt(variances)), own, level]
+        roots, none = roots.clip(_LEAST_GAIN), np.empty((len(means), 0))
+        alike = cls(means=levels, gains=roots, patterns=none, shares=none[0])
+        scaled = replace(alike, gains=roots / np.sqrt(variances))
+        own = replace(scaled, means=means)
+        cautious = [replace(model, leak=_CAUTIOUS_LEAK) for model in (alike, own)]
+        return [alike, scaled, own, *cautious]
 
     def _tuned(self, graph: Graph, held: Holdout, in_time: bool) -> Self:
         """Walk along each list of choices for as long as that helps."""
@@ -169,11 +170,10 @@ class SparseModel(Field):
         ``mixes`` carries the signals' shares in them from one call to the next.
         """
         self.solve(graph, x, missing, max_steps=5)
-        means = self.means
-        if means.any():  # all zero, the nodes were found to share one level
-            shift = x.mean(axis=1)
-            x -= shift[:, None]
-            means = means + shift / self.gains
+        # The mean of a few readings is worse than the level that the node has.
+        shift = x.mean(axis=1) * ((~missing).sum(axis=1) >= PRIOR_READINGS)
+        x -= shift[:, None]
+        means = self.means + shift / self.gains
         patterns, shares = self.patterns, self.shares
         if rank := mixes.shape[1]:
             pulls = self.smoothness(laplacian(graph, "normalized"), x.dtype)(x)
