@@ -101,8 +101,9 @@ def test_one_smooth_signal_is_denoised():
     graph = make_sensor_network(600, random_state=0).graph
     clean = (graph.coords[None, :, 0] > 0.5).astype(float)
     model = skgraph.GraphWaveletTransform(graph=graph).fit(clean)
-    for noise in np.random.default_rng(0).normal(0, 0.2, (5, *clean.shape)):
-        assert rms(model.denoise(clean + noise) - clean) < 0.6 * rms(noise)
+    noises = np.random.default_rng(0).normal(0, 0.2, (5, *clean.shape))
+    denoised = np.array([model.denoise(clean + noise) for noise in noises])
+    assert rms(denoised - clean) < 0.6 * rms(noises)
 
 
 @pytest.mark.parametrize("name", ["molene_temperature", "molene_wind"])

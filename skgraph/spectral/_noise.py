@@ -14,9 +14,9 @@ _MOST_SIGNALS = 1024
 _MOST_VALUES = 1_000_000
 _SHARES = 0.1, 0.25, 0.5  # the quantiles that are compared with those of pure noise
 _DOUBT = 1.5  # standard errors that are added to a bound, since the lowest is taken
-_WHITE = 0.93  # a lowest bound within this share of Donoho's level confirms it
+_WHITE = 0.9  # a lowest bound within this share of Donoho's level confirms it
 _FLAT = 1.25  # so does a band with at most this many times the noise's variance
-_LEAST_ENERGY = 300  # in variances of the noise; with less, chance hides roughness
+_LEAST_ENERGY = 150  # in variances of the noise; with less, chance hides roughness
 
 
 def noise_floor(denoiser: Denoiser, signals: np.ndarray) -> np.ndarray:
@@ -51,10 +51,11 @@ def _roughness(denoiser: Denoiser, scaled: np.ndarray, share: float) -> float:
     # Slope and tails matter less the smaller their part in the variance, as beside a
     # step, and the more signals there are to show roughness in the bounds.
     variance = scaled.var()
-    weight = 120 / (variance * n_signals * n_nodes**0.5)
-    leakage = weight * (slope + tails) + 4 * slope / n_nodes
+    weight = 100 / (variance * n_signals * n_nodes**0.5)
+    leakage = weight * (slope + 2 * tails) + 3 * slope / n_nodes
     chance = (_LEAST_ENERGY / (variance * scaled.size)) ** 3
-    return float(3 * disagreement + leakage + chance)
+    caution = min(0.5 + 6 / n_signals**0.5 + 20 / n_nodes, 3)
+    return float(caution * disagreement + leakage + chance)
 
 
 def _bound(
