@@ -13,6 +13,7 @@ from benchmarks.harness import pages, records, runner
 from benchmarks.link import link_accuracy, link_speed
 from benchmarks.neural import (
     auto_accuracy,
+    auto_tables,
     first_call,
     gpu_speed,
     graph_accuracy,
@@ -46,6 +47,7 @@ CASES = [
     *layer_speed.CASES,
     *layer_accuracy.CASES,
     *auto_accuracy.CASES,
+    *auto_tables.CASES,
     *sage_speed.CASES,
     *sage_scale.CASES,
     *sage_accuracy.CASES,

@@ -1,6 +1,10 @@
 import os
 import re
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -36,10 +40,35 @@ def pytest_runtest_setup(item):
 @pytest.fixture
 def torch_path(monkeypatch):
     """Make the CPU run the code that other devices run."""
-    monkeypatch.setattr("skgraph.nn._ops.device.uses_numba", lambda device: False)
+    monkeypatch.setattr("skgraph.nn._ops.backend.uses_numba", lambda device: False)
 
 
 @pytest.fixture
 def tiny_blocks(monkeypatch):
     """Make small jobs take the threaded paths of large ones."""
     monkeypatch.setattr("skgraph._compiled.threads.BLOCK_WORK", 500)
+
+
+@pytest.fixture
+def mirror(tmp_path, monkeypatch):
+    """An empty mirror on loopback, and the arguments that point a fetcher at it."""
+    folder, requests = tmp_path / "mirror", []
+    folder.mkdir()
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_message(self, *args):
+            requests.append(self.path)
+
+    with HTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
+        thread = threading.Thread(target=server.serve_forever, args=[0.01])
+        thread.start()
+        url = f"http://127.0.0.1:{server.server_port}/"
+        yield SimpleNamespace(
+            folder=folder,
+            cache=tmp_path / "home" / "planetoid",
+            requests=requests,
+            options={"data_home": tmp_path / "home", "base_url": url, "n_retries": 0},
+        )
+        server.shutdown()
+        thread.join()

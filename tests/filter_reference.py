@@ -40,3 +40,11 @@ def dense_filters(adjacency, kind, gains):
 
 def signals(n_signals, n_nodes, seed=0):
     return np.random.default_rng(seed).normal(size=(n_signals, n_nodes))
+
+
+def reference_atoms(graph, functions):
+    """Unit atoms as rows, from NetworkX's Laplacian and a dense eigensolver."""
+    network = nx.from_scipy_sparse_array(graph.adjacency)
+    values, vectors = np.linalg.eigh(nx.normalized_laplacian_matrix(network).toarray())
+    atoms = np.vstack([vectors * g(values) @ vectors.T for g in functions])
+    return atoms / np.linalg.norm(atoms, axis=1, keepdims=True)

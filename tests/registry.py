@@ -89,6 +89,7 @@ REGISTRY = [
     Entry("GNNClassifier", "nodes", NET | {"conv": "appnp"}),
     Entry("GNNRegressor", "nodes", NET),
     Entry("AutoNodeClassifier", "nodes", {"max_trials": 1, "max_epochs": 3}),
+    Entry("AutoNodeRegressor", "nodes", {"max_trials": 1, "max_epochs": 3}),
     Entry("LabelSpreading", "nodes"),
     Entry("WaveletDomainAdapter", "nodes"),
     Entry("SAGEEmbedder", "nodes", NET | WIDE | {"n_negatives": 4}),

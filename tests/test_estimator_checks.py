@@ -13,7 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 import skgraph
 from skgraph import NeighborsGraph
 from tests.registry import REGISTRY
-from tests.test_stored import load
+from tests.stored.read import load
 
 NETWORK = {"graph": NeighborsGraph(), "max_epochs": 20}
 ESTIMATORS = [
@@ -25,6 +25,7 @@ ESTIMATORS = [
     skgraph.SGCClassifier(**NETWORK, correct_and_smooth=True),
     skgraph.GNNRegressor(**NETWORK, correct_and_smooth=True),
     skgraph.AutoNodeClassifier(graph=NeighborsGraph(), max_trials=2, max_epochs=12),
+    skgraph.AutoNodeRegressor(graph=NeighborsGraph(), max_trials=2, max_epochs=30),
     skgraph.ChebNetSignalClassifier(
         graph=NeighborsGraph(3),
         order=2,

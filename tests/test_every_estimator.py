@@ -30,6 +30,7 @@ DRAWS_BY_POSITION = {
     "LinkPredictor",
     "ChebNetSignalClassifier",
     "AutoNodeClassifier",
+    "AutoNodeRegressor",
 }
 POLYNOMIALS = (
     "ChebNetClassifier",
@@ -80,11 +81,11 @@ def refusal(entry, graph):
         is_tiny or graph in ("no edges", "loop on a triangle")
     ):
         return "needs some of each"
-    if entry.samples == "nodes" and entry.has("predict_proba"):
-        if graph == "one node" and entry.name != "WaveletDomainAdapter":
-            return "only one class"
-        if is_tiny and entry.name == "AutoNodeClassifier":
-            return "needs labels to hold out"
+    has_classes = entry.samples == "nodes" and entry.has("predict_proba")
+    if has_classes and graph == "one node" and entry.name != "WaveletDomainAdapter":
+        return "only one class"
+    if entry.name.startswith("Auto") and (is_tiny or graph == "one node"):
+        return "to hold out"
     return None
 
 

@@ -39,7 +39,7 @@ def prepared(name):
         targets = links.arcs[is_target].astype(np.int64)
         rest = links.without(is_hidden).adjacency.copy()
         folds.append((rest, targets, model._inputs.evidence.of(targets)))
-    pool = links.draw_absent(8 * len(links), rng)
+    pool = links.sample_non_edges(8 * len(links), rng)
     return SimpleNamespace(
         adjacency=graph.adjacency.copy(),
         raw_features=data.features,

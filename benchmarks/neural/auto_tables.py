@@ -1,4 +1,4 @@
-"""The self-tuning estimators on raw tables, beside boosted trees on features by hand."""
+"""The self-tuning estimators on raw tables, beside trees on features by hand."""
 
 from time import perf_counter
 

@@ -210,6 +210,7 @@ _ROWS = [
     _job("SGCClassifier", on_nodes, planted, **_EPOCH),
     _job("GNNRegressor", on_nodes, planted, **_NARROW),
     _job("AutoNodeClassifier", on_nodes, planted, max_trials=2, **_EPOCH),
+    _job("AutoNodeRegressor", on_nodes, planted, max_trials=2, **_EPOCH),
     _job("SAGEEmbedder", on_nodes, planted, n_components=32, **_NARROW),
     _job("ChebNetSignalClassifier", on_signals, sensors, hidden_units=8, **_FILTERS),
     _job("GraphClassifier", on_graphs, molecules, **_NARROW),

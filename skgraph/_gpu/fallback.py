@@ -11,12 +11,12 @@ import torch
 
 from skgraph._gpu.devices import CPU, or_on_cpu
 
-_Fit = TypeVar("_Fit", bound=Callable[..., Any])
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 _on_gpu: WeakValueDictionary[int, Any] = WeakValueDictionary()
 _spares: list[tuple[Any, Any, Any]] = []
 
 
-def with_cpu_fallback(fit: _Fit) -> _Fit:
+def with_cpu_fallback(fit: _Method) -> _Method:
     """Under ``"auto"``, start a fit again on the CPU if the GPU fails."""
 
     @wraps(fit)
@@ -26,7 +26,21 @@ def with_cpu_fallback(fit: _Fit) -> _Fit:
         is_alone = not getattr(self, "distributed", False)
         return survives_fork(or_on_cpu(self.device, job) if is_alone else job())
 
-    return cast(_Fit, guarded)
+    return cast(_Method, guarded)
+
+
+def predicts_with_cpu_fallback(method: _Method) -> _Method:
+    """Under ``"auto"``, call a fitted estimator's CPU copy if the GPU fails."""
+
+    @wraps(method)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        return or_on_cpu(
+            self.device,
+            lambda: method(self, *args, **kwargs),
+            lambda: method(copy_on_cpu(self), *args, **kwargs),
+        )
+
+    return cast(_Method, guarded)
 
 
 def copy_on_cpu(model: Any) -> Any:

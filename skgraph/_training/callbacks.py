@@ -14,7 +14,7 @@ from torch.linalg import vector_norm
 
 from skgraph._gpu.transfer import read_numbers
 from skgraph._progress import ProgressBar
-from skgraph.nn._ops import device as _device
+from skgraph.nn._ops import backend
 
 # 1 if less is better
 _SIGNS = {"train_loss": 1, "valid_loss": 1, "valid_acc": -1, "valid_score": -1}
@@ -52,7 +52,7 @@ class EpochLog(Callback):
         ]
         indifferent = Callback.on_batch_end, StepBar.on_batch_end
         self._reads_epochs = bool(readers)
-        self._reads_steps = _device.uses_numba(torch.device(net.device)) or any(
+        self._reads_steps = backend.uses_numba(torch.device(net.device)) or any(
             reader.on_batch_end not in indifferent for reader in readers
         )
 

@@ -12,7 +12,7 @@ from torch.optim.adam import adam
 from skgraph._compat.torch import without_hooks
 from skgraph._compiled.nn.adam import COST, adam_step
 from skgraph._compiled.threads import map_blocks
-from skgraph.nn._ops import device as _device
+from skgraph.nn._ops import backend
 
 Groups = list[dict[str, Any]]
 
@@ -83,7 +83,7 @@ class Adam(torch.optim.Optimizer):
         loss = None if closure is None else closure()
         for group in self.param_groups:
             parameters = [p for p in group["params"] if p.grad is not None]
-            if parameters and _device.uses_numba(parameters[0].device):
+            if parameters and backend.uses_numba(parameters[0].device):
                 for parameter in parameters:
                     self._step_compiled(parameter, group)
             else:

@@ -16,7 +16,7 @@ from skorch.callbacks import EpochTimer
 from skgraph._gpu.devices import choose_device
 from skgraph._io.migrations.networks import defaults_of_checkpoint_1
 from skgraph._training.callbacks import StepBar
-from skgraph._training.checkpoint import file as _checkpoint
+from skgraph._training.checkpoint import file as checkpoint_file
 from skgraph._training.checkpoint.fingerprint import changed, fingerprint
 from skgraph._training.checkpoint.snapshot import go_back, snapshot
 from skgraph._training.distributed import ALONE, Ranks, SameHistory, joined
@@ -40,7 +40,7 @@ class Run:
     """The checkpoint, in the one process that writes it."""
     stored: dict[str, Any] | None = None
     """What an earlier run left there."""
-    version: int = _checkpoint.VERSION
+    version: int = checkpoint_file.VERSION
     """The checkpoint's format. A fit ends under the defaults that it began with."""
     probe: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
@@ -73,7 +73,7 @@ class Run:
         def save(is_finished: bool = False) -> None:
             if self.path is not None:
                 facts = {"seed": self.seed, "setup": setup, "is_finished": is_finished}
-                _checkpoint.write(
+                checkpoint_file.write(
                     self.path, facts | {"net": snapshot(net)}, self.version
                 )
 
@@ -94,7 +94,7 @@ class Run:
 
         usual = net.callbacks_
         net.callbacks_ = _with_same_history(usual) if ranks.size > 1 else [*usual]
-        net.callbacks_.append(("skgraph_saver", _checkpoint.Saver(save)))
+        net.callbacks_.append(("skgraph_saver", checkpoint_file.Saver(save)))
         net.ranks = ranks
         try:
             net.train_on(training, validation, remaining_epochs())
@@ -135,9 +135,9 @@ def open_run(model: Any, data: dict[str, Any], is_warm: bool) -> Iterator[Run]:
             path = _file_of(model, marks, changed(model, parts))
             if model.random_state is None:
                 path = stack.enter_context(_for_one_draw(path))
-            stored = _checkpoint.read(path)
+            stored = checkpoint_file.read(path)
         seed, stored = ranks.of_first((stored["seed"] if stored else seed, stored))
-        version = stored["version"] if stored else _checkpoint.VERSION
+        version = stored["version"] if stored else checkpoint_file.VERSION
         former = defaults_of_checkpoint_1(type(model)) if version == 1 else {}
         given = changed(model, parts)
         former = {name: value for name, value in former.items() if name not in given}
@@ -170,12 +170,14 @@ def _file_of(model: Any, marks: dict[str, str], given: dict[str, Any]) -> Path:
 
     def named_after(names: Iterable[str]) -> Path:
         digest = fingerprint({name: marks[name] for name in names})[:24]
-        return _checkpoint.file_in(model.checkpoint, f"{type(model).__name__}-{digest}")
+        return checkpoint_file.file_in(
+            model.checkpoint, f"{type(model).__name__}-{digest}"
+        )
 
     former = defaults_of_checkpoint_1(type(model))
     older = named_after(n for n in given if n not in former or given[n] != former[n])
     if older != (path := named_after(given)):
-        stored = _checkpoint.read(older)
+        stored = checkpoint_file.read(older)
         return older if stored and stored["version"] == 1 else path
     return path
 

@@ -11,7 +11,7 @@ from skgraph._compiled.jit import frozen
 from skgraph._training.losses import ClassLoss, LabelLoss, LinkLoss, SquaredLoss
 from skgraph._training.net import GraphNet
 from skgraph._training.objectives import EmbeddingLoss
-from skgraph.nn._ops import device as _device
+from skgraph.nn._ops import backend
 from skgraph.nn.models.inputs import Batch
 from skgraph.nn.models.link import FusedLinkLoss
 from skgraph.nn.models.node import Network
@@ -82,7 +82,7 @@ class LinkNet(GraphNet):
     def train_step_single(self, batch: Any, **fit_params: Any) -> dict[str, Tensor]:
         """On the CPU, spare the head's small operations, whose calls cost the most."""
         (X, y), network = batch, self.module_
-        if not _device.uses_numba(y.device):
+        if not backend.uses_numba(y.device):
             return super().train_step_single(batch)
         self._set_training(True)
         x, pairs = network.ends(network(X.nodes).contiguous(), X.pairs)

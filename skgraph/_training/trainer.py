@@ -14,7 +14,7 @@ from skgraph._gpu.devices import working_on
 from skgraph._training.loaders.batches import Batches
 from skgraph._training.run import Run
 from skgraph._training.tasks import NETS, GraphNet
-from skgraph.nn._ops.device import own_threads
+from skgraph.nn._ops.backend import own_threads
 
 _STOPPER = "patience"  # its name among the net's callbacks
 

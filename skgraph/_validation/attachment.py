@@ -9,7 +9,7 @@ from scipy import sparse
 
 from skgraph._validation.surroundings import kept_weights, surroundings
 from skgraph.graph import Graph, NeighborsGraph
-from skgraph.graph._neighbors import arcs_to_nearest
+from skgraph.graph._neighbors import edges_to_nearest
 
 # Each fit makes a NeighborsGraph of its own. Its index is no part of a stored model.
 _searches: WeakKeyDictionary[NeighborsGraph, tuple[Any, bool]] = WeakKeyDictionary()
@@ -33,7 +33,7 @@ def attach(
     search, takes_sparse = _searches[neighbors]
     if sparse.issparse(points) and not takes_sparse:
         points = points.toarray()
-    arcs = arcs_to_nearest(search, points, neighbors.n_neighbors)
+    arcs = edges_to_nearest(search, points, neighbors.n_neighbors)
     heard, near = kept_weights(graph, direction), None
     if n_hops is not None:
         near = surroundings(graph, direction, arcs.indices, n_hops - 1)

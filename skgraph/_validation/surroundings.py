@@ -6,17 +6,17 @@ from scipy import sparse
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._k_hop import k_hop
-from skgraph.graph._operators import heard_weights
+from skgraph.graph._operators import message_weights
 
 # Past this share of the nodes, cutting them out costs more than it saves.
 _MAX_SHARE = 0.125
 
 
 def kept_weights(graph: Graph, direction: str) -> sparse.csr_array:
-    """Return `heard_weights`, which are worked out once for all requests."""
+    """Return `message_weights`, which are worked out once for all requests."""
     kept, key = kept_for(graph), ("weights", direction)
     if (weights := kept.get(key)) is None:
-        weights = kept[key] = heard_weights(graph, direction)
+        weights = kept[key] = message_weights(graph, direction)
     return weights
 
 

@@ -36,7 +36,7 @@ from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._convert.parts import is_same_graph
 from skgraph.graph._convert.tables import Table, stack_rows
-from skgraph.graph._operators import heard_weights
+from skgraph.graph._operators import message_weights
 from skgraph.graph._recognition import has_most, some_edges
 from skgraph.graph._weighting import learn_weighting, reweighted
 
@@ -249,7 +249,7 @@ default="auto"
         """In a frame, the nodes that are no row have no features, but have edges."""
         graph = self.graph_
         if self.form_ == "table":
-            weights = heard_weights(nodes.graph, nodes.direction)
+            weights = message_weights(nodes.graph, nodes.direction)
             graph = nodes.graph._replace(adjacency=weights)
         return reweighted(graph, self._weighting)
 

@@ -10,7 +10,7 @@ from skgraph._compiled.graph.clusters import match
 from skgraph._compiled.jit import frozen
 from skgraph._typing import GraphLike, RandomStateLike
 from skgraph.graph._graph import Graph, as_graph
-from skgraph.graph._operators import heard_weights
+from skgraph.graph._operators import message_weights
 
 
 def coarsen(
@@ -52,7 +52,7 @@ def coarsen(
     """
     check_scalar(n_levels, "n_levels", Integral, min_val=0)
     rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
-    weights = heard_weights(as_graph(graph), "both")
+    weights = message_weights(as_graph(graph), "both")
     clusters = np.arange(weights.shape[0])
     for _ in range(n_levels):
         pairs = _pair(weights, rng)

@@ -60,7 +60,7 @@ class NeighborsGraph(BaseEstimator):
     def attach(self, X: MatrixLike, new_rows: MatrixLike) -> sparse.csr_array:
         """Return the edges from new rows to rows of ``X``, of shape (n_new, n_rows)."""
         points = self._points(in_order_of(X, checked(new_rows, "new_rows")))
-        return arcs_to_nearest(self._search(self._points(X)), points, self.n_neighbors)
+        return edges_to_nearest(self._search(self._points(X)), points, self.n_neighbors)
 
     def _points(self, X: Any) -> Any:
         """Return the columns in which neighbours are sought."""
@@ -125,7 +125,7 @@ def _positions(columns: Any, table: Any) -> list[int]:
     )
 
 
-def arcs_to_nearest(search: Any, rows: Any, n_neighbors: int) -> sparse.csr_array:
+def edges_to_nearest(search: Any, rows: Any, n_neighbors: int) -> sparse.csr_array:
     """Return the edges from new rows to those of a fitted ``NearestNeighbors``."""
     n_neighbors = min(n_neighbors, search.n_samples_fit_)
     _require_room(np.shape(rows)[0], n_neighbors)

@@ -17,7 +17,7 @@ from skgraph.graph._graph import Graph
 DIRECTIONS = frozenset({"both", "in", "out"})
 
 
-def heard_weights(graph: Graph, direction: str) -> sparse.csr_array:
+def message_weights(graph: Graph, direction: str) -> sparse.csr_array:
     """Return W, where ``W[i, j]`` is the weight of the message from j to i.
 
     Under ``"in"`` a node aggregates from those that point to it, under ``"out"`` those
@@ -42,7 +42,7 @@ def heard_weights(graph: Graph, direction: str) -> sparse.csr_array:
 @per_graph
 def gcn_operator(graph: Graph, direction: str, self_loops: bool) -> sparse.csr_array:
     """Return ``D^-1/2 W D^-1/2``, optionally after giving each node a loop."""
-    weights = heard_weights(graph, direction)
+    weights = message_weights(graph, direction)
     if self_loops:
         loops = (weights.diagonal() == 0).astype(np.float64)
         weights = _plus_diagonal(weights, loops)
@@ -55,7 +55,7 @@ def mean_operator(graph: Graph, direction: str, self_loops: bool) -> sparse.csr_
 
     A new loop has the mean weight of its node's edges, so their unit does not matter.
     """
-    weights = heard_weights(graph, direction)
+    weights = message_weights(graph, direction)
     if self_loops:
         counts = np.diff(weights.indptr)
         means = np.where(counts, weights.sum(axis=1) / counts.clip(1), 1)
@@ -66,7 +66,7 @@ def mean_operator(graph: Graph, direction: str, self_loops: bool) -> sparse.csr_
 @per_graph
 def relative_weights(graph: Graph, direction: str) -> sparse.csr_array:
     """Return each weight over the largest in its row."""
-    return by_rows(heard_weights(graph, direction), _over_largest)
+    return by_rows(message_weights(graph, direction), _over_largest)
 
 
 def _over_largest(weights: sparse.csr_array, start: int) -> sparse.csr_array:
@@ -79,7 +79,7 @@ def _over_largest(weights: sparse.csr_array, start: int) -> sparse.csr_array:
 @per_graph
 def sum_operator(graph: Graph, direction: str, plus_own: bool) -> sparse.csr_array:
     """Return W, or ``W + I``."""
-    weights = heard_weights(graph, direction)
+    weights = message_weights(graph, direction)
     if plus_own:
         weights = _plus_diagonal(weights, np.ones(graph.n_nodes))
     return by_rows(weights, lambda rows, _: rows.astype(np.float32))
@@ -94,8 +94,8 @@ def chebyshev_operator(graph: Graph, direction: str) -> sparse.csr_array:
 
 
 @per_graph
-def arc_numbers(graph: Graph, direction: str) -> sparse.csr_array:
-    """Return, for each entry of `heard_weights`, its edge's place in the adjacency.
+def edge_numbers(graph: Graph, direction: str) -> sparse.csr_array:
+    """Return, for each entry of `message_weights`, its edge's place in the adjacency.
 
     Places count from 1. Of two edges between i and j, row i has the one from j,
     unless the direction is ``"out"``.
@@ -117,8 +117,8 @@ def arc_numbers(graph: Graph, direction: str) -> sparse.csr_array:
 
 
 def loopless_weights(graph: Graph, direction: str) -> sparse.csr_array:
-    """Return `heard_weights` without the diagonal."""
-    weights = heard_weights(graph, direction)
+    """Return `message_weights` without the diagonal."""
+    weights = message_weights(graph, direction)
     loops = weights.diagonal()
     return _plus_diagonal(weights, -loops) if loops.any() else weights
 

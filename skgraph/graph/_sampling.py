@@ -32,7 +32,7 @@ class NeighborSampler:
             map(frozen, (operator.indptr, operator.indices, operator.data))
         )
 
-    def field(
+    def sample(
         self,
         targets: np.ndarray,
         fanouts: Sequence[int],
@@ -96,14 +96,14 @@ class NeighborSampler:
         return part[0][:end], part[1][:end], part[2]
 
 
-def within_reach(
+def k_hop_mask(
     operator: sparse.csr_array, targets: np.ndarray, n_hops: int
 ) -> np.ndarray:
     """Mark the nodes of the whole receptive field of ``targets``."""
     return k_hop(operator, targets, n_hops).numbers > 0
 
 
-def hears_more_than(
+def receptive_field_exceeds(
     operator: sparse.csr_array, targets: np.ndarray, n_hops: int, limit: float
 ) -> bool:
     """Tell whether the receptive field may have over ``limit`` nodes and edges."""

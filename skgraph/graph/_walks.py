@@ -16,7 +16,7 @@ from skgraph._typing import GraphLike, NodeIds, RandomStateLike
 from skgraph.graph._blocks import row_blocks
 from skgraph.graph._convert.ids import locate_some
 from skgraph.graph._graph import as_graph
-from skgraph.graph._operators import DIRECTIONS, heard_weights, transitions
+from skgraph.graph._operators import DIRECTIONS, message_weights, transitions
 
 
 class Walker:
@@ -143,7 +143,7 @@ def random_walks(
         "Take them in parts, as in random_walks(graph, starts[:10_000], length=80).",
     )
     seed = check_random_state(random_state).randint(2**31 - 1)
-    walker = Walker(heard_weights(graph, direction), p, q)
+    walker = Walker(message_weights(graph, direction), p, q)
     with limit_threads(n_jobs):
         walks = walker.walk(np.tile(rows, n_walks), length, seed)
     return graph.nodes.to_numpy()[walks]

@@ -34,7 +34,7 @@ class Links:
         return len(self.keys)
 
     @cached_property
-    def n_absent(self) -> int:
+    def n_non_edges(self) -> int:
         """The number of pairs that are no link."""
         return self.graph.n_nodes * (self.graph.n_nodes - 1) // 2 - len(self)
 
@@ -51,7 +51,7 @@ class Links:
             edge_features=None if features is None else features[stays],
         )
 
-    def draw_absent(self, count: int, rng: np.random.Generator) -> np.ndarray:
+    def sample_non_edges(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Draw distinct pairs that are no link, uniformly and in random order."""
         return sample_non_edges(self.graph.n_nodes, self.keys, count, rng)
 

@@ -16,6 +16,7 @@ from skgraph._base.predictors import Classifier
 from skgraph._compat.sklearn import Interval
 from skgraph._encoding.features import NodeInputs
 from skgraph._encoding.preprocessing import needs_graph
+from skgraph._gpu.fallback import predicts_with_cpu_fallback
 from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar
 from skgraph._training.run import Run
@@ -205,6 +206,7 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
         shape = (*rows.shape, int(k))
         return ids[found.ravel()].to_numpy().reshape(shape), expit(odds).reshape(shape)
 
+    @predicts_with_cpu_fallback
     def _log_odds(self, pairs: np.ndarray, grouped: bool = False) -> np.ndarray:
         with predicting(self.net_, self.n_jobs), torch.no_grad():
             evidence = self._inputs.evidence.of(pairs, grouped=grouped)
@@ -251,10 +253,10 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
         self, training: Targets, inputs: NodeInputs, run: Run, fitted: Any
     ) -> Plan:
         known, directed = training.samples.graph, self.graph_.directed
-        if not (len(links := Links(known)) and links.n_absent):
+        if not (len(links := Links(known)) and links.n_non_edges):
             raise ValueError(
                 f"The graph and the pairs hold {len(links)} links and leave "
-                f"{links.n_absent} pairs unlinked, and learning needs some of each. "
+                f"{links.n_non_edges} pairs unlinked, and learning needs some of each. "
                 "Pass a graph in which some pairs of distinct nodes have an edge."
             )
         layers = self._layers(inputs, self.n_components * (1 + directed), known, run)

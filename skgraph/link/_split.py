@@ -75,10 +75,10 @@ def split_edges(
             "from. Lower test_size, or pass a graph with more edges."
         )
     n_others = math.ceil(round(negative_ratio * n_edges, 6))
-    if n_others > links.n_absent:
+    if n_others > links.n_non_edges:
         raise ValueError(
             f"The split needs {n_others:,} pairs without an edge, and the graph has "
-            f"{links.n_absent:,}. Lower negative_ratio or test_size."
+            f"{links.n_non_edges:,}. Lower negative_ratio or test_size."
         )
     require_memory(100 * n_others, f"{n_others:,} non-edges", "Lower negative_ratio.")
 
@@ -88,7 +88,7 @@ def split_edges(
     # Either arc may stand for its edge, so the order of the ends gives nothing away.
     arcs = rng.permutation(np.flatnonzero(is_held_out[links.link_of_arc]))
     arcs = arcs[np.unique(links.link_of_arc[arcs], return_index=True)[1]]
-    pairs = np.concatenate([links.arcs[arcs], links.draw_absent(n_others, rng)])
+    pairs = np.concatenate([links.arcs[arcs], links.sample_non_edges(n_others, rng)])
     order = rng.permutation(len(pairs))
     ids = graph.nodes.to_numpy()[pairs[order]]
     return links.without(is_held_out), ids, (order < n_edges).astype(np.int64)

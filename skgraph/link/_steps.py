@@ -165,8 +165,8 @@ def hidden_link_steps(
         arcs = targets[is_one_way]
         targets += describe(arcs.pairs[:, ::-1], 0, _REVERSED_WEIGHT * arcs.weights)
         numbers = np.concatenate([numbers, numbers[is_one_way]])
-    size = min(_POOL_FACTOR * len(links), _MAX_POOL, links.n_absent)
-    pool = describe(links.draw_absent(size, rng), 0, np.ones(size))
+    size = min(_POOL_FACTOR * len(links), _MAX_POOL, links.n_non_edges)
+    pool = describe(links.sample_non_edges(size, rng), 0, np.ones(size))
     absent = given[rng.permutation(np.flatnonzero(~is_link))]
 
     def prepare(fold: int) -> tuple[PairBatch, Tensor, int]:

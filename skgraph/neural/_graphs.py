@@ -15,6 +15,7 @@ from skgraph._base.predictors import Classifier, Regressor
 from skgraph._compat.sklearn import StrOptions
 from skgraph._encoding.features import FeatureEncoder, NodeInputs
 from skgraph._encoding.preprocessing import needs_graph
+from skgraph._gpu.fallback import predicts_with_cpu_fallback
 from skgraph._progress import ProgressBar
 from skgraph._training.loaders.batches import Sampling
 from skgraph._training.loaders.graphs import Collator, GraphLoader
@@ -27,7 +28,7 @@ from skgraph._validation.constraints import COUNT
 from skgraph._validation.graphs import GraphParser
 from skgraph._validation.numbers import NumberEncoder
 from skgraph._validation.targets import Targets
-from skgraph.graph._operators import heard_weights
+from skgraph.graph._operators import message_weights
 from skgraph.neural._base import Auto, Scoring
 from skgraph.neural._declaration import estimator, with_parameters
 from skgraph.neural._message_passing import Conv, MessagePassingEstimator
@@ -87,6 +88,7 @@ class GraphLevelNetwork(
         "batch_size": [COUNT],
     }
 
+    @predicts_with_cpu_fallback
     def transform(self, X: Sequence[GraphLike]) -> np.ndarray:
         """Return a vector for each graph: the readouts of all layers, concatenated.
 
@@ -125,6 +127,7 @@ class GraphLevelNetwork(
         sampling = Sampling(int(self.batch_size), (), run.seed)
         return GraphLoader(self.net_.module_, inputs, sampling)
 
+    @predicts_with_cpu_fallback
     def _predict(self, X: Any) -> np.ndarray:
         check_fitted(self)
         return self._targets.activate(self._forward(X, self.net_.module_))
@@ -239,7 +242,7 @@ class GraphRegressor(Regressor, GraphLevelNetwork):
 
 def _are_nodes_alike(inputs: NodeInputs) -> bool:
     """Tell whether all nodes have one degree and the same features, as in cycles."""
-    if np.ptp(heard_weights(inputs.graph, inputs.direction).sum(axis=1)):
+    if np.ptp(message_weights(inputs.graph, inputs.direction).sum(axis=1)):
         return False
     spans: Any = inputs.features.max(axis=0) - inputs.features.min(axis=0)
     return not (spans.toarray() if sparse.issparse(spans) else spans).any()

@@ -11,6 +11,7 @@ from skgraph._base.predictors import Classifier
 from skgraph._compat.sklearn import StrOptions
 from skgraph._encoding.signal_weights import MOST_SIGNALS, weighting_for
 from skgraph._encoding.signals import ChannelScaler
+from skgraph._gpu.fallback import predicts_with_cpu_fallback
 from skgraph._progress import ProgressBar
 from skgraph._training.loaders.batches import Sampling
 from skgraph._training.loaders.signals import SignalLoader
@@ -145,6 +146,7 @@ class ChebNetSignalClassifier(Classifier, NeuralEstimator):
         "batch_size": [COUNT],
     }
 
+    @predicts_with_cpu_fallback
     def predict_proba(self, X: MatrixLike) -> np.ndarray:
         """Return the probability of each class, in float32, for each signal."""
         check_fitted(self)

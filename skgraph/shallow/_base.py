@@ -12,7 +12,7 @@ from skgraph._compiled.threads import limit_threads
 from skgraph._memory import require_memory
 from skgraph._typing import ArrayLike, MatrixLike, RandomStateLike
 from skgraph._validation.constraints import COUNT, N_JOBS
-from skgraph.graph._operators import heard_weights
+from skgraph.graph._operators import message_weights
 from skgraph.graph._weighting import learn_weighting, reweighted
 from skgraph.spectral._extension import NodeEmbedding
 from skgraph.spectral._repeats import unless_repeated
@@ -48,7 +48,7 @@ class ShallowEmbedding(NodeEmbedding):
         )
         if self.scale_weights:
             self._weighting = learn_weighting(graph, use_features=False)
-        weights = heard_weights(reweighted(graph, self._weighting), self.direction)
+        weights = message_weights(reweighted(graph, self._weighting), self.direction)
         if weights.nnz == np.count_nonzero(weights.diagonal()):
             raise ValueError(
                 f"No edge joins two of the nodes (n_samples={graph.n_nodes}), so there "

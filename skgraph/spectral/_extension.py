@@ -17,7 +17,7 @@ from skgraph._typing import MatrixLike
 from skgraph._validation.samples import Nodes
 from skgraph.graph._convert.ids import names_nodes
 from skgraph.graph._k_hop import k_hop
-from skgraph.graph._operators import heard_weights
+from skgraph.graph._operators import message_weights
 from skgraph.graph._weighting import reweighted
 
 
@@ -54,7 +54,7 @@ class NodeLookup(NodeEstimator):
             return found
         # The other known nodes have no bearing on the new ones.
         graph = reweighted(nodes.graph, self._weighting)
-        weights, new = heard_weights(graph, nodes.direction), nodes.rows[is_new]
+        weights, new = message_weights(graph, nodes.direction), nodes.rows[is_new]
         near = k_hop(weights, new, 1)
         places = places[near.nodes]
         values = np.where(places[:, None] >= 0, fitted[places], default)

@@ -126,6 +126,28 @@ def fitted_estimators():
     )
     yield "auto", auto.fit(ids, y), ids, ["predict", "predict_proba"]
 
+    many = make_block_model(220, n_classes=3, n_features=2, random_state=0)
+    rows, first = many.graph.ids(), np.array(many.graph.features[:, 0])
+    tuning = {"graph": many.graph, "max_trials": 4, "max_epochs": 8, "random_state": 0}
+    auto = skgraph.AutoNodeClassifier(**tuning).fit(rows, np.floor(2 * first) % 2)
+    yield "auto-trees", auto, rows[:20], ["predict", "predict_proba"]
+    for name, values in {"trees": np.sin(5 * first), "linear": first}.items():
+        auto = skgraph.AutoNodeRegressor(**tuning).fit(rows, values)
+        yield f"auto-regressor-{name}", auto, rows[:20], ["predict"]
+    smoothed = skgraph.GNNRegressor(graph=graph, correct_and_smooth=True, **small)
+    yield "regressor-smoothed", smoothed.fit(ids[::2], X[::2, 0]), ids, ["predict"]
+
+    days = pd.date_range("2020-01-01", periods=24, freq="17D")
+    text = [
+        f"{'red' if v > 0 else 'blue'} door number {i}" for i, v in enumerate(X[:, 0])
+    ]
+    table = pd.DataFrame({"size": np.where(X[:, 1] > 1, np.nan, X[:, 1]), "kind": y})
+    mixed = Graph(graph.adjacency, features=table.assign(day=days, note=text))
+    model = skgraph.GCNClassifier(graph=mixed, **small).fit(ids, y)
+    yield "raw-table", model, ids, ["predict_proba"]
+    model = skgraph.NeighborhoodFeatures(graph=mixed, n_components=2).fit(ids, y)
+    yield "neighborhood-raw-table", model, ids, ["transform"]
+
     few = {"n_components": 3, "random_state": 0}
     embedders = {
         "sage-walk": skgraph.SAGEEmbedder(graph=graph, **few | small),

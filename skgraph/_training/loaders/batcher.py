@@ -19,8 +19,8 @@ from skgraph._memory import require_memory, total_memory
 from skgraph._training.loaders.placing import Placer
 from skgraph.graph import Graph
 from skgraph.graph._convert.adjacency import checked_copy
-from skgraph.graph._sampling import ALL, NeighborSampler, hears_more_than
-from skgraph.nn._ops import device as _device
+from skgraph.graph._sampling import ALL, NeighborSampler, receptive_field_exceeds
+from skgraph.nn._ops import backend
 from skgraph.nn._ops.index import Index
 from skgraph.nn.conv.block import Block
 from skgraph.nn.models.inputs import Batch
@@ -111,7 +111,7 @@ class Batcher(Placer):
         is_part &= not (stays and self.operator.nnz <= _FEW_ARCS)
         if prune and (is_part or is_spread or not self.n_hops):
             sampler = NeighborSampler(self.operator)
-            nodes, hops = sampler.field(targets, [ALL] * self.n_hops)
+            nodes, hops = sampler.sample(targets, [ALL] * self.n_hops)
         else:  # no copy of the operator is needed
             picks, targets = rows, np.arange(n_nodes)
             nodes, hops = targets, [self.operator] * self.n_hops
@@ -136,13 +136,15 @@ class Batcher(Placer):
 
     def exceeds_device(self, rows: np.ndarray) -> bool:
         """Tell whether an exact pass for these rows would crowd a GPU."""
-        if _device.uses_numba(self.device) or self.layers[0].reads_subgraph:
+        if backend.uses_numba(self.device) or self.layers[0].reads_subgraph:
             return False
         operator, room, per_node = self.operator, self.part_bytes, self.bytes_per_node
         per_edge = 4 * (6 + max(layer.floats_per_edge for layer in self.layers))
         if operator.shape[0] * per_node + operator.nnz * per_edge <= room:
             return False
-        return hears_more_than(operator, pd.unique(rows), self.n_hops, room / per_node)
+        return receptive_field_exceeds(
+            operator, pd.unique(rows), self.n_hops, room / per_node
+        )
 
     def sampled(
         self,
@@ -161,7 +163,7 @@ class Batcher(Placer):
         table, first = self._table if self.keeps_table else None, self.layers[0]
         spreads = self._spreads and first.conv.n_hops == 1
         in_place = isinstance(table, Tensor) and spreads
-        nodes, hops = self._sampler.field(
+        nodes, hops = self._sampler.sample(
             targets, fanouts, seed, edge_dropout=edge_dropout, from_all=in_place
         )
         blocks, features = self._blocks(hops, nodes, len(targets)), table
@@ -187,7 +189,7 @@ class Batcher(Placer):
     @property
     def part_bytes(self) -> int:
         """About how much an exact pass works on at once."""
-        if _device.uses_numba(self.device):
+        if backend.uses_numba(self.device):
             return PART_BYTES
         room = int(_PASS_SHARE * min(memory_of(self.device), total_memory()))
         return room if self.mapped is None else min(room, PART_BYTES)
@@ -210,7 +212,7 @@ class Batcher(Placer):
         operator, limit = self.operator, PART_BYTES / self.bytes_per_node
         if operator.shape[0] <= limit and 8 * operator.nnz <= PART_BYTES:
             return False
-        return hears_more_than(operator, targets, self.n_hops, limit)
+        return receptive_field_exceeds(operator, targets, self.n_hops, limit)
 
     def check_files(self) -> None:
         if self.mapped is not None:

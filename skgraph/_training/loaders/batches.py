@@ -12,7 +12,7 @@ from torch import Tensor
 
 from skgraph._compiled.threads import limit_threads, n_threads
 from skgraph._training.distributed import Ranks
-from skgraph.nn._ops.device import keep_torch_serial
+from skgraph.nn._ops.backend import keep_torch_serial
 from skgraph.nn.models.inputs import Batch
 
 Step: TypeAlias = Callable[[], tuple[Any, Any]]

@@ -25,7 +25,7 @@ from skgraph._training.loaders.sizes import (
 from skgraph._training.run import Run
 from skgraph._validation.targets import Targets
 from skgraph.graph._cache import kept_for
-from skgraph.nn._ops import device as _device
+from skgraph.nn._ops import backend
 from skgraph.nn.models.inputs import Batch
 from skgraph.nn.models.node import Network
 
@@ -41,7 +41,7 @@ def node_batcher(network: Network, inputs: NodeInputs, **options: Any) -> Batche
     batcher.mapped = next(filter(is_mapped, (features, graph.adjacency)), None)
     if sparse.issparse(features):
         batcher.floats_per_input = 8 * features.size // features.shape[0]
-    if _device.uses_numba(batcher.device):
+    if backend.uses_numba(batcher.device):
         return batcher
     n_bytes = (32 if sparse.issparse(features) else 4) * features.size
     batcher.keeps_table &= n_bytes <= memory_of(batcher.device) / 2

@@ -13,7 +13,7 @@ from torch import Tensor
 from skgraph._encoding.scaling import Matrix
 from skgraph._gpu.transfer import address_of, resident, upload
 from skgraph._memory import require_memory
-from skgraph.nn._ops import device as _device
+from skgraph.nn._ops import backend
 from skgraph.nn._ops.sparse import SparseMatrix, on_device
 from skgraph.nn.conv.block import Block
 from skgraph.nn.conv.subgraph import Subgraph
@@ -56,8 +56,8 @@ class Placer:
             if is_all and self.resident_as:
                 return table
             out = None
-            if _device.uses_numba(self.device):  # torch's memory takes many page faults
-                out = _device.new_rows(table, len(nodes), table.shape[1])
+            if backend.uses_numba(self.device):  # torch's memory takes many page faults
+                out = backend.new_rows(table, len(nodes), table.shape[1])
             return torch.index_select(table, 0, upload(nodes, self.device), out=out)
         if not is_all:
             return self._place(table[nodes], nodes)

@@ -12,7 +12,7 @@ from skgraph._io.mapped import is_mapped
 from skgraph._memory import require_memory, total_memory
 from skgraph._training.loaders.batcher import Batcher
 from skgraph.graph import Graph
-from skgraph.graph._sampling import ALL, within_reach
+from skgraph.graph._sampling import ALL, k_hop_mask
 from skgraph.nn.models.node import Network
 
 _AUTO_BATCH_SIZES = 512, 256, 128, 64, 32
@@ -53,7 +53,7 @@ def fits_in_one_batch(
         n_bytes := n_nodes * per_node + operator.nnz * per_arc
     ) <= limit or rows is None:
         return n_bytes <= limit
-    is_heard = within_reach(operator, rows, batcher.n_hops)
+    is_heard = k_hop_mask(operator, rows, batcher.n_hops)
     n_arcs = np.diff(operator.indptr)[is_heard].sum()
     return bool(is_heard.sum() * per_node + n_arcs * per_arc <= limit)
 

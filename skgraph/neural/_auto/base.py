@@ -16,7 +16,7 @@ import torch
 from sklearn.base import TransformerMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import get_scorer_names
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state
 
 from skgraph._base.estimator import (
     GraphEstimator,
@@ -42,10 +42,8 @@ from skgraph.neural._declaration import with_parameters
 from skgraph.neural._nodes.explanation import Explanation, asked_node, weighted_mean
 
 _AUTO_SECONDS = 240
-_DENSE_SECONDS, _DENSE_FACTOR = (
-    50,
-    20,
-)  # the least, and a multiple of the first network's
+_DENSE_SECONDS = 50
+_DENSE_FACTOR = 20  # a large graph gets so many times the first network's seconds
 _REFIT_SHARE = 0.4  # of the time
 _TABULAR_SHARE = 0.15  # of the time left, for each such model
 _N_REPEATS = 2
@@ -143,6 +141,8 @@ class AutoEstimator(GraphEstimator):
             features = NeighborhoodFeatures(
                 **self._shared(), **dict(options), random_state=seed
             )
+            if self.direction == "both":
+                features.set_params(direction="separate")
             table = table_of(features, training)
             return table, (table.features.transform(asked)[rows], validation)
 
@@ -207,6 +207,16 @@ class AutoEstimator(GraphEstimator):
         return weighted_mean(
             [m.explain(node, X, target=target) for m in models], shares
         )
+
+    @property
+    def fitted_(self) -> bool:
+        """True, and absent before ``fit``; for libraries that go by attribute names."""
+        return bool(self.estimators_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
 
     def _network(self, seed: int, **params: Any) -> Any:
         raise NotImplementedError

@@ -7,7 +7,7 @@ from skgraph._memory import fits_in_memory
 
 # Networks with batch normalisation and no decay need about this many labels.
 _MANY_LABELS = 300
-# A leaf holds 20 rows, so with fewer labels a tree has only a few.
+# With fewer labels, networks beat models of that many columns; a leaf holds 20 rows.
 _TREE_LABELS = 200
 # The embedding tells trees where a node lies, as finely as the labels can support.
 _LABELS_PER_COMPONENT, _MOST_COMPONENTS, _MOST_VALUES = 24, 256, 2**24
@@ -68,7 +68,7 @@ def portfolio(reader: Any, n_nodes: int, n_labels: int) -> list[Candidate]:
         ),
         (n_labels >= _TREE_LABELS, "trees", 1000, trees, "trees"),
         (
-            True,
+            n_labels >= _TREE_LABELS,
             "linear",
             1,
             {"penalties": [[1e4, 1e3, 100.0, 10.0, 1.0, 0.1]]},

@@ -30,7 +30,7 @@ from skgraph._validation.nodes import NodeParser
 from skgraph._validation.samples import Nodes
 from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
-from skgraph.graph._operators import heard_weights, mean_operator
+from skgraph.graph._operators import mean_operator, message_weights
 from skgraph.graph._sampling import ALL, NeighborSampler
 from skgraph.neural._base import Auto
 from skgraph.neural._declaration import estimator, with_layer
@@ -229,7 +229,7 @@ class SAGEEmbedder(
         if self.objective == "walk":
             settings = self.walk_length, self.n_negatives, self.temperature
             objective = WalkObjective(
-                heard_weights(inputs.graph, inputs.direction), *settings
+                message_weights(inputs.graph, inputs.direction), *settings
             )
         batching = self.batch_size, self.fanout
         return EmbeddingLoader(
@@ -253,7 +253,7 @@ class SAGEEmbedder(
         operator = mean_operator(
             self._features.weighted(nodes.graph), nodes.direction, True
         )
-        field, hops = NeighborSampler(operator).field(targets, [ALL] * self._smoothing)
+        field, hops = NeighborSampler(operator).sample(targets, [ALL] * self._smoothing)
         vectors = torch.from_numpy(Inference(self).forward(nodes.at(field)))
         with predicting(self.net_, self.n_jobs):
             for hop in hops:

@@ -12,6 +12,7 @@ import torch
 from sklearn.base import is_classifier
 from torch import Tensor
 
+from skgraph._gpu.fallback import predicts_with_cpu_fallback
 from skgraph._memory import require_memory
 from skgraph._training.loaders.batcher import Batcher
 from skgraph._training.loaders.nodes import node_batcher
@@ -51,6 +52,7 @@ class Explanation:
         return "\n".join(lines)
 
 
+@predicts_with_cpu_fallback
 def explain(model: Any, node: Any, X: Any, target: Any) -> Explanation:
     """Explain one output of a fitted `NodeNetwork`."""
     nodes, names = asked_node(model, node, X), model._targets.output_names

@@ -170,7 +170,7 @@ class Probes:
         n_read = min(len(self.rows) * (1 + _FANOUT) ** self.n_hops, sampler.n_nodes)
         n_parts = 1 + n_read * self.features_of(self.rows[:1]).size // _HELD_VALUES
         for rows in np.array_split(self.rows, min(n_parts, len(self.rows))):
-            nodes, hops = sampler.field(rows, [_FANOUT] * self.n_hops)
+            nodes, hops = sampler.sample(rows, [_FANOUT] * self.n_hops)
             values = self.features_of(nodes)
             for hop in hops:
                 values = hop @ values

@@ -14,7 +14,7 @@ from torch.autograd.function import once_differentiable
 
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.nn import attention as loops
-from skgraph.nn._ops import device
+from skgraph.nn._ops import backend
 from skgraph.nn._ops.dropout import random_scales
 from skgraph.nn._ops.edgewise import Edges, Rows
 from skgraph.nn._ops.index import Index
@@ -58,7 +58,7 @@ def attend(
     """Return ``Σ_j a_ij x_j`` for each head, where ``a_ij ∝ w_ij exp(score_ij)``."""
     check_operand(block.hops[0], x)
     seed = block.draw_seed() if rate else 0
-    if not device.uses_numba(x.device):
+    if not backend.uses_numba(x.device):
         return _attend_by_torch(x, block, kind, parameters, rate, seed)
     keeps = torch.is_grad_enabled() or block.attention is not None
     tensors = (tensor.contiguous() for tensor in (x, *parameters))
@@ -73,7 +73,7 @@ class _Attend(torch.autograd.Function):
         x, *parameters = (tensor.numpy(force=True) for tensor in tensors)
         scorer = kind(x, block.n_targets, *parameters)
         values = frozen(edges.matrix.data, x.dtype)
-        out = device.new_rows(tensors[0], block.n_targets, x.shape[1])
+        out = backend.new_rows(tensors[0], block.n_targets, x.shape[1])
         weights = np.empty((len(values) * keeps, scorer.n_heads), x.dtype)
         kept = np.empty_like(weights) if rate else weights
 

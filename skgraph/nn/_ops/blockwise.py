@@ -14,7 +14,7 @@ from torch.autograd.function import once_differentiable
 from skgraph._compiled.linalg.product import COST
 from skgraph._compiled.nn.dropout import gate
 from skgraph._compiled.threads import map_blocks
-from skgraph.nn._ops import device
+from skgraph.nn._ops import backend
 from skgraph.nn._ops.dropout import Activation
 from skgraph.nn._ops.sparse import SparseMatrix, check_operand
 
@@ -53,7 +53,7 @@ class _Blockwise(torch.autograd.Function):
         if pending is not None:
             pending.in_place()
         n_rows = (x if hop is None else hop).shape[0]
-        out = device.new_rows(x, n_rows, weight.shape[1])
+        out = backend.new_rows(x, n_rows, weight.shape[1])
 
         def multiply(start: int, stop: int) -> None:
             rows = _product(_rows(hop, x, start, stop), weight, out[start:stop])
@@ -78,7 +78,7 @@ class _Blockwise(torch.autograd.Function):
             grad_x = x.detach()
             torch.autograd.graph.increment_version(x)  # makes a second pass an error
         elif needs_x:
-            grad_x = device.new_rows(x, *x.shape)
+            grad_x = backend.new_rows(x, *x.shape)
 
         def multiply(start: int, stop: int) -> tuple[Any, ...]:
             inputs, direct = x[start:stop], grad[start:stop]  # the targets end sooner
@@ -92,7 +92,7 @@ class _Blockwise(torch.autograd.Function):
             )
             if grad_x is not None:
                 out = grad_x[start:stop]
-                grad_rows = device.new_rows(x, *out.shape) if overwrites else out
+                grad_rows = backend.new_rows(x, *out.shape) if overwrites else out
                 torch.mm(grad_sent, weight.T, out=grad_rows)
                 if own is not None:
                     grad_rows[: len(direct)].addmm_(direct, own.T)
@@ -125,7 +125,7 @@ def over_blocks(task: Any, n_rows: int, weight: Tensor, more: int = 0) -> list[A
     """Share out a product of some rows with ``weight``, and ``more`` work besides."""
 
     def in_any_thread(start: int, stop: int) -> Any:
-        device.keep_torch_serial()
+        backend.keep_torch_serial()
         with torch.no_grad():
             return task(start, stop)
 

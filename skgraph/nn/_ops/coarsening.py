@@ -16,7 +16,7 @@ from skgraph._gpu.transfer import upload
 from skgraph.graph import Graph
 from skgraph.graph._coarsening import coarsen
 from skgraph.graph._operators import chebyshev_operator
-from skgraph.nn._ops import device
+from skgraph.nn._ops import backend
 from skgraph.nn._ops.sparse import on_device
 
 Arrays = dict[str, np.ndarray]
@@ -71,7 +71,7 @@ class Level:
         n_clusters = len(self.bounds) - 1
         if n_clusters == len(x):
             return x
-        if device.uses_numba(x.device):
+        if backend.uses_numba(x.device):
             return _Pool.apply(x, self)
         out = x.new_full((n_clusters, x.shape[1]), -torch.inf)
         return out.scatter_reduce(0, self.clusters[:, None].expand_as(x), x, "amax")
@@ -90,7 +90,7 @@ class _Pool(torch.autograd.Function):
 
     @staticmethod
     def _run(ctx: Any, kernel: Any, x: Tensor, n_rows: int) -> Tensor:
-        level, out = ctx.level, device.new_rows(x, n_rows, x.shape[1])
+        level, out = ctx.level, backend.new_rows(x, n_rows, x.shape[1])
         arrays = x.contiguous().numpy(force=True), out.numpy(), ctx.winners
         task = partial(kernel, level.bounds, level.members, *arrays)
         work = len(level.members) * x.shape[1] * compiled.COST

@@ -10,7 +10,7 @@ from torch.autograd.function import once_differentiable
 from skgraph._compiled.linalg.product import COST
 from skgraph._compiled.nn.dropout import gate
 from skgraph._compiled.threads import map_blocks
-from skgraph.nn._ops import device
+from skgraph.nn._ops import backend
 from skgraph.nn._ops.dropout import Activation, activated
 from skgraph.nn._ops.sparse import SparseMatrix, check_operand, head, propagate
 
@@ -25,7 +25,7 @@ def concat_with_own(hop: SparseMatrix, x: Any, targets: Tensor | None = None) ->
     pending, rows = (x, x.x) if isinstance(x, Activation) else (None, x)
     check_operand(hop, rows)
     is_plain = targets is None or not rows.requires_grad
-    if device.uses_numba(rows.device) and rows.is_contiguous() and is_plain:
+    if backend.uses_numba(rows.device) and rows.is_contiguous() and is_plain:
         return _Concat.apply(rows, hop.csr, targets, pending)
     rows = activated(x)
     own = head(rows, hop.shape[0]) if targets is None else rows[targets]
@@ -40,7 +40,7 @@ class _Concat(torch.autograd.Function):
             pending.in_place()
             ctx.save_for_backward(x)
         n_rows, width = hop.shape[0], x.shape[1]
-        out = device.new_rows(x, n_rows, 2 * width)
+        out = backend.new_rows(x, n_rows, 2 * width)
         sources, both = x.numpy(force=True), out.numpy()
         own = np.arange(n_rows) if targets is None else targets.numpy()
 

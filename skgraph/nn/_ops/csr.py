@@ -16,7 +16,7 @@ from skgraph._compiled.threads import map_blocks
 from skgraph._gpu.product import Bags
 from skgraph._gpu.transfer import upload
 from skgraph.graph._sampling import first_rows
-from skgraph.nn._ops import device
+from skgraph.nn._ops import backend
 from skgraph.nn._ops.dropout import random_scales
 from skgraph.nn._ops.edgewise import Edges
 from skgraph.nn._ops.index import Index
@@ -101,7 +101,7 @@ class CompiledCSR(DeviceCSR):
         base = dense[:0] if plus is None else plus.contiguous().numpy(force=True)
         base = base if base.ndim == 2 else base[None]
         n_rows, width = self.shape[0], dense.shape[1]
-        out = device.new_rows(x, n_rows, width)
+        out = backend.new_rows(x, n_rows, width)
         arguments = indptr, indices, values, dense, factor, base, out.numpy()
         work = (len(values) + n_rows) * max(width, 16) * COST
         map_blocks(partial(sparse_product, *arguments), n_rows, work)
@@ -109,7 +109,7 @@ class CompiledCSR(DeviceCSR):
 
     def multiply_rows(self, x: Tensor, start: int, stop: int) -> Tensor:
         """Return ``matrix[start:stop] @ x`` for a contiguous ``x``, on this thread."""
-        dense, out = x.numpy(force=True), device.new_rows(x, stop - start, x.shape[1])
+        dense, out = x.numpy(force=True), backend.new_rows(x, stop - start, x.shape[1])
         self.fill_rows(dense, 1.0, dense[:0], out.numpy(), start)
         return out
 
@@ -157,7 +157,7 @@ def to_device(
     matrix: sparse.csr_array, target: torch.device, nodes: np.ndarray | None
 ) -> DeviceCSR:
     """Wrap a matrix. Naming the ``nodes`` of its sorted rows makes dropout possible."""
-    if not device.uses_numba(target):
+    if not backend.uses_numba(target):
         return TorchCSR(
             matrix, target, None if nodes is None else np.arange(matrix.nnz)
         )

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from skgraph._compiled.nn.dropout import COST, drop_dense, gate
 from skgraph._compiled.threads import map_blocks
-from skgraph.nn._ops import device
+from skgraph.nn._ops import backend
 
 KEPT_SCALES: ContextVar[Any] = ContextVar("kept_scales", default=None)
 """Stands in for `random_scales` while a step is prepared for a CUDA graph."""
@@ -33,7 +33,7 @@ class Activation:
 
     def result(self) -> Tensor:
         """Return the activated rows as an ordinary tensor."""
-        if device.uses_numba(self.x.device):
+        if backend.uses_numba(self.x.device):
             if self.relu and not torch.is_grad_enabled() and self.x.is_contiguous():
                 return self.in_place()  # a hidden layer; features are the caller's
             return _Activate.apply(self.x, self)
@@ -95,7 +95,7 @@ class _Activate(torch.autograd.Function):
 
 def _change_copy(x: Tensor, change: Any) -> Tensor:
     """Copy ``x`` and call ``change(rows, start)`` while each block is in the cache."""
-    out = device.new_rows(x, *x.shape)
+    out = backend.new_rows(x, *x.shape)
     source, target = x.numpy(force=True), out.numpy()
 
     def task(start: int, stop: int) -> None:

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from skgraph._gpu.product import Bags
 from skgraph._gpu.transfer import upload
-from skgraph.nn._ops import device as _device
+from skgraph.nn._ops import backend
 
 
 class Index:
@@ -26,7 +26,7 @@ class Index:
 
     def gather(self, x: Tensor) -> Tensor:
         """Return ``x[index]``."""
-        if _device.uses_numba(x.device):
+        if backend.uses_numba(x.device):
             return x.index_select(0, self.tensor)
         # Further rows, such as sources that are no targets, get no gradient.
         x = x[: self.n_rows] if len(x) > self.n_rows else x
@@ -34,7 +34,7 @@ class Index:
 
     def sum(self, x: Tensor) -> Tensor:
         """Return, for each position, the sum of the rows of ``x`` that have it."""
-        if _device.uses_numba(x.device) or self._bags is None:
+        if backend.uses_numba(x.device) or self._bags is None:
             return x.new_zeros(self.n_rows, *x.shape[1:]).index_add(0, self.tensor, x)
         return _ByIndex.apply(x, self, True)
 
@@ -55,7 +55,7 @@ class _ByIndex(torch.autograd.Function):
         ctx.back = index.gather if sums else index.sum
         if not sums:
             return x.index_select(0, index.tensor)
-        rows = _device.widened(x).reshape(len(x), -1)
+        rows = backend.widened(x).reshape(len(x), -1)
         out = index._bags.multiply(rows.new_ones(len(x)), rows)
         return out.to(x.dtype).view(index.n_rows, *x.shape[1:]).detach()
 

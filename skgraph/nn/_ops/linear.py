@@ -7,7 +7,7 @@ from torch import Tensor
 
 from skgraph._compiled import threads
 from skgraph._compiled.linalg.product import COST
-from skgraph.nn._ops import device
+from skgraph.nn._ops import backend
 from skgraph.nn._ops.blockwise import NARROW, blockwise_linear
 from skgraph.nn._ops.concat import concat_with_own
 from skgraph.nn._ops.dropout import Activation, activated
@@ -65,7 +65,7 @@ def _multiply(x: Features, weight: Tensor, plus: Tensor | None = None) -> Tensor
     if weight.shape[1] < NARROW and _is_large(rows, weight, _NARROW_COST):
         return blockwise_linear(rows, weight, plus)
     out = torch.mm(rows, weight) if plus is None else torch.addmm(plus, rows, weight)
-    return device.widened(out)
+    return backend.widened(out)
 
 
 def _is_cheaper_projected(hop: SparseMatrix, weight: Tensor) -> bool:
@@ -80,6 +80,6 @@ def _is_large(x: Features, weight: Tensor, cost: int = 2) -> bool:
     rows = x.x if isinstance(x, Activation) else x
     return (
         rows.shape[0] * weight.numel() * cost >= 2 * threads.BLOCK_WORK
-        and device.uses_numba(weight.device)
+        and backend.uses_numba(weight.device)
         and torch.get_num_threads() == 1  # or else torch shares it out itself
     )

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from skgraph._compiled import threads
-from skgraph.nn._ops import device
+from skgraph.nn._ops import backend
 
 # Each block packs the other factor anew, so blocks are kept few and wide.
 _BLOCKS_IN_ONE = 4
@@ -16,7 +16,7 @@ _MIN_WIDTH = 128
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     """Return ``a @ b`` for two matrices, differentiable in both."""
     is_large = len(a) * b.numel() >= threads.BLOCK_WORK
-    return _Product.apply(a, b) if is_large and device.uses_numba(a.device) else a @ b
+    return _Product.apply(a, b) if is_large and backend.uses_numba(a.device) else a @ b
 
 
 class _Product(torch.autograd.Function):
@@ -37,10 +37,10 @@ class _Product(torch.autograd.Function):
 def _by_blocks(a: Tensor, b: Tensor) -> Tensor:
     """Share out the longer side of the result."""
     a, b = a.detach(), b.detach()
-    out = device.new_rows(a, len(a), b.shape[1])
+    out = backend.new_rows(a, len(a), b.shape[1])
 
     def task(start: int, stop: int) -> None:
-        device.keep_torch_serial()
+        backend.keep_torch_serial()
         if len(a) >= b.shape[1]:
             torch.mm(a[start:stop], b, out=out[start:stop])
         else:

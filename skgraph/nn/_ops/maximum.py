@@ -11,7 +11,7 @@ from torch.autograd.function import once_differentiable
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.nn.maximum import COST, max_gradient, max_product
 from skgraph._compiled.threads import map_blocks
-from skgraph.nn._ops import device
+from skgraph.nn._ops import backend
 from skgraph.nn._ops.sparse import SparseMatrix, check_operand
 
 
@@ -19,7 +19,7 @@ def pool_max(hop: SparseMatrix, x: Tensor) -> Tensor:
     """Return ``max_j ReLU(hop_ij x_j)``."""
     check_operand(hop, x)
     matrix = hop.csr.matrix
-    if device.uses_numba(x.device):
+    if backend.uses_numba(x.device):
         pattern = frozen(matrix.indptr, np.int64), frozen(matrix.indices, np.int32)
         return _PoolMax.apply(
             x.contiguous(), (*pattern, frozen(matrix.data, np.float32))
@@ -35,7 +35,7 @@ class _PoolMax(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, arrays: tuple[np.ndarray, ...]) -> Tensor:
         n_rows, width = len(arrays[0]) - 1, x.shape[1]
-        out = device.new_rows(x, n_rows, width)
+        out = backend.new_rows(x, n_rows, width)
         task = partial(max_product, *arrays, x.numpy(force=True), out.numpy())
         map_blocks(task, n_rows, len(arrays[1]) * width * COST)
         ctx.arrays = arrays

@@ -9,7 +9,7 @@ from torch.autograd.function import once_differentiable
 
 from skgraph._compiled.nn.columns import COST, column_sums, map_columns
 from skgraph._compiled.threads import map_blocks
-from skgraph.nn._ops import device
+from skgraph.nn._ops import backend
 
 
 class BatchNorm(torch.nn.BatchNorm1d):
@@ -21,7 +21,7 @@ class BatchNorm(torch.nn.BatchNorm1d):
             return torch.nn.functional.batch_norm(
                 input, *moments, self.weight, self.bias, eps=self.eps
             )
-        if not device.uses_numba(input.device):
+        if not backend.uses_numba(input.device):
             return super().forward(input)
         return _Normalize.apply(input.contiguous(), self.weight, self.bias, self)
 
@@ -65,7 +65,7 @@ def _means(x: np.ndarray, x_origin: Any, y: np.ndarray, y_origin: Any) -> Any:
 
 
 def _mapped(x: Tensor, y: np.ndarray, *factors: np.ndarray) -> Tensor:
-    out = device.new_rows(x, *x.shape)
+    out = backend.new_rows(x, *x.shape)
     rows, target, table = x.numpy(force=True), out.numpy(), np.array(factors, y.dtype)
 
     def task(start: int, stop: int) -> None:

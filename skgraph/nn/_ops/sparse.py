@@ -9,8 +9,8 @@ from scipy import sparse
 from torch import Tensor
 
 from skgraph.graph._convert.adjacency import checked_copy
+from skgraph.nn._ops.backend import FLOATS
 from skgraph.nn._ops.csr import DeviceCSR, to_device
-from skgraph.nn._ops.device import FLOATS
 
 
 @dataclass(slots=True)

@@ -9,7 +9,7 @@ from scipy import sparse
 from torch import Tensor
 
 from skgraph.graph import Graph
-from skgraph.graph._operators import arc_numbers
+from skgraph.graph._operators import edge_numbers
 from skgraph.nn._ops.sparse import head
 from skgraph.nn.conv.base import Conv
 from skgraph.nn.conv.block import Block
@@ -56,7 +56,7 @@ class Adapter(Conv):
 
     def operator(self, graph: Graph, direction: str) -> sparse.csr_array:
         # As in PyG's loaders, each neighbour is as likely to be drawn as any other.
-        edges = arc_numbers(graph, direction)
+        edges = edge_numbers(graph, direction)
         parts = np.ones(edges.nnz, np.float32), edges.indices, edges.indptr
         return sparse.csr_array(parts, shape=edges.shape)
 

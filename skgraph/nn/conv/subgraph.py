@@ -11,7 +11,7 @@ from torch import Tensor
 
 from skgraph._gpu.transfer import upload
 from skgraph.graph import Graph
-from skgraph.graph._operators import arc_numbers
+from skgraph.graph._operators import edge_numbers
 
 
 @dataclass(eq=False)
@@ -63,7 +63,7 @@ class Subgraph:
         """Each edge's place in ``graph.adjacency.data``."""
         if not self.adjacency.nnz:
             return np.empty(0, int)
-        return arc_numbers(self.graph, self.direction)[self._ends] - 1
+        return edge_numbers(self.graph, self.direction)[self._ends] - 1
 
     def _place(self, values: np.ndarray, dtype: type) -> Tensor:
         return upload(np.array(values, dtype), self.device)  # a layer may write to it

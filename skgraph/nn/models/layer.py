@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from skgraph.nn._ops import device
+from skgraph.nn._ops import backend
 from skgraph.nn._ops.dropout import activated
 from skgraph.nn._ops.linear import Features, linear, new_weight
 from skgraph.nn._ops.norm import BatchNorm
@@ -75,7 +75,7 @@ class Layer(torch.nn.Module):
     def floats_per_edge(self) -> int:
         """About how many numbers training holds for each edge, on this device."""
         conv = self.conv
-        if device.uses_numba(conv.device):
+        if backend.uses_numba(conv.device):
             return conv.floats_per_arc
         return conv.floats_per_arc + getattr(conv, "gpu_floats_per_edge", 0)
 
@@ -101,7 +101,7 @@ class Layer(torch.nn.Module):
     def forward(
         self, x: Features | Aggregated, block: Block, initial: Tensor | None = None
     ) -> Tensor:
-        out = device.widened(self._convolve(x, block, initial))
+        out = backend.widened(self._convolve(x, block, initial))
         return out if self.norm is None else self.norm(out)
 
     def _convolve(self, x: Any, block: Block, initial: Tensor | None) -> Tensor:
@@ -123,7 +123,7 @@ class Layer(torch.nn.Module):
 
     def _run_custom(self, x: Tensor, block: Block, *initial: Tensor | None) -> Tensor:
         conv = self.conv
-        with seeded(block.draw_seed(), conv.device), device.torch_threads():
+        with seeded(block.draw_seed(), conv.device), backend.torch_threads():
             # It may work in place, on features that every step reads.
             out = conv(x.clone(), block, *initial)
         if out.shape != (block.n_targets, conv.n_outputs):  # compiled loops don't check
@@ -140,4 +140,4 @@ def threads_for(network: torch.nn.Module) -> AbstractContextManager[None]:
     """Return the context in which to compute a network's gradients."""
     layers: Any = network.layers
     is_custom = any(isinstance(one, Layer) and one.is_custom for one in layers)
-    return device.torch_threads() if is_custom else nullcontext()
+    return backend.torch_threads() if is_custom else nullcontext()

@@ -17,7 +17,7 @@ from skgraph._compiled.nn.pairs import (
 )
 from skgraph._compiled.threads import map_blocks
 from skgraph._gpu.transfer import upload
-from skgraph.nn._ops import device
+from skgraph.nn._ops import backend
 from skgraph.nn._ops.index import Index
 from skgraph.nn._ops.linear import new_weight
 from skgraph.nn.models.inputs import PairBatch
@@ -64,7 +64,7 @@ class PairNetwork(Network):
 
 def pair_dots(x: Tensor, pairs: np.ndarray) -> Tensor:
     """Return the product of each pair's two rows of ``x``. Bounds go unchecked."""
-    if device.uses_numba(x.device) and not x.requires_grad:  # no copy of the rows
+    if backend.uses_numba(x.device) and not x.requires_grad:  # no copy of the rows
         return torch.from_numpy(_dots(x.contiguous(), frozen(pairs, np.int64)))
     first, second = (Index(ends, len(x), x.device).gather(x) for ends in pairs.T)
     return (first * second).sum(dim=1)
@@ -102,6 +102,6 @@ def _dots(x: Tensor, pairs: np.ndarray) -> np.ndarray:
 
 
 def _dots_gradient(x: Tensor, pairs: np.ndarray, grad_logits: np.ndarray) -> Tensor:
-    out = device.new_rows(x, *x.shape)
+    out = backend.new_rows(x, *x.shape)
     dense_dots_gradient(x.numpy(force=True), pairs, grad_logits, out.numpy())
     return out

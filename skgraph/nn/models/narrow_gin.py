@@ -10,7 +10,7 @@ from torch.autograd.function import once_differentiable
 
 from skgraph._compiled.nn import perceptron as compiled
 from skgraph._compiled.threads import map_blocks
-from skgraph.nn._ops import device
+from skgraph.nn._ops import backend
 from skgraph.nn.conv.base import Conv
 from skgraph.nn.conv.block import Block
 from skgraph.nn.conv.gin import GINConv
@@ -29,7 +29,7 @@ def is_narrow_gin(conv: Conv, x: Any) -> bool:
     widths = [*conv.output_weight.shape] + [conv.n_inputs] * x.requires_grad
     return (
         compiled.SUITS_PROCESSOR
-        and device.uses_numba(x.device)
+        and backend.uses_numba(x.device)
         and max(*widths, conv.n_inputs) <= _MAX_WIDTH
         and not any(width % compiled.WIDTH for width in widths)
     )
