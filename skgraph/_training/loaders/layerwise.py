@@ -16,6 +16,7 @@ from skgraph._gpu.devices import CPU
 from skgraph._gpu.transfer import upload
 from skgraph._io.mapped import empty_beside
 from skgraph._memory import require_memory
+from skgraph._training.loaders import batcher as batching
 from skgraph._training.loaders.batcher import Batcher, Deferred
 from skgraph.graph._blocks import cut
 from skgraph.graph._sampling import k_hop_mask
@@ -28,7 +29,7 @@ class _Rows:
     """A float32 row for each of some sorted nodes, in a file if they are many."""
 
     def __init__(self, batcher: Batcher, nodes: np.ndarray, width: int) -> None:
-        is_large = 4 * len(nodes) * width > batcher.PART_BYTES // 4
+        is_large = 4 * len(nodes) * width > batching.PART_BYTES // 4
         shape, beside = (len(nodes), width), batcher.mapped if is_large else None
         self.values = empty_beside(beside, shape, np.float32)
         self._places = np.zeros(batcher.operator.shape[0], np.int32)
@@ -86,7 +87,7 @@ def _first_inputs(
     if n_reads < 3 * len(heard) or sparse.issparse(read(heard[:1])):
         return read
     rows = _Rows(batcher, heard, conv.n_inputs)
-    step = max(batcher.PART_BYTES // (16 * conv.n_inputs), 1)
+    step = max(batching.PART_BYTES // (16 * conv.n_inputs), 1)
     for start in range(0, len(heard), step):
         rows.values[start : start + step] = read(heard[start : start + step])
     return rows
