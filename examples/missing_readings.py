@@ -3,7 +3,7 @@ Learned against fixed dictionaries
 ==================================
 
 The signals are temperatures in kelvin: weather that spans the whole network, smaller
-patches, and noise. Every dictionary sees the same gaps and uses the same coder.
+patches, and noise. Every dictionary misses the same values and uses the same coder.
 """
 
 import matplotlib.pyplot as plt
@@ -41,7 +41,7 @@ for name, kernel in kernels.items():
             plot.response(model, title="Gaussians learned with 40% missing", ax=right)
     print(f"{name}: errors of {np.round(errors, 2)} K")
     left.plot(shares, errors, "o-", label=name)
-left.set(xlabel="share of readings missing", ylabel="RMS error in the gaps (K)")
+left.set(xlabel="share of readings missing", ylabel="RMS error where missing (K)")
 left.set_ylim(bottom=0)
 left.legend()
 right.set(xlim=(0, 0.8))

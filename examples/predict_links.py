@@ -37,11 +37,11 @@ for name, model in models.items():
     print(f"{name}: AUC {scores.mean():.2f}")
 
 model = LinkPredictor(graph=novel, random_state=0).fit()
-names, chances = model.recommend("Cosette", k=3)
+names, probabilities = model.recommend("Cosette", k=3)
 roles = pd.Series("has met her", index=list(novel["Cosette"]))
 roles["Cosette"] = "Cosette"
-for name, chance in zip(names, chances, strict=True):
-    print(f"Cosette could meet {name} ({chance:.2f})")
+for name, probability in zip(names, probabilities, strict=True):
+    print(f"Cosette could meet {name} ({probability:.2f})")
     roles[name] = "could meet her"
 plot.labels(novel, roles, title="Whom Cosette could meet")
 plt.show()

@@ -10,7 +10,7 @@ from skgraph.datasets import make_block_model
 
 
 def from_arcs(n_nodes, arcs, mirror=True):
-    """Return the dense adjacency for arcs (source, target[, weight])."""
+    """Return the dense adjacency for edges (source, target[, weight])."""
     adjacency = np.zeros((n_nodes, n_nodes))
     for source, target, *weight in arcs:
         adjacency[source, target] = weight[0] if weight else 1

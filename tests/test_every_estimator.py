@@ -108,7 +108,7 @@ def test_awkward_graphs_give_finite_rows_or_a_clear_refusal(entry):
 
 @each(takes_a_bare_graph)
 def test_every_form_of_a_graph_gives_the_same_result(entry):
-    adjacency = np.triu(dense(nx.grid_2d_graph(2, 4)))  # each edge as one arc
+    adjacency = np.triu(dense(nx.grid_2d_graph(2, 4)))  # each edge in one direction
     arcs = np.argwhere(adjacency)
     forms = containers(adjacency) | {
         "edges": Graph.from_edges(arcs[::-1], nodes=range(8), directed=True),

@@ -1,4 +1,4 @@
-"""Accuracy and speed of GraphImputer, beside other ways to fill gaps."""
+"""Accuracy and speed of GraphImputer, beside other ways to impute missing values."""
 
 import os
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Ways to fill gaps. Each takes a task and returns its relative squared error."""
+"""Ways to impute. Each takes a task and returns its relative squared error."""
 
 import warnings
 from functools import partial

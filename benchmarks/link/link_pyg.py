@@ -1,6 +1,6 @@
 """`LinkPredictor`'s default model with PyTorch Geometric, at several levels of effort.
 
-Folds, scaled features, non-edges and the evidence on every pair are handed over ready,
+Folds, scaled features, non-edges and the features of every pair are handed over ready,
 since PyG has nothing that computes them. Only the epochs are timed.
 """
 

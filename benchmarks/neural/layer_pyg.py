@@ -19,7 +19,7 @@ Linear = partial(pyg.Linear, weight_initializer="glorot", bias_initializer="zero
 
 
 def operator(conv, adjacency):
-    """Return the matrix whose row i holds what node i hears."""
+    """Return the matrix whose row i holds what node i aggregates from."""
     if conv in ("graphconv", "arma", "linear"):
         return adjacency
     if conv == "sage":
@@ -115,7 +115,7 @@ class Stock(torch.nn.Module):
 class Restructured(Stock):
     """`Stock`, with skgraph's own savings rebuilt by hand from PyG's parts.
 
-    It keeps only the nodes that the wanted ones hear, and in each layer only the arcs
+    It keeps only the wanted nodes' receptive field, and in each layer only the edges
     that matter there. What the first layer can propagate ahead is propagated once.
     """
 

@@ -19,7 +19,7 @@ def supervised(data, *, n_seeds, **params):
 def unsupervised(data, *, n_nodes, **params):
     data = data.first(n_nodes)
     graph = Graph(data.adjacency, features=data.features)
-    # Glorot's first weights are about twice PyG's, so this rate takes steps like its.
+    # Glorot's initialisation is about twice PyG's, so this rate takes steps like its.
     params |= {
         "n_components": params["hidden_units"],
         "input_dropout": 0,

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-# A prediction is pulled towards the mean of both, with its odds raised to this power.
+# A prediction is pulled towards the mean of both, with its logits multiplied by this.
 _SHARPENING = 3.0
 
 

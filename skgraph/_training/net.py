@@ -43,7 +43,7 @@ def _split_off(validation: Batches | None, training: Batches) -> tuple[Any, Any]
 
 
 class GraphNet(NeuralNet):
-    """A net that trains on `Batches`: alone, with other processes, or by replay."""
+    """A net that trains on `Batches`: alone, distributed, or as a CUDA graph."""
 
     consistency = 0.0
     """The weight of the disagreement between two passes, on a batch's further rows."""

@@ -48,7 +48,7 @@ class WalkObjective:
             [n_anchors, n_anchors, self.n_negatives]
         )
         anchors = anchors / self.temperature
-        # Cosines cannot reach the odds of one partner among the negatives: add those.
+        # Cosines cannot reach the logit of one partner among the negatives: add it.
         odds = -math.log(self.n_negatives)
         near, far = (anchors * partners).sum(dim=1) + odds, anchors @ negatives.T + odds
         return (F.softplus(-near).sum() + F.softplus(far).sum()) / n_anchors

@@ -23,7 +23,7 @@ def attach(
     points: Any,
     n_hops: int | None = None,
 ) -> tuple[Graph, np.ndarray | None]:
-    """Return who hears whom, once the new ``points`` hear their nearest known ones.
+    """Return a graph where new ``points`` aggregate from their nearest known ones.
 
     If few known rows lie within ``n_hops``, only those stay. Return their numbers too.
     """

@@ -124,7 +124,7 @@ class ClassEncoder:
         return self.classes[probabilities.argmax(axis=1)]
 
     def explained(self, logits: Any, column: int) -> Any:
-        """Return the log-odds of one class or label, from a tensor for one sample."""
+        """Return the logit of one class or label, from a tensor for one sample."""
         if self.is_multilabel:
             return logits[column]
         others = [other for other in range(len(logits)) if other != column]

@@ -1,4 +1,4 @@
-"""From a column of labels, with its gaps, to classes and their codes."""
+"""From a column of labels, some of them missing, to classes and their codes."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from skgraph.graph._convert.ids import examples
 
 
 def as_labels(y: Any, samples: Samples, name: str) -> np.ndarray:
-    """Return one label for each row of ``X``, with its gaps as they came."""
+    """Return one label for each row of ``X``, with missing ones as they came."""
     samples.check_y(y, name)
     # NumPy would turn the NaN or -1 in a list of strings into one more string.
     if isinstance(y, list | tuple):
@@ -26,8 +26,8 @@ def as_labels(y: Any, samples: Samples, name: str) -> np.ndarray:
 
 
 def has_label(labels: np.ndarray, marker: Any) -> np.ndarray:
-    """Mark the labels that are neither a gap nor the marker."""
-    # A column of text holds a gap as "", and the marker -1 as "-1".
+    """Mark the labels that are neither missing nor the marker."""
+    # A column of text holds a missing value as "", and the marker -1 as "-1".
     markers = [""] if marker is None else ["", marker, str(marker)]
     column = pd.Series(labels, dtype=object if labels.dtype.kind in "OUS" else None)
     return (column.notna() & ~column.isin(markers)).to_numpy()

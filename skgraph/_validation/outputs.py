@@ -29,7 +29,7 @@ def column_names(y: Any) -> list[Any] | None:
 
 
 def read_outputs(y: Any, samples: Samples, name: str) -> np.ndarray:
-    """Return float64 values with a row for each row of ``X``, and NaN for the gaps."""
+    """Return float64 values with a row for each row of ``X``, and NaN where missing."""
     samples.check_y(y, name)
     if sparse.issparse(y):
         y = checked_copy(y, name).toarray()
@@ -58,11 +58,12 @@ def read_outputs(y: Any, samples: Samples, name: str) -> np.ndarray:
 
 
 def read_indicators(y: Any, samples: Samples, name: str, marker: Any) -> np.ndarray:
-    """Return a column of zeros and ones for each label, and NaN for the gaps."""
+    """Return a column of zeros and ones for each label, and NaN where missing."""
     remedy = (
         f"{name} has several columns, so each must be a label with 0 or 1 in a row, or "
         "NaN where that is unknown. Use MultiLabelBinarizer from sklearn.preprocessing "
-        "on lists of labels, unlabeled=-1 if -1 marks the gaps, or one model a column."
+        "on lists of labels, unlabeled=-1 if -1 marks missing values, or one model a "
+        "column."
     )
     y = checked(y, name)  # or its refusal would pass for one of the values
     try:

@@ -214,7 +214,7 @@ def _if_rows_are_nodes(owner: Any, name: str) -> str:
 
 
 def _roughly_filled(signals: np.ndarray) -> np.ndarray:
-    """Put a column's mean plus a row's shift in each gap, so that columns compare."""
+    """Impute a column's mean plus a row's shift, so that columns compare."""
     if not np.isnan(signals).any():
         return signals
     known = np.ma.masked_invalid(signals)

@@ -35,7 +35,7 @@ class Alternation:
 
     With many missing values the cheapest way to match the readings is a spike on each,
     which says nothing of the missing values. So some readings may be held out from the
-    coder, and the kernels are then judged by how they fill those in.
+    coder, and the kernels are then scored by how they fill those in.
     """
 
     signals: np.ndarray

@@ -1,4 +1,4 @@
-"""What a graph says about a pair of nodes, with the pair's own edge left out."""
+"""Features of a pair of nodes, with the pair's own edge left out of the graph."""
 
 from functools import partial
 from typing import Any
@@ -21,7 +21,7 @@ _COST = 100  # of a visit to a neighbour, in multiply-adds of a dense product
 
 
 def n_columns(directed: bool) -> int:
-    """Return the width of the evidence."""
+    """Return the number of pair features."""
     return N_PATH_SUMS + 1 + (4 if directed else 2)
 
 
@@ -29,7 +29,7 @@ class Evidence:
     """Describes pairs by short paths, the cosine of their features, and their degrees.
 
     A pair's row is the same whether or not the graph joins the pair. Paths ignore the
-    direction of arcs, and weights count in multiples of ``unit``.
+    direction of edges, and weights count in multiples of ``unit``.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""A graph as a set of links: pairs of distinct nodes with an arc either way."""
+"""A graph as a set of links: pairs of distinct nodes with an edge either way."""
 
 from functools import cached_property
 from typing import Any
@@ -39,7 +39,7 @@ class Links:
         return self.graph.n_nodes * (self.graph.n_nodes - 1) // 2 - len(self)
 
     def without(self, is_hidden: np.ndarray) -> Graph:
-        """Return the graph without any arc of the links in a mask. Loops stay."""
+        """Return the graph without any edge of the links in a mask. Loops stay."""
         adjacency, features = self.graph.adjacency, self.graph.edge_features
         stays = np.ones(adjacency.nnz, dtype=bool)
         stays[self._is_arc] = ~is_hidden[self.link_of_arc]
@@ -57,14 +57,14 @@ class Links:
 
 
 def mean_weight(graph: Graph) -> float:
-    """Return the mean weight of the arcs between distinct nodes, or 1 without any."""
+    """Return the mean weight of the edges between distinct nodes, or 1 without any."""
     arcs = graph.adjacency.tocoo()
     weights = arcs.data[arcs.row != arcs.col]
     return float(weights.mean()) if len(weights) else 1.0
 
 
 def with_links(graph: Graph, pairs: np.ndarray) -> Graph:
-    """Add arcs of the mean weight where there are none; edges, if it is undirected."""
+    """Add edges of the mean weight where there are none; both ways if undirected."""
     old = graph.adjacency
     if len(pairs):
         pairs = pairs[weights_at(old, *pairs.T) == 0].astype(old.indices.dtype)

@@ -200,7 +200,7 @@ def refuse_swapped(estimator: Any, X: Any, name: str = "X") -> None:
 
 
 def are_linked(pairs: np.ndarray, graph: Graph) -> np.ndarray:
-    """Tell for each pair whether the graph has an arc either way."""
+    """Tell for each pair whether the graph has an edge either way."""
     adjacency, (first, second) = graph.adjacency, pairs.T
     is_linked = weights_at(adjacency, first, second) != 0
     if graph.directed:

@@ -44,16 +44,17 @@ _DECAY = 1e-5
 class LinkPredictor(Classifier, MessagePassingEstimator):
     """Predict links from node vectors, shared neighbours and similar features.
 
-    The log-odds of a pair are the product of its ends' vectors, which graph layers
+    The logit of a pair is the product of its ends' vectors, which graph layers
     compute, plus a small network on short paths, degrees and the features' cosine.
     It learns from the graph's edges and from the pairs given to ``fit``. A link that
-    is being learned is absent from the messages and from its own evidence.
+    is being learned is left out of message passing and of its own pair features.
+    Non-edges come from negative sampling.
 
     Parameters
     ----------
     graph : Graph, sparse matrix, array, NetworkX graph or PyG Data
         The known edges, with or without node features. If it is directed, a pair asks
-        about the arc from its first node to its second.
+        about the edge from its first node to its second.
     n_folds : int
         The links are dealt into so many folds. An epoch hides one from the layers, and
         learns to tell it from as many random non-edges.
@@ -137,7 +138,7 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
         return super().fit(X, y, sample_weight, X_val, y_val)
 
     def decision_function(self, X: MatrixLike) -> np.ndarray:
-        """Return the log-odds of a link for each pair of node ids in ``X``."""
+        """Return the logit of a link for each pair of node ids in ``X``."""
         check_fitted(self)
         pairs = _pairs.read_pairs(X, self.graph_, self.allow_edges)
         if self._architecture["directed"]:
@@ -147,7 +148,7 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
         return np.concatenate([self._log_odds(block) for block in shown])
 
     def predict_proba(self, X: MatrixLike) -> np.ndarray:
-        """Return the chances of no link and of a link, were both equally common."""
+        """Return the probabilities of no link and a link, were both equally common."""
         odds = self.decision_function(X)
         return expit(np.column_stack([-odds, odds]))
 
@@ -176,7 +177,7 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
         ids : ndarray of shape (n_queries, k), or (k,) for one bare id
             The partners, best first.
         scores : ndarray of the same shape
-            The chance of each link, as from `predict_proba`.
+            The probability of each link, as from `predict_proba`.
         """
         check_fitted(self)
         ids, linked = self.graph_.nodes, loopless_weights(self._inputs.graph, "both")

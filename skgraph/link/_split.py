@@ -35,12 +35,12 @@ def split_edges(
     Parameters
     ----------
     graph : Graph, sparse matrix, array, NetworkX graph or PyG Data
-        Two arcs between the same nodes count as one edge, and leave together.
+        Opposite edges between the same nodes count as one, and leave together.
     test_size : float or int, default=0.15
         The share of the edges to hold out, rounded up, or their number. Loops stay.
     negative_ratio : float, default=1.0
         How many non-edges to draw for each held-out edge. They are uniform over the
-        pairs of distinct nodes that have no arc either way.
+        pairs of distinct nodes that have no edge either way.
     random_state : int, RandomState or None, default=None
         What decides the split.
 
@@ -50,7 +50,7 @@ def split_edges(
         All nodes with their features, and the other edges with theirs.
     pairs : ndarray of shape (n_pairs, 2)
         Node ids, in random order. No pair occurs twice, in either order of its ends.
-        A held-out arc runs from the first column to the second.
+        A held-out directed edge runs from the first column to the second.
     y : ndarray of shape (n_pairs,)
         1 for a held-out edge and 0 for a non-edge.
 
@@ -85,7 +85,7 @@ def split_edges(
     rng = np.random.default_rng(check_random_state(random_state).randint(2**31))
     is_held_out = np.zeros(len(links), dtype=bool)
     is_held_out[rng.choice(len(links), n_edges, replace=False)] = True
-    # Either arc may stand for its edge, so the order of the ends gives nothing away.
+    # Either direction may stand for an edge, so the order of its ends tells nothing.
     arcs = rng.permutation(np.flatnonzero(is_held_out[links.link_of_arc]))
     arcs = arcs[np.unique(links.link_of_arc[arcs], return_index=True)[1]]
     pairs = np.concatenate([links.arcs[arcs], links.sample_non_edges(n_others, rng)])

@@ -32,7 +32,7 @@ _AUTO_EPOCHS = 100
 
 @dataclass(frozen=True)
 class Examples:
-    """Pairs of positions, each with an answer, a weight and a row of evidence."""
+    """Pairs of positions, each with an answer, a weight and its pair features."""
 
     pairs: np.ndarray
     y: np.ndarray
@@ -160,7 +160,7 @@ def hidden_link_steps(
     is_target = directed | (links.arcs[:, 0] < links.arcs[:, 1])
     numbers = links.link_of_arc[is_target]
     targets = describe(links.arcs[is_target].astype(np.int64), 1, weights[numbers])
-    if directed:  # random non-edges are too unlike arcs to teach which way those run
+    if directed:  # random non-edges are too unlike edges to teach which way those run
         is_one_way = np.bincount(numbers)[numbers] == 1
         arcs = targets[is_one_way]
         targets += describe(arcs.pairs[:, ::-1], 0, _REVERSED_WEIGHT * arcs.weights)

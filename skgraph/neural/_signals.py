@@ -48,7 +48,7 @@ class ChebNetSignalClassifier(Classifier, NeuralEstimator):
     Parameters
     ----------
     graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
-        The graph. Arcs count in both directions. `NeighborsGraph` links similar
+        The graph. Edges count in both directions. `NeighborsGraph` links similar
         columns of ``X``.
     conv : {"chebyshev", "spectral"}
         A filter is a polynomial of the normalised Laplacian, or has a free weight for

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from skgraph.datasets import fetch_tu
 
-# A path with a repeated arc and an isolated last node, a lone node, and one edge.
+# A path with a repeated edge and an isolated last node, a lone node, and one edge.
 TOY = {
     "A": "6, 5\n2, 1\n1, 2\n1, 2\n5, 6\n",
     "graph_indicator": "1\n1\n1\n2\n3\n3\n",

@@ -51,7 +51,7 @@ def test_direction_says_who_hears_whom():
     graph = Graph(AWKWARD["one arc"])
     assert message_weights(graph, "in").toarray().tolist() == [[0, 0], [1, 0]]
     assert message_weights(graph, "out").toarray().tolist() == [[0, 1], [0, 0]]
-    assert chebyshev_operator(graph, "in")[1, 0] == -1  # though node 0 hears nobody
+    assert chebyshev_operator(graph, "in")[1, 0] == -1  # though node 0 gets no message
 
 
 def test_copies_of_a_graph_share_operators_and_pickle_none():

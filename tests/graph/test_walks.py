@@ -25,7 +25,7 @@ GRAPHS = {
 
 
 def chances(weights, p, q):
-    """Return the exact chance of each first three nodes of a walk, given the first."""
+    """Return the exact probability of a walk's first three nodes, given the first."""
     weights = weights + np.diag(weights.sum(axis=1) == 0)
     biases = np.where(weights > 0, 1, 1 / q)
     np.fill_diagonal(biases, 1 / p)

@@ -19,7 +19,7 @@ from tests.graphs import AWKWARD, communities
 GRAPH, Y = communities()
 IDS, X = GRAPH.ids(), GRAPH.features.astype(float)
 HEARD = GRAPH.adjacency @ X[:, 0] / GRAPH.adjacency.sum(axis=1).clip(1)
-NUMBERS = pd.DataFrame({"own": X[:, 1], "heard": HEARD})
+NUMBERS = pd.DataFrame({"own": X[:, 1], "aggregated": HEARD})
 LABELS = pd.DataFrame({"first": Y == 0, "last": Y == 2, "high": X[:, 1] > 0})
 SMALL = {"graph": GRAPH, "conv": "sage", "max_epochs": 60, "random_state": 0}
 
@@ -62,7 +62,7 @@ def test_a_gap_is_neither_trained_on_nor_scored(make):
     assert_array_equal(model.predict(IDS), expected.predict(IDS))
     assert model.score(IDS, gappy) == pytest.approx(model.score(IDS[:100], table[:100]))
 
-    # Were the gaps read as zeros, the last column would be predicted far too low.
+    # Were missing values read as zeros, the last column would come out far too low.
     table.iloc[20:, -1] = np.nan
     last = make().fit(IDS, table).predict(IDS)[20:, -1]
     truth = HEARD if make is regressor else LABELS["high"]

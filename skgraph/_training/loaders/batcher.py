@@ -31,7 +31,7 @@ PART_BYTES = 2**27
 """About how much of a mapped graph an exact pass works on at once."""
 # The rest of a GPU is for the features that it keeps, and for temporary tensors.
 _PASS_SHARE = 0.125
-# On a GPU, a step on so many arcs takes no longer than launching its kernels.
+# On a GPU, a step on so many edges takes no longer than launching its kernels.
 _FEW_ARCS = 2**20
 
 
@@ -96,7 +96,7 @@ class Batcher(Placer):
     ) -> Batch:
         """Return the batch that gives ``rows`` their outputs on the whole graph.
 
-        With ``prune``, only the nodes that those can hear take part. A batch that is
+        With ``prune``, only the receptive field of those takes part. A batch that is
         ``reused`` at every step is worth more preparation.
         """
         n_nodes = self.operator.shape[0]
@@ -153,7 +153,7 @@ class Batcher(Placer):
         seed: int,
         edge_dropout: float = 0.0,
     ) -> Batch:
-        """Return a batch for ``rows`` on a sample of what they hear.
+        """Return a batch for ``rows`` on a sample of their receptive field.
 
         ``fanout`` has a count for each hop outwards; its last serves all further ones.
         """
@@ -182,7 +182,7 @@ class Batcher(Placer):
         return Batch(features, blocks, nodes, self._wanted(picks, len(targets)))
 
     def closed(self, nodes: np.ndarray, hop: sparse.csr_array, values: Any) -> Batch:
-        """Return the batch of nodes that hear only each other, through ``hop``."""
+        """Return the batch of nodes that pass messages only among themselves, by ``hop``."""
         blocks = self._blocks([hop] * self.n_hops, nodes, len(nodes))
         return Batch(self._place(values, nodes), blocks, nodes, None)
 

@@ -1,4 +1,4 @@
-"""Putting the features and arcs of a batch on the device, and keeping them there."""
+"""Putting the features and edges of a batch on the device, and keeping them there."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ from skgraph.nn.models.layer import Layer
 
 @dataclass(eq=False)
 class Placer:
-    """Gives some layers their input for nodes and arcs that `Batcher` has chosen."""
+    """Gives some layers their input for nodes and edges that `Batcher` has chosen."""
 
     layers: Sequence[Layer]
     operator: sparse.csr_array
@@ -96,14 +96,14 @@ class Placer:
             per_arc = max(layer.conv.floats_per_arc for layer in self.layers)
             require_memory(
                 2 * per_arc * hops[0].nnz,
-                f"A message for each of {hops[0].nnz:,} arcs, as PyG's layers make,",
+                f"A message for each of {hops[0].nnz:,} edges, as PyG's layers make,",
                 "Predict on parts, by with_graph(model, graph.subgraph(ids)), or use a "
                 "built-in conv.",
             )
             subgraph = Subgraph(graph, direction, nodes, hops[0], self.device)
             sizes = [len(nodes)] * (len(self.layers) - 1) + [n_targets]
             return [Block([], size, subgraph=subgraph) for size in sizes]
-        # Once the field has stopped growing, hops are one and the same matrix.
+        # Once the receptive field stops growing, hops are one and the same matrix.
         distinct = {id(hop): hop for hop in hops}
         placed = {key: self._place_hop(hop) for key, hop in distinct.items()}
         remaining, blocks = [placed[id(hop)] for hop in hops], []

@@ -19,7 +19,7 @@ _UNSEEN_VARIANCE = 0.03
 
 
 class Holdout:
-    """Some readings, hidden from ``rest`` so that they can judge a model."""
+    """Some readings, hidden from ``rest`` so that they can score a model."""
 
     def __init__(self, signals: np.ndarray, places: np.ndarray) -> None:
         self.places = np.sort(places)

@@ -88,7 +88,7 @@ class SAGEEmbedder(
     decorrelation : float
         The weight of the mean squared correlation. For decorrelation only.
     edge_dropout : float
-        The share of arcs that each copy lacks. For decorrelation only.
+        The share of edges that each copy lacks. For decorrelation only.
     supervised_weight : float
         The weight of a linear classifier's loss on the vectors of the rows that have a
         class in ``y``. At 0, ``y`` is ignored.

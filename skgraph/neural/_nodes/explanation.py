@@ -31,7 +31,7 @@ class Explanation:
     """The effects on one output for one node; `skgraph.plot.explanation` draws them.
 
     An effect is positive if it speaks for ``target``. For classifiers it is in
-    log-odds, and for regressors in the unit of ``y``.
+    logits, and for regressors in the unit of ``y``.
     """
 
     node: Hashable

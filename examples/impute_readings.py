@@ -1,6 +1,6 @@
 """
-Fill gaps in sensor readings
-============================
+Impute missing sensor readings
+==============================
 
 A third of the readings are lost at random, one sensor is down for two days, and one
 never reports. The graph covers for that one, and the order of the rows for the rest.
