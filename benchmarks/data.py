@@ -101,5 +101,5 @@ def _from_npz(path, split):
 
 def _adjacency(file):
     edges, shape = file["edges"], (int(file["n_nodes"]),) * 2
-    arcs = sp.csr_array((np.ones(len(edges), np.float32), tuple(edges.T)), shape)
-    return arcs.maximum(arcs.T)
+    entries = sp.csr_array((np.ones(len(edges), np.float32), tuple(edges.T)), shape)
+    return entries.maximum(entries.T)

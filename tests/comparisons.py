@@ -35,7 +35,7 @@ def assert_same_fit(model, expected):
     assert getattr(model, "best_epoch_", 0) == getattr(expected, "best_epoch_", 0)
 
 
-def arcs(graph):
+def edge_weights(graph):
     entries, ids = graph.adjacency.tocoo(), graph.nodes.tolist()
     triples = zip(entries.row, entries.col, entries.data, strict=True)
     return {(ids[u], ids[v]): w for u, v, w in triples}

@@ -10,10 +10,10 @@ KINDS = ["normalized", "combinatorial", "random_walk"]
 def random_adjacency(n_nodes, seed=0, mean_degree=4):
     """Weighted, with some isolated nodes and several components."""
     rng = np.random.default_rng(seed)
-    n_arcs = n_nodes * mean_degree // 2
-    ends = tuple(rng.integers(n_nodes, size=(2, n_arcs)))
-    arcs = sparse.csr_array((rng.uniform(0.2, 3, n_arcs), ends), (n_nodes, n_nodes))
-    return arcs.maximum(arcs.T)
+    n_edges = n_nodes * mean_degree // 2
+    ends = tuple(rng.integers(n_nodes, size=(2, n_edges)))
+    edges = sparse.csr_array((rng.uniform(0.2, 3, n_edges), ends), (n_nodes, n_nodes))
+    return edges.maximum(edges.T)
 
 
 def adjacency_of(graph):

@@ -9,10 +9,10 @@ from scipy import sparse
 from skgraph.datasets import make_block_model
 
 
-def from_arcs(n_nodes, arcs, mirror=True):
+def adjacency_of(n_nodes, edges, mirror=True):
     """Return the dense adjacency for edges (source, target[, weight])."""
     adjacency = np.zeros((n_nodes, n_nodes))
-    for source, target, *weight in arcs:
+    for source, target, *weight in edges:
         adjacency[source, target] = weight[0] if weight else 1
     return np.maximum(adjacency, adjacency.T) if mirror else adjacency
 
@@ -22,12 +22,12 @@ def dense(networkx_graph):
 
 
 AWKWARD = {
-    "one edge": from_arcs(2, [(0, 1)]),
-    "one arc": from_arcs(2, [(0, 1)], mirror=False),
+    "one edge": adjacency_of(2, [(0, 1)]),
+    "one directed edge": adjacency_of(2, [(0, 1)], mirror=False),
     "no edges": np.zeros((4, 4)),
-    "loop on a triangle": from_arcs(3, [(0, 1), (1, 2), (0, 2), (0, 0)]),
-    "weighted path": from_arcs(3, [(0, 1, 1), (1, 2, 10)]),
-    "last node isolated": from_arcs(4, [(0, 1), (1, 2)]),
+    "loop on a triangle": adjacency_of(3, [(0, 1), (1, 2), (0, 2), (0, 0)]),
+    "weighted path": adjacency_of(3, [(0, 1, 1), (1, 2, 10)]),
+    "last node isolated": adjacency_of(4, [(0, 1), (1, 2)]),
     "even cycle": dense(nx.cycle_graph(6)),
     "star": dense(nx.star_graph(30)),
     "three triangles": np.kron(np.eye(3), 1 - np.eye(3)),

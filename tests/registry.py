@@ -11,7 +11,7 @@ from sklearn.base import is_classifier, is_regressor
 import skgraph
 from skgraph import Graph
 from skgraph.graph import as_graph
-from tests.graphs import from_arcs
+from tests.graphs import adjacency_of
 
 NET = {"hidden_units": 8, "max_epochs": 3}
 WIDE = {"n_components": 2}
@@ -46,7 +46,7 @@ class Entry:
         ids = whole.nodes if ids is None else ids
         if self.name == "WaveletDomainAdapter":
             params |= {
-                "source_graph": from_arcs(2, [(0, 1)]),
+                "source_graph": adjacency_of(2, [(0, 1)]),
                 "source_labels": [0, 1],
                 "pairs": [(0, ids[0])],
             }
@@ -150,5 +150,5 @@ def ring(seed=0, n_nodes=12):
     rng = np.random.default_rng(seed)
     ends = [(i, (i + 1) % n_nodes) for i in range(n_nodes)]
     ends += [rng.choice(n_nodes, 2, replace=False) for _ in range(n_nodes // 2)]
-    adjacency = from_arcs(n_nodes, [(*pair, rng.uniform(1, 3)) for pair in ends])
+    adjacency = adjacency_of(n_nodes, [(*pair, rng.uniform(1, 3)) for pair in ends])
     return with_features(adjacency, nodes=[f"n{i}" for i in range(n_nodes)])

@@ -16,7 +16,7 @@ from torch_geometric.data import Data
 
 import skgraph
 from skgraph import Graph, with_graph
-from tests.graphs import AWKWARD, containers, dense, from_arcs
+from tests.graphs import AWKWARD, adjacency_of, containers, dense
 from tests.registry import REGISTRY, each, fit_on, output, ring, with_features
 
 RING = ring()
@@ -72,7 +72,7 @@ def test_every_public_estimator_is_in_the_registry():
 
 def refusal(entry, graph):
     """Return what the refusal of an awkward graph says, or None if it must work."""
-    is_tiny = graph in ("one edge", "one arc")
+    is_tiny = graph in ("one edge", "one directed edge")
     if graph == "one node" and entry.samples == "pairs":
         return "itself"
     if graph in ("no edges", "one node") and entry.name in NEEDS_EDGES:
@@ -109,10 +109,10 @@ def test_awkward_graphs_give_finite_rows_or_a_clear_refusal(entry):
 @each(takes_a_bare_graph)
 def test_every_form_of_a_graph_gives_the_same_result(entry):
     adjacency = np.triu(dense(nx.grid_2d_graph(2, 4)))  # each edge in one direction
-    arcs = np.argwhere(adjacency)
+    edges = np.argwhere(adjacency)
     forms = containers(adjacency) | {
-        "edges": Graph.from_edges(arcs[::-1], nodes=range(8), directed=True),
-        "pyg": Data(edge_index=torch.tensor(arcs.T), num_nodes=8),
+        "edges": Graph.from_edges(edges[::-1], nodes=range(8), directed=True),
+        "pyg": Data(edge_index=torch.tensor(edges.T), num_nodes=8),
         "frame": pd.DataFrame(adjacency),
         **{f: sparse.coo_array(adjacency).asformat(f) for f in ("bsr", "dia", "dok")},
     }
@@ -262,11 +262,13 @@ def test_a_seed_fixes_the_result_and_a_second_fit_starts_afresh(entry):
 
 @each(lambda entry: entry.samples == "nodes" and entry.has("predict_proba"))
 def test_labels_in_one_of_two_components(entry):
-    graph = with_features(sparse.block_diag([RING.adjacency, from_arcs(3, [(0, 1)])]))
+    graph = with_features(
+        sparse.block_diag([RING.adjacency, adjacency_of(3, [(0, 1)])])
+    )
     model, X, y = entry.task(graph)
-    chances = model.fit(X[:12], y[:12]).predict_proba(X)
-    assert chances.min() >= 0
-    assert_allclose(chances.sum(axis=1), 1, atol=1e-5)
+    probabilities = model.fit(X[:12], y[:12]).predict_proba(X)
+    assert probabilities.min() >= 0
+    assert_allclose(probabilities.sum(axis=1), 1, atol=1e-5)
 
 
 @each(lambda entry: entry.samples == "nodes")

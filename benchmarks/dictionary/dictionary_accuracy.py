@@ -141,5 +141,5 @@ class Molene:
             raise Skip(f"set SKGRAPH_TEST_DATA to a folder that holds {name}.")
         with np.load(path) as file:
             shape = (int(file["n_nodes"]),) * 2
-            arcs = sparse.csr_array((file["weights"], tuple(file["edges"].T)), shape)
-            return arcs, file["signals"].astype(np.float64)
+            edges = sparse.csr_array((file["weights"], tuple(file["edges"].T)), shape)
+            return edges, file["signals"].astype(np.float64)

@@ -41,12 +41,12 @@ def hide(name, n_signals, seed, *, ordered=False, outage=1, stations=False):
         raise Skip(f"set SKGRAPH_TEST_DATA to a folder that holds {name}.npz.")
     with np.load(path) as file:
         signals, shape = file["signals"].astype(float), (int(file["n_nodes"]),) * 2
-        arcs = sp.csr_array((file["weights"], tuple(file["edges"].T)), shape, float)
+        edges = sp.csr_array((file["weights"], tuple(file["edges"].T)), shape, float)
     rng = np.random.default_rng(seed)
     truth = (signals if ordered else signals[rng.permutation(len(signals))])[:n_signals]
     draws = rng.random(truth.shape)
     hidden = draws[0] < 0.2 if stations else draws[np.arange(n_signals) // outage] < 0.5
-    return Task(arcs + arcs.T, truth, np.where(hidden, np.nan, truth))
+    return Task(edges + edges.T, truth, np.where(hidden, np.nan, truth))
 
 
 def generated(n_nodes, n_signals):

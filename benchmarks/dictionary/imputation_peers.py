@@ -51,13 +51,13 @@ def gaussian_em(task, shrinkage=0.03):
     """Run 20 rounds of EM, shrinking the covariance to a multiple of the identity."""
     from skgraph.dictionary._imputation._em import conditioned
 
-    gaps, means = np.isnan(task.X), task.means
+    missing, means = np.isnan(task.X), task.means
     variances = np.ma.masked_invalid(task.X).var(axis=0)
     target = variances[variances > 0].mean() * np.eye(len(means))
-    covariance = np.cov(np.where(gaps, means, task.X).T, bias=True)
+    covariance = np.cov(np.where(missing, means, task.X).T, bias=True)
     for _ in range(20):
         precision = np.linalg.inv((1 - shrinkage) * covariance + shrinkage * target)
-        centred, doubt = conditioned(task.X - means, gaps, precision)
+        centred, doubt = conditioned(task.X - means, missing, precision)
         filled = centred + means
         means = filled.mean(axis=0)
         covariance = np.cov(filled.T, bias=True) + doubt / len(filled)

@@ -36,12 +36,14 @@ def _operator(adjacency):
 class Stock(torch.nn.Module):
     """`GCNConv` on a CSR adjacency that is normalised once."""
 
-    def __init__(self, features, n_evidence, width):
+    def __init__(self, features, n_pair_features, width):
         super().__init__()
         self.features = features
         self.conv = GCNConv(features.shape[1], width, normalize=False)
         self.head = torch.nn.Sequential(
-            torch.nn.Linear(n_evidence, 16), torch.nn.ReLU(), torch.nn.Linear(16, 1)
+            torch.nn.Linear(n_pair_features, 16),
+            torch.nn.ReLU(),
+            torch.nn.Linear(16, 1),
         )
 
     def prepare(self, adjacency):
@@ -58,8 +60,8 @@ class Stock(torch.nn.Module):
         first, second = (z.index_select(0, ends) for ends in pairs.T.contiguous())
         return (first * second).sum(dim=1)
 
-    def forward(self, graph, pairs, evidence):
-        return self.decode(self.encode(*graph), pairs) + self.head(evidence)[:, 0]
+    def forward(self, graph, pairs, pair_features):
+        return self.decode(self.encode(*graph), pairs) + self.head(pair_features)[:, 0]
 
 
 class Spread(Stock):
@@ -116,8 +118,8 @@ def train(kind, data, *, max_epochs):
         count = len(links[0])
         start = rng.integers(len(pool[0]) - count + 1)
         inputs = [
-            torch.cat([present, absent[start : start + count]])
-            for present, absent in zip(links, pool, strict=True)
+            torch.cat([positives, negatives[start : start + count]])
+            for positives, negatives in zip(links, pool, strict=True)
         ]
         y = torch.cat([torch.ones(count), torch.zeros(count)])
         optimizer.zero_grad()
@@ -125,8 +127,8 @@ def train(kind, data, *, max_epochs):
         optimizer.step()
         seconds.append(process_time() - began)
     with torch.no_grad():
-        odds = model(model.prepare(data.adjacency), *map(torch.tensor, data.test))
-    return seconds, roc_auc_score(data.y, odds)
+        logits = model(model.prepare(data.adjacency), *map(torch.tensor, data.test))
+    return seconds, roc_auc_score(data.y, logits)
 
 
 stock, spread, by_hand = (partial(train, kind) for kind in (Stock, Spread, ByHand))

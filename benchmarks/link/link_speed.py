@@ -35,18 +35,18 @@ def prepared(name):
     model, links = LinkPredictor(graph=graph, max_epochs=1).fit(), Links(graph)
     fold_of_link, folds = rng.permutation(len(links)) % 5, []
     for is_hidden in fold_of_link == np.arange(5)[:, None]:
-        is_target = is_hidden[links.link_of_arc] & np.less(*links.arcs.T)
-        targets = links.arcs[is_target].astype(np.int64)
+        is_target = is_hidden[links.link_of_edge] & np.less(*links.edges.T)
+        targets = links.edges[is_target].astype(np.int64)
         rest = links.without(is_hidden).adjacency.copy()
-        folds.append((rest, targets, model._inputs.evidence.of(targets)))
+        folds.append((rest, targets, model._inputs.pair_features.of(targets)))
     pool = links.sample_non_edges(8 * len(links), rng)
     return SimpleNamespace(
         adjacency=graph.adjacency.copy(),
         raw_features=data.features,
         features=sp.csr_array(model._inputs.features),
         folds=folds,
-        pool=(pool, model._inputs.evidence.of(pool)),
-        test=(pairs, model._inputs.evidence.of(pairs)),
+        pool=(pool, model._inputs.pair_features.of(pool)),
+        test=(pairs, model._inputs.pair_features.of(pairs)),
         y=y,
     )
 
@@ -70,8 +70,8 @@ def ours(data, *, max_epochs):
         device="cpu",
         random_state=0,
     )
-    odds = model.fit().decision_function(data.test[0])
-    return np.diff(starts), roc_auc_score(data.y, odds)
+    logits = model.fit().decision_function(data.test[0])
+    return np.diff(starts), roc_auc_score(data.y, logits)
 
 
 def _measure(contenders, data):
@@ -129,8 +129,8 @@ class Splits:
         torch.set_num_threads(1)
         n_nodes = n_edges // 5
         ends = np.random.default_rng(0).integers(n_nodes, size=(2, n_edges))
-        arcs = sp.csr_array((np.ones(n_edges), tuple(ends)), (n_nodes, n_nodes))
-        graph = Graph((arcs + arcs.T).sign())
+        edges = sp.csr_array((np.ones(n_edges), tuple(ends)), (n_nodes, n_nodes))
+        graph = Graph((edges + edges.T).sign())
         edge_index = torch.tensor(np.array(graph.adjacency.nonzero(), dtype=np.int64))
         peer = RandomLinkSplit(
             0, 0.15, is_undirected=True, add_negative_train_samples=False

@@ -57,12 +57,12 @@ def cut_batches(graphs, batch_size, as_csr=False):
 
     def cut(chosen):
         nodes, sizes, moves = ranges(bounds, chosen)
-        arcs, counts, _ = ranges(edge_bounds, chosen)
-        ends = edges.take(arcs, axis=1) - moves.repeat(counts)
+        entries, counts, _ = ranges(edge_bounds, chosen)
+        ends = edges.take(entries, axis=1) - moves.repeat(counts)
         graph = torch.from_numpy(ends)
         if as_csr:
             indptr = np.append(0, np.bincount(ends[1], minlength=len(nodes)).cumsum())
-            parts = torch.from_numpy(indptr), graph[0], torch.ones(len(arcs))
+            parts = torch.from_numpy(indptr), graph[0], torch.ones(len(entries))
             graph = torch.sparse_csr_tensor(
                 *parts, (len(nodes),) * 2, check_invariants=False
             )

@@ -152,13 +152,13 @@ class Restructured(Stock):
     def first_input(self, x, matrix, nodes):
         if self.conv not in ("sgc", "gin", "sage", "graphconv"):
             return x[nodes]
-        heard = x
+        aggregated = x
         for _ in range(self.order - 1 if self.conv == "sgc" else 0):
-            heard = matrix.astype(np.float32) @ heard
-        heard = matrix[nodes].astype(np.float32) @ heard
+            aggregated = matrix.astype(np.float32) @ aggregated
+        aggregated = matrix[nodes].astype(np.float32) @ aggregated
         if self.conv in ("sgc", "gin"):
-            return heard
-        return (sp.hstack if sp.issparse(x) else np.hstack)([heard, x[nodes]])
+            return aggregated
+        return (sp.hstack if sp.issparse(x) else np.hstack)([aggregated, x[nodes]])
 
 
 def fit_predict(network, data, *, conv, device, max_epochs, lr=0.01, **sizes):

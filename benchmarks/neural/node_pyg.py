@@ -152,8 +152,8 @@ class Restructured(Tuned):
             graph = _csr(*self.edges, len(x))
             return propagate(x, graph), graph
         edge_index, _ = remove_self_loops(edge_index)
-        arcs, weights = gcn_norm(edge_index, num_nodes=len(x), add_self_loops=False)
-        laplacian = _csr(arcs, -weights, len(x))
+        edges, weights = gcn_norm(edge_index, num_nodes=len(x), add_self_loops=False)
+        laplacian = _csr(edges, -weights, len(x))
         terms = [x, propagate(x, laplacian)]
         while len(terms) <= self.order:
             terms.append(2 * propagate(terms[-1], laplacian) - terms[-2])

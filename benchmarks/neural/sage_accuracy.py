@@ -66,14 +66,14 @@ def transfer(device):
         options = {"scoring": "roc_auc", "l1_ratios": (0,), "max_iter": 1000}
         return LogisticRegressionCV(Cs=5, cv=3, use_legacy_attributes=False, **options)
 
-    def row(name, chances):
-        pairs = zip(("ES", "ENGB"), abroad, chances, strict=True)
+    def row(name, probabilities):
+        pairs = zip(("ES", "ENGB"), abroad, probabilities, strict=True)
         scores = {c: f"{100 * roc_auc_score(d.y, p[:, 1]):.1f}" for c, d, p in pairs}
         return {"model": name, **scores}
 
     plain = tuned().fit(home.features, home.y)
-    chances = [plain.predict_proba(data.features) for data in abroad]
-    rows = [row("logistic regression, no graph", chances)]
+    probabilities = [plain.predict_proba(data.features) for data in abroad]
+    rows = [row("logistic regression, no graph", probabilities)]
     models = {
         "SAGEClassifier": SAGEClassifier(early_stopping=True, **settings),
         "SAGEEmbedder, logistic regression": make_pipeline(
@@ -82,8 +82,10 @@ def transfer(device):
     }
     for name, model in models.items():
         model.fit(graphs[0].ids(), home.y)
-        chances = [with_graph(model, g).predict_proba(g.ids()) for g in graphs[1:]]
-        rows.append(row(name, chances))
+        probabilities = [
+            with_graph(model, g).predict_proba(g.ids()) for g in graphs[1:]
+        ]
+        rows.append(row(name, probabilities))
     return rows
 
 

@@ -52,8 +52,8 @@ class Bipartite(Trimmed):
 
 def _sampler(data, fanout, device):
     """Return the function by which PyG's loader makes a batch of some nodes."""
-    arcs = data.adjacency.tocoo()
-    edge_index = torch.tensor(np.array([arcs.col, arcs.row]), dtype=torch.long)
+    edges = data.adjacency.tocoo()
+    edge_index = torch.tensor(np.array([edges.col, edges.row]), dtype=torch.long)
     graph = Data(x=torch.as_tensor(data.features, device=device), edge_index=edge_index)
     return NeighborLoader(graph, list(fanout), is_sorted=True)
 
@@ -86,14 +86,14 @@ def unsupervised(network, data, *, n_nodes, hidden_units, fanout, batch_size, de
     data = data.first(n_nodes)
     sample, adjacency = _sampler(data, fanout, device), data.adjacency
     csr = [torch.tensor(a).long() for a in (adjacency.indptr, adjacency.indices)]
-    chances = csr[0].diff() ** 0.75
+    probabilities = csr[0].diff() ** 0.75
     model = network((data.features.shape[1], hidden_units, hidden_units), 0).to(device)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.002, fused=True)
     for anchors in torch.randperm(n_nodes).split(batch_size):
         size = len(anchors)
         walks = pyg_lib.sampler.random_walk(*csr, anchors, 5)
         partners = walks[torch.arange(size), torch.randint(1, 6, (size,))]
-        negatives = torch.multinomial(chances, 20, replacement=True)
+        negatives = torch.multinomial(probabilities, 20, replacement=True)
         rows, picks = torch.cat([anchors, partners, negatives]).unique(
             return_inverse=True
         )

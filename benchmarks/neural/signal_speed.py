@@ -22,10 +22,10 @@ def load():
     graph, levels = Graph(data.adjacency), []
     rng = np.random.RandomState(np.random.RandomState(0).randint(2**31))  # as in fit
     for _ in range(2):
-        arcs = graph.adjacency.tocoo()
+        entries = graph.adjacency.tocoo()
         graph, clusters = coarsen(graph, 2, random_state=rng)
-        edges, keep = np.array(arcs.coords, np.int64), arcs.row != arcs.col
-        levels.append((edges[:, keep], arcs.data[keep].astype(np.float32), clusters))
+        edges, keep = np.array(entries.coords, np.int64), entries.row != entries.col
+        levels.append((edges[:, keep], entries.data[keep].astype(np.float32), clusters))
     rows = data.train[: 100 * N_BATCHES]
     return data.signals[rows], data.y[rows], data.adjacency, levels
 

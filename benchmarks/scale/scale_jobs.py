@@ -72,10 +72,10 @@ def on_signals(make, data):
     return _steps(make(graph=data.graph), data.signals, labels, data.signals)
 
 
-def on_gaps(make, data):
+def on_missing(make, data):
     """A fifth of the readings are missing."""
-    is_gap = np.random.default_rng(11).random(data.signals.shape) < 0.2
-    signals = np.where(is_gap, np.nan, data.signals)
+    is_missing = np.random.default_rng(11).random(data.signals.shape) < 0.2
+    signals = np.where(is_missing, np.nan, data.signals)
     return _steps(make(graph=data.graph), signals, None, signals)
 
 
@@ -129,9 +129,13 @@ def of_matrix(call, data):
 
 
 def of_edge_table(call, data):
-    arcs, ids = data.graph.adjacency.tocoo(), data.graph.nodes
-    once = np.random.default_rng(11).permutation(np.flatnonzero(arcs.row < arcs.col))
-    edges = pd.DataFrame({"source": ids[arcs.row[once]], "target": ids[arcs.col[once]]})
+    entries, ids = data.graph.adjacency.tocoo(), data.graph.nodes
+    once = np.random.default_rng(11).permutation(
+        np.flatnonzero(entries.row < entries.col)
+    )
+    edges = pd.DataFrame(
+        {"source": ids[entries.row[once]], "target": ids[entries.col[once]]}
+    )
     return {"fit": lambda _: call(edges)}
 
 
@@ -200,7 +204,7 @@ _ROWS = [
     _job("GraphWaveletTransform", on_signals, sensors),
     _job("GraphWaveletTransform-nodes", on_nodes, sensors, samples="nodes"),
     _job("GraphDictionaryLearner", on_signals, sensors, **_ATOMS),
-    _job("GraphImputer", on_gaps, sensors),
+    _job("GraphImputer", on_missing, sensors),
     _job("Node2Vec", on_nodes, planted, **_WALKS, init="random"),
     _job("FactorizationEmbedding", on_nodes, planted, **_FACTORS),
     _job("FactorizationEmbedding-search", in_search, planted, **_FACTORS),

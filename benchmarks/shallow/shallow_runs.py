@@ -58,9 +58,11 @@ def micro_f1(data, vectors):
     scores = []
     for train, test in ShuffleSplit(10, test_size=0.1, random_state=0).split(vectors):
         model = OneVsRestClassifier(LogisticRegression(max_iter=1000))
-        odds = model.fit(vectors[train], data.y[train]).decision_function(vectors[test])
+        logits = model.fit(vectors[train], data.y[train]).decision_function(
+            vectors[test]
+        )
         truth = data.y[test].astype(bool)
-        chosen = (-odds).argsort().argsort() < truth.sum(axis=1, keepdims=True)
+        chosen = (-logits).argsort().argsort() < truth.sum(axis=1, keepdims=True)
         scores.append((chosen & truth).sum() / truth.sum())  # precision equals recall
     return np.mean(scores)
 

@@ -92,8 +92,8 @@ def load_adjacency(name):
     with np.load(path) as file:
         edges, shape = file["edges"], (int(file["n_nodes"]),) * 2
     edges = edges[edges[:, 0] != edges[:, 1]]
-    arcs = sparse.csr_array((np.ones(len(edges)), tuple(edges.T)), shape)
-    return arcs.maximum(arcs.T)
+    entries = sparse.csr_array((np.ones(len(edges)), tuple(edges.T)), shape)
+    return entries.maximum(entries.T)
 
 
 def reference(adjacency, n_components, is_planar):
@@ -118,10 +118,10 @@ def eigenvalues(adjacency, embedding):
 def _warm_up(contender):
     """Import and compile, on a long and a compact graph."""
     for offsets in ([1], [1, 5, 23, 111]):
-        arcs = sparse.diags_array(
+        edges = sparse.diags_array(
             [1.0] * len(offsets), offsets=offsets, shape=(500, 500)
         )
-        timed(contender, sparse.csr_array(arcs + arcs.T), {"n_components": 2})
+        timed(contender, sparse.csr_array(edges + edges.T), {"n_components": 2})
 
 
 def _measure(contender, adjacency, settings):

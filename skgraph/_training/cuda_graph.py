@@ -76,20 +76,20 @@ class Recorder:
             self._graph = None
 
 
-def can_replay(network: Network, batch: Any) -> bool:
+def suits_cuda_graph(network: Network, batch: Any) -> bool:
     """Tell whether steps on this batch are small, and leave the host nothing to do."""
     layers = network.layers
     if not (isinstance(batch, Batch) and Recorder.serves(layers[0].conv.device)):
         return False
-    n_arcs = max((h.csr.matrix.nnz for b in batch.blocks for h in b.hops), default=0)
+    n_edges = max((h.csr.matrix.nnz for b in batch.blocks for h in b.hops), default=0)
     n_floats = sum(
-        len(batch.nodes) * layer.conv.floats_per_node + n_arcs * layer.floats_per_edge
+        len(batch.nodes) * layer.conv.floats_per_node + n_edges * layer.floats_per_edge
         for layer in layers
     )
     return n_floats <= _MAX_FLOATS and not any(layer.uses_host for layer in layers)
 
 
-class Replay:
+class CudaGraphStep:
     """Takes the steps of a fit on one batch, with the results of ordinary steps.
 
     Dropout's factors are drawn before each step, into tensors that the recording reads.

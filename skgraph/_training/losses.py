@@ -16,10 +16,10 @@ class ClassLoss(torch.nn.Module):
 
     def disagreement(self, views: Tensor) -> Tensor:
         """Take outputs of shape (n_views, n_rows, n_classes)."""
-        chances = views.transpose(1, 2).softmax(dim=1)  # quicker along a long axis
-        target = chances.detach().mean(dim=0) ** _SHARPENING
+        probs = views.transpose(1, 2).softmax(dim=1)  # quicker along a long axis
+        target = probs.detach().mean(dim=0) ** _SHARPENING
         target /= target.sum(dim=0)
-        return (chances - target).square().sum(dim=1).mean()
+        return (probs - target).square().sum(dim=1).mean()
 
 
 class LabelLoss(torch.nn.Module):
@@ -38,9 +38,9 @@ class LabelLoss(torch.nn.Module):
         return (losses * ~y.isnan()).sum(dim=1)
 
     def disagreement(self, views: Tensor) -> Tensor:
-        chances = views.sigmoid()
-        target = (chances.detach().mean(dim=0).logit(1e-6) * _SHARPENING).sigmoid()
-        return (chances - target).square().sum(dim=2).mean()
+        probs = views.sigmoid()
+        target = (probs.detach().mean(dim=0).logit(1e-6) * _SHARPENING).sigmoid()
+        return (probs - target).square().sum(dim=2).mean()
 
 
 class SquaredLoss(torch.nn.Module):

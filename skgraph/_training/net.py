@@ -15,7 +15,7 @@ from skorch.utils import TeeGenerator
 from torch import Tensor
 
 from skgraph._training.callbacks import EpochLog, StepBar
-from skgraph._training.cuda_graph import Replay, can_replay
+from skgraph._training.cuda_graph import CudaGraphStep, suits_cuda_graph
 from skgraph._training.distributed import ALONE
 from skgraph._training.loaders.batcher import Deferred
 from skgraph._training.loaders.batches import Batches, Lookahead, Share
@@ -49,7 +49,7 @@ class GraphNet(NeuralNet):
     """The weight of the disagreement between two passes, on a batch's further rows."""
     ranks = ALONE
     """The processes that share each training step."""
-    _replay: Replay | None = None
+    _cuda_graph: CudaGraphStep | None = None
     _steps: Lookahead | None = None
 
     @classmethod
@@ -152,7 +152,7 @@ class GraphNet(NeuralNet):
         self.train_split: Any = partial(_split_off, validation)
         try:
             self.notify("on_train_begin", X=training, y=None)
-            self._replay = self._replay_for(training)
+            self._cuda_graph = self._cuda_graph_for(training)
             with epochs or nullcontext(self.max_epochs) as n_epochs:
                 try:
                     self.fit_loop(training, epochs=n_epochs)
@@ -163,23 +163,23 @@ class GraphNet(NeuralNet):
                         raise
             self.notify("on_train_end", X=training, y=None)
         finally:
-            if self._replay:
-                self._replay.close()
-            self.train_split = self._replay = self._steps = None
+            if self._cuda_graph:
+                self._cuda_graph.close()
+            self.train_split = self._cuda_graph = self._steps = None
             self.optimizer_.zero_grad()
             for callback in callbacks:
                 if isinstance(callback, StepBar):
                     callback.close()
 
-    def _replay_for(self, training: Batches) -> Replay | None:
+    def _cuda_graph_for(self, training: Batches) -> CudaGraphStep | None:
         """A recording is blind to what a user's callback or another process does."""
         kinds = {type(callback) for _, callback in self.callbacks_}
         kinds -= {EpochTimer, EpochLog, StepBar, EarlyStopping}
         is_plain = self.ranks.size == 1 and self.optimizer is Adam
         is_plain &= all(getattr(kind, "only_looks", False) for kind in kinds)
         step = training.only_step
-        if is_plain and step is not None and can_replay(self.module_, step[0]):
-            return Replay(self.module_, self._optimize, self.optimizer_)
+        if is_plain and step is not None and suits_cuda_graph(self.module_, step[0]):
+            return CudaGraphStep(self.module_, self._optimize, self.optimizer_)
         return None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -214,9 +214,9 @@ class GraphNet(NeuralNet):
 
     def train_step(self, batch: Any, **fit_params: Any) -> dict[str, Tensor]:
         is_ramping = self.consistency and self.module_.step < _CONSISTENCY_RAMP
-        if self._replay is None or is_ramping:
+        if self._cuda_graph is None or is_ramping:
             return self._optimize(batch)
-        return self._replay(batch)
+        return self._cuda_graph(batch)
 
     def _optimize(self, batch: Any) -> dict[str, Tensor]:
         """Take a step. Several evaluations in one step see the same dropout."""

@@ -28,15 +28,17 @@ class WalkObjective:
 
     def __post_init__(self) -> None:
         self._walker = Walker(self.weights)
-        self._chances = np.cumsum(noise_distribution(self.weights.sum(axis=1)) + 1e-300)
+        self._cumulative = np.cumsum(
+            noise_distribution(self.weights.sum(axis=1)) + 1e-300
+        )
 
     def rows(self, anchors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Return the anchors, a partner for each, and negatives that all share."""
         seed = int(rng.integers(2**63))
         walks = self._walker.walk(anchors, self.walk_length + 1, seed)
         steps = rng.integers(1, self.walk_length + 1, len(anchors))
-        draws = rng.random(self.n_negatives) * self._chances[-1]
-        negatives = self._chances.searchsorted(draws)
+        draws = rng.random(self.n_negatives) * self._cumulative[-1]
+        negatives = self._cumulative.searchsorted(draws)
         return np.concatenate([anchors, walks[np.arange(len(walks)), steps], negatives])
 
     def prepare(self, output: Tensor) -> Tensor:
@@ -49,8 +51,11 @@ class WalkObjective:
         )
         anchors = anchors / self.temperature
         # Cosines cannot reach the logit of one partner among the negatives: add it.
-        odds = -math.log(self.n_negatives)
-        near, far = (anchors * partners).sum(dim=1) + odds, anchors @ negatives.T + odds
+        prior = -math.log(self.n_negatives)
+        near, far = (
+            (anchors * partners).sum(dim=1) + prior,
+            anchors @ negatives.T + prior,
+        )
         return (F.softplus(-near).sum() + F.softplus(far).sum()) / n_anchors
 
 

@@ -239,8 +239,8 @@ def _difference(one: dict[str, Any], other: dict[str, Any]) -> str | None:
         return "the layers differ; conv must make the same ones every time"
     if one["steps"] != other["steps"]:
         return "'auto' chose other steps, as on another machine; give batch_size"
-    gaps, size = abs(one["probe"] - other["probe"]), abs(one["probe"]).max(initial=0)
-    if (gaps > 1e-3 * size).any():
+    errors, size = abs(one["probe"] - other["probe"]), abs(one["probe"]).max(initial=0)
+    if (errors > 1e-3 * size).any():
         return "the preprocessor's output differs; fix whatever is random in it"
     return None
 

@@ -87,9 +87,9 @@ class LinkNet(GraphNet):
         self._set_training(True)
         x, pairs = network.ends(network(X.nodes).contiguous(), X.pairs)
         head = network.head.parameters()
-        loss, odds = FusedLinkLoss.apply(x, frozen(pairs, np.int64), X, y, *head)
+        loss, logits = FusedLinkLoss.apply(x, frozen(pairs, np.int64), X, y, *head)
         loss.backward()
-        return {"loss": loss, "y_pred": torch.from_numpy(odds)}
+        return {"loss": loss, "y_pred": torch.from_numpy(logits)}
 
     def infer(self, x: Any, view: int = 0, **fit_params: Any) -> Tensor:
         if isinstance(x, Batch):  # no pairs: the vectors themselves are wanted

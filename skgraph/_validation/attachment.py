@@ -33,12 +33,12 @@ def attach(
     search, takes_sparse = _searches[neighbors]
     if sparse.issparse(points) and not takes_sparse:
         points = points.toarray()
-    arcs = edges_to_nearest(search, points, neighbors.n_neighbors)
-    heard, near = kept_weights(graph, direction), None
+    edges = edges_to_nearest(search, points, neighbors.n_neighbors)
+    weights, near = kept_weights(graph, direction), None
     if n_hops is not None:
-        near = surroundings(graph, direction, arcs.indices, n_hops - 1)
+        near = surroundings(graph, direction, edges.indices, n_hops - 1)
     if near is not None:
-        heard, arcs = heard[near][:, near], arcs[:, near]
-    heard = sparse.vstack([heard, arcs])
-    heard.resize(heard.shape[0], heard.shape[0])
-    return Graph(heard), near
+        weights, edges = weights[near][:, near], edges[:, near]
+    weights = sparse.vstack([weights, edges])
+    weights.resize(weights.shape[0], weights.shape[0])
+    return Graph(weights), near

@@ -10,7 +10,7 @@ from skgraph.graph._blocks import cut
 
 _VISITS_PER_CALL = 2**26  # Ctrl-C waits for the end of a compiled loop
 _COST = 64  # of a visit, in multiply-adds of a dense product
-_N_LANES = 4  # each has its own totals, so threads neither clash nor change the sums
+_N_SLOTS = 4  # each has its own totals, so threads neither clash nor change the sums
 
 
 def triangles(
@@ -25,18 +25,18 @@ def triangles(
     """
     *edges, visits = upward_edges(frozen(matrix.indptr), frozen(matrix.indices))
     weights = [frozen(np.zeros(0) if w is None else w) for w in (forward, backward)]
-    runs = cut(visits, min(_VISITS_PER_CALL, visits[-1] // _N_LANES + 1))
-    totals = np.zeros((_N_LANES, matrix.shape[0], 2))
+    runs = cut(visits, min(_VISITS_PER_CALL, visits[-1] // _N_SLOTS + 1))
+    totals = np.zeros((_N_SLOTS, matrix.shape[0], 2))
 
     def work_through(batch: list[tuple[int, int]]) -> None:
         def add(first: int, last: int) -> None:
-            for lane in range(first, last):
-                add_triangles(*edges, *weights, totals[lane], *batch[lane])
+            for slot in range(first, last):
+                add_triangles(*edges, *weights, totals[slot], *batch[slot])
 
         map_blocks(add, len(batch), _COST * int(visits[-1]))
 
-    for first in range(0, len(runs), _N_LANES):
-        work_through(runs[first : first + _N_LANES])
+    for first in range(0, len(runs), _N_SLOTS):
+        work_through(runs[first : first + _N_SLOTS])
     counts, sums = totals.sum(axis=0).T
     return counts.astype(np.int64), sums.copy()
 

@@ -24,10 +24,10 @@ class Links:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         ends = np.column_stack(graph.adjacency.tocoo().coords)
-        self._is_arc = ends[:, 0] != ends[:, 1]
-        self.arcs = ends[self._is_arc]
-        self.keys, self.link_of_arc = np.unique(
-            pair_keys(self.arcs), return_inverse=True
+        self._is_link = ends[:, 0] != ends[:, 1]
+        self.edges = ends[self._is_link]
+        self.keys, self.link_of_edge = np.unique(
+            pair_keys(self.edges), return_inverse=True
         )
 
     def __len__(self) -> int:
@@ -42,7 +42,7 @@ class Links:
         """Return the graph without any edge of the links in a mask. Loops stay."""
         adjacency, features = self.graph.adjacency, self.graph.edge_features
         stays = np.ones(adjacency.nnz, dtype=bool)
-        stays[self._is_arc] = ~is_hidden[self.link_of_arc]
+        stays[self._is_link] = ~is_hidden[self.link_of_edge]
         before = np.zeros(adjacency.nnz + 1, dtype=adjacency.indptr.dtype)
         np.cumsum(stays, out=before[1:])
         rest = adjacency.data[stays], adjacency.indices[stays], before[adjacency.indptr]
@@ -58,8 +58,8 @@ class Links:
 
 def mean_weight(graph: Graph) -> float:
     """Return the mean weight of the edges between distinct nodes, or 1 without any."""
-    arcs = graph.adjacency.tocoo()
-    weights = arcs.data[arcs.row != arcs.col]
+    edges = graph.adjacency.tocoo()
+    weights = edges.data[edges.row != edges.col]
     return float(weights.mean()) if len(weights) else 1.0
 
 

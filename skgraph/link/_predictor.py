@@ -27,8 +27,8 @@ from skgraph.graph import Graph
 from skgraph.graph._convert.ids import locate_some
 from skgraph.graph._operators import loopless_weights
 from skgraph.link import _pairs
-from skgraph.link._evidence import n_columns
 from skgraph.link._links import Links, mean_weight, with_links
+from skgraph.link._pair_features import n_columns
 from skgraph.link._recommend import best_partners
 from skgraph.link._steps import LinkInputs, LinkLoader
 from skgraph.neural._base import Scoring
@@ -145,12 +145,12 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
             _pairs.refuse_swapped(self, X)
         blocks = np.array_split(pairs, 1 + len(pairs) // _BLOCK_PAIRS)
         shown = ProgressBar(blocks, unit="block", delay=1, disable=not self.verbose)
-        return np.concatenate([self._log_odds(block) for block in shown])
+        return np.concatenate([self._logits(block) for block in shown])
 
     def predict_proba(self, X: MatrixLike) -> np.ndarray:
         """Return the probabilities of no link and a link, were both equally common."""
-        odds = self.decision_function(X)
-        return expit(np.column_stack([-odds, odds]))
+        logits = self.decision_function(X)
+        return expit(np.column_stack([-logits, logits]))
 
     def predict(self, X: MatrixLike) -> np.ndarray:
         """Return 1 for each pair that is more like a link than like a random pair."""
@@ -197,29 +197,31 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
             f"A list of {k:,} partners for each of {rows.size:,} nodes",
             "Lower k, or ask about fewer nodes at a time.",
         )
-        found, odds = best_partners(
-            lambda pairs: self._log_odds(pairs, grouped=True),
+        found, logits = best_partners(
+            lambda pairs: self._logits(pairs, grouped=True),
             linked,
             rows.ravel(),
             int(k),
             bool(self.verbose),
         )
         shape = (*rows.shape, int(k))
-        return ids[found.ravel()].to_numpy().reshape(shape), expit(odds).reshape(shape)
+        return ids[found.ravel()].to_numpy().reshape(shape), expit(logits).reshape(
+            shape
+        )
 
     @predicts_with_cpu_fallback
-    def _log_odds(self, pairs: np.ndarray, grouped: bool = False) -> np.ndarray:
+    def _logits(self, pairs: np.ndarray, grouped: bool = False) -> np.ndarray:
         with predicting(self.net_, self.n_jobs), torch.no_grad():
-            evidence = self._inputs.evidence.of(pairs, grouped=grouped)
+            pair_features = self._inputs.pair_features.of(pairs, grouped=grouped)
             rows = self.embedding_
             if pairs.size < len(rows):  # copy or send no more than these need
                 rows, pairs = rows[pairs.ravel()], np.arange(pairs.size).reshape(-1, 2)
             # joblib's memory maps are read-only, which torch objects to.
             vectors = torch.from_numpy(np.require(rows, requirements="W"))
-            odds = self.net_.module_.score(
-                vectors.to(self.net_.device), pairs, evidence
+            logits = self.net_.module_.score(
+                vectors.to(self.net_.device), pairs, pair_features
             )
-        return odds.numpy(force=True).astype(np.float64)
+        return logits.numpy(force=True).astype(np.float64)
 
     def _sample_parser(self) -> _pairs.PairParser:
         graph = _pairs.given_graph(self.graph)

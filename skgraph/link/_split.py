@@ -86,9 +86,9 @@ def split_edges(
     is_held_out = np.zeros(len(links), dtype=bool)
     is_held_out[rng.choice(len(links), n_edges, replace=False)] = True
     # Either direction may stand for an edge, so the order of its ends tells nothing.
-    arcs = rng.permutation(np.flatnonzero(is_held_out[links.link_of_arc]))
-    arcs = arcs[np.unique(links.link_of_arc[arcs], return_index=True)[1]]
-    pairs = np.concatenate([links.arcs[arcs], links.sample_non_edges(n_others, rng)])
+    edges = rng.permutation(np.flatnonzero(is_held_out[links.link_of_edge]))
+    edges = edges[np.unique(links.link_of_edge[edges], return_index=True)[1]]
+    pairs = np.concatenate([links.edges[edges], links.sample_non_edges(n_others, rng)])
     order = rng.permutation(len(pairs))
     ids = graph.nodes.to_numpy()[pairs[order]]
     return links.without(is_held_out), ids, (order < n_edges).astype(np.int64)

@@ -17,8 +17,8 @@ from skgraph._validation.samples import Samples
 from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
 from skgraph.graph._negative_sampling import pair_keys
-from skgraph.link._evidence import Evidence
 from skgraph.link._links import Links
+from skgraph.link._pair_features import PairFeatures
 from skgraph.nn._ops.sparse import SparseMatrix
 from skgraph.nn.models.inputs import Batch, PairBatch
 from skgraph.nn.models.link import PairNetwork
@@ -37,7 +37,7 @@ class Examples:
     pairs: np.ndarray
     y: np.ndarray
     weights: np.ndarray
-    evidence: np.ndarray
+    pair_features: np.ndarray
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Examples":
         return Examples(*(part[rows] for part in vars(self).values()))
@@ -52,7 +52,9 @@ class Examples:
         sides = [side for side in (links, self.weights - links) if side.any()]
         shares = sum(side / (len(sides) * side.sum()) for side in sides)
         place = partial(upload, device=device, dtype=np.float32)
-        return PairBatch(nodes, self.pairs, self.evidence, place(shares)), place(self.y)
+        return PairBatch(nodes, self.pairs, self.pair_features, place(shares)), place(
+            self.y
+        )
 
 
 @dataclass(eq=False)
@@ -70,10 +72,10 @@ class LinkInputs:
     """The scaled input, once it is known."""
 
     @cached_property
-    def evidence(self) -> Evidence:
+    def pair_features(self) -> PairFeatures:
         features = None if self.graph.features is None else self._scaled(self.graph)
         graph = self.encoder.weighted(self.graph)
-        return Evidence(graph, features, self.directed, self.unit)
+        return PairFeatures(graph, features, self.directed, self.unit)
 
     def batch(
         self, network: PairNetwork, graph: Graph, training: bool = False
@@ -108,7 +110,7 @@ class LinkLoader:
         return hidden_link_steps(
             Links(self.inputs.graph),
             self._examples(targets),
-            self.inputs.evidence,
+            self.inputs.pair_features,
             self._training_batch,
             n_folds=self.n_folds,
             directed=self.inputs.directed,
@@ -122,7 +124,9 @@ class LinkLoader:
         return Batches(*self._examples(targets).step(whole, device))
 
     def _examples(self, targets: Targets) -> Examples:
-        return Examples(*targets.arrays, self.inputs.evidence.of(targets.samples.rows))
+        return Examples(
+            *targets.arrays, self.inputs.pair_features.of(targets.samples.rows)
+        )
 
     def _training_batch(self, graph: Graph) -> Batch:
         batch = self.inputs.batch(self.network, graph, training=True)
@@ -135,7 +139,7 @@ class LinkLoader:
 def hidden_link_steps(
     links: Links,
     given: Examples,
-    evidence: Evidence,
+    pair_features: PairFeatures,
     batch_of: Callable[[Graph], Batch],
     *,
     n_folds: int,
@@ -155,25 +159,25 @@ def hidden_link_steps(
     weights[numbers] = given.weights[is_link]
 
     def describe(pairs: np.ndarray, y: int, weights: np.ndarray) -> Examples:
-        return Examples(pairs, np.full(len(pairs), y), weights, evidence.of(pairs))
+        return Examples(pairs, np.full(len(pairs), y), weights, pair_features.of(pairs))
 
-    is_target = directed | (links.arcs[:, 0] < links.arcs[:, 1])
-    numbers = links.link_of_arc[is_target]
-    targets = describe(links.arcs[is_target].astype(np.int64), 1, weights[numbers])
+    is_target = directed | (links.edges[:, 0] < links.edges[:, 1])
+    numbers = links.link_of_edge[is_target]
+    targets = describe(links.edges[is_target].astype(np.int64), 1, weights[numbers])
     if directed:  # random non-edges are too unlike edges to teach which way those run
         is_one_way = np.bincount(numbers)[numbers] == 1
-        arcs = targets[is_one_way]
-        targets += describe(arcs.pairs[:, ::-1], 0, _REVERSED_WEIGHT * arcs.weights)
+        edges = targets[is_one_way]
+        targets += describe(edges.pairs[:, ::-1], 0, _REVERSED_WEIGHT * edges.weights)
         numbers = np.concatenate([numbers, numbers[is_one_way]])
     size = min(_POOL_FACTOR * len(links), _MAX_POOL, links.n_non_edges)
     pool = describe(links.sample_non_edges(size, rng), 0, np.ones(size))
-    absent = given[rng.permutation(np.flatnonzero(~is_link))]
+    negatives = given[rng.permutation(np.flatnonzero(~is_link))]
 
     def prepare(fold: int) -> tuple[PairBatch, Tensor, int]:
         """Return a step whose first rows are non-edges from the pool, and how many."""
         hidden = targets[fold_of_link[numbers] == fold]
         count = min(int(hidden.y.sum()), size)
-        examples = pool[:count] + hidden + absent[fold::n_folds]
+        examples = pool[:count] + hidden + negatives[fold::n_folds]
         nodes = batch_of(links.without(fold_of_link == fold))
         return *examples.step(nodes, device), count
 
@@ -183,7 +187,7 @@ def hidden_link_steps(
         batch, y, count = folds[epoch % n_folds]
         start = epoch * count % (size - count + 1)
         batch.pairs[:count] = pool.pairs[start : start + count]
-        batch.pair_features[:count] = pool.evidence[start : start + count]
+        batch.pair_features[:count] = pool.pair_features[start : start + count]
         return batch, y
 
     return Batches(

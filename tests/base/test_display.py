@@ -84,7 +84,7 @@ def test_the_summary_of_a_small_graph():
     }
 
 
-def test_the_summary_of_arcs_and_arrays():
+def test_the_summary_of_edges_and_arrays():
     parts = {"features": sparse.eye_array(2, 9), "coords": np.eye(2)}
     shown = summary(Graph([[0, 1], [0, 0]], edge_features=[[0.5]], **parts))
     assert (shown["title"], shown["size"]) == (

@@ -109,8 +109,8 @@ def test_a_validation_set_passes_through_a_search():
 
 
 def test_a_frame_behind_ordinary_steps():
-    arcs = GRAPH.adjacency.tocoo()
-    edges = pd.DataFrame({"source": NAMES[arcs.row], "target": NAMES[arcs.col]})
+    entries = GRAPH.adjacency.tocoo()
+    edges = pd.DataFrame({"source": NAMES[entries.row], "target": NAMES[entries.col]})
     customers = pd.DataFrame(GRAPH.features, NAMES).add_prefix("x")
     model = quick(graph=Graph.from_edges(edges, nodes=NAMES))
     pipe = make_pipeline(StandardScaler(), model).set_output(transform="pandas")

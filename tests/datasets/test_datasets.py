@@ -182,9 +182,9 @@ def test_fetched_data_equal_the_reference(name, full_mirror, data_dir):
     data = getattr(datasets, f"fetch_{name}")(**full_mirror.options)
     with np.load(data_dir / f"{name}.npz") as file:
         edges, shape = file["edges"], (int(file["n_nodes"]),) * 2
-        arcs = sp.csr_array((np.ones(len(edges)), tuple(edges.T)), shape)
+        entries = sp.csr_array((np.ones(len(edges)), tuple(edges.T)), shape)
         parts = file["X_data"], file["X_indices"], file["X_indptr"]
-        assert same(data.graph.adjacency, arcs.maximum(arcs.T))
+        assert same(data.graph.adjacency, entries.maximum(entries.T))
         assert same(data.graph.features, sp.csr_array(parts, tuple(file["X_shape"])))
         assert_array_equal(data.target, file["y"])
         assert_array_equal(masks(data), [file["train"], file["val"], file["test"]])
@@ -208,7 +208,7 @@ def test_cached_files_are_not_downloaded_again(full_mirror, download_if_missing)
     assert not full_mirror.requests
 
 
-def test_a_damaged_cache_is_refused_or_mended(full_mirror):
+def test_a_damaged_cache_is_refused_or_fixed(full_mirror):
     fetch_cora(**full_mirror.options)
     (full_mirror.cache / "ind.cora.graph").write_bytes(pickle.dumps({0: [1], 1: [0]}))
     with pytest.raises(OSError, match="ind.cora.graph has the wrong SHA-256 checksum"):

@@ -37,9 +37,9 @@ def test_mutag_equals_its_converted_copy(source, data_dir):
         for path in (data_dir / "raw" / "MUTAG").iterdir():
             archive.write(path, f"MUTAG/{path.name}")
     data = fetch_tu("MUTAG", **source.options)
-    arcs = sparse.triu(sparse.block_diag([g.adjacency for g in data.graphs]))
+    edges = sparse.triu(sparse.block_diag([g.adjacency for g in data.graphs]))
     with np.load(data_dir / "mutag.npz") as file:
-        assert set(zip(*arcs.coords, strict=True)) == set(map(tuple, file["edges"]))
+        assert set(zip(*edges.coords, strict=True)) == set(map(tuple, file["edges"]))
         assert_array_equal(np.vstack([g.features for g in data.graphs]), file["X"])
         assert_array_equal(data.target, file["y"])
     assert repr(data.graphs[0]) == "Graph(17 nodes, 19 edges, 7 features)"

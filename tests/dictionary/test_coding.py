@@ -19,10 +19,10 @@ GRAPH = make_sensor_network(60, random_state=0).graph
 LARGE = make_sensor_network(450, n_neighbors=4, random_state=0).graph
 
 
-def noise(n_signals, graph, gaps=0.0, seed=0):
+def noise(n_signals, graph, missing=0.0, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((n_signals, graph.n_nodes))
-    return np.where(rng.random(X.shape) < gaps, np.nan, X)
+    return np.where(rng.random(X.shape) < missing, np.nan, X)
 
 
 def coder(graph, **options):
@@ -61,9 +61,9 @@ def test_screening_in_float32_does_not_change_the_codes(unit):
 
 
 def textbook_omp(atoms, signal, n_steps, caution):
-    is_gap = np.isnan(signal)
-    signal, trust = np.nan_to_num(signal), np.where(is_gap, 0.01, 1)
-    lengths = np.sqrt(atoms**2 @ np.where(is_gap, caution, 1))
+    is_missing = np.isnan(signal)
+    signal, trust = np.nan_to_num(signal), np.where(is_missing, 0.01, 1)
+    lengths = np.sqrt(atoms**2 @ np.where(is_missing, caution, 1))
     code, chosen = np.zeros(len(atoms)), []
     for _ in range(n_steps):
         matches = atoms @ (trust * (signal - code @ atoms))
@@ -75,11 +75,11 @@ def textbook_omp(atoms, signal, n_steps, caution):
 
 @pytest.mark.parametrize("caution", [1.0, 0.01])
 @pytest.mark.parametrize("route", ROUTES)
-def test_pursuit_with_gaps_is_weighted_least_squares(route, caution):
+def test_pursuit_with_missing_values_is_weighted_least_squares(route, caution):
     graph, method, n_signals = ROUTES[route]
     model = coder(graph, method=method, n_nonzero_coefs=8)
     model._gap_caution = caution
-    atoms, X = reference_atoms(graph, KERNELS), noise(n_signals, graph, gaps=0.3)
+    atoms, X = reference_atoms(graph, KERNELS), noise(n_signals, graph, missing=0.3)
     expected = [textbook_omp(atoms, signal, 8, caution) for signal in X]
     assert_allclose(model.transform(X), expected, atol=1e-7)
 
@@ -95,10 +95,10 @@ def test_a_pursuit_stops_when_nothing_is_left(route):
     assert np.count_nonzero(found) == n_signals - 1
 
 
-@pytest.mark.parametrize("gaps", [0, 0.4])
-def test_the_lasso_is_scikit_learns(gaps):
+@pytest.mark.parametrize("missing", [0, 0.4])
+def test_the_lasso_is_scikit_learns(missing):
     model = coder(GRAPH, algorithm="lasso", alpha=0.3)
-    atoms, X = reference_atoms(GRAPH, KERNELS), noise(5, GRAPH, gaps)
+    atoms, X = reference_atoms(GRAPH, KERNELS), noise(5, GRAPH, missing)
     for signal, code in zip(X, model.transform(X), strict=True):
         seen = ~np.isnan(signal)
         peer = LassoLars(0.3 * model.scale_ / seen.sum(), fit_intercept=False)
@@ -113,7 +113,7 @@ def assert_optimal(model, X, slack):
 
 
 @given(st.integers(0, 999), st.floats(0, 0.9), st.sampled_from([0.001, 0.05, 1]))
-def test_the_lasso_is_optimal_among_repeated_and_parallel_atoms(seed, gaps, alpha):
+def test_the_lasso_is_optimal_among_repeated_and_parallel_atoms(seed, missing, alpha):
     graph = make_sensor_network(20, random_state=seed).graph
     bank = [
         kernels.Gaussian(0, 0.01),
@@ -122,13 +122,13 @@ def test_the_lasso_is_optimal_among_repeated_and_parallel_atoms(seed, gaps, alph
         kernels.Heat(1),
     ]
     model = coder(graph, kernel=bank, algorithm="lasso", alpha=alpha)
-    assert_optimal(model, noise(4, graph, gaps, seed), slack=1e-4)
+    assert_optimal(model, noise(4, graph, missing, seed), slack=1e-4)
 
 
 @pytest.mark.parametrize("method", ["exact", "chebyshev"])
 def test_the_lasso_is_nearly_optimal_on_a_large_graph(method):
     model = coder(LARGE, method=method, algorithm="lasso", alpha=0.5)
-    X = noise(3, LARGE, gaps=0.3)
+    X = noise(3, LARGE, missing=0.3)
     assert_optimal(model, X, slack=0.03)
     assert_allclose(model.transform(X[1:2]), model.transform(X)[1:2], atol=1e-9)
 

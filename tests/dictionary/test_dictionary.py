@@ -39,7 +39,7 @@ def weather(graph=GRAPH, n_signals=80, seed=0):
     return 280 + 3 * graph.coords[:, 0] + 10 * smooth + 0.1 * white
 
 
-def with_gaps(X, share=0.3, seed=1):
+def with_missing(X, share=0.3, seed=1):
     return np.where(np.random.default_rng(seed).random(X.shape) < share, np.nan, X)
 
 
@@ -91,9 +91,9 @@ def test_other_families_recover_gaussian_bumps(kernel):
     assert cosines.max(axis=0).min() > 0.998
 
 
-@pytest.mark.parametrize("gaps", [0, 0.2])
+@pytest.mark.parametrize("missing", [0, 0.2])
 @pytest.mark.parametrize("kernel", ["polynomial", "gaussian"])
-def test_series_and_eigenvectors_learn_the_same(kernel, gaps, monkeypatch):
+def test_series_and_eigenvectors_learn_the_same(kernel, missing, monkeypatch):
     monkeypatch.setattr("skgraph.dictionary._spaces._TOL", 1e-10)
     monkeypatch.setattr("skgraph.dictionary._atoms._BLOCK_BYTES", 1)
     n_nodes = 300 if kernel == "polynomial" else 40  # the first reach a part alone
@@ -101,7 +101,7 @@ def test_series_and_eigenvectors_learn_the_same(kernel, gaps, monkeypatch):
     X = make_sparse_signals(20, graph=graph, noise=0.01, random_state=0).signals
     options = {"order": 2, "n_nonzero_coefs": 2, "max_iter": 3}
     exact, series = (
-        learner(kernel, graph, method=method, **options).fit(with_gaps(X, gaps))
+        learner(kernel, graph, method=method, **options).fit(with_missing(X, missing))
         for method in ("exact", "chebyshev")
     )
     assert_allclose(series.objective_history_, exact.objective_history_, rtol=1e-4)
@@ -132,21 +132,21 @@ def test_repeated_eigenvalues_share_a_gain():
 
 
 @pytest.mark.parametrize("kernel", KINDS)
-def test_gaps_are_filled_and_readings_left_alone(kernel):
+def test_missing_values_are_filled_and_readings_left_alone(kernel):
     X = weather()
-    given = with_gaps(X)
-    before, gaps = given.copy(), np.isnan(given)
+    given = with_missing(X)
+    before, missing = given.copy(), np.isnan(given)
     filled = learner(kernel).fit(given).impute(given)
     assert_array_equal(given, before)
-    assert_array_equal(filled[~gaps], X[~gaps])
-    by_means = ((np.nanmean(given, axis=0) - X)[gaps] ** 2).sum()
+    assert_array_equal(filled[~missing], X[~missing])
+    by_means = ((np.nanmean(given, axis=0) - X)[missing] ** 2).sum()
     assert ((filled - X) ** 2).sum() < 0.6 * by_means
 
 
 @pytest.mark.parametrize("laplacian", ["normalized", "random_walk"])
 @pytest.mark.parametrize("kernel", KINDS)
 def test_offsets_and_units_do_not_matter(kernel, laplacian):
-    kelvin = with_gaps(weather())
+    kelvin = with_missing(weather())
     model = learner(kernel, laplacian=laplacian, max_iter=3)
     expected = clone(model).fit(kelvin).impute(kelvin)
     other = 1e-6 * (kelvin - 273.15)
@@ -156,7 +156,7 @@ def test_offsets_and_units_do_not_matter(kernel, laplacian):
 @pytest.mark.parametrize("kernel", KINDS)
 def test_a_station_and_a_signal_without_readings(kernel):
     X = weather()
-    given = with_gaps(X, 0.1)
+    given = with_missing(X, 0.1)
     given[:, 4] = given[7] = np.nan
     model = learner(kernel).fit(given)
     filled = model.impute(given)
@@ -171,9 +171,11 @@ def test_awkward_graphs_and_signals(name, kernel):
     adjacency = AWKWARD.get(name, np.zeros((1, 1)))
     X = 280 + np.random.default_rng(0).normal(size=(8, len(adjacency)))
     kinds = ["normalized", "combinatorial", "random_walk", "normalized"]
-    for given, kind in zip([X, with_gaps(X), X[:1], 0 * X + 280], kinds, strict=True):
+    for given, kind in zip(
+        [X, with_missing(X), X[:1], 0 * X + 280], kinds, strict=True
+    ):
         model = learner(kernel, adjacency, laplacian=kind, max_iter=5).fit(given)
-        assert abs(model.impute(with_gaps(X, seed=2)) - 280).max() < 20
+        assert abs(model.impute(with_missing(X, seed=2)) - 280).max() < 20
         assert np.isfinite([model.score(X), *model.objective_history_]).all()
 
 
@@ -221,10 +223,12 @@ def test_kernels_plot_filter_and_pickle(kernel):
     assert_array_equal(load(pickle.dumps(model)).transform(X), model.transform(X))
 
 
-def test_gaps_drawn_with_seed_0_leave_readings_to_tune_on():
+def test_missing_values_drawn_with_seed_0_leave_readings_to_tune_on():
     data = make_sparse_signals(200, n_nonzero_coefs=2, random_state=0)
     model = learner(data.kernels, data.graph, n_nonzero_coefs=2, max_iter=1)
-    cautions = [model.fit(with_gaps(data.signals, 0.3, s))._gap_caution for s in (0, 1)]
+    cautions = [
+        model.fit(with_missing(data.signals, 0.3, s))._gap_caution for s in (0, 1)
+    ]
     assert max(cautions) < 1
 
 
@@ -246,15 +250,15 @@ def test_leaving_out_far_constraints_reaches_the_same_minimum(epsilon, monkeypat
     assert values[-2] == pytest.approx(values[-1], abs=2e-8)  # the solver's tolerance
 
 
-def test_masked_entries_are_gaps():
-    X = with_gaps(weather())
+def test_masked_entries_are_missing_values():
+    X = with_missing(weather())
     masked = np.ma.masked_equal(np.nan_to_num(X, nan=-999), -999)
     assert_array_equal(learner().fit(masked).impute(masked), learner().fit(X).impute(X))
 
 
 def test_frames_are_matched_by_name():
     names = [f"s{i}" for i in range(30)]
-    graph, X = Graph(GRAPH.adjacency, nodes=names), with_gaps(weather())
+    graph, X = Graph(GRAPH.adjacency, nodes=names), with_missing(weather())
     plain = learner().fit(X)
     frame = pd.DataFrame(X, range(100, 180), names)
     backwards, shuffled = frame[names[::-1]], frame.sample(30, axis=1, random_state=0)
@@ -362,7 +366,7 @@ def test_learned_gaussians_fill_molene_better_than_wavelets(data_dir, name):
     with np.load(data_dir / f"{name}.npz") as file:
         X, shape = file["signals"].astype(float), (int(file["n_nodes"]),) * 2
         graph = sparse.csr_array((file["weights"], tuple(file["edges"].T)), shape)
-    given = with_gaps(X, 0.5)
+    given = with_missing(X, 0.5)
     gaussian, spline = (
         learner(k, graph, algorithm="lasso", max_iter=20, fill="code")
         .fit(given)

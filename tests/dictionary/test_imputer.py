@@ -55,9 +55,11 @@ def ideal(X, covariance=COVARIANCE):
     """The best possible estimate, from the true mean and covariance."""
     result = X.copy()
     for row in result:
-        gaps = np.isnan(row)
-        weights = np.linalg.solve(covariance[~gaps][:, ~gaps], row[~gaps] - 280)
-        row[gaps] = 280 + covariance[gaps][:, ~gaps] @ weights
+        missing = np.isnan(row)
+        weights = np.linalg.solve(
+            covariance[~missing][:, ~missing], row[~missing] - 280
+        )
+        row[missing] = 280 + covariance[missing][:, ~missing] @ weights
     return result
 
 
@@ -66,11 +68,11 @@ def test_conditioning_equals_dense_algebra(n_nodes, share, seed):
     rng = np.random.default_rng(seed)
     root = rng.normal(size=(n_nodes, n_nodes + 3)) * rng.lognormal(size=(n_nodes, 1))
     covariance, rows = root @ root.T, rng.normal(size=(4, n_nodes))
-    precision, gaps = np.linalg.inv(covariance), rng.random(rows.shape) < share
-    means, doubt = conditioned(rows, gaps, precision)
-    expected = ideal(np.where(gaps, np.nan, rows + 280), covariance) - 280
+    precision, missing = np.linalg.inv(covariance), rng.random(rows.shape) < share
+    means, doubt = conditioned(rows, missing, precision)
+    expected = ideal(np.where(missing, np.nan, rows + 280), covariance) - 280
     assert_allclose(means, expected, atol=1e-6)
-    for hidden in gaps:
+    for hidden in missing:
         doubt[np.ix_(hidden, hidden)] -= np.linalg.inv(precision[hidden][:, hidden])
     assert_allclose(doubt / covariance.max(), 0, atol=1e-8)
 
@@ -180,8 +182,8 @@ def test_tiny_tables_of_unrelated_nodes_lose_little_to_the_means(method, levels)
     ratios, rng = [], np.random.default_rng(0)
     for shape in [(2, 12), (3, 8), (5, 12), (8, 5)] * 10:
         truth = rng.normal(size=shape) + levels * rng.normal(size=shape[1])
-        is_gap = rng.permuted(np.indices(shape)[0] < shape[0] // 2, axis=0)
-        X, path = np.where(is_gap, np.nan, truth), np.eye(shape[1], k=1)
+        is_missing = rng.permuted(np.indices(shape)[0] < shape[0] // 2, axis=0)
+        X, path = np.where(is_missing, np.nan, truth), np.eye(shape[1], k=1)
         ours = error(filled(X, graph=path, method=method), truth, X)
         ratios.append(ours / error(np.nanmean(X, axis=0), truth, X))
     assert np.mean(ratios) < 1.15
@@ -306,13 +308,13 @@ def test_frames_are_matched_by_name_and_may_hold_pandas_na():
 
 
 @pytest.mark.parametrize("dtype", [np.int16, np.float32])
-def test_masked_entries_are_gaps(dtype):
+def test_masked_entries_are_missing_values(dtype):
     X = (10 * readings(30)[1]).round()
     masked = np.ma.masked_equal(np.nan_to_num(X, nan=-999).astype(dtype), -999)
     assert_allclose(filled(masked), filled(X), 1e-6)
 
 
-def test_neighbors_graph_links_columns_that_have_gaps():
+def test_neighbors_graph_links_columns_that_have_missing_values():
     truth, X = readings()
     result = filled(X, graph=NeighborsGraph(5))
     assert error(result, truth, X) < 1.6 * error(ideal(X), truth, X)

@@ -22,7 +22,7 @@ def rms(errors):
 
 @pytest.mark.parametrize("is_seen_at_fit", [True, False])
 @pytest.mark.parametrize("method", ["dense", "sparse", "dictionary"])
-def test_an_outlier_has_no_say_in_the_gaps(data_dir, method, is_seen_at_fit):
+def test_an_outlier_has_no_say_in_the_missing_values(data_dir, method, is_seen_at_fit):
     graph, truth = load(data_dir / "molene_temperature.npz")
     hidden = np.random.default_rng(0).random(truth.shape) < 0.2
     clean = np.where(hidden, np.nan, truth)

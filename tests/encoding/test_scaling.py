@@ -54,9 +54,9 @@ def spy(monkeypatch, owner, name):
 
 @pytest.mark.parametrize("n_hops", [0, 1, 4])
 def test_a_neighbourhood_holds_the_nodes_within_its_hops(n_hops):
-    arcs = sparse.csr_array(sparse.triu(WEIGHTS))
-    hops = sparse.csgraph.shortest_path(arcs, unweighted=True, indices=[5, 600])
-    near = k_hop(arcs, [5, 600, 5], n_hops)
+    edges = sparse.csr_array(sparse.triu(WEIGHTS))
+    hops = sparse.csgraph.shortest_path(edges, unweighted=True, indices=[5, 600])
+    near = k_hop(edges, [5, 600, 5], n_hops)
     assert_array_equal(np.sort(near.nodes), np.flatnonzero(hops.min(0) <= n_hops))
     assert_array_equal(near.places([600, 5]), [1, 0])
 
@@ -78,7 +78,7 @@ def test_a_few_nodes_are_filtered_from_their_neighbourhood(
         monkeypatch.undo()
 
 
-def test_a_node_that_hears_most_of_the_graph_is_filtered_with_it(monkeypatch):
+def test_a_node_that_aggregates_from_most_of_the_graph_is_filtered_with_it(monkeypatch):
     graph = make_block_model(600, n_features=3, random_state=0).graph
     model = GraphFilter(graph=graph, samples="nodes")
     whole = model.fit_transform(graph.ids())

@@ -236,7 +236,7 @@ def test_the_features_of_a_graph_that_is_gone_leave_the_device(meta):
 
 
 @pytest.mark.parametrize("params", VARIANTS[:-2], ids=named)
-def test_auto_knows_what_a_device_holds_for_each_arc(params, torch_path, monkeypatch):
+def test_auto_knows_what_a_device_holds_for_each_edge(params, torch_path, monkeypatch):
     def note(tensor):
         memory = tensor.untyped_storage()
         held[memory.data_ptr()] = memory

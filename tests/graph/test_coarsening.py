@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 
 from skgraph.datasets import make_grid
 from skgraph.graph import coarsen
-from tests.graphs import AWKWARD, containers, from_arcs, random_adjacency
+from tests.graphs import AWKWARD, adjacency_of, containers, random_adjacency
 
 
 def dense_pairs(weights):
@@ -64,7 +64,7 @@ def test_the_seed_settles_ties_and_a_grid_about_halves():
 
 
 def test_every_container_gives_the_same_clusters():
-    for path in containers(from_arcs(4, [(0, 1), (1, 2), (2, 3)])).values():
+    for path in containers(adjacency_of(4, [(0, 1), (1, 2), (2, 3)])).values():
         assert coarsen(path)[1].tolist() == [0, 0, 1, 1]
 
 

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from skgraph import Graph
-from tests.comparisons import arcs
+from tests.comparisons import edge_weights
 
 
 def read(text, **options):
@@ -48,7 +48,7 @@ def test_agrees_with_networkx(edges, directed):
 )
 def test_tables_as_people_bring_them(edges):
     graph = Graph.from_edges(edges, directed=True)
-    assert arcs(graph) == {(1, 2): 1, (2, 3): 1}
+    assert edge_weights(graph) == {(1, 2): 1, (2, 3): 1}
     assert graph.nodes.dtype.kind == "i"
 
 
@@ -57,7 +57,7 @@ def test_spaces_and_letter_case_do_not_count():
     graph = Graph.from_edges(
         edges, source="source", target="target", weight="weight", directed=True
     )
-    assert arcs(graph) == {("a", "b"): 2, ("b", "c"): 3}
+    assert edge_weights(graph) == {("a", "b"): 2, ("b", "c"): 3}
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_unclear_tables_get_a_message_that_names_the_cause(edges, options, messa
 
 def test_the_weights_are_no_end():
     graph = Graph.from_edges(read("w,u,v\n5,1,2\n"), weight="w", directed=True)
-    assert arcs(graph) == {(1, 2): 5}
+    assert edge_weights(graph) == {(1, 2): 5}
     with pytest.raises(ValueError, match="two columns of their own"):
         Graph.from_edges(read("u,v\n1,2\n"), weight="v")
 
@@ -206,14 +206,14 @@ def test_weighted_repeats_need_a_rule(how, weight):
     with pytest.raises(ValueError, match="1 edges .* 0 -> 1.*duplicates="):
         Graph.from_edges(edges, weight=2)
     both = 10 if how == "sum" else 5
-    merged = arcs(Graph.from_edges(edges, weight=2, duplicates=how))
+    merged = edge_weights(Graph.from_edges(edges, weight=2, duplicates=how))
     assert merged == {(0, 1): weight, (1, 0): weight, (1, 2): both, (2, 1): both}
 
 
 def test_an_equal_repeat_is_no_mirror_pair():
     with pytest.raises(ValueError, match="duplicates="):
         Graph.from_edges([(0, 1, 2), (0, 1, 2)], weight=2)
-    assert arcs(Graph.from_edges([(0, 1)] * 3, duplicates="sum"))[1, 0] == 3
+    assert edge_weights(Graph.from_edges([(0, 1)] * 3, duplicates="sum"))[1, 0] == 3
 
 
 def test_edge_features_are_columns():
@@ -248,7 +248,7 @@ def test_a_column_in_front_of_the_ends_is_refused(leading, ends):
     with pytest.raises(ValueError, match="source='caller', target='callee'"):
         Graph.from_edges(calls)
     named = Graph.from_edges(calls, source="caller", target="callee")
-    assert arcs(named) == arcs(Graph.from_edges(ends))
+    assert edge_weights(named) == edge_weights(Graph.from_edges(ends))
 
 
 @pytest.mark.parametrize(
@@ -277,7 +277,7 @@ def test_a_leading_column_is_refused_where_the_ends_share_no_id(text):
 )
 def test_a_column_behind_the_ends_raises_no_doubt(edges):
     expected = dict.fromkeys(edges.iloc[:, :2].itertuples(index=False, name=None), 1)
-    assert arcs(Graph.from_edges(edges, directed=True)) == expected
+    assert edge_weights(Graph.from_edges(edges, directed=True)) == expected
 
 
 @pytest.mark.parametrize(
@@ -291,7 +291,10 @@ def test_a_column_behind_the_ends_raises_no_doubt(edges):
     ],
 )
 def test_an_empty_column_is_no_end(edges):
-    assert arcs(Graph.from_edges(edges, directed=True)) == {(1, 2): 1, (2, 3): 1}
+    assert edge_weights(Graph.from_edges(edges, directed=True)) == {
+        (1, 2): 1,
+        (2, 3): 1,
+    }
 
 
 @pytest.mark.parametrize("kind", [int, float, str])
@@ -299,7 +302,11 @@ def test_integer_ids_are_sorted(kind):
     edges = pd.DataFrame({"u": [0, 10, 2], "v": [747, -1, 0]}).astype(kind)
     graph = Graph.from_edges(edges, directed=True)
     assert list(map(int, graph.nodes)) == [-1, 0, 2, 10, 747]
-    assert {(int(u), int(v)) for u, v in arcs(graph)} == {(0, 747), (10, -1), (2, 0)}
+    assert {(int(u), int(v)) for u, v in edge_weights(graph)} == {
+        (0, 747),
+        (10, -1),
+        (2, 0),
+    }
 
 
 @given(st.lists(st.tuples(*[st.integers(0, 3)] * 2, st.integers(1, 2)), min_size=1))
@@ -312,14 +319,14 @@ def test_sums_and_counts_are_those_of_the_multigraph(rows):
         expected = nx.to_numpy_array(multigraph, graph.nodes.tolist(), weight=name)
         assert_array_equal(graph.adjacency.toarray(), expected)
         converted = Graph.from_networkx(multigraph, weight=name, duplicates="sum")
-        assert arcs(converted) == arcs(graph)
+        assert edge_weights(converted) == edge_weights(graph)
 
 
 def test_a_column_called_weight_holds_the_weights():
     edges = read("u,v,Weight\n1,2,5\n")
-    assert arcs(Graph.from_edges(edges))[1, 2] == 5
-    assert arcs(Graph.from_edges(edges, weight=None))[1, 2] == 1
-    assert arcs(Graph.from_edges(edges, edge_features=["weight"]))[1, 2] == 1
+    assert edge_weights(Graph.from_edges(edges))[1, 2] == 5
+    assert edge_weights(Graph.from_edges(edges, weight=None))[1, 2] == 1
+    assert edge_weights(Graph.from_edges(edges, edge_features=["weight"]))[1, 2] == 1
     with pytest.raises(ValueError, match="may each hold the weights"):
         Graph.from_edges(edges.assign(weights=2))
 

@@ -21,7 +21,9 @@ GRID = dense(nx.grid_2d_graph(3, 4))
 PATH = AWKWARD["weighted path"]
 
 
-@pytest.mark.parametrize("adjacency", [GRID, AWKWARD["one arc"]], ids=["grid", "arc"])
+@pytest.mark.parametrize(
+    "adjacency", [GRID, AWKWARD["one directed edge"]], ids=["grid", "edge"]
+)
 @pytest.mark.parametrize("name", containers(GRID))
 def test_every_container_gives_the_same_graph(adjacency, name):
     graph = as_graph(containers(adjacency)[name])
@@ -30,10 +32,10 @@ def test_every_container_gives_the_same_graph(adjacency, name):
     assert graph._fingerprint == Graph(adjacency)._fingerprint
 
 
-def test_one_arc_from_edges_and_from_pyg():
+def test_one_directed_edge_from_edges_and_from_pyg():
     data = Data(edge_index=torch.tensor([[0], [1]]), num_nodes=2)
     for graph in Graph.from_edges([(0, 1)], directed=True), as_graph(data):
-        assert_array_equal(graph.adjacency.toarray(), AWKWARD["one arc"])
+        assert_array_equal(graph.adjacency.toarray(), AWKWARD["one directed edge"])
         assert graph.directed
 
 
@@ -89,7 +91,7 @@ def test_bad_weights_are_refused_by_edge(weight, container):
         ({"edge_features": np.ones((2, 1))}, "2 rows for 4 directed edges"),
     ],
 )
-def test_misfits_name_their_remedy(arguments, message):
+def test_mismatches_name_their_remedy(arguments, message):
     with pytest.raises(ValueError, match=message):
         Graph(**{"adjacency": PATH} | arguments)
 
@@ -116,9 +118,9 @@ def test_ids_are_one_column():
         graph.ids(pd.Series([True, False, False], graph.nodes.sort_values()))
 
 
-def test_edge_features_follow_their_arcs():
-    arcs = sparse.coo_array(([1, 0, 2, 3], ([2, 1, 0, 1], [0, 1, 2, 0])), (3, 3))
-    graph = Graph(arcs, edge_features=10 * arcs.data)
+def test_edge_features_follow_their_edges():
+    edges = sparse.coo_array(([1, 0, 2, 3], ([2, 1, 0, 1], [0, 1, 2, 0])), (3, 3))
+    graph = Graph(edges, edge_features=10 * edges.data)
     assert_array_equal(graph.edge_features[:, 0], 10 * graph.adjacency.data)
     part = graph.subgraph([2, 0])
     assert part.edge_features[:, 0].tolist() == [10, 20]

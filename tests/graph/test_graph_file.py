@@ -297,7 +297,7 @@ def test_workers_map_the_same_file_even_once_it_is_replaced(path):
         assert_same_graph(returned, expected)
 
 
-def test_direction_is_told_from_any_one_arc():
+def test_direction_is_told_from_any_one_edge():
     whole = random_adjacency(12, 0).toarray()
     assert not Graph(whole).directed
     for i, j in np.argwhere(whole * ~np.eye(12, dtype=bool)):
@@ -374,7 +374,7 @@ def test_saving_keeps_links_and_modes_and_respects_protection(tmp_path, monkeypa
     assert_same_graph(Graph.load(link), GRAPHS["dense"])
 
 
-def test_loading_holds_the_arcs_once(path):
+def test_loading_holds_the_edges_once(path):
     Graph(np.ones((1500, 1500))).save(path)
     tracemalloc.start()
     Graph.load(path)

@@ -47,8 +47,8 @@ def test_weights_count_but_their_unit_does_not(direction):
     assert not np.allclose(plain, unweighted)
 
 
-def test_direction_says_who_hears_whom():
-    graph = Graph(AWKWARD["one arc"])
+def test_direction_says_which_way_messages_pass():
+    graph = Graph(AWKWARD["one directed edge"])
     assert message_weights(graph, "in").toarray().tolist() == [[0, 0], [1, 0]]
     assert message_weights(graph, "out").toarray().tolist() == [[0, 1], [0, 0]]
     assert chebyshev_operator(graph, "in")[1, 0] == -1  # though node 0 gets no message

@@ -13,7 +13,7 @@ from scipy.io import mmread
 from sklearn.model_selection import cross_val_score
 
 from skgraph import Graph, LabelSpreading
-from tests.comparisons import arcs
+from tests.comparisons import edge_weights
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def test_cora(raw):
     graph = Graph.from_edges(edges, features=content)
     assert (graph.n_nodes, graph.n_edges) == (2708, 5278)
     assert_array_equal(graph.features.loc[35], content.loc[35])
-    assert arcs(graph) == both_ways({(int(u), int(v)): 1 for u, v in rows})
+    assert edge_weights(graph) == both_ways({(int(u), int(v)): 1 for u, v in rows})
 
 
 @pytest.mark.filterwarnings("ignore::pandas.errors.DtypeWarning")
@@ -56,16 +56,16 @@ def test_citeseer(raw):
     known = set(map(str, content.index))
     expected = both_ways({(u, v): 1 for u, v in rows if {u, v} <= known})
     assert graph.n_nodes == 3312
-    assert {(str(u), str(v)) for u, v in arcs(graph)} == set(expected)
+    assert {(str(u), str(v)) for u, v in edge_weights(graph)} == set(expected)
 
 
-def test_a_snap_list_of_arcs(raw):
+def test_a_snap_list_of_directed_edges(raw):
     path = raw / "snap_wiki_vote" / "wiki-Vote.txt.gz"
     edges = pd.read_csv(path, sep="\t", comment="#", header=None)
     graph = Graph.from_edges(edges, directed=True)
     assert (graph.n_nodes, graph.n_edges) == (7115, 103_689)
     rows = rows_of(gzip.decompress(path.read_bytes()).decode())
-    assert arcs(graph) == {(int(u), int(v)): 1 for u, v in rows}
+    assert edge_weights(graph) == {(int(u), int(v)): 1 for u, v in rows}
     with pytest.raises(ValueError, match="header=None"):
         Graph.from_edges(pd.read_csv(path, sep="\t", comment="#"))
 
@@ -78,7 +78,7 @@ def test_csv_files_with_headers(raw, data_dir, library):
     graph = Graph.from_edges(edges, features=users[["target"]], nodes=users["id"])
     with np.load(data_dir / "lastfm_asia.npz") as file:
         ends = map(tuple, file["edges"].tolist())
-        assert arcs(graph) == both_ways(dict.fromkeys(ends, 1))
+        assert edge_weights(graph) == both_ways(dict.fromkeys(ends, 1))
         assert_array_equal(graph.features["target"], file["y"])
 
 
@@ -101,7 +101,7 @@ def test_matrix_market(raw, name, size):
     assert (graph.n_nodes, graph.n_edges) == size
     rows = [[*row, 1] for row in rows_of(path.read_text())[1:]]
     weights = {(int(u) - 1, int(v) - 1): float(w) for u, v, w, *_ in rows}
-    assert arcs(graph) == both_ways(weights)
+    assert edge_weights(graph) == both_ways(weights)
 
 
 @pytest.mark.parametrize(("name", "n_nodes"), [("miserables", 77), ("painters", 14)])
@@ -112,11 +112,11 @@ def test_graphml(raw, name, n_nodes):
     edges = ElementTree.parse(path).findall(".//{*}edge")
     ends = {(edge.get("source"), edge.get("target")): 1 for edge in edges}
     assert graph.n_nodes == n_nodes
-    assert set(arcs(graph)) == set(ends if graph.directed else both_ways(ends))
+    assert set(edge_weights(graph)) == set(ends if graph.directed else both_ways(ends))
     assert_array_equal(graph.adjacency.toarray(), nx.to_numpy_array(network))
 
 
-def test_a_tu_list_of_arcs(raw):
+def test_a_tu_list_of_directed_edges(raw):
     edges = pd.read_csv(raw / "MUTAG" / "MUTAG_A.txt", header=None)
     atoms = np.loadtxt(raw / "MUTAG" / "MUTAG_node_labels.txt")
     with pytest.raises(ValueError, match="count from 1"):

@@ -61,8 +61,8 @@ def test_every_subset_of_equal_neighbours_is_equally_likely():
 def test_weighted_neighbours_are_drawn_in_proportion(sign):
     weights = np.array([0, 1, 2, 3, 0.5, 12, 1.5])
     drawn = sign * samples(one_row(sign * weights), 0, 3, 2000)
-    chances = np.minimum(3 * weights / weights.sum(), 1)
-    assert_allclose((drawn > 0).mean(axis=0), chances, atol=0.03)
+    probabilities = np.minimum(3 * weights / weights.sum(), 1)
+    assert_allclose((drawn > 0).mean(axis=0), probabilities, atol=0.03)
     assert_allclose(drawn.mean(axis=0), weights, atol=0.2)
     assert_allclose(drawn.sum(axis=1), weights.sum(), rtol=1e-5)
 
@@ -154,7 +154,7 @@ def test_awkward_graphs_in_batches_of_one(name, model):
     assert_allclose(model.fit(ids, ids % 2).predict_proba(ids).sum(axis=1), 1, 1e-5)
 
 
-def test_auto_samples_only_if_what_the_labels_hear_does_not_fit(monkeypatch):
+def test_auto_samples_only_if_the_receptive_field_does_not_fit(monkeypatch):
     path = sparse.eye_array(3000, k=1)
     model = GNNClassifier(graph=Graph(path, features=np.eye(3000, 4)), max_epochs=1)
     ids = np.arange(3000)

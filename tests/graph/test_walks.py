@@ -12,7 +12,7 @@ from skgraph import Graph
 from skgraph._compiled.draws import alias_table
 from skgraph.graph import random_walks
 from skgraph.graph._walks import Walker
-from tests.graphs import AWKWARD, containers, dense, from_arcs, random_adjacency
+from tests.graphs import AWKWARD, adjacency_of, containers, dense, random_adjacency
 
 GRAPHS = {
     "plain": dense(nx.gnp_random_graph(9, 0.5, seed=1)),
@@ -24,7 +24,7 @@ GRAPHS = {
 }
 
 
-def chances(weights, p, q):
+def probabilities(weights, p, q):
     """Return the exact probability of a walk's first three nodes, given the first."""
     weights = weights + np.diag(weights.sum(axis=1) == 0)
     biases = np.where(weights > 0, 1, 1 / q)
@@ -34,9 +34,9 @@ def chances(weights, p, q):
     return first[:, :, None] * second / second.sum(axis=2, keepdims=True)
 
 
-def assert_drawn_from(counts, chances, n_draws):
+def assert_drawn_from(counts, probabilities, n_draws):
     """No count lies in a binomial tail that a million counts would not reach."""
-    law = stats.binom(n_draws, chances.clip(0, 1))
+    law = stats.binom(n_draws, probabilities.clip(0, 1))
     assert np.minimum(law.cdf(counts), law.sf(counts - 1)).min() > 1e-7
 
 
@@ -45,13 +45,13 @@ def assert_drawn_from(counts, chances, n_draws):
     ("p", "q"),
     [(1, 1), (0.25, 1), (4, 0.5), (0.5, 3), (50, 50), (1, 1e-9), (1e9, 1e9), (1e-9, 1)],
 )
-def test_frequencies_match_the_exact_chances(name, p, q):
+def test_frequencies_match_the_exact_probabilities(name, p, q):
     weights = GRAPHS[name]
     settings = {"p": p, "q": q, "direction": "out", "random_state": 0}
     walks = random_walks(weights, length=3, n_walks=8000, **settings)
     counts = np.zeros((len(weights),) * 3)
     np.add.at(counts, tuple(walks.T), 1)
-    assert_drawn_from(counts, chances(weights, p, q), 8000)
+    assert_drawn_from(counts, probabilities(weights, p, q), 8000)
 
 
 @pytest.mark.parametrize(("p", "q"), [(1, 1), (2, 0.3)])
@@ -60,7 +60,7 @@ def test_late_steps_depend_on_the_last_two_nodes_alone(p, q):
     walks = random_walks(weights, length=40, n_walks=8000, p=p, q=q, random_state=0)
     counts = np.zeros((9,) * 4)
     np.add.at(counts, tuple(walks[:, -4:].T), 1)
-    exact = chances(weights, p, q)
+    exact = probabilities(weights, p, q)
     exact /= exact.sum(axis=2, keepdims=True).clip(1e-300)
     assert_drawn_from(counts, exact, counts.sum(axis=3, keepdims=True))
 
@@ -76,7 +76,7 @@ def test_an_alias_table_holds_the_weights(weights):
 
 @pytest.mark.parametrize("name", AWKWARD)
 @pytest.mark.parametrize("bias", [1, 1e-200, 1e200])
-def test_walks_take_arcs_or_stay_at_dead_ends(name, bias):
+def test_walks_take_edges_or_stay_at_dead_ends(name, bias):
     weights = AWKWARD[name]
     walks = random_walks(weights, length=9, p=bias, q=1 / bias, direction="out")
     allowed = weights + np.diag(weights.sum(axis=1) == 0)
@@ -106,7 +106,7 @@ def test_the_seed_alone_fixes_the_walks(q):
 
 
 def test_huge_weights_act_by_their_ratios():
-    weights = from_arcs(4, [(0, 1, 1), (0, 2, 1.5), (0, 3, 1.75)])
+    weights = adjacency_of(4, [(0, 1, 1), (0, 2, 1.5), (0, 3, 1.75)])
     settings = {"length": 9, "n_walks": 20, "p": 0.5, "random_state": 0}
     huge = random_walks(weights * 2.0**1023, **settings)
     assert_array_equal(huge, random_walks(weights, **settings))

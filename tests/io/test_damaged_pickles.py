@@ -33,7 +33,7 @@ def test_a_part_of_another_shape(shape, part):
         pickle.loads(pickle.dumps(graph))
 
 
-def test_a_pickle_cannot_pass_arcs_off_as_edges():
+def test_a_pickle_cannot_pass_a_directed_graph_off_as_undirected():
     graph = tampered(GRAPH, adjacency=sparse.triu(GRAPH.adjacency, format="csr"))
     assert not graph.directed
     assert pickle.loads(pickle.dumps(graph)).directed

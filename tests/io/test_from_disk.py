@@ -30,7 +30,7 @@ from tests.graphs import AWKWARD, communities, random_adjacency
 
 GRAPH, Y = communities()
 X, IDS = np.array(GRAPH.features), GRAPH.ids()
-ARCS = random_adjacency(150, 0, density=0.03, directed=True)
+DIRECTED = random_adjacency(150, 0, density=0.03, directed=True)
 BRIEF = {"hidden_units": 8, "max_epochs": 2, "batch_size": 64, "random_state": 0}
 
 
@@ -60,7 +60,7 @@ def assert_same_model(model, graph, mapped, method="predict_proba"):
 
 
 @pytest.mark.parametrize("direction", ["both", "in", "out"])
-@pytest.mark.parametrize("name", ["arcs", *AWKWARD])
+@pytest.mark.parametrize("name", ["directed", *AWKWARD])
 def test_operators_are_the_same_and_mapped(name, direction, mapped):
     def operators(graph):
         for flag in True, False:
@@ -70,17 +70,17 @@ def test_operators_are_the_same_and_mapped(name, direction, mapped):
         yield _operators.relative_weights(graph, direction)
         yield _operators.chebyshev_operator(graph, direction)
 
-    graph = Graph(AWKWARD.get(name, ARCS))
+    graph = Graph(AWKWARD.get(name, DIRECTED))
     expected = list(operators(graph))
     for ours, theirs in zip(operators(mapped(graph)), expected, strict=True):
         assert_array_equal(ours.toarray(), theirs.toarray(), strict=True)
-        assert is_mapped(ours) or name != "arcs"
+        assert is_mapped(ours) or name != "directed"
 
 
 @pytest.mark.parametrize("conv", CONVS)
 def test_every_layer_trains_and_predicts_from_disk(conv, mapped):
     model = GNNClassifier(conv=conv, fanout=3, early_stopping=True, **BRIEF)
-    found, expected = assert_same_model(model, Graph(ARCS, features=X), mapped)
+    found, expected = assert_same_model(model, Graph(DIRECTED, features=X), mapped)
     losses = [one.history_[:, "valid_loss"] for one in (found, expected)]
     assert_allclose(*losses, rtol=1e-4)
     assert_allclose(found.transform(IDS), expected.transform(IDS), atol=1e-5)
@@ -120,7 +120,7 @@ def test_medians_of_a_long_table(mapped, monkeypatch):
 @pytest.mark.parametrize("objective", ["walk", "decorrelation"])
 def test_the_embedder(objective, mapped):
     model = SAGEEmbedder(objective=objective, n_components=8, **BRIEF)
-    assert_same_model(model, Graph(ARCS, features=X), mapped, "transform")
+    assert_same_model(model, Graph(DIRECTED, features=X), mapped, "transform")
 
 
 def test_attention_and_explanations(mapped):
@@ -172,7 +172,7 @@ def test_what_would_load_it_all_is_refused(settings, remedy, mapped, monkeypatch
 
 
 def test_missing_values_in_mapped_features_are_imputed(mapped):
-    graph = Graph(ARCS, features=np.where(X.max() == X, np.nan, X))
+    graph = Graph(DIRECTED, features=np.where(X.max() == X, np.nan, X))
     found, expected = (
         GCNClassifier(graph=one, max_epochs=3, random_state=0)
         .fit(IDS, Y)

@@ -132,8 +132,8 @@ def test_a_long_path_has_its_closed_form_eigenvalues():
 
 
 def test_hubs_do_not_lengthen_the_polynomial():
-    arcs = nx.to_scipy_sparse_array(nx.barabasi_albert_graph(3000, 1, seed=0))
-    matrix = laplacian(Graph(arcs), "combinatorial")
+    edges = nx.to_scipy_sparse_array(nx.barabasi_albert_graph(3000, 1, seed=0))
+    matrix = laplacian(Graph(edges), "combinatorial")
     polynomial = Polynomial(matrix, np.ones(3000))
     plain = np.arccosh(1 + 0.2 / diagonal_bound(matrix))
     assert polynomial.growth(np.zeros(1), cut=0.1) > 4 * plain

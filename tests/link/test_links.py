@@ -34,7 +34,7 @@ from skgraph import (
 )
 from skgraph._training.net import GraphNet
 from skgraph._training.tasks import LinkNet
-from skgraph.link._evidence import _GAINS, Evidence
+from skgraph.link._pair_features import _GAINS, PairFeatures
 from skgraph.nn.conv.catalogue import CONVS
 from skgraph.nn.models.link import _dots_gradient, pair_dots
 from tests.graphs import AWKWARD, random_adjacency
@@ -66,16 +66,16 @@ def fitted():
 
 
 @given(st.integers(0, 1000), st.booleans())
-def test_evidence_equals_dense_sums_on_the_graph_without_the_pair(seed, directed):
-    arcs = random_adjacency(12, seed, 0.25, directed).toarray()
+def test_pair_features_equal_dense_sums_on_the_graph_without_the_pair(seed, directed):
+    edges = random_adjacency(12, seed, 0.25, directed).toarray()
     features = np.random.default_rng(seed).random((12, 5), dtype=np.float32)
     pairs = np.argwhere(~np.eye(12, dtype=bool))
-    evidence = Evidence(Graph(arcs), features, directed, 1.0)
-    found = evidence.of(pairs)
-    assert_allclose(evidence.of(pairs, grouped=True), found, atol=1e-5)
+    pair_features = PairFeatures(Graph(edges), features, directed, 1.0)
+    found = pair_features.of(pairs)
+    assert_allclose(pair_features.of(pairs, grouped=True), found, atol=1e-5)
     unit_rows = features / np.linalg.norm(features, axis=1, keepdims=True)
     for (a, b), row in zip(pairs, found, strict=True):
-        A = arcs * (1 - np.eye(12))
+        A = edges * (1 - np.eye(12))
         A[a, b] = A[b, a] = 0
         W = np.maximum(A, A.T)
         strengths = W.sum(axis=1).clip(1e-9)
@@ -109,9 +109,11 @@ def test_one_pair_needs_no_memory_for_each_node():
 def test_a_hub_is_a_shared_neighbour_but_no_step_of_a_longer_path():
     graph = nx.star_graph(2000)
     graph.add_edges_from([(1, 2), (2, 3)])
-    evidence = Evidence(Graph.from_networkx(graph), None, False, 1.0)
+    pair_features = PairFeatures(Graph.from_networkx(graph), None, False, 1.0)
     for pair in (1, 3), (3, 1), (0, 1), (1, 0):
-        sums = np.expm1(evidence.of(np.array([pair]), grouped=True)[0, :5]) / _GAINS
+        sums = (
+            np.expm1(pair_features.of(np.array([pair]), grouped=True)[0, :5]) / _GAINS
+        )
         assert_allclose(sums[[0, 3]], [1, 1] if 0 in pair else [2, 0], atol=1e-5)
 
 
@@ -121,9 +123,9 @@ def test_pair_products_and_their_gradient_equal_torchs(width):
     pairs = np.random.default_rng(0).integers(7, size=(20, 2))
     expected = (x[pairs[:, 0]] * x[pairs[:, 1]]).sum(dim=1)
     torch.testing.assert_close(pair_dots(x.detach(), pairs), expected)
-    slopes = expected.detach().cos()
-    (gradient,) = torch.autograd.grad(expected, x, slopes)
-    torch.testing.assert_close(_dots_gradient(x, pairs, slopes.numpy()), gradient)
+    upstream = expected.detach().cos()
+    (gradient,) = torch.autograd.grad(expected, x, upstream)
+    torch.testing.assert_close(_dots_gradient(x, pairs, upstream.numpy()), gradient)
 
 
 @pytest.fixture
@@ -138,8 +140,8 @@ def steps(monkeypatch):
 
 @pytest.mark.parametrize("directed", [False, True])
 def test_the_compiled_step_has_autograds_loss_and_gradients(steps, directed):
-    arcs = sparse.triu(ADJACENCY) if directed else ADJACENCY
-    net = predictor(Graph(arcs, features=PLACES), max_epochs=5).fit().net_
+    edges = sparse.triu(ADJACENCY) if directed else ADJACENCY
+    net = predictor(Graph(edges, features=PLACES), max_epochs=5).fit().net_
     results = []
     for step in LinkNet.train_step_single, GraphNet.train_step_single:
         net.optimizer_.zero_grad()
@@ -156,8 +158,8 @@ def test_each_link_is_learned_while_absent_from_messages_and_stand_ins(steps):
         links = batch.pairs[y.numpy() == 1]
         learned |= set(map(frozenset, links.tolist()))
         for matrix in batch.nodes.blocks[0].hops[0], batch.nodes.features:
-            heard = matrix.csr.matrix.toarray()
-            assert not (heard + heard.T)[*links.T].any()
+            passed = matrix.csr.matrix.toarray()
+            assert not (passed + passed.T)[*links.T].any()
     assert learned == set(map(frozenset, SPACE.edges))
 
 
@@ -200,8 +202,8 @@ def test_only_a_directed_graph_tells_the_ends_apart():
     assert_allclose(*(fitted().predict_proba(p) for p in (PAIRS, PAIRS[:, ::-1])), 1e-4)
     rightwards = ADJACENCY.toarray() * np.less.outer(PLACES[:, 0], PLACES[:, 0])
     graph, pairs, y = split_edges(rightwards, random_state=0)
-    model, arcs = predictor(graph, max_epochs=100).fit(), pairs[y == 1]
-    there, back = (model.decision_function(p) for p in (arcs, arcs[:, ::-1]))
+    model, edges = predictor(graph, max_epochs=100).fit(), pairs[y == 1]
+    there, back = (model.decision_function(p) for p in (edges, edges[:, ::-1]))
     assert np.mean(there > back) > 0.8
     assert auc(model, pairs, y) > 0.95
 
@@ -220,14 +222,14 @@ def test_loops_have_no_part_in_the_mean_weight():
     looped = Graph(GRAPH.adjacency + 1000 * sparse.eye_array(150), features=PLACES)
     model = predictor(looped, max_epochs=1).fit(PAIRS[:100], Y[:100])
     assert_array_equal(
-        model._inputs.evidence.of(PAIRS), fitted()._inputs.evidence.of(PAIRS)
+        model._inputs.pair_features.of(PAIRS), fitted()._inputs.pair_features.of(PAIRS)
     )
 
 
 def test_swapped_columns_are_refused_where_they_would_reverse_the_pairs():
     frame = pd.DataFrame(PAIRS, columns=["from", "to"])
-    swapped, arcs = frame[["to", "from"]], Graph(sparse.triu(GRAPH.adjacency))
-    model = predictor(arcs, max_epochs=1).fit(frame, Y)
+    swapped, edges = frame[["to", "from"]], Graph(sparse.triu(GRAPH.adjacency))
+    model = predictor(edges, max_epochs=1).fit(frame, Y)
     for call in (
         lambda: model.predict(swapped),
         lambda: model.fit(frame[:50], Y[:50], X_val=swapped[50:], y_val=Y[50:]),
@@ -260,15 +262,17 @@ def test_containers_of_pairs():
 def test_ids_that_are_tuples():
     graph, pairs, y = split_edges(nx.grid_2d_graph(5, 5), random_state=0)
     model = predictor(graph, max_epochs=2).fit(pairs, y)
-    (partner,), (chance,) = model.recommend((0, 0), k=1)
-    assert model.predict_proba([((0, 0), partner)])[0, 1] == pytest.approx(chance, 1e-4)
+    (partner,), (probability,) = model.recommend((0, 0), k=1)
+    assert model.predict_proba([((0, 0), partner)])[0, 1] == pytest.approx(
+        probability, 1e-4
+    )
 
 
 def test_pairs_without_a_label_or_a_weight_are_left_out():
-    gaps = np.where(np.arange(len(Y)) < 100, Y, np.nan)
-    for model in predictor().fit(PAIRS, gaps), predictor().fit(PAIRS, Y, gaps >= 0):
+    labels = np.where(np.arange(len(Y)) < 100, Y, np.nan)
+    for model in predictor().fit(PAIRS, labels), predictor().fit(PAIRS, Y, labels >= 0):
         assert_array_equal(model.embedding_, fitted().embedding_)
-    assert fitted().score(PAIRS, gaps) == fitted().score(PAIRS[:100], Y[:100])
+    assert fitted().score(PAIRS, labels) == fitted().score(PAIRS[:100], Y[:100])
 
 
 def test_weights_share_out_each_class_half_of_the_loss(steps):
@@ -289,9 +293,11 @@ def test_recommend_equals_ranking_all_new_pairs(monkeypatch):
     asked = PAIRS[:100][Y[:100] == 1, 0][:5]
     for node, ids, scores in zip(asked, *fitted().recommend(asked, 7), strict=True):
         others = np.flatnonzero((known + known.T)[node] == 0)
-        chances = fitted().predict_proba([(node, other) for other in others])[:, 1]
-        assert_array_equal(ids, others[np.argsort(-chances)[:7]])
-        assert_allclose(scores, np.sort(chances)[::-1][:7], atol=1e-5)
+        probabilities = fitted().predict_proba([(node, other) for other in others])[
+            :, 1
+        ]
+        assert_array_equal(ids, others[np.argsort(-probabilities)[:7]])
+        assert_allclose(scores, np.sort(probabilities)[::-1][:7], atol=1e-5)
     assert fitted().recommend([], 3)[0].shape == (0, 3)
     with pytest.raises(ValueError, match="nodes left to link to"):
         fitted().recommend(0, 149)
@@ -320,12 +326,12 @@ def test_a_graph_that_lacks_one_edge():
 @pytest.mark.parametrize("name", AWKWARD)
 def test_awkward_graphs(name):
     model = predictor(AWKWARD[name], max_epochs=6, allow_edges=True)
-    if name in ("one edge", "one arc", "no edges", "loop on a triangle"):
+    if name in ("one edge", "one directed edge", "no edges", "loop on a triangle"):
         with pytest.raises(ValueError, match="learning needs some of each"):
             model.fit()
     else:
-        chances = model.fit().predict_proba([(0, 1), (0, 2), (2, 1)])
-        assert_allclose(chances.sum(axis=1), 1)
+        probabilities = model.fit().predict_proba([(0, 1), (0, 2), (2, 1)])
+        assert_allclose(probabilities.sum(axis=1), 1)
 
 
 @pytest.mark.parametrize("make", [predictor, embedder])

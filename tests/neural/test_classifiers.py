@@ -22,7 +22,7 @@ from skorch import callbacks
 
 from skgraph import ChebNetClassifier, GCNClassifier, GNNClassifier, Graph
 from skgraph.datasets import load_karate_club
-from tests.graphs import AWKWARD, communities, from_arcs
+from tests.graphs import AWKWARD, adjacency_of, communities
 from tests.logistic import logistic_regression
 
 GRAPH, Y = communities()
@@ -61,12 +61,16 @@ def test_it_learns(kind, params):
 def test_one_layer_is_logistic_regression_on_propagated_features():
     with_loops = A.toarray() + np.eye(150)
     roots = np.sqrt(with_loops.sum(axis=1))
-    heard = with_loops / np.outer(roots, roots) @ X
-    reference = logistic_regression(C=1 / (0.01 * 30), tol=1e-8).fit(heard[:30], Y[:30])
+    aggregated = with_loops / np.outer(roots, roots) @ X
+    reference = logistic_regression(C=1 / (0.01 * 30), tol=1e-8).fit(
+        aggregated[:30], Y[:30]
+    )
     model = gcn(
         n_layers=1, scale_features=False, weight_decay=0.01, lr=0.1, max_epochs=300
     )
-    assert_allclose(probabilities(model), reference.predict_proba(heard), atol=1e-3)
+    assert_allclose(
+        probabilities(model), reference.predict_proba(aggregated), atol=1e-3
+    )
     assert model.transform(IDS).shape == (150, len(model.get_feature_names_out()))
 
 
@@ -105,12 +109,12 @@ def test_awkward_graphs_give_probabilities(kind, name, direction):
 
 
 @BOTH
-def test_a_node_hears_only_along_its_direction(kind):
+def test_a_node_aggregates_only_along_its_direction(kind):
     # Node i points to node 40 + i, whose class shows in the features of node i alone.
     labels = np.arange(40) % 2
     features = np.vstack([np.eye(2)[labels], np.zeros((40, 2))])
     graph = Graph(
-        from_arcs(80, [(i, 40 + i) for i in range(40)], False), features=features
+        adjacency_of(80, [(i, 40 + i) for i in range(40)], False), features=features
     )
     scores = [
         kind(graph=graph, direction=direction, max_epochs=40, random_state=0)
@@ -124,12 +128,12 @@ def test_a_node_hears_only_along_its_direction(kind):
 @BOTH
 def test_weights_decide_between_neighbours(kind):
     labels = np.arange(20) % 2
-    arcs = [
+    edges = [
         (2 + i, hub, 9 if hub == y else 1)
         for i, y in enumerate(labels)
         for hub in (0, 1)
     ]
-    graph = Graph(from_arcs(22, arcs), features=np.eye(22, 2))
+    graph = Graph(adjacency_of(22, edges), features=np.eye(22, 2))
     model = kind(graph=graph, random_state=0).fit(range(2, 12), labels[:10])
     assert model.score(range(12, 22), labels[10:]) == 1
 

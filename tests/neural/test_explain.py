@@ -47,7 +47,7 @@ def test_planted_neighbours_and_their_feature_come_first(conv):
 
 
 @pytest.mark.parametrize("conv", ["gcn", "chebyshev", "gcnii", "arma"])
-def test_effects_add_up_to_the_change_in_log_odds(conv):
+def test_effects_add_up_to_the_change_in_logits(conv):
     model = fit(conv=conv, scale_features=False, max_epochs=5, norm="batch")
     blank = with_graph(model, Graph(GRAPH.adjacency, features=0 * X))
     change = logit(model.predict_proba([7])[0, 1]) - logit(

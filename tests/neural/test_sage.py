@@ -63,8 +63,10 @@ def pyg_twin(layer):
             return torch.func.functional_call(reader, state, rows)[0][-1]
 
         def apply(x, edges):
-            heard = [last(x[edges[0, edges[1] == i]]) for i in range(len(x))]
-            return torch.stack(heard) @ layer.weight + x @ layer.own_weight + layer.bias
+            messages = [last(x[edges[0, edges[1] == i]]) for i in range(len(x))]
+            return (
+                torch.stack(messages) @ layer.weight + x @ layer.own_weight + layer.bias
+            )
 
         return apply
     return lambda *inputs: torch.func.functional_call(peer, weights, inputs)
@@ -90,8 +92,8 @@ def test_the_layer_equals_pygs(aggregator, shape, path, request, monkeypatch):
         outputs = layer(x, block), pyg_twin(layer)(x, edges)
         assert_close(*outputs)
         inputs = [x, *layer.parameters()]
-        slopes = [torch.autograd.grad(out.sin().sum(), inputs) for out in outputs]
-        assert_close(*slopes, atol=1e-4, rtol=1e-4)
+        gradients = [torch.autograd.grad(out.sin().sum(), inputs) for out in outputs]
+        assert_close(*gradients, atol=1e-4, rtol=1e-4)
     as_sparse = SparseMatrix.from_scipy(sparse.csr_array(x.detach().numpy()))
     assert_close(layer(as_sparse, block), outputs[0])
 
@@ -112,16 +114,16 @@ def test_structural_features_equal_networkxs():
     graph.add_node(40)
     found = structural_features(Graph(dense(graph)), "both").toarray()
     size = np.log1p([degree for _, degree in graph.degree])
-    heard = [size[list(graph[node])] if graph[node] else [0.0] for node in graph]
+    messages = [size[list(graph[node])] if graph[node] else [0.0] for node in graph]
     expected = (
         size,
         size,
         np.log1p(list(nx.triangles(graph).values())),
         list(nx.clustering(graph).values()),
-        [np.mean(h) for h in heard],
-        [np.mean(abs(h - np.mean(h))) for h in heard],
-        [min(h) for h in heard],
-        [max(h) for h in heard],
+        [np.mean(h) for h in messages],
+        [np.mean(abs(h - np.mean(h))) for h in messages],
+        [min(h) for h in messages],
+        [max(h) for h in messages],
         [np.log1p(sum(1 / graph.degree[j] for j in graph[node])) for node in graph],
     )
     assert_allclose(found.T, expected, atol=1e-3)
@@ -171,8 +173,8 @@ def test_the_losses_equal_their_formulas():
     z = torch.randn(23, 4, generator=torch.Generator().manual_seed(0)).double()
     walk = WalkObjective(GRAPH.adjacency, 5, n_negatives=3, temperature=0.5)
     u, v, w = np.split((z / z.norm(dim=1, keepdim=True)).numpy(), [10, 20])
-    chance = lambda cosine: 1 / (1 + 3 * np.exp(-cosine / 0.5))  # noqa: E731
-    losses = -np.log(chance((u * v).sum(1))) - np.log(1 - chance(u @ w.T)).sum(1)
+    sigmoid = lambda cosine: 1 / (1 + 3 * np.exp(-cosine / 0.5))  # noqa: E731
+    losses = -np.log(sigmoid((u * v).sum(1))) - np.log(1 - sigmoid(u @ w.T)).sum(1)
     assert_allclose(walk.loss([walk.prepare(z)]), losses.mean())
 
     both = DecorrelationObjective(strength=2, edge_dropout=0)

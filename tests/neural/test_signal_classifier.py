@@ -129,8 +129,8 @@ def test_every_form_of_x_gives_the_same_model():
     forms = X[:, :, None], X.astype("u1"), X.tolist(), sparse.csr_array(X), X * 8 + 1e9
     for form in *forms, frame[names[::-1]]:
         nodes = graph if hasattr(form, "columns") else graph.adjacency
-        chances = model(graph=nodes).fit(form, Y).predict_proba(form)
-        assert_allclose(chances, expected, atol=1e-4)
+        probabilities = model(graph=nodes).fit(form, Y).predict_proba(form)
+        assert_allclose(probabilities, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("graph", [GRID, NeighborsGraph(4)])
@@ -231,13 +231,13 @@ def test_a_checkpoint_can_pickle_the_net(tmp_path):
 
 
 def test_free_filters_do_not_depend_on_the_threads_of_blas():
-    grid, chances = make_grid(18, n_neighbors=8).graph, []
+    grid, probabilities = make_grid(18, n_neighbors=8).graph, []
     signals = np.random.default_rng(0).normal(size=(20, 18 * 18))
     for count in 1, 2:  # a parallel search lowers it
         with threadpool_limits(count, "blas"):
             fitted = model(graph=grid, conv="spectral").fit(signals, Y[:20])
-            chances.append(fitted.predict_proba(signals))
-    assert_array_equal(*chances)
+            probabilities.append(fitted.predict_proba(signals))
+    assert_array_equal(*probabilities)
 
 
 def test_the_units_of_channels_do_not_choose_the_neighbours():
@@ -273,8 +273,10 @@ def test_a_scaler_that_puts_out_frames_keeps_columns_with_their_nodes():
     graph, frame = Graph(GRID.adjacency, nodes=names), pd.DataFrame(X, columns=names)
     scaler = StandardScaler().set_output(transform="pandas")
     pipe = make_pipeline(scaler, model(graph=graph))
-    chances = [pipe.fit(f, Y).predict_proba(f) for f in (frame, frame[names[::-1]])]
-    assert_allclose(*chances, atol=1e-4)
+    probabilities = [
+        pipe.fit(f, Y).predict_proba(f) for f in (frame, frame[names[::-1]])
+    ]
+    assert_allclose(*probabilities, atol=1e-4)
 
 
 def test_a_chunk_allows_for_the_terms_of_many_channels():
@@ -354,5 +356,5 @@ def test_other_refusals():
 @pytest.mark.parametrize("conv", ["chebyshev", "spectral"])
 def test_training_on_a_gpu_agrees_with_the_cpu(conv):
     cpu, gpu = (model(conv=conv, dropout=0.0, device=d) for d in ("cpu", "cuda"))
-    chances = (one.fit(X, Y).predict_proba(NEW) for one in (cpu, gpu))
-    assert_allclose(*chances, atol=1e-2)
+    probabilities = (one.fit(X, Y).predict_proba(NEW) for one in (cpu, gpu))
+    assert_allclose(*probabilities, atol=1e-2)

@@ -68,7 +68,7 @@ def test_the_surroundings_give_the_whole_graphs_answer(
     assert sizes[0] < 60 < 300 < sizes[1]
 
 
-def test_faint_edges_around_one_node_bring_no_warning():
+def test_light_edges_around_one_node_bring_no_warning():
     faint = BAND * np.where(np.arange(N_NODES) < 50, 1e-3, 1)
     model = GNNClassifier(graph=Graph(faint, nodes=FRAME.index), **QUICK).fit(FRAME, Y)
     with warnings.catch_warnings():

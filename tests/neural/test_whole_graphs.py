@@ -45,9 +45,12 @@ ODD += [featured(random_adjacency(9, seed, 0.3, directed=True)) for seed in (0, 
 
 
 def as_data(graph):
-    arcs = graph.adjacency.tocoo()
-    x, edges = torch.tensor(graph.features), torch.tensor(np.array(arcs.coords)).long()
-    return Data(x=x.float(), edge_index=edges, edge_weight=torch.tensor(arcs.data))
+    entries = graph.adjacency.tocoo()
+    x, edges = (
+        torch.tensor(graph.features),
+        torch.tensor(np.array(entries.coords)).long(),
+    )
+    return Data(x=x.float(), edge_index=edges, edge_weight=torch.tensor(entries.data))
 
 
 def fit(graphs=GRAPHS, y=Y, kind=GraphClassifier, sample_weight=None, **params):
@@ -244,8 +247,10 @@ def test_weights_decide_between_equal_graphs():
     by_row = fit(same, sample_weight=1 + 3 * Y, **options)
     by_class = fit(same, class_weight={0: 1, 1: 4}, **options)
     balanced = fit(same, np.arange(24) < 4, class_weight="balanced", **options)
-    chances = [m.predict_proba(same[:1])[0, 1] for m in (by_row, by_class, balanced)]
-    assert_allclose(chances, [0.8, 0.8, 0.5], atol=0.04)
+    probabilities = [
+        m.predict_proba(same[:1])[0, 1] for m in (by_row, by_class, balanced)
+    ]
+    assert_allclose(probabilities, [0.8, 0.8, 0.5], atol=0.04)
 
 
 def test_unknown_and_several_labels():
@@ -257,7 +262,7 @@ def test_unknown_and_several_labels():
     assert_array_equal(fit(BARE, several, max_epochs=20).predict(BARE), several)
 
 
-def test_regression_in_any_units_with_gaps():
+def test_regression_in_any_units_with_missing_values():
     y = np.array([[1e6 + 1e3 * g.n_nodes, 1e-6 * g.n_edges] for g in BARE])
     y[3, 0] = np.nan
     model = fit(BARE, y, GraphRegressor, max_epochs="auto")

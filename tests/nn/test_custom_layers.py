@@ -21,11 +21,11 @@ from tests.graphs import AWKWARD, communities, random_adjacency
 
 PLAIN, Y = communities()
 IDS = PLAIN.ids()
-_ARCS = PLAIN.adjacency.tocoo()
+_EDGES = PLAIN.adjacency.tocoo()
 GRAPH = Graph(
     PLAIN.adjacency,
     features=PLAIN.features,
-    edge_features=((_ARCS.row + 2 * _ARCS.col) % 3)[:, None],
+    edge_features=((_EDGES.row + 2 * _EDGES.col) % 3)[:, None],
     coords=PLAIN.features[:, :2],
 )
 
@@ -113,8 +113,11 @@ def test_layers_that_count_degrees_or_take_more_hops_see_the_whole_graph(conv):
         self_term=False,
     )
     first, last = (layer.conv.module for layer in model.net_.module_.layers)
-    arcs = graph.adjacency.tocoo()
-    edges = torch.tensor(np.array(arcs.coords)).long(), torch.tensor(arcs.data).float()
+    entries = graph.adjacency.tocoo()
+    edges = (
+        torch.tensor(np.array(entries.coords)).long(),
+        torch.tensor(entries.data).float(),
+    )
     x = torch.tensor(graph.features).float()
     expected = last(first(x, *edges).relu(), *edges).softmax(dim=1).detach()
     assert_allclose(model.predict_proba([7, 3]), expected[[7, 3]], atol=1e-6)
@@ -122,10 +125,10 @@ def test_layers_that_count_degrees_or_take_more_hops_see_the_whole_graph(conv):
 
 @pytest.mark.parametrize("direction", ["both", "in", "out"])
 @pytest.mark.parametrize("batch_size", [None, 10])
-def test_each_arc_comes_with_its_own_data(direction, batch_size):
+def test_each_edge_comes_with_its_own_data(direction, batch_size):
     adjacency = random_adjacency(150, 0, directed=True)
-    arcs, weights, calls = adjacency.tocoo(), adjacency.toarray(), []
-    table = np.column_stack([arcs.row % 2, arcs.row, arcs.col])
+    edges, weights, calls = adjacency.tocoo(), adjacency.toarray(), []
+    table = np.column_stack([edges.row % 2, edges.row, edges.col])
     graph = Graph(adjacency, features=IDS % 7, edge_features=table, coords=IDS)
 
     class Recorder(torch.nn.Linear):
@@ -142,10 +145,10 @@ def test_each_arc_comes_with_its_own_data(direction, batch_size):
         max_epochs=1,
         scale_weights=False,
     )
-    heard = {"in": weights.T, "out": weights, "both": np.maximum(weights, weights.T)}
+    directed = {"in": weights.T, "out": weights, "both": np.maximum(weights, weights.T)}
     for sources, targets, edge_type, edge_weight, edge_attr in calls:
-        assert len(sources) == np.count_nonzero(heard[direction]) or batch_size
-        assert_allclose(edge_weight, heard[direction][targets, sources], rtol=1e-6)
+        assert len(sources) == np.count_nonzero(directed[direction]) or batch_size
+        assert_allclose(edge_weight, directed[direction][targets, sources], rtol=1e-6)
         is_forward = (weights[sources, targets] > 0) & (direction != "out")
         ends = np.where(is_forward, (sources, targets), (targets, sources))
         assert_allclose(edge_attr.T, ends / 149, atol=1e-6)
@@ -341,11 +344,11 @@ def test_optional_edge_types_may_be_absent():
 
 @pytest.mark.parametrize("n_layers", [1, 2])
 def test_a_layer_may_change_its_input_in_place(n_layers):
-    def chances(inplace):
+    def probabilities(inplace):
         class Halving(torch.nn.Linear):
             def forward(self, x):
                 return super().forward(x.mul_(0.5) if inplace else x * 0.5)
 
         return fit(Halving, PLAIN, n_layers=n_layers, self_term=True).predict_proba(IDS)
 
-    assert_array_equal(chances(True), chances(False))
+    assert_array_equal(probabilities(True), probabilities(False))

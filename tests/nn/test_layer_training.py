@@ -121,8 +121,8 @@ def test_attention_by_id_rebuilds_the_layer(asked, path, request):
     assert table.index.unique("node").tolist() == list(dict.fromkeys(asked))
 
     z = graph.features @ conv.weight.numpy(force=True)
-    heard = z[graph.positions(table.index.get_level_values("neighbor"))]
-    sums = (table[[0, 0, 1, 1]] * heard).groupby("node").sum().loc[asked]
+    messages = z[graph.positions(table.index.get_level_values("neighbor"))]
+    sums = (table[[0, 0, 1, 1]] * messages).groupby("node").sum().loc[asked]
     expected = np.maximum(sums + conv.bias.numpy(force=True), 0)
     assert_allclose(model.transform(asked), expected, atol=1e-5)
 

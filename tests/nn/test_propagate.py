@@ -25,8 +25,8 @@ def random_matrix(shape, seed=0, density=0.3):
 def value_and_gradients(function, *inputs):
     inputs = [x.clone().requires_grad_() for x in inputs]
     out = function(*inputs)
-    slopes = torch.arange(out.numel(), dtype=out.dtype).view_as(out).cos()
-    return out, *torch.autograd.grad(out, inputs, slopes)
+    upstream = torch.arange(out.numel(), dtype=out.dtype).view_as(out).cos()
+    return out, *torch.autograd.grad(out, inputs, upstream)
 
 
 @pytest.mark.parametrize("width", [1, 7, 16, 17, 64, 83, 150])
@@ -72,7 +72,7 @@ def test_second_derivatives():
         (torch.ones(5, 3), torch.ones(3, dtype=torch.float64)),
     ],
 )
-def test_misfits_never_reach_the_compiled_loop(x, plus):
+def test_mismatches_never_reach_the_compiled_loop(x, plus):
     with pytest.raises(ValueError, match="must be"):
         propagate(SparseMatrix.from_scipy(random_matrix((4, 5))), x, plus=plus)
 

@@ -9,7 +9,7 @@ from sklearn.preprocessing import normalize
 
 from skgraph import FactorizationEmbedding, Graph
 from skgraph.datasets import make_grid
-from tests.graphs import dense, from_arcs, random_adjacency
+from tests.graphs import adjacency_of, dense, random_adjacency
 
 SIMILARITIES = ["adjacency", "katz", "transition", "cooccurrence"]
 
@@ -56,15 +56,17 @@ def test_small_graphs_equal_the_dense_svd(similarity, seed, order, decay):
 @pytest.mark.parametrize("similarity", SIMILARITIES)
 @pytest.mark.parametrize("direction", ["both", "out", "in"])
 def test_iteration_converges_to_the_dense_svd(similarity, direction):
-    arcs = random_adjacency(150, 0, density=0.08, directed=True).toarray()
-    weights = {"both": np.maximum(arcs, arcs.T), "out": arcs, "in": arcs.T}[direction]
+    edges = random_adjacency(150, 0, density=0.08, directed=True).toarray()
+    weights = {"both": np.maximum(edges, edges.T), "out": edges, "in": edges.T}[
+        direction
+    ]
     settings = {
         "n_components": 6,
         "n_iter": 25,
         "normalize": False,
         "scale_weights": False,
     }
-    model = fit(arcs, similarity=similarity, direction=direction, **settings)
+    model = fit(edges, similarity=similarity, direction=direction, **settings)
     assert_factorises(model, reference(weights, similarity), 2e-3)
 
 
@@ -134,12 +136,12 @@ def test_strays_are_as_long_as_other_nodes(similarity):
 
 @pytest.mark.parametrize("similarity", SIMILARITIES)
 def test_a_node_that_leads_nowhere_gets_zeros(similarity):
-    arcs = from_arcs(4, [(0, 1), (1, 2), (2, 3)], mirror=False)
-    vectors = fit(arcs, similarity=similarity, direction="out").embedding_
+    edges = adjacency_of(4, [(0, 1), (1, 2), (2, 3)], mirror=False)
+    vectors = fit(edges, similarity=similarity, direction="out").embedding_
     assert vectors.any(axis=1).tolist() == [True, True, True, False]
 
 
-def test_a_faint_node_lies_with_its_neighbour():
+def test_a_low_degree_node_lies_with_its_neighbour():
     weights = np.pad(dense(nx.barbell_graph(20, 0)), (0, 1))
     weights[40, 0] = weights[0, 40] = 1e-200
     ids, scores = fit(weights, n_components=2).most_similar(40, k=1)

@@ -10,7 +10,7 @@ from sklearn.model_selection import cross_val_score
 
 from skgraph import Graph, Node2Vec
 from skgraph.shallow._skipgram import Corpus, new_tables, train
-from tests.graphs import communities, from_arcs
+from tests.graphs import adjacency_of, communities
 
 
 def fit(graph, **settings):
@@ -24,8 +24,16 @@ def fit(graph, **settings):
 )
 def test_scores_reach_the_optimum_of_the_loss(width, q, window, length):
     """With room to spare, that is the pointwise mutual information of the pairs."""
-    arcs = [(0, 1, 1), (1, 2, 3), (2, 3, 1), (3, 4, 2), (1, 4, 1), (2, 2, 1), (1, 5, 1)]
-    weights = from_arcs(7, arcs)
+    edges = [
+        (0, 1, 1),
+        (1, 2, 3),
+        (2, 3, 1),
+        (3, 4, 2),
+        (1, 4, 1),
+        (2, 2, 1),
+        (1, 5, 1),
+    ]
+    weights = adjacency_of(7, edges)
     weights[0, 6] = 0.3  # a dead end
     corpus = Corpus(sparse.csr_array(weights), 1, length, 1, q, 0)
     corpus._starts = np.tile(corpus._starts, 400_000 // length // 6)  # in few batches
@@ -82,8 +90,8 @@ def test_rash_settings_do_not_blow_up(graph):
 
 
 def test_a_sink_is_learned_from_the_walks_that_reach_it():
-    arcs = from_arcs(7, [(0, 1), (1, 2), (3, 4), (4, 5)], mirror=False)
-    model = fit(arcs, direction="out", init="random", n_walks=300)
+    edges = adjacency_of(7, [(0, 1), (1, 2), (3, 4), (4, 5)], mirror=False)
+    model = fit(edges, direction="out", init="random", n_walks=300)
     assert set(model.most_similar(2, k=2)[0]) == {0, 1}
     assert not model.embedding_[6].any()
 

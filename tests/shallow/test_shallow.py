@@ -14,7 +14,7 @@ from sklearn.preprocessing import normalize
 
 from benchmarks.data import load_edges
 from skgraph import FactorizationEmbedding, Graph, NeighborsGraph, Node2Vec, with_graph
-from tests.graphs import AWKWARD, communities, containers, dense, from_arcs
+from tests.graphs import AWKWARD, adjacency_of, communities, containers, dense
 from tests.logistic import logistic_regression
 
 MAKERS = {
@@ -104,10 +104,10 @@ def test_the_advice_on_an_unknown_id_works(make):
 
 @both
 def test_in_is_out_on_the_reversed_graph(make):
-    arcs = from_arcs(4, [(0, 1), (1, 2), (2, 0), (2, 3)], mirror=False)
-    backwards = embed(make, arcs, direction="in")
-    assert_array_equal(backwards, embed(make, arcs.T, direction="out"))
-    assert not np.allclose(backwards, embed(make, arcs, direction="out"))
+    edges = adjacency_of(4, [(0, 1), (1, 2), (2, 0), (2, 3)], mirror=False)
+    backwards = embed(make, edges, direction="in")
+    assert_array_equal(backwards, embed(make, edges.T, direction="out"))
+    assert not np.allclose(backwards, embed(make, edges, direction="out"))
 
 
 @both

@@ -25,7 +25,7 @@ PATH = adjacency_of(nx.path_graph(6))
 AWKWARD = {
     "one node": sparse.csr_array((1, 1)),
     "no edges": sparse.csr_array((3, 3)),
-    "one arc": np.array([[0, 1], [0, 0]]),
+    "one directed edge": np.array([[0, 1], [0, 0]]),
     "loop": np.array([[1, 1, 1], [1, 0, 1], [1, 1, 0]]),
     "last isolated": np.array([[0, 10, 0], [10, 0, 0], [0, 0, 0]]),
     "even cycle": adjacency_of(nx.cycle_graph(8)),

@@ -23,15 +23,15 @@ from skgraph.datasets import load_karate_club, make_grid, make_sensor_network
 )
 def test_it_equals_the_closed_form(seed, alpha, direction):
     rng = np.random.default_rng(seed)
-    arcs = rng.random((20, 20)) * (rng.random((20, 20)) < 0.2)
-    arcs += np.roll(np.eye(20), 1, axis=1)
+    edges = rng.random((20, 20)) * (rng.random((20, 20)) < 0.2)
+    edges += np.roll(np.eye(20), 1, axis=1)
     ids, y, weights = rng.integers(20, size=6), np.arange(6) % 3, rng.random(6) + 0.1
-    model = LabelSpreading(graph=arcs, alpha=alpha, tol=1e-12, direction=direction)
+    model = LabelSpreading(graph=edges, alpha=alpha, tol=1e-12, direction=direction)
     model.set_params(scale_weights=False).fit(ids, y, sample_weight=weights)
 
-    heard = {"both": np.maximum(arcs, arcs.T), "in": arcs.T, "out": arcs}[direction]
-    heard = heard * (1 - np.eye(20))
-    step = heard / np.sqrt(np.outer(heard.sum(axis=1), heard.sum(axis=1)))
+    taken = {"both": np.maximum(edges, edges.T), "in": edges.T, "out": edges}[direction]
+    taken = taken * (1 - np.eye(20))
+    step = taken / np.sqrt(np.outer(taken.sum(axis=1), taken.sum(axis=1)))
     seeds = np.eye(20)[ids].T @ (np.eye(3)[y] * weights[:, None])
     scores = np.linalg.solve(np.eye(20) - alpha * step, seeds)
     expected = scores / scores.sum(axis=1, keepdims=True)

@@ -316,22 +316,22 @@ def test_a_table_is_linked_after_preprocessing_and_scaling():
     assert cross_val_score(model, rows, labels, cv=3, error_score="raise").mean() > 0.9
 
 
-def with_gaps(names, gap):
-    return [names[code] if code >= 0 else gap for code in PARTIAL]
+def with_missing(names, missing):
+    return [names[code] if code >= 0 else missing for code in PARTIAL]
 
 
 @pytest.mark.parametrize(
     "labels",
     [
-        with_gaps("abc", None),
-        with_gaps("abc", np.nan),
-        with_gaps("abc", ""),
+        with_missing("abc", None),
+        with_missing("abc", np.nan),
+        with_missing("abc", ""),
         np.ma.masked_less(PARTIAL, 0),
-        with_gaps([0, 1, 2], None),
-        np.array(with_gaps([0, 1, 2], np.nan)),
-        pd.Series(with_gaps("abc", None)),
-        pd.Series(with_gaps("abc", None), dtype="category"),
-        pd.Series(with_gaps([0, 1, 2], None), dtype="Int64"),
+        with_missing([0, 1, 2], None),
+        np.array(with_missing([0, 1, 2], np.nan)),
+        pd.Series(with_missing("abc", None)),
+        pd.Series(with_missing("abc", None), dtype="category"),
+        pd.Series(with_missing([0, 1, 2], None), dtype="Int64"),
     ],
 )
 def test_nan_and_none_mean_no_label(labels, expected):
@@ -346,12 +346,12 @@ def test_nan_and_none_mean_no_label(labels, expected):
     [
         (IDS, PARTIAL, -1, [0, 1, 2]),
         (IDS, PARTIAL, None, [-1, 0, 1, 2]),
-        (IDS, with_gaps("abc", "?"), "?", ["a", "b", "c"]),
+        (IDS, with_missing("abc", "?"), "?", ["a", "b", "c"]),
         (IDS, np.where(Y, 1, -1), "auto", [-1, 1]),
         (X, np.where(Y, 1, -1), "auto", [-1, 1]),
-        (X, with_gaps("abc", -1), "auto", ["a", "b", "c"]),
-        (X, np.array(with_gaps("abc", -1)), "auto", ["a", "b", "c"]),
-        (X, with_gaps([-1, 0, 1], None), "auto", [-1, 0, 1]),
+        (X, with_missing("abc", -1), "auto", ["a", "b", "c"]),
+        (X, np.array(with_missing("abc", -1)), "auto", ["a", "b", "c"]),
+        (X, with_missing([-1, 0, 1], None), "auto", [-1, 0, 1]),
         (X, PARTIAL, None, [-1, 0, 1, 2]),
         (IDS, Y > 0, "auto", [False, True]),
     ],
@@ -368,7 +368,7 @@ def test_what_minus_one_means(rows, labels, unlabeled, classes):
         (Y * 0, "only one class"),
         (Y + 0.5, "continuous"),
         ([None] * 150, "No row of y has a label"),
-        (with_gaps("abc", 3), "mixes types"),
+        (with_missing("abc", 3), "mixes types"),
     ],
 )
 def test_unusable_labels(labels, message):

@@ -18,8 +18,8 @@ from tests.graphs import AWKWARD, communities
 
 GRAPH, Y = communities()
 IDS, X = GRAPH.ids(), GRAPH.features.astype(float)
-HEARD = GRAPH.adjacency @ X[:, 0] / GRAPH.adjacency.sum(axis=1).clip(1)
-NUMBERS = pd.DataFrame({"own": X[:, 1], "aggregated": HEARD})
+AGGREGATED = GRAPH.adjacency @ X[:, 0] / GRAPH.adjacency.sum(axis=1).clip(1)
+NUMBERS = pd.DataFrame({"own": X[:, 1], "aggregated": AGGREGATED})
 LABELS = pd.DataFrame({"first": Y == 0, "last": Y == 2, "high": X[:, 1] > 0})
 SMALL = {"graph": GRAPH, "conv": "sage", "max_epochs": 60, "random_state": 0}
 
@@ -41,9 +41,9 @@ def test_several_numbers_are_learned(params):
 
 
 def test_units_need_no_care():
-    plain = regressor().fit(IDS, HEARD).predict(IDS)
+    plain = regressor().fit(IDS, AGGREGATED).predict(IDS)
     assert plain.shape == (150,)
-    shifted = regressor().fit(IDS, 1e-3 * HEARD[:, None] + 273).predict(IDS)
+    shifted = regressor().fit(IDS, 1e-3 * AGGREGATED[:, None] + 273).predict(IDS)
     assert_allclose((shifted[:, 0] - 273) * 1e3, plain, atol=1e-3)
     assert_allclose(regressor().fit(IDS, np.full(150, 7.0)).predict(IDS), 7)
 
@@ -54,18 +54,20 @@ def test_a_constant_column_does_not_upset_validation():
 
 
 @pytest.mark.parametrize("make", [regressor, classifier])
-def test_a_gap_is_neither_trained_on_nor_scored(make):
+def test_a_missing_value_is_neither_trained_on_nor_scored(make):
     table = (NUMBERS if make is regressor else LABELS).astype(float)
-    gappy = table.astype("Float64")
-    gappy[100:] = pd.NA
-    model, expected = make().fit(IDS, gappy), make().fit(IDS[:100], table[:100])
+    incomplete = table.astype("Float64")
+    incomplete[100:] = pd.NA
+    model, expected = make().fit(IDS, incomplete), make().fit(IDS[:100], table[:100])
     assert_array_equal(model.predict(IDS), expected.predict(IDS))
-    assert model.score(IDS, gappy) == pytest.approx(model.score(IDS[:100], table[:100]))
+    assert model.score(IDS, incomplete) == pytest.approx(
+        model.score(IDS[:100], table[:100])
+    )
 
     # Were missing values read as zeros, the last column would come out far too low.
     table.iloc[20:, -1] = np.nan
     last = make().fit(IDS, table).predict(IDS)[20:, -1]
-    truth = HEARD if make is regressor else LABELS["high"]
+    truth = AGGREGATED if make is regressor else LABELS["high"]
     assert last.std() > 0.5 * truth.std()
     assert np.corrcoef(last, truth[20:])[0, 1] > 0.3
 
@@ -101,11 +103,11 @@ def test_balanced_weights_find_a_rare_label():
     [
         (regressor(), ["1,5"] * 150, {}, "pd.to_numeric"),
         (regressor(), pd.to_datetime(Y, unit="D"), {}, "pd.Timedelta"),
-        (regressor(), HEARD * np.nan, {}, "No row of y"),
+        (regressor(), AGGREGATED * np.nan, {}, "No row of y"),
         (regressor(), NUMBERS.assign(own=np.nan), {}, "Column 0 of y"),
-        (regressor(), HEARD[:5], {}, "inconsistent numbers"),
+        (regressor(), AGGREGATED[:5], {}, "inconsistent numbers"),
         (regressor(), NUMBERS.rename_axis("node")[::-1], {}, "another order"),
-        (regressor(), NUMBERS, {"X_val": IDS, "y_val": HEARD}, "same columns"),
+        (regressor(), NUMBERS, {"X_val": IDS, "y_val": AGGREGATED}, "same columns"),
         (classifier(), LABELS, {"X_val": IDS, "y_val": LABELS.iloc[:, ::-1]}, "same"),
         (classifier(), np.column_stack([Y, Y]), {}, "MultiLabelBinarizer"),
         (classifier(), [["a", "b"]] * 150, {}, "MultiLabelBinarizer"),
@@ -120,9 +122,9 @@ def test_bad_outputs_name_their_remedy(model, y, options, message):
 
 def test_disagreement_is_the_distance_from_the_sharpened_mean():
     views = torch.randn(2, 9, 4, generator=torch.Generator().manual_seed(0))
-    chances = views.softmax(dim=2).numpy()
-    target = chances.mean(axis=0) ** 3
-    expected = np.square(chances - target / target.sum(axis=1, keepdims=True))
+    probabilities = views.softmax(dim=2).numpy()
+    target = probabilities.mean(axis=0) ** 3
+    expected = np.square(probabilities - target / target.sum(axis=1, keepdims=True))
     assert_allclose(ClassLoss().disagreement(views), expected.sum(axis=2).mean(), 1e-5)
 
 

@@ -86,7 +86,7 @@ def test_made_up_column_names_are_no_names():
         (Graph(ADJACENCY, nodes=SHUFFLE), FEATURES.T, "may be in another order"),
     ],
 )
-def test_misfits_are_refused(graph, X, message):
+def test_mismatches_are_refused(graph, X, message):
     with pytest.raises(ValueError, match=message):
         GraphFilter(graph=graph).fit(X)
 
@@ -115,7 +115,7 @@ def test_a_frame_is_inductive():
 
 
 @pytest.mark.parametrize("kind", ["combinatorial", "random_walk"])
-def test_new_rows_of_a_table_hear_the_training_rows(kind):
+def test_new_rows_of_a_table_aggregate_from_the_training_rows(kind):
     train, new = signals(30, 2), signals(4, 2, seed=1)
     neighbors = NeighborsGraph(3)
     model = GraphFilter(graph=neighbors, samples="nodes", laplacian=kind, tol=1e-12)
@@ -185,7 +185,7 @@ def test_as_a_preprocessor(step, n_features):
         ({"graph": NeighborsGraph(), "method": "exact"}, FEATURES, "'chebyshev'"),
     ],
 )
-def test_misfits_of_nodes_are_refused(options, X, message):
+def test_mismatches_of_nodes_are_refused(options, X, message):
     with pytest.raises(ValueError, match=message):
         GraphFilter(samples="nodes", **options).fit(X)
 
@@ -266,7 +266,7 @@ def test_two_eigenvectors_asked_for_first_leave_filtering_as_it_is(method):
     assert_allclose(model.fit_transform(FEATURES.T), SMOOTH.T, atol=1e-10)
 
 
-def test_a_masked_entry_is_a_gap():
+def test_a_masked_entry_is_a_missing_value():
     signals = np.ma.masked_equal([[1.0, -999]], -999)
     with pytest.raises(ValueError, match="NaN"):
         GraphFilter(graph=np.eye(2, k=1)).fit(signals)

@@ -32,7 +32,7 @@ PART_BYTES = 2**27
 # The rest of a GPU is for the features that it keeps, and for temporary tensors.
 _PASS_SHARE = 0.125
 # On a GPU, a step on so many edges takes no longer than launching its kernels.
-_FEW_ARCS = 2**20
+_FEW_EDGES = 2**20
 
 
 class Deferred(Batch):
@@ -108,7 +108,7 @@ class Batcher(Placer):
         is_spread = reused and self._spreads and len(self.layers) == 1
         stays = reused and self.resident_as is not None
         is_part = 2 * len(targets) <= n_nodes
-        is_part &= not (stays and self.operator.nnz <= _FEW_ARCS)
+        is_part &= not (stays and self.operator.nnz <= _FEW_EDGES)
         if prune and (is_part or is_spread or not self.n_hops):
             sampler = NeighborSampler(self.operator)
             nodes, hops = sampler.sample(targets, [ALL] * self.n_hops)
@@ -182,7 +182,7 @@ class Batcher(Placer):
         return Batch(features, blocks, nodes, self._wanted(picks, len(targets)))
 
     def closed(self, nodes: np.ndarray, hop: sparse.csr_array, values: Any) -> Batch:
-        """Return the batch of nodes that pass messages only among themselves, by ``hop``."""
+        """Return a batch whose nodes aggregate only from each other, by ``hop``."""
         blocks = self._blocks([hop] * self.n_hops, nodes, len(nodes))
         return Batch(self._place(values, nodes), blocks, nodes, None)
 

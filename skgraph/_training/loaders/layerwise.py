@@ -44,10 +44,10 @@ def run_in_parts(batch: Deferred, seeds: Sequence[int]) -> Tensor:
     batcher, operator = batch.batcher, batch.batcher.operator
     wanted = [np.unique(batch.nodes)]  # what each layer reads, and the last returns
     for layer in reversed(batcher.layers):
-        heard = wanted[0]
-        if len(heard) < operator.shape[0]:
-            heard = np.flatnonzero(k_hop_mask(operator, heard, layer.conv.n_hops))
-        wanted.insert(0, heard)
+        sources = wanted[0]
+        if len(sources) < operator.shape[0]:
+            sources = np.flatnonzero(k_hop_mask(operator, sources, layer.conv.n_hops))
+        wanted.insert(0, sources)
 
     inputs: Any = _first_inputs(batcher, *wanted[:2])
     for depth, layer in enumerate(batcher.layers):
@@ -79,21 +79,21 @@ def run_in_parts(batch: Deferred, seeds: Sequence[int]) -> Tensor:
 
 
 def _first_inputs(
-    batcher: Batcher, heard: np.ndarray, targets: np.ndarray
+    batcher: Batcher, sources: np.ndarray, targets: np.ndarray
 ) -> Callable[[np.ndarray], Any]:
     """Scale the features ahead if parts would scale each row again and again."""
     conv, read = batcher.layers[0].conv, batcher.features_of
     n_reads = np.diff(batcher.operator.indptr)[targets].sum() * conv.n_hops
-    if n_reads < 3 * len(heard) or sparse.issparse(read(heard[:1])):
+    if n_reads < 3 * len(sources) or sparse.issparse(read(sources[:1])):
         return read
-    rows = _Rows(batcher, heard, conv.n_inputs)
+    rows = _Rows(batcher, sources, conv.n_inputs)
     step = max(batching.PART_BYTES // (16 * conv.n_inputs), 1)
-    for start in range(0, len(heard), step):
-        rows.values[start : start + step] = read(heard[start : start + step])
+    for start in range(0, len(sources), step):
+        rows.values[start : start + step] = read(sources[start : start + step])
     return rows
 
 
-def _parts(one: Batcher, targets: np.ndarray, n_heard: int) -> list[tuple[int, int]]:
+def _parts(one: Batcher, targets: np.ndarray, n_sources: int) -> list[tuple[int, int]]:
     """Cut one layer's targets into runs that read about `part_bytes` each."""
     n_hops, limit = one.n_hops, one.part_bytes / one.bytes_per_node
     counts = np.diff(one.operator.indptr)
@@ -101,11 +101,11 @@ def _parts(one: Batcher, targets: np.ndarray, n_heard: int) -> list[tuple[int, i
     if n_hops > 1:
         # A neighbour has more neighbours than the average node.
         growth = 1 + np.square(counts, dtype=float).sum() / max(one.operator.nnz, 1)
-        reads *= np.exp(min((n_hops - 1) * np.log(growth), np.log(n_heard)))
+        reads *= np.exp(min((n_hops - 1) * np.log(growth), np.log(n_sources)))
         if reads.mean() * _LEAST_TARGETS > limit:
             require_memory(
-                2 * n_heard * one.bytes_per_node + 8 * one.operator.nnz,
-                f"A layer that takes {n_hops} hops at once, over {n_heard:,} nodes,",
+                2 * n_sources * one.bytes_per_node + 8 * one.operator.nnz,
+                f"A layer that takes {n_hops} hops at once, over {n_sources:,} nodes,",
                 "Use layers of one hop, such as conv='sage', which run from disk.",
             )
             return [(0, len(targets))]

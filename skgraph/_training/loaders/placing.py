@@ -93,9 +93,9 @@ class Placer:
     ) -> list[Block]:
         if self.layers[0].reads_subgraph:
             graph, direction = self.origin
-            per_arc = max(layer.conv.floats_per_arc for layer in self.layers)
+            per_edge = max(layer.conv.floats_per_arc for layer in self.layers)
             require_memory(
-                2 * per_arc * hops[0].nnz,
+                2 * per_edge * hops[0].nnz,
                 f"A message for each of {hops[0].nnz:,} edges, as PyG's layers make,",
                 "Predict on parts, by with_graph(model, graph.subgraph(ids)), or use a "
                 "built-in conv.",

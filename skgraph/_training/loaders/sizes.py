@@ -45,17 +45,17 @@ def fits_in_one_batch(
     n_nodes, width = features.shape
     stored = 4 * features.nnz / n_nodes if sparse.issparse(features) else 3 * width
     per_node = 4 * n_views * (stored + sum(conv.floats_per_node for conv in convs))
-    per_arc = 4 * n_views * (6 + sum(one.floats_per_edge for one in batcher.layers))
+    per_edge = 4 * n_views * (6 + sum(one.floats_per_edge for one in batcher.layers))
     limit = _MEMORY_SHARE * min(memory_of(batcher.device), total_memory())
     if batcher.mapped is not None:
         limit = min(limit, _MAPPED_BATCH_BYTES)
     if (
-        n_bytes := n_nodes * per_node + operator.nnz * per_arc
+        n_bytes := n_nodes * per_node + operator.nnz * per_edge
     ) <= limit or rows is None:
         return n_bytes <= limit
-    is_heard = k_hop_mask(operator, rows, batcher.n_hops)
-    n_arcs = np.diff(operator.indptr)[is_heard].sum()
-    return bool(is_heard.sum() * per_node + n_arcs * per_arc <= limit)
+    is_reached = k_hop_mask(operator, rows, batcher.n_hops)
+    n_edges = np.diff(operator.indptr)[is_reached].sum()
+    return bool(is_reached.sum() * per_node + n_edges * per_edge <= limit)
 
 
 def auto_batch_size(graph: Graph, network: Network, fanout: list[int]) -> int:

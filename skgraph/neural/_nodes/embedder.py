@@ -253,8 +253,10 @@ class SAGEEmbedder(
         operator = mean_operator(
             self._features.weighted(nodes.graph), nodes.direction, True
         )
-        field, hops = NeighborSampler(operator).sample(targets, [ALL] * self._smoothing)
-        vectors = torch.from_numpy(Inference(self).forward(nodes.at(field)))
+        reached, hops = NeighborSampler(operator).sample(
+            targets, [ALL] * self._smoothing
+        )
+        vectors = torch.from_numpy(Inference(self).forward(nodes.at(reached)))
         with predicting(self.net_, self.n_jobs):
             for hop in hops:
                 vectors = propagate(on_device(hop, vectors.device), vectors)

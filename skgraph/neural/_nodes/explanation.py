@@ -76,18 +76,18 @@ def explain(model: Any, node: Any, X: Any, target: Any) -> Explanation:
     with with_gradients(
         batcher.device, model.n_jobs, "Explain a model with fewer layers"
     ):
-        field, by_node, by_feature = _attribute(network, batcher, row, read)
+        reached, by_node, by_feature = _attribute(network, batcher, row, read)
     if (trend := model._trend) is not None:
         linear = trend.effects(nodes, inputs, column) * model._targets.scale[column]
-        by_node = by_node * trend.residual_scales[column] + linear[field].sum(axis=1)
+        by_node = by_node * trend.residual_scales[column] + linear[reached].sum(axis=1)
         by_feature = by_feature * trend.residual_scales[column] + linear.sum(axis=0)
     by_column = model._features.by_column(nodes.graph, by_feature)
-    ids, is_own = nodes.graph.nodes, field == row
+    ids, is_own = nodes.graph.nodes, reached == row
     return Explanation(
         node=node if model.form_ == "table" else ids[nodes.rows].tolist()[0],
         target=names[column],
         own=float(by_node[is_own].sum()),
-        neighbors=ranked(by_node[~is_own], ids[field[~is_own]]),
+        neighbors=ranked(by_node[~is_own], ids[reached[~is_own]]),
         features=ranked(by_column.to_numpy(), by_column.index),
     )
 

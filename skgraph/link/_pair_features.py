@@ -25,7 +25,7 @@ def n_columns(directed: bool) -> int:
     return N_PATH_SUMS + 1 + (4 if directed else 2)
 
 
-class Evidence:
+class PairFeatures:
     """Describes pairs by short paths, the cosine of their features, and their degrees.
 
     A pair's row is the same whether or not the graph joins the pair. Paths ignore the
@@ -36,9 +36,9 @@ class Evidence:
         self, graph: Graph, features: Any, directed: bool, unit: float
     ) -> None:
         self._weights = weights = loopless_weights(graph, "both") / unit
-        self._arcs = loopless_weights(graph, "out") / unit if directed else weights
+        self._edges = loopless_weights(graph, "out") / unit if directed else weights
         self._directed, self._counts = directed, np.diff(weights.indptr)
-        self._out, self._in = self._arcs.sum(axis=1), self._arcs.sum(axis=0)
+        self._out, self._in = self._edges.sum(axis=1), self._edges.sum(axis=0)
         strengths = np.where(self._counts, weights.sum(axis=1), 1)
         shares = np.column_stack([1 / np.log1p(strengths), 1 / strengths])
         self._graph = *_arrays(weights), frozen(shares)
@@ -87,11 +87,11 @@ class Evidence:
         self._spare.append(scratch)
 
     def _degrees(self, first: np.ndarray, second: np.ndarray) -> list[np.ndarray]:
-        there = weights_at(self._arcs, first, second)
+        there = weights_at(self._edges, first, second)
         degrees = self._out[first] - there, self._in[second] - there
         if not self._directed:
             return [np.minimum(*degrees), np.maximum(*degrees)]
-        back = weights_at(self._arcs, second, first)
+        back = weights_at(self._edges, second, first)
         return [*degrees, self._in[first] - back, self._out[second] - back]
 
 
