@@ -205,9 +205,8 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
             bool(self.verbose),
         )
         shape = (*rows.shape, int(k))
-        return ids[found.ravel()].to_numpy().reshape(shape), expit(logits).reshape(
-            shape
-        )
+        partners = ids[found.ravel()].to_numpy().reshape(shape)
+        return partners, expit(logits).reshape(shape)
 
     @predicts_with_cpu_fallback
     def _logits(self, pairs: np.ndarray, grouped: bool = False) -> np.ndarray:
