@@ -19,7 +19,7 @@ Linear = partial(pyg.Linear, weight_initializer="glorot", bias_initializer="zero
 
 
 def operator(conv, adjacency):
-    """Return the matrix whose row i holds what node i hears."""
+    """Return the matrix whose row i holds what node i aggregates from."""
     if conv in ("graphconv", "arma", "linear"):
         return adjacency
     if conv == "sage":
@@ -115,7 +115,7 @@ class Stock(torch.nn.Module):
 class Restructured(Stock):
     """`Stock`, with skgraph's own savings rebuilt by hand from PyG's parts.
 
-    It keeps only the nodes that the wanted ones hear, and in each layer only the arcs
+    It keeps only the wanted nodes' receptive field, and in each layer only the edges
     that matter there. What the first layer can propagate ahead is propagated once.
     """
 
@@ -152,13 +152,13 @@ class Restructured(Stock):
     def first_input(self, x, matrix, nodes):
         if self.conv not in ("sgc", "gin", "sage", "graphconv"):
             return x[nodes]
-        heard = x
+        aggregated = x
         for _ in range(self.order - 1 if self.conv == "sgc" else 0):
-            heard = matrix.astype(np.float32) @ heard
-        heard = matrix[nodes].astype(np.float32) @ heard
+            aggregated = matrix.astype(np.float32) @ aggregated
+        aggregated = matrix[nodes].astype(np.float32) @ aggregated
         if self.conv in ("sgc", "gin"):
-            return heard
-        return (sp.hstack if sp.issparse(x) else np.hstack)([heard, x[nodes]])
+            return aggregated
+        return (sp.hstack if sp.issparse(x) else np.hstack)([aggregated, x[nodes]])
 
 
 def fit_predict(network, data, *, conv, device, max_epochs, lr=0.01, **sizes):

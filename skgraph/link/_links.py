@@ -1,4 +1,4 @@
-"""A graph as a set of links: pairs of distinct nodes with an arc either way."""
+"""A graph as a set of links: pairs of distinct nodes with an edge either way."""
 
 from functools import cached_property
 from typing import Any
@@ -24,10 +24,10 @@ class Links:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         ends = np.column_stack(graph.adjacency.tocoo().coords)
-        self._is_arc = ends[:, 0] != ends[:, 1]
-        self.arcs = ends[self._is_arc]
-        self.keys, self.link_of_arc = np.unique(
-            pair_keys(self.arcs), return_inverse=True
+        self._is_link = ends[:, 0] != ends[:, 1]
+        self.edges = ends[self._is_link]
+        self.keys, self.link_of_edge = np.unique(
+            pair_keys(self.edges), return_inverse=True
         )
 
     def __len__(self) -> int:
@@ -39,10 +39,10 @@ class Links:
         return self.graph.n_nodes * (self.graph.n_nodes - 1) // 2 - len(self)
 
     def without(self, is_hidden: np.ndarray) -> Graph:
-        """Return the graph without any arc of the links in a mask. Loops stay."""
+        """Return the graph without any edge of the links in a mask. Loops stay."""
         adjacency, features = self.graph.adjacency, self.graph.edge_features
         stays = np.ones(adjacency.nnz, dtype=bool)
-        stays[self._is_arc] = ~is_hidden[self.link_of_arc]
+        stays[self._is_link] = ~is_hidden[self.link_of_edge]
         before = np.zeros(adjacency.nnz + 1, dtype=adjacency.indptr.dtype)
         np.cumsum(stays, out=before[1:])
         rest = adjacency.data[stays], adjacency.indices[stays], before[adjacency.indptr]
@@ -57,14 +57,14 @@ class Links:
 
 
 def mean_weight(graph: Graph) -> float:
-    """Return the mean weight of the arcs between distinct nodes, or 1 without any."""
-    arcs = graph.adjacency.tocoo()
-    weights = arcs.data[arcs.row != arcs.col]
+    """Return the mean weight of the edges between distinct nodes, or 1 without any."""
+    edges = graph.adjacency.tocoo()
+    weights = edges.data[edges.row != edges.col]
     return float(weights.mean()) if len(weights) else 1.0
 
 
 def with_links(graph: Graph, pairs: np.ndarray) -> Graph:
-    """Add arcs of the mean weight where there are none; edges, if it is undirected."""
+    """Add edges of the mean weight where there are none; both ways if undirected."""
     old = graph.adjacency
     if len(pairs):
         pairs = pairs[weights_at(old, *pairs.T) == 0].astype(old.indices.dtype)

@@ -27,8 +27,8 @@ from skgraph.graph import Graph
 from skgraph.graph._convert.ids import locate_some
 from skgraph.graph._operators import loopless_weights
 from skgraph.link import _pairs
-from skgraph.link._evidence import n_columns
 from skgraph.link._links import Links, mean_weight, with_links
+from skgraph.link._pair_features import n_columns
 from skgraph.link._recommend import best_partners
 from skgraph.link._steps import LinkInputs, LinkLoader
 from skgraph.neural._base import Scoring
@@ -44,16 +44,17 @@ _DECAY = 1e-5
 class LinkPredictor(Classifier, MessagePassingEstimator):
     """Predict links from node vectors, shared neighbours and similar features.
 
-    The log-odds of a pair are the product of its ends' vectors, which graph layers
+    The logit of a pair is the product of its ends' vectors, which graph layers
     compute, plus a small network on short paths, degrees and the features' cosine.
     It learns from the graph's edges and from the pairs given to ``fit``. A link that
-    is being learned is absent from the messages and from its own evidence.
+    is being learned is left out of message passing and of its own pair features.
+    Non-edges come from negative sampling.
 
     Parameters
     ----------
     graph : Graph, sparse matrix, array, NetworkX graph or PyG Data
         The known edges, with or without node features. If it is directed, a pair asks
-        about the arc from its first node to its second.
+        about the edge from its first node to its second.
     n_folds : int
         The links are dealt into so many folds. An epoch hides one from the layers, and
         learns to tell it from as many random non-edges.
@@ -137,19 +138,19 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
         return super().fit(X, y, sample_weight, X_val, y_val)
 
     def decision_function(self, X: MatrixLike) -> np.ndarray:
-        """Return the log-odds of a link for each pair of node ids in ``X``."""
+        """Return the logit of a link for each pair of node ids in ``X``."""
         check_fitted(self)
         pairs = _pairs.read_pairs(X, self.graph_, self.allow_edges)
         if self._architecture["directed"]:
             _pairs.refuse_swapped(self, X)
         blocks = np.array_split(pairs, 1 + len(pairs) // _BLOCK_PAIRS)
         shown = ProgressBar(blocks, unit="block", delay=1, disable=not self.verbose)
-        return np.concatenate([self._log_odds(block) for block in shown])
+        return np.concatenate([self._logits(block) for block in shown])
 
     def predict_proba(self, X: MatrixLike) -> np.ndarray:
-        """Return the chances of no link and of a link, were both equally common."""
-        odds = self.decision_function(X)
-        return expit(np.column_stack([-odds, odds]))
+        """Return the probabilities of no link and a link, were both equally common."""
+        logits = self.decision_function(X)
+        return expit(np.column_stack([-logits, logits]))
 
     def predict(self, X: MatrixLike) -> np.ndarray:
         """Return 1 for each pair that is more like a link than like a random pair."""
@@ -176,7 +177,7 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
         ids : ndarray of shape (n_queries, k), or (k,) for one bare id
             The partners, best first.
         scores : ndarray of the same shape
-            The chance of each link, as from `predict_proba`.
+            The probability of each link, as from `predict_proba`.
         """
         check_fitted(self)
         ids, linked = self.graph_.nodes, loopless_weights(self._inputs.graph, "both")
@@ -196,29 +197,30 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
             f"A list of {k:,} partners for each of {rows.size:,} nodes",
             "Lower k, or ask about fewer nodes at a time.",
         )
-        found, odds = best_partners(
-            lambda pairs: self._log_odds(pairs, grouped=True),
+        found, logits = best_partners(
+            lambda pairs: self._logits(pairs, grouped=True),
             linked,
             rows.ravel(),
             int(k),
             bool(self.verbose),
         )
         shape = (*rows.shape, int(k))
-        return ids[found.ravel()].to_numpy().reshape(shape), expit(odds).reshape(shape)
+        partners = ids[found.ravel()].to_numpy().reshape(shape)
+        return partners, expit(logits).reshape(shape)
 
     @predicts_with_cpu_fallback
-    def _log_odds(self, pairs: np.ndarray, grouped: bool = False) -> np.ndarray:
+    def _logits(self, pairs: np.ndarray, grouped: bool = False) -> np.ndarray:
         with predicting(self.net_, self.n_jobs), torch.no_grad():
-            evidence = self._inputs.evidence.of(pairs, grouped=grouped)
+            pair_features = self._inputs.pair_features.of(pairs, grouped=grouped)
             rows = self.embedding_
             if pairs.size < len(rows):  # copy or send no more than these need
                 rows, pairs = rows[pairs.ravel()], np.arange(pairs.size).reshape(-1, 2)
             # joblib's memory maps are read-only, which torch objects to.
             vectors = torch.from_numpy(np.require(rows, requirements="W"))
-            odds = self.net_.module_.score(
-                vectors.to(self.net_.device), pairs, evidence
+            logits = self.net_.module_.score(
+                vectors.to(self.net_.device), pairs, pair_features
             )
-        return odds.numpy(force=True).astype(np.float64)
+        return logits.numpy(force=True).astype(np.float64)
 
     def _sample_parser(self) -> _pairs.PairParser:
         graph = _pairs.given_graph(self.graph)

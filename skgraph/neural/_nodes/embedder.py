@@ -88,7 +88,7 @@ class SAGEEmbedder(
     decorrelation : float
         The weight of the mean squared correlation. For decorrelation only.
     edge_dropout : float
-        The share of arcs that each copy lacks. For decorrelation only.
+        The share of edges that each copy lacks. For decorrelation only.
     supervised_weight : float
         The weight of a linear classifier's loss on the vectors of the rows that have a
         class in ``y``. At 0, ``y`` is ignored.
@@ -253,8 +253,10 @@ class SAGEEmbedder(
         operator = mean_operator(
             self._features.weighted(nodes.graph), nodes.direction, True
         )
-        field, hops = NeighborSampler(operator).sample(targets, [ALL] * self._smoothing)
-        vectors = torch.from_numpy(Inference(self).forward(nodes.at(field)))
+        reached, hops = NeighborSampler(operator).sample(
+            targets, [ALL] * self._smoothing
+        )
+        vectors = torch.from_numpy(Inference(self).forward(nodes.at(reached)))
         with predicting(self.net_, self.n_jobs):
             for hop in hops:
                 vectors = propagate(on_device(hop, vectors.device), vectors)

@@ -1,4 +1,4 @@
-"""What a graph says about a pair of nodes, with the pair's own edge left out."""
+"""Features of a pair of nodes, with the pair's own edge left out of the graph."""
 
 from functools import partial
 from typing import Any
@@ -21,24 +21,24 @@ _COST = 100  # of a visit to a neighbour, in multiply-adds of a dense product
 
 
 def n_columns(directed: bool) -> int:
-    """Return the width of the evidence."""
+    """Return the number of pair features."""
     return N_PATH_SUMS + 1 + (4 if directed else 2)
 
 
-class Evidence:
+class PairFeatures:
     """Describes pairs by short paths, the cosine of their features, and their degrees.
 
     A pair's row is the same whether or not the graph joins the pair. Paths ignore the
-    direction of arcs, and weights count in multiples of ``unit``.
+    direction of edges, and weights count in multiples of ``unit``.
     """
 
     def __init__(
         self, graph: Graph, features: Any, directed: bool, unit: float
     ) -> None:
         self._weights = weights = loopless_weights(graph, "both") / unit
-        self._arcs = loopless_weights(graph, "out") / unit if directed else weights
+        self._edges = loopless_weights(graph, "out") / unit if directed else weights
         self._directed, self._counts = directed, np.diff(weights.indptr)
-        self._out, self._in = self._arcs.sum(axis=1), self._arcs.sum(axis=0)
+        self._out, self._in = self._edges.sum(axis=1), self._edges.sum(axis=0)
         strengths = np.where(self._counts, weights.sum(axis=1), 1)
         shares = np.column_stack([1 / np.log1p(strengths), 1 / strengths])
         self._graph = *_arrays(weights), frozen(shares)
@@ -87,11 +87,11 @@ class Evidence:
         self._spare.append(scratch)
 
     def _degrees(self, first: np.ndarray, second: np.ndarray) -> list[np.ndarray]:
-        there = weights_at(self._arcs, first, second)
+        there = weights_at(self._edges, first, second)
         degrees = self._out[first] - there, self._in[second] - there
         if not self._directed:
             return [np.minimum(*degrees), np.maximum(*degrees)]
-        back = weights_at(self._arcs, second, first)
+        back = weights_at(self._edges, second, first)
         return [*degrees, self._in[first] - back, self._out[second] - back]
 
 
