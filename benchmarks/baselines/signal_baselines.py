@@ -210,7 +210,7 @@ TABLES = [
         Comparison(with_noise, denoise, ["minnesota", "bunny"], [*USUAL[:2], "1 row"]),
         *(
             Comparison(partial(with_noise, share=share), denoise, WHOLE, SIZES, note)
-            for share, note in [(0.03, ", faint noise"), (1, ", strong noise")]
+            for share, note in [(0.03, ", weak noise"), (1, ", strong noise")]
         ),
     ],
     [Comparison(digits, classify, ["mnist"], [*USUAL, "one -9999", "150 rows"])],

@@ -153,7 +153,7 @@ def test_too_little_time_is_said():
         auto(time_budget=1e-9).fit(IDS, Y)
 
 
-def test_a_scorer_skips_gaps_and_names_what_it_lacks():
+def test_a_scorer_skips_missing_values_and_names_what_it_lacks():
     labels = np.where(np.arange(3) == IDS % 10, np.nan, np.eye(3)[Y])
     model = auto(scoring="f1_macro", max_trials=1, max_epochs=100).fit(IDS, labels)
     assert model.leaderboard_.score.max() > 0.8

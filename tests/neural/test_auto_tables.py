@@ -38,13 +38,13 @@ ADJACENCY, X, IDS = (
     np.array(DATA.graph.features),
     DATA.graph.ids(),
 )
-GAPPY = np.where(RNG.random(X.shape) < 0.1, np.nan, X)
-TABLE = pd.DataFrame(GAPPY, columns=list("abc")).assign(
+INCOMPLETE = np.where(RNG.random(X.shape) < 0.1, np.nan, X)
+TABLE = pd.DataFrame(INCOMPLETE, columns=list("abc")).assign(
     plan=RNG.choice(["x", "y"], 900)
 )
 GRAPH = Graph(ADJACENCY, features=TABLE)
 # Trees find this at once, and a briefly trained network does not.
-STRIPES = np.floor(2 * np.nan_to_num(GAPPY[:, 0])) % 2 == 1
+STRIPES = np.floor(2 * np.nan_to_num(INCOMPLETE[:, 0])) % 2 == 1
 PARAMS = {"learning_rate": 0.2, "max_iter": 7, "random_state": 0}
 BRIEF = {"max_trials": 4, "max_epochs": 40, "random_state": 0}
 
@@ -53,7 +53,7 @@ def encoded(encoder, y, weights=None):
     return encoder.fit(Samples(None, np.arange(len(y)), "both"), y, weights)
 
 
-def fitted(kind, params, encoder, y, x=GAPPY, weights=None):
+def fitted(kind, params, encoder, y, x=INCOMPLETE, weights=None):
     targets, n = encoded(encoder, y, weights), len(encoder.output_names)
     problems = problems_of(encoder.task, n, (x[targets.places], targets))
     return encoder.activate(kind.fit(problems, n, params, math.inf)(x))
@@ -62,7 +62,9 @@ def fitted(kind, params, encoder, y, x=GAPPY, weights=None):
 @pytest.mark.parametrize("y", [STRIPES, DATA.target])
 def test_stored_trees_equal_scikit_learns_classifier(y):
     expected = (
-        HistGradientBoostingClassifier(**PARAMS).fit(GAPPY, y).predict_proba(GAPPY)
+        HistGradientBoostingClassifier(**PARAMS)
+        .fit(INCOMPLETE, y)
+        .predict_proba(INCOMPLETE)
     )
     assert_allclose(
         fitted(BoostedTrees, PARAMS, ClassEncoder(), y), expected, atol=1e-9
@@ -70,14 +72,14 @@ def test_stored_trees_equal_scikit_learns_classifier(y):
 
 
 def test_stored_trees_equal_scikit_learns_regressor():
-    encoder, y = NumberEncoder(), np.c_[X[:, 0] ** 2, GAPPY[:, 1]]
+    encoder, y = NumberEncoder(), np.c_[X[:, 0] ** 2, INCOMPLETE[:, 1]]
     found = encoder.decode(fitted(BoostedTrees, PARAMS, encoder, y))
     for column, values in zip(found.T, y.T, strict=True):
         known = ~np.isnan(values)
         reference = HistGradientBoostingRegressor(**PARAMS).fit(
-            GAPPY[known], values[known]
+            INCOMPLETE[known], values[known]
         )
-        assert_allclose(column, reference.predict(GAPPY), atol=1e-4)
+        assert_allclose(column, reference.predict(INCOMPLETE), atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -137,14 +139,14 @@ def test_a_preprocessor_keeps_columns_from_the_trees_too():
 @pytest.mark.parametrize(
     ("graph", "rows"),
     [
-        (ADJACENCY, GAPPY),
+        (ADJACENCY, INCOMPLETE),
         (ADJACENCY, TABLE.rename_axis("node")),
         (NeighborsGraph(5), TABLE),
     ],
     ids=["matrix", "frame", "table"],
 )
 def test_trees_take_every_form_and_several_labels(graph, rows):
-    labels = np.c_[STRIPES, np.nan_to_num(GAPPY[:, 1]) > 0]
+    labels = np.c_[STRIPES, np.nan_to_num(INCOMPLETE[:, 1]) > 0]
     y = np.where(IDS < 600, labels, np.nan)
     model = AutoNodeClassifier(graph=graph, **BRIEF).fit(rows, y)
     assert (model.predict(rows) == labels)[600:].mean() > 0.85

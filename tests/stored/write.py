@@ -162,8 +162,8 @@ def fitted_estimators():
 
     columns = partial(skgraph.NeighborhoodFeatures, n_components=3)
     yield "neighborhood", columns(graph=graph).fit(ids[:20], y[:20]), ids, ["transform"]
-    arcs = Graph(sparse.triu(graph.adjacency), features=X)
-    numbers = columns(graph=arcs).fit(ids[::2], X[::2, 0] ** 2)
+    directed = Graph(sparse.triu(graph.adjacency), features=X)
+    numbers = columns(graph=directed).fit(ids[::2], X[::2, 0] ** 2)
     yield "neighborhood-numbers", numbers, ids, ["transform"]
 
     spreading = skgraph.LabelSpreading(graph=bare).fit(ids[:9], y[:9])
@@ -187,20 +187,25 @@ def fitted_estimators():
     for name, transformer in transformers.items():
         yield name, transformer.fit(X.T), X.T, ["transform"]
 
-    gappy = np.where(abs(X.T) < 0.2, np.nan, X.T)
+    incomplete = np.where(abs(X.T) < 0.2, np.nan, X.T)
     for kernel in "polynomial", "gaussian", "nonparametric", "spline":
         learner = skgraph.GraphDictionaryLearner(
             graph=bare, kernel=kernel, max_iter=3, random_state=0
         )
-        yield f"dictionary-{kernel}", learner.fit(X.T), gappy, ["transform", "impute"]
+        yield (
+            f"dictionary-{kernel}",
+            learner.fit(X.T),
+            incomplete,
+            ["transform", "impute"],
+        )
     for method in "dense", "sparse":
         imputer = skgraph.GraphImputer(
             graph=bare, method=method, time_ordered=True, random_state=0
         )
         yield (
             f"imputer-{method}",
-            imputer.fit(np.vstack([gappy, *np.sin([X.T * k for k in range(9)])])),
-            gappy,
+            imputer.fit(np.vstack([incomplete, *np.sin([X.T * k for k in range(9)])])),
+            incomplete,
             ["transform"],
         )
 
