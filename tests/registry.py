@@ -57,7 +57,10 @@ class Entry:
             ends = whole.positions(X.ravel()).reshape(-1, 2).T
             y = (linked[tuple(ends)] > 0).astype(int)
         if is_regressor(model):
-            return model, X, np.sin(np.arange(len(X)))
+            y = np.sin(np.arange(len(X)))
+            if self.name == "AutoNodeRegressor":  # smoothing gives known values back
+                y[9:10] = np.nan
+            return model, X, y
         return model, X, y if is_classifier(model) else None
 
     def fit(self, graph, ids=None, **params):

@@ -84,8 +84,10 @@ def refusal(entry, graph):
     has_classes = entry.samples == "nodes" and entry.has("predict_proba")
     if has_classes and graph == "one node" and entry.name != "WaveletDomainAdapter":
         return "only one class"
-    if entry.name.startswith("Auto") and (is_tiny or graph == "one node"):
-        return "to hold out"
+    if entry.name.startswith("Auto") and (
+        is_tiny if has_classes else graph == "one node"
+    ):
+        return "needs labels to hold out"
     return None
 
 

@@ -331,5 +331,5 @@ def _warn_of_lost_edges(graph: Graph, rows: np.ndarray, subgraph: Graph) -> None
             "on it and pass ids: Graph.from_edges(edges, features=frame), then "
             "fit(frame_with_labels.index, y).",
             UserWarning,
-            stacklevel=7,
+            stacklevel=9,
         )

@@ -19,7 +19,7 @@ def score_outputs(
     """
     values, weights = targets.values, targets.weights
     model: Any
-    if encoder.task == "numbers":
+    if not hasattr(encoder, "classes"):
         model, y = _Regressor(encoder), encoder.decode(values)
     elif encoder.task == "labels":
         model, y = _Classifier(encoder), np.nan_to_num(values).astype(np.int64)

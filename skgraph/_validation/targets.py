@@ -57,8 +57,9 @@ class Targets:
         is_held_out = np.isin(rows, np.concatenate(chosen))
         if not is_held_out.any():
             raise ValueError(
-                "Validation needs labels to hold out, but no class has two. Pass X_val "
-                "and y_val, or use an estimator with early_stopping=False."
+                "Validation needs labels to hold out, but there is only one sample, or "
+                "one of each class. Pass X_val and y_val, or use an estimator with "
+                "early_stopping=False."
             )
         return is_held_out
 

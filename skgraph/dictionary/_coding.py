@@ -42,7 +42,7 @@ class SparseCoding(FittedDictionary):
     _shares: np.ndarray | None
     _fences: Fences | None
 
-    def transform(self, X: MatrixLike) -> Any:
+    def transform(self, X: MatrixLike) -> np.ndarray | sparse.csr_array:
         """Return the codes, of shape (n_signals, n_kernels * n_nodes).
 
         Column ``kernel * n_nodes + i`` belongs to the atom on ``graph.nodes[i]``.

@@ -1,4 +1,4 @@
-"""Preparing columns with missing values for weighted means."""
+"""Columns with missing values."""
 
 import numpy as np
 
@@ -10,3 +10,16 @@ def presence(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     packed = np.packbits(is_present, axis=0).T
     which = np.array([seen.setdefault(c.tobytes(), len(seen)) for c in packed])
     return is_present[:, np.unique(which, return_index=True)[1]], which
+
+
+def empty_columns(values: np.ndarray) -> np.ndarray:
+    """Return the positions of the columns in which every value is missing."""
+    suspects = np.flatnonzero(np.isnan(values[:64]).all(axis=0))
+    return suspects[[bool(np.isnan(values[:, i]).all()) for i in suspects]]
+
+
+def zero_filled(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Put 0 for the missing values of some columns, in place."""
+    for i in columns:
+        values[np.isnan(values[:, i]), i] = 0
+    return values

@@ -26,6 +26,7 @@ from skgraph.features._aggregates import Aggregates, aggregate_names
 from skgraph.features._attributes import NodeAttributes
 from skgraph.features._embedding import carry_over, embed
 from skgraph.features._labels import MOST_HOPS, KnownLabels
+from skgraph.features._missing import empty_columns, zero_filled
 from skgraph.features._names import check_input_names, distinct
 from skgraph.features._relations import Relations, relations_of, shared, steps
 from skgraph.features._repeated_rows import identified
@@ -136,14 +137,14 @@ default="auto"
     def fit(self, X: MatrixLike, y: ArrayLike | None = None) -> Self:
         """Learn the encoding and the embedding, and keep any labels."""
         with limit_threads(self.n_jobs):
-            self._fit(X, y)
+            self._fit_columns(X, y)
         return self
 
     @all_or_nothing
     def fit_transform(self, X: MatrixLike, y: ArrayLike | None = None) -> np.ndarray:
         """Fit, and return the columns of the rows of ``X``."""
         with limit_threads(self.n_jobs):
-            return self._columns(self._fit(X, y))
+            return self._fit_columns(X, y)
 
     def transform(self, X: MatrixLike) -> np.ndarray:
         """Return the columns of the rows of ``X``: (n_samples, n_features_out)."""
@@ -152,7 +153,7 @@ default="auto"
             nodes = self._read_nodes(X, reset=False)
             if self.form_ == "table":
                 nodes = identified(nodes, self.graph_.n_nodes, self._coordinates(X))
-            return self._columns(nodes)
+            return zero_filled(self._columns(nodes), self._empty)
 
     def get_feature_names_out(
         self, input_features: ArrayLike | None = None
@@ -172,6 +173,12 @@ default="auto"
                 output = self._labels.outputs[0]
                 names += self._trend.names(output, relations, self._n_label_hops)
         return distinct(names)
+
+    def _fit_columns(self, X: Any, y: Any) -> np.ndarray:
+        columns = self._columns(self._fit(X, y))
+        # scikit-learn's boosted trees fail on a column that has no value at all.
+        self._empty = empty_columns(columns)
+        return zero_filled(columns, self._empty)
 
     def _fit(self, X: Any, y: Any) -> Nodes:
         direction = "both" if self.direction == "separate" else self.direction

@@ -69,7 +69,7 @@ def elsewhere(tmp_path_factory):
     records["table"] = linked.fit(table), table, None
     joblib.dump(linked, folder / "table")
     (folder / "all").write_bytes(pickle.dumps(records))
-    code = "import tests.test_survival as t; t.in_another_process(t.Path(sys.argv[1]))"
+    code = f"import {__name__} as t; t.in_another_process(t.Path(sys.argv[1]))"
     run(code, folder, OMP_NUM_THREADS="2", PYTHONHASHSEED="1")
     return folder, {name: output(model, X) for name, (model, X, _) in records.items()}
 

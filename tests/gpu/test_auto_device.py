@@ -164,7 +164,7 @@ def test_every_network_predicts_on_the_cpu_if_it_must(entry, gpu):
     model, X = entry.fit(ring(), device="cpu")
     expected = output(model, X)
     for part in model.net_.module_.modules():
-        part.forward = Mock(side_effect=torch.OutOfMemoryError("full"))
+        part.forward = part.score = Mock(side_effect=torch.OutOfMemoryError("full"))
     with pytest.warns(UserWarning, match="on the CPU"):
         assert_array_equal(output(model.set_params(device="auto"), X), expected)
 

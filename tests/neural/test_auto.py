@@ -162,9 +162,9 @@ def test_a_scorer_skips_missing_values_and_names_what_it_lacks():
 
 
 def test_a_table_is_linked_once_for_each_network(monkeypatch):
-    builds, build = [], NeighborsGraph.build
+    builds, build = [], NeighborsGraph._link
     monkeypatch.setattr(
-        NeighborsGraph, "build", lambda *a: builds.append(1) or build(*a)
+        NeighborsGraph, "_link", lambda *a: builds.append(1) or build(*a)
     )
     model = auto(NeighborsGraph(), max_trials=2)
     model.fit(X[:100], Y[:100], X_val=X[100:], y_val=Y[100:])

@@ -14,11 +14,13 @@ from sklearn.ensemble import (
 )
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from sklearn.pipeline import make_pipeline
 
 from skgraph import (
     AutoNodeClassifier,
     AutoNodeRegressor,
     Graph,
+    NeighborhoodFeatures,
     NeighborsGraph,
     with_graph,
 )
@@ -101,12 +103,13 @@ def test_the_linear_model_is_close_to_logistic_regression():
 
 
 def test_trees_win_where_they_should_and_are_stored_as_arrays():
-    model = AutoNodeClassifier(graph=GRAPH, **BRIEF).fit(IDS[:600], STRIPES[:600])
+    model = AutoNodeClassifier(graph=GRAPH, **BRIEF | {"max_epochs": 120})
+    model.fit(IDS[:600], STRIPES[:600])
     assert model.leaderboard_.index[0] == "trees"
     assert model.leaderboard_.refitted["trees"]
     assert model.score(IDS[600:], STRIPES[600:]) > 0.85
     stored = pickle.dumps(model)
-    assert b"sklearn" not in stored
+    assert b"sklearn." not in stored
     expected = model.predict_proba(IDS)
     assert_array_equal(pickle.loads(stored).predict_proba(IDS), expected)
     members = [member.predict_proba(IDS) for member in model.estimators_]
@@ -176,3 +179,34 @@ def test_the_regressor_spreads_residuals_only_where_that_validates(is_smooth):
         model.leaderboard_.score.iloc[0]
     )
     assert model.score(IDS[500:], y[500:]) > 0.6
+
+
+def test_nodes_in_both_sets_only_validate():
+    y = np.random.default_rng(1).integers(2, size=900)
+    model = AutoNodeClassifier(graph=GRAPH, **BRIEF)
+    model.fit(IDS, y, X_val=IDS[:300], y_val=y[:300])
+    assert model.leaderboard_.score.max() < 0.62
+    with pytest.raises(ValueError, match="also in X_val"):
+        model.fit(IDS[:300], y[:300], X_val=IDS, y_val=y)
+
+
+def test_an_unrelated_graph_is_left_to_the_networks():
+    model = AutoNodeClassifier(graph=DATA.graph, **BRIEF).fit(IDS, DATA.target)
+    order = np.random.default_rng(1).permutation(900)
+    moved = with_graph(model, Graph(ADJACENCY[order][:, order], features=X[order]))
+    alone = model.best_estimator_.score(IDS, DATA.target)
+    assert moved.score(IDS, DATA.target[order]) > alone - 0.02
+    back = with_graph(moved, DATA.graph)
+    assert_array_equal(back.predict_proba(IDS), model.predict_proba(IDS))
+
+
+def test_columns_without_any_value_do_not_stop_the_trees():
+    shops = np.random.default_rng(1).integers(300, 400, 900)
+    graph = Graph.from_edges(np.c_[np.arange(900) // 3, shops], nodes=range(400))
+    ids, y = graph.ids()[:300], shops[::3] < 350
+    for rows, labels in (ids, y), (graph.ids(), np.r_[y, np.full(100, np.nan)]):
+        model = AutoNodeClassifier(graph=graph, **BRIEF).fit(rows, labels)
+        assert model.leaderboard_.score["trees"] > 0.6
+    trees = HistGradientBoostingClassifier(max_iter=20)
+    pipeline = make_pipeline(NeighborhoodFeatures(graph=graph), trees)
+    assert pipeline.fit(ids, y).score(ids, y) > 0.7

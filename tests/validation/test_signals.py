@@ -181,7 +181,7 @@ def test_as_a_preprocessor(step, n_features):
     [
         ({"graph": ADJACENCY}, FEATURES.T, "samples='signals'"),
         ({"graph": ADJACENCY}, [0, 1], "graph has no features"),
-        ({"graph": ADJACENCY}, np.nan * FEATURES, "SimpleImputer"),
+        ({"graph": ADJACENCY}, np.nan * FEATURES, "Every value .* is NaN"),
         ({"graph": NeighborsGraph(), "method": "exact"}, FEATURES, "'chebyshev'"),
     ],
 )

@@ -129,6 +129,10 @@ class AutoEstimator(GraphEstimator):
         else:
             others = self._parser.locate(self, X_val, shape_of(y_val)[0])
             validation, asked = self._targets.transform(others, y_val, "y_val"), X_val
+            if self.form_ != "table":
+                is_held_out = _among(given, validation)
+                training = given[~is_held_out]
+                weights[given.places[is_held_out]] = 0
         rows: Any = validation.places
         if self.form_ in ("ids", "table"):  # the other rows would only cost time
             asked, rows = _take(asked, rows, validation, self.form_), slice(None)
@@ -197,9 +201,7 @@ class AutoEstimator(GraphEstimator):
         ``best_estimator_``.
         """
         check_fitted(self)
-        members = zip(self.estimators_, self.weights_, strict=True)
-        chosen = [(m, w) for m, w in members if not isinstance(m, TabularModel)]
-        models, weights = zip(*chosen or [(self.best_estimator_, 1.0)], strict=True)
+        models, weights = self._members_that(lambda m: not isinstance(m, TabularModel))
         shares = np.array(weights) / sum(weights)
         if target is None and self._targets.task != "numbers":
             outputs = [m._predict_nodes(asked_node(m, node, X))[0] for m in models]
@@ -241,8 +243,18 @@ class AutoEstimator(GraphEstimator):
 
     def _predict(self, X: Any) -> np.ndarray:
         check_fitted(self)
-        outputs = [self._outputs(model, X) for model in self.estimators_]
-        return np.average(outputs, axis=0, weights=self.weights_)
+        # On an unrelated graph, trees lack the labels and embedding that they lean on.
+        models, weights = self._members_that(
+            lambda m: not isinstance(m, TabularModel) or m.features._is_related
+        )
+        outputs = [self._outputs(model, X) for model in models]
+        return np.average(outputs, axis=0, weights=weights)
+
+    def _members_that(self, is_wanted: Callable[[Any], bool]) -> Any:
+        """Return some of the models and their weights, or else the best network."""
+        members = zip(self.estimators_, self.weights_, strict=True)
+        chosen = [(model, weight) for model, weight in members if is_wanted(model)]
+        return zip(*chosen or [(self.best_estimator_, 1.0)], strict=True)
 
     def _shared(self) -> dict[str, Any]:
         is_converted = getattr(self, "form_", "table") != "table"
@@ -372,6 +384,17 @@ class AutoEstimator(GraphEstimator):
         for member in self._members():
             member._move_to(graph)
         super()._move_to(graph)
+
+
+def _among(given: Targets, validation: Targets) -> np.ndarray:
+    """Mark the targets whose nodes also validate."""
+    ours, theirs = (t.samples.graph.nodes[t.samples.rows] for t in (given, validation))
+    if (is_shared := ours.isin(theirs)).all():
+        raise ValueError(
+            "Every labelled node of X is also in X_val, whose targets only choose. "
+            "Pass other nodes as X_val, or leave it out."
+        )
+    return is_shared
 
 
 def _take(X: Any, rows: np.ndarray, targets: Targets, form: str) -> Any:

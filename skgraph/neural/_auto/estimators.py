@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 
 from skgraph._base.predictors import Classifier, Regressor
 from skgraph._typing import MatrixLike
+from skgraph.graph import Graph
 from skgraph.neural._auto.base import AutoEstimator
 from skgraph.neural._auto.halving import Halving, Trial
 from skgraph.neural._declaration import estimator
@@ -135,3 +136,10 @@ class AutoNodeRegressor(Regressor, AutoEstimator):
             trial.candidate = replace(trial.candidate, params=params)
             trial.model.set_params(correct_and_smooth=strength)
         return trial
+
+    def _move_to(self, graph: Graph) -> None:
+        """Nobody asked for the smoothing, so on another graph it is left out."""
+        for member in self._members():
+            if isinstance(member, GNNRegressor) and member._smoother:
+                member._smoother = replace(member._smoother, is_optional=True)
+        super()._move_to(graph)

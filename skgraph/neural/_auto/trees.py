@@ -16,6 +16,7 @@ from skgraph._compiled.jit import frozen
 from skgraph._compiled.threads import map_blocks
 from skgraph._compiled.trees import COST, add_leaves
 from skgraph._io.storage import stored_part
+from skgraph.features._missing import empty_columns, zero_filled
 from skgraph.neural._auto.problems import Problem
 
 _FIRST_ROUNDS = 8  # are timed, to tell how many the time allows
@@ -108,6 +109,8 @@ def _grow(problem: Problem, params: dict[str, Any], seconds: float) -> Any:
     if seconds <= 0:
         raise TimeoutError
     x, y, weights = problem.training
+    if len(empty := empty_columns(x)):  # scikit-learn cannot bin those
+        x = zero_filled(x.copy(), empty)
     training = (_binned(x), y, weights) if np.ptp(weights) > 1e-9 else (x, y)
     if seconds < np.inf and model.max_iter > _FIRST_ROUNDS:
         start = monotonic()

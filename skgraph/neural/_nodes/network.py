@@ -174,7 +174,8 @@ class NodeNetwork(
         choices = None if is_former else Choices.of(training, inputs, n_hops)
         if not fitted:
             self._trend: Any = None
-            if self.scale_features and not (is_classifier(self) or is_former):
+            is_additive = self._targets.task == "numbers"
+            if self.scale_features and is_additive and not is_former:
                 self._trend = Trend.learn(training, inputs, uses_graph=n_hops > 0)
 
         keeps_own = has_self_term(layers["conv"], layers["options"])

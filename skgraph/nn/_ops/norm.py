@@ -11,6 +11,9 @@ from skgraph._compiled.nn.columns import COST, column_sums, map_columns
 from skgraph._compiled.threads import map_blocks
 from skgraph.nn._ops import backend
 
+# A run that diverges is reported by the trainer.
+_quietly = np.errstate(all="ignore")
+
 
 class BatchNorm(torch.nn.BatchNorm1d):
     """torch's layer, whose training pass would run on one thread during a fit."""
@@ -28,6 +31,7 @@ class BatchNorm(torch.nn.BatchNorm1d):
 
 class _Normalize(torch.autograd.Function):
     @staticmethod
+    @_quietly
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, norm: Any) -> Tensor:
         rows, gain, offset = (t.numpy(force=True) for t in (x, weight, bias))
         # Squares about a rough mean do not cancel.
@@ -47,6 +51,7 @@ class _Normalize(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
+    @_quietly
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         x, weight = ctx.saved_tensors
         grad_rows, gain = grad.contiguous().numpy(force=True), weight.numpy(force=True)

@@ -18,29 +18,27 @@ from skgraph.nn.conv.block import Block
 class ChebConv(Conv):
     """``Σ_k T_k(L - I) X W_k + b`` for k = 0..order (Defferrard et al., 2016).
 
-        L is the normalised Laplacian of the graph without its loops, and T_k is the
-        Chebyshev polynomial of degree k.
+    L is the normalised Laplacian of the graph without its loops, and T_k is the
+    Chebyshev polynomial of degree k.
 
-        Parameters
-        ----------
-        n_inputs, n_outputs : int
-            The number of features of a node before and after the layer.
-        order : int, default=2
-            The highest degree, which is the number of hops. PyG's ``K`` is one more.
-        generator : torch.Generator, optional
-            The random generator for the initialisation.
+    Parameters
+    ----------
+    n_inputs, n_outputs : int
+        The number of features of a node before and after the layer.
+    order : int, default=2
+        The highest degree, which is the number of hops. PyG's ``K`` is one more.
+    generator : torch.Generator, optional
+        The random generator for the initialisation.
 
-        Examples
-        --------
-        >>> from collections.abc import Iterable, Iterator, Sequence
-
-    import torch
-        >>> from skgraph import Graph
-        >>> from skgraph.nn import ChebConv
-        >>> layer = ChebConv(4, 2, order=3)
-        >>> block = layer.block(Graph.from_edges([(0, 1), (1, 2)]))
-        >>> layer(torch.ones(3, 4), block).shape
-        torch.Size([3, 2])
+    Examples
+    --------
+    >>> import torch
+    >>> from skgraph import Graph
+    >>> from skgraph.nn import ChebConv
+    >>> layer = ChebConv(4, 2, order=3)
+    >>> block = layer.block(Graph.from_edges([(0, 1), (1, 2)]))
+    >>> layer(torch.ones(3, 4), block).shape
+    torch.Size([3, 2])
     """
 
     is_linear = True
