@@ -1,4 +1,4 @@
-"""The fits that left ``checkpoint-1`` after two epochs. Those files never change."""
+"""The fits that left ``checkpoint-*`` unfinished. Those files never change."""
 
 from pathlib import Path
 
@@ -7,9 +7,12 @@ import numpy as np
 from skgraph import GCNClassifier, Graph, SAGEClassifier
 
 FOLDER = Path(__file__).parent / "checkpoint-1"
+SECOND_FOLDER = FOLDER.with_name("checkpoint-2")
 # What 0.3.0 gives without an interruption.
 LOSSES = 0.674241, 0.691357, 0.710141, 0.733316, 0.759483
 WEIGHTED_LOSSES = 0.703475, 0.714882, 0.721732, 0.710291, 0.708184
+# What 0.4.0 gives.
+SECOND_LOSSES = None
 
 
 def fit(folder):

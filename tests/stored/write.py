@@ -128,10 +128,13 @@ def fitted_estimators():
 
     many = make_block_model(220, n_classes=3, n_features=2, random_state=0)
     rows, first = many.graph.ids(), np.array(many.graph.features[:, 0])
-    tuning = {"graph": many.graph, "max_trials": 4, "max_epochs": 8, "random_state": 0}
+    tuning = {"graph": many.graph, "max_trials": 4, "max_epochs": 60, "random_state": 0}
     auto = skgraph.AutoNodeClassifier(**tuning).fit(rows, np.floor(2 * first) % 2)
     yield "auto-trees", auto, rows[:20], ["predict", "predict_proba"]
-    for name, values in {"trees": np.sin(5 * first), "linear": first}.items():
+    for name, values in {
+        "trees": np.floor(first) % 2,
+        "linear": np.sin(5 * first),
+    }.items():
         auto = skgraph.AutoNodeRegressor(**tuning).fit(rows, values)
         yield f"auto-regressor-{name}", auto, rows[:20], ["predict"]
     smoothed = skgraph.GNNRegressor(graph=graph, correct_and_smooth=True, **small)

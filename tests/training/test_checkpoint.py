@@ -540,6 +540,16 @@ def test_a_fit_of_format_1_ends_under_the_defaults_that_it_began_with(params, tm
     assert resumed.self_term == params.get("self_term", "auto")
 
 
+def test_a_checkpoint_of_format_2_resumes(tmp_path):
+    shutil.copytree(checkpoint.SECOND_FOLDER, tmp_path, dirs_exist_ok=True)
+    (file,) = tmp_path.glob("GCN*")
+    stored = _checkpoint.read(file)["net"]["history"]
+    resumed = checkpoint.fit_weighted(tmp_path)
+    assert resumed.history_[:1] == stored  # with the duration of that time
+    losses = resumed.history_[:, "train_loss"]
+    assert_allclose(losses, checkpoint.SECOND_LOSSES, rtol=1e-4)
+
+
 def test_a_default_that_has_changed_is_refused(tmp_path, monkeypatch):
     kill(build(checkpoint=tmp_path))
     monkeypatch.setattr(GCNClassifier, "lr", 0.5)

@@ -293,10 +293,8 @@ class AutoEstimator(GraphEstimator):
         self, search: Halving, trial: Trial, table: Table, held_out: Any, seed: int
     ) -> None:
         candidate, start = trial.candidate, monotonic()
-        params, until = (
-            candidate.params,
-            start + _TABULAR_SHARE * (search.deadline - start),
-        )
+        params = candidate.params
+        until = start + _TABULAR_SHARE * (search.deadline - start)
         if candidate.kind == "trees":
             params = params | {"max_iter": candidate.n_steps, "random_state": seed}
         with suppress(TimeoutError):

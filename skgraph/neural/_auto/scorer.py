@@ -38,11 +38,8 @@ class Scorer:
     def __call__(self, outputs: np.ndarray) -> tuple[float, float]:
         """Return what ranks predictions: the first number, and on a tie the second."""
         score, fit = self.score(outputs), -self.loss(outputs)
-        return (
-            (score, fit)
-            if self.is_reliable or self.scoring is not None
-            else (fit, score)
-        )
+        goes_by_score = self.is_reliable or self.scoring is not None
+        return (score, fit) if goes_by_score else (fit, score)
 
     def is_progress(self, outputs: np.ndarray, best: np.ndarray) -> bool:
         """Tell whether one model's outputs are better than its best so far."""
@@ -61,15 +58,12 @@ class Scorer:
 
         def merit(outputs: np.ndarray) -> tuple[float, ...]:
             loss = self.loss(outputs)
-            return (
-                (-loss,)
-                if self._is_served_by_loss
-                else (-max(loss, limit), *self(outputs))
-            )
+            if self._is_served_by_loss:
+                return (-loss,)
+            return -max(loss, limit), *self(outputs)
 
-        while counts.sum() < (
-            _N_PICKS_BY_LOSS if self._is_served_by_loss else _N_PICKS
-        ):
+        n_picks = _N_PICKS_BY_LOSS if self._is_served_by_loss else _N_PICKS
+        while counts.sum() < n_picks:
             total = np.tensordot(counts, stacked, axes=1)
             merits = [merit((total + one) / (counts.sum() + 1)) for one in candidates]
             counts[merits.index(max(merits))] += 1
@@ -87,11 +81,8 @@ class Scorer:
         return float(np.average(losses, weights=self.targets.weights))
 
     def score(self, outputs: np.ndarray) -> float:
-        values, weights, task = (
-            self.targets.values,
-            self.targets.weights,
-            self.encoder.task,
-        )
+        values, weights = self.targets.values, self.targets.weights
+        task = self.encoder.task
         if self.scoring is not None:
             return score_outputs(self.scoring, self.encoder, self.targets, outputs)
         if task == "numbers":

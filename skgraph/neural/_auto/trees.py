@@ -45,10 +45,8 @@ class BoostedTrees:
     ) -> Self:
         """Grow trees for each problem, with fewer rounds if the time is short."""
         roots, links, values, rounds, n_nodes = [], [], [], [], 0
-        offsets, limits = (
-            np.zeros(n_outputs),
-            np.broadcast_to(params["max_iter"], len(problems)),
-        )
+        offsets = np.zeros(n_outputs)
+        limits = np.broadcast_to(params["max_iter"], len(problems))
         for i, problem in enumerate(problems):
             offsets[problem.outputs] = problem.constants
             rounds.append(1)
