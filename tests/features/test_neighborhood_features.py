@@ -383,7 +383,7 @@ def test_a_search_shares_what_does_not_depend_on_labels(monkeypatch):
     graph = people()
     steps = NeighborhoodFeatures(graph=graph), SimpleImputer(), StandardScaler()
     model = make_pipeline(*steps, LogisticRegression())
-    search = GridSearchCV(model, {"logisticregression__C": [0.1, 1]}, cv=3)
+    search = GridSearchCV(model, {"logisticregression__tol": [0.1, 0.01]}, cv=3)
     search.fit(graph.ids(), np.arange(60) % 2)
     assert sorted(calls) == ["Aggregates", "embed", "structure"]
 

@@ -283,7 +283,7 @@ def test_early_stopping_holds_out_whole_nodes():
     model = gcn(early_stopping=True, validation_fraction=0.2).fit(rows, Y[rows])
     training, validation = model.history_[0, "batches"]
     assert (training["train_batch_size"], validation["valid_batch_size"]) == (48, 12)
-    with pytest.raises(ValueError, match="no class has two"):
+    with pytest.raises(ValueError, match="one of each class"):
         model.fit([0, 1], ["a", "b"])
 
 
