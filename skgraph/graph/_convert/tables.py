@@ -215,7 +215,9 @@ def as_named(table: Any, columns: pd.Index) -> pd.DataFrame:
 def stack_rows(top: Any, bottom: Any) -> Table:
     """Join two tables with the same columns."""
     if isinstance(top, pd.DataFrame):
-        return pd.concat([top, as_named(bottom, top.columns)])
+        # A column without any value should not decide the type; pandas 2 warns of it.
+        known = as_named(bottom, top.columns).dropna(axis="columns", how="all")
+        return pd.concat([top, known])
     if sparse.issparse(top) or sparse.issparse(bottom):
         return sparse.vstack([sparse.csr_array(top), sparse.csr_array(bottom)], "csr")
     return np.vstack([top, bottom])
