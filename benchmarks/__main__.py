@@ -5,71 +5,17 @@ docs/performance/. A run with --only, or without one of its peers, is only shown
 """
 
 import argparse
+from importlib import import_module
+from pathlib import Path
 
-from benchmarks.baselines import node_baselines, other_baselines, signal_baselines
-from benchmarks.dictionary import dictionary_speed, imputation
-from benchmarks.features import features_accuracy, features_speed
 from benchmarks.harness import pages, records, runner
-from benchmarks.link import link_accuracy, link_speed
-from benchmarks.neural import (
-    auto_accuracy,
-    auto_tables,
-    first_call,
-    gpu_speed,
-    graph_accuracy,
-    graph_speed,
-    layer_accuracy,
-    layer_speed,
-    node_accuracy,
-    node_speed,
-    sage_accuracy,
-    sage_speed,
-    signal_accuracy,
-    signal_speed,
-)
-from benchmarks.scale import by_size, from_disk, sage_scale, search_speed, two_ranks
-from benchmarks.shallow import shallow_speed
-from benchmarks.spectral import (
-    eigen_speed,
-    embedding_accuracy,
-    spreading_speed,
-    wavelet_speed,
-)
 
+# The other files import the peers, which need not be installed.
 CASES = [
-    *node_speed.CASES,
-    *gpu_speed.CASES,
-    *first_call.CASES,
-    *node_accuracy.CASES,
-    *node_baselines.CASES,
-    *other_baselines.CASES,
-    *signal_baselines.CASES,
-    *layer_speed.CASES,
-    *layer_accuracy.CASES,
-    *auto_accuracy.CASES,
-    *auto_tables.CASES,
-    *sage_speed.CASES,
-    *sage_scale.CASES,
-    *sage_accuracy.CASES,
-    *shallow_speed.CASES,
-    *features_accuracy.CASES,
-    *features_speed.CASES,
-    *link_speed.CASES,
-    *link_accuracy.CASES,
-    *graph_speed.CASES,
-    *graph_accuracy.CASES,
-    *signal_speed.CASES,
-    *signal_accuracy.CASES,
-    *eigen_speed.CASES,
-    *embedding_accuracy.CASES,
-    *spreading_speed.CASES,
-    *wavelet_speed.CASES,
-    *dictionary_speed.CASES,
-    *imputation.CASES,
-    *by_size.CASES,
-    *from_disk.CASES,
-    *search_speed.CASES,
-    *two_ranks.CASES,
+    case
+    for path in sorted(Path(__file__).parent.glob("*/*.py"))
+    if "\nCASES = " in path.read_text("utf-8")
+    for case in import_module(f"benchmarks.{path.parent.name}.{path.stem}").CASES
 ]
 
 
