@@ -7,11 +7,25 @@ next. It gives every new parameter the value under which the model predicts as i
 
 from typing import Any
 
-from skgraph._io.migrations import networks, nodes, parts, signals
+from skgraph._io.migrations import (
+    features,
+    graphs,
+    links,
+    networks,
+    nodes,
+    parts,
+    signals,
+)
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
-_STEPS = {1: [family.from_format_1 for family in (networks, nodes, signals, parts)]}
+_STEPS = {
+    1: [family.from_format_1 for family in (networks, nodes, signals, parts)],
+    2: [
+        family.from_format_2
+        for family in (parts, networks, nodes, features, links, graphs)
+    ],
+}
 
 
 def require_known(version: int) -> None:

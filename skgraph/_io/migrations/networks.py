@@ -72,3 +72,7 @@ FORMER_LAYER_MODULES = [
     for name in names.split()
 ]
 """Where format 1 says that the classes of `skgraph.nn` are."""
+
+
+def from_format_2(name: str, state: dict[str, Any]) -> dict[str, Any]:
+    return state

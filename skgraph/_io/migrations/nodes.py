@@ -24,3 +24,7 @@ def from_format_1(name: str, state: dict[str, Any]) -> dict[str, Any]:
     if name == "LabelSpreading" and is_fitted:
         state = {"alpha_": float(state["alpha"]), "shrinkage_": 0.0} | state
     return state
+
+
+def from_format_2(name: str, state: dict[str, Any]) -> dict[str, Any]:
+    return state

@@ -130,3 +130,7 @@ def _smoother(state: dict[str, Any]) -> Part | None:
     strength = state.pop("_smoothing")
     known = {n: state.pop(f"_known_{n}") for n in ("nodes", "outputs", "weights")}
     return Part("Smoother", known | {"strength": strength}) if strength else None
+
+
+def from_format_2(name: str, state: dict[str, Any]) -> dict[str, Any]:
+    return state
