@@ -163,7 +163,8 @@ class _Reply:
 
 def _large(value: Any) -> bool:
     if isinstance(value, Graph):
-        parts = value.adjacency, value.features, value.edge_features, value.coords
+        parts = [value.adjacency, value.edge_features, value.coords]
+        parts += [nodes.features for nodes in value._node_sets.values()]
         return sum(part.size for part in parts if part is not None) >= MIN_SIZE
     if isinstance(value, list):  # the X of an estimator for whole graphs
         return len(value) >= MIN_GRAPHS and isinstance(value[0], Graph)

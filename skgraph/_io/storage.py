@@ -62,13 +62,14 @@ def restore(kind: type, stored: dict[str, Any]) -> dict[str, Any]:
     require_known(stored["format"])
     state = {name: unpack(packed) for name, packed in stored["state"].items()}
     state = migrate(kind, state, stored["format"])
-    return {name: _rebuilt(value) for name, value in state.items()}
+    return {name: rebuilt(value) for name, value in state.items()}
 
 
-def _rebuilt(value: Any) -> Any:
+def rebuilt(value: Any) -> Any:
+    """Return what `unpack` gave, with any part as an object of its class."""
     if not isinstance(value, Part):
         return value
-    return _PARTS[value.name](**{n: _rebuilt(v) for n, v in value.state.items()})
+    return _PARTS[value.name](**{n: rebuilt(v) for n, v in value.state.items()})
 
 
 def pack(value: Any) -> tuple[Any, ...]:
@@ -125,7 +126,7 @@ def unpack(packed: tuple[Any, ...]) -> Any:
         case "part", name, fields:
             return Part(name, {field: unpack(v) for field, v in fields.items()})
         case "parts", items:
-            return [_rebuilt(unpack(item)) for item in items]
+            return [rebuilt(unpack(item)) for item in items]
         case "csr", data, indices, indptr, shape:
             return checked_csr((data, indices, indptr), shape, "The stored matrix")
         case "range", start, stop, step, name:

@@ -15,6 +15,7 @@ from skgraph.graph._convert.ids import (
     names_nodes,
 )
 from skgraph.graph._convert.tables import Table, as_table, refuse_ids_in_a_column
+from skgraph.graph._node_sets import NodeSet
 
 Form: TypeAlias = Literal["ids", "frame", "matrix", "table"]
 
@@ -41,7 +42,7 @@ class LentGraph(Graph):
 
 
 def read_rows(
-    X: Any, graph: Graph, name: str, takes_ids: bool
+    X: Any, graph: Graph, nodes: NodeSet, name: str, takes_ids: bool, is_timed: bool
 ) -> tuple[Form, Table, np.ndarray]:
     """Return the form of ``X``, its table, and the position of each row's node."""
     if isinstance(X, Graph):
@@ -49,14 +50,20 @@ def read_rows(
             f"{name} is a Graph, but the graph is a parameter and {name} says which "
             "of its nodes you mean. For all of them pass graph.ids()."
         )
-    table = as_table(_keep_ids_whole(X, graph), name)
+    table = as_table(_keep_ids_whole(X, nodes.ids), name)
     if not table.shape[0] or not table.shape[1]:
         raise ValueError(
             f"{name} is empty (shape {table.shape}). Pass at least one node, as in "
             "graph.ids(mask) with a mask that selects some."
         )
     if table.shape[1] == 1 and takes_ids:
-        return "ids", table, _read_ids(table, graph, name)
+        return "ids", table, _read_ids(table, nodes, name, is_timed)
+    if len(graph.node_types) > 1:
+        raise ValueError(
+            f"{name} has {table.shape[1]} columns, but with several node types it must "
+            f"be ids, as in graph.ids(node_type={nodes.name!r}). Features go on the "
+            f"graph: Graph.from_tables(nodes={{{nodes.name!r}: table}}, edges=...)."
+        )
     if graph.features is not None:
         raise ValueError(
             f"{name} has {table.shape[1]} columns, but the graph has features of its "
@@ -71,21 +78,21 @@ def read_rows(
     return "matrix", table, np.arange(graph.n_nodes)
 
 
-def _keep_ids_whole(X: Any, graph: Graph) -> Any:
+def _keep_ids_whole(X: Any, ids: pd.Index) -> Any:
     """Keep NumPy from splitting ids that are tuples, or turning mixed ids to text."""
     if isinstance(X, pd.Index):
         return X.to_flat_index().to_numpy()
-    if graph.nodes.dtype == object and isinstance(X, list) and X:
+    if ids.dtype == object and isinstance(X, list) and X:
         rows = [row[0] if isinstance(row, list) and len(row) == 1 else row for row in X]
         if not isinstance(rows[0], list | np.ndarray):
             return np.fromiter(rows, dtype=object)
     return X
 
 
-def _read_ids(column: Any, graph: Graph, name: str) -> np.ndarray:
+def _read_ids(column: Any, nodes: NodeSet, name: str, is_timed: bool) -> np.ndarray:
     ids = as_index(column.toarray() if sparse.issparse(column) else column)
     is_float = ids.inferred_type in ("floating", "mixed-integer-float")
-    if is_float and graph.nodes.dtype.kind != "f":
+    if is_float and nodes.ids.dtype.kind != "f":
         raise ValueError(
             f"{name} is one column, so it is read as node ids, but it holds floats. If "
             "a step such as a scaler ran on the ids, move it to preprocessor=. If it "
@@ -104,14 +111,14 @@ def _read_ids(column: Any, graph: Graph, name: str) -> np.ndarray:
             f"other nodes. A single feature goes on the graph: Graph(adjacency, "
             f"features={name}). If the values are ids, pass {name}.to_numpy()."
         )
-    if len(ids) == graph.n_nodes and 4 * ids.nunique() < len(ids):
+    if not is_timed and len(ids) == nodes.size and 4 * ids.nunique() < len(ids):
         raise ValueError(
             f"{name} has a row for each node but only {ids.nunique()} distinct values, "
             "so it looks like a mask or a feature, not node ids. For a mask pass "
             "graph.ids(mask.astype(bool)); put a single feature on the graph with "
             f"Graph(adjacency, features={name})."
         )
-    return locate(ids, graph.nodes, name, "the graph")
+    return nodes.locate(ids, name)
 
 
 def _check_matrix(table: Table, graph: Graph, name: str) -> None:

@@ -16,7 +16,9 @@ from skgraph._io.storage import stored_part
 from skgraph._validation.attachment import attach
 from skgraph._validation.forms import DESCRIPTIONS, Form, LentGraph, read_rows
 from skgraph._validation.samples import Nodes
+from skgraph._validation.schema import check_same_features, difference, with_columns_of
 from skgraph._validation.surroundings import surroundings
+from skgraph._validation.times import refuse_times, split_times
 from skgraph.graph import Graph, NeighborsGraph, as_graph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._convert.tables import (
@@ -55,6 +57,8 @@ class NodeParser:
     """The ``X`` of the fit, in the frame and table forms."""
     encoder: Any = None
     """In the table form, the encoder of the rows, after which neighbours are sought."""
+    node_type: str | None = None
+    """The owner's, at fit."""
 
     @classmethod
     def of(cls, graph: Any, direction: str, encoder: Any = None) -> Self:
@@ -67,6 +71,7 @@ class NodeParser:
     def fit(self, owner: Any, X: Any) -> Nodes:
         """Fix the form of ``X``, and set the owner's ``graph_`` and ``form_``."""
         if self.neighbors is None:
+            self.node_type = getattr(owner, "node_type", None)
             nodes = self._read(owner, X, "X", None, reset=True)
         else:
             refuse_saved_index(X, "X")
@@ -91,7 +96,7 @@ class NodeParser:
             self.form != fitted.form
             or names != list(getattr(owner, "feature_names_in_", []))
             or (same_nodes and not fitted.graph.nodes.equals(self.graph.nodes))
-            or not have_same_columns(fitted.graph.features, self.graph.features)
+            or difference(fitted.graph, self.graph)
         ):
             raise ValueError(OTHER_INPUTS)
         return nodes
@@ -109,8 +114,7 @@ class NodeParser:
         """Return enough to check ``y`` against the rows' ids, linking nothing."""
         if self.form == "table":
             return Nodes(self.graph, np.arange(n_rows), self.direction)
-        *_, rows = read_rows(X, self.graph, "X", self._takes_ids(owner))
-        return self._named(X, rows)
+        return self._parse(owner, X, "X")[2]
 
     def held(self, owner: Any) -> Nodes:
         """Return all nodes whose features the fitted estimator holds."""
@@ -124,7 +128,9 @@ class NodeParser:
                 "metric='cosine') on transform(X). Or put the features on the graph."
             )
         graph = graph if self.form == "ids" else graph._replace(features=rows)
-        return Nodes(graph, np.arange(graph.n_nodes), self.direction, form=self.form)
+        own = graph._node_set(self.node_type)
+        rows = np.arange(own.start, own.stop)
+        return Nodes(graph, rows, self.direction, form=self.form, node_type=own.name)
 
     def why_bound_to_graph(self) -> str | None:
         if self.form == "table":
@@ -148,7 +154,7 @@ class NodeParser:
     def _read(
         self, owner: Any, X: Any, name: str, n_hops: int | None, *, reset: bool
     ) -> Nodes:
-        form, table, rows = read_rows(X, self.graph, name, self._takes_ids(owner))
+        form, table, nodes = self._parse(owner, X, name)
         if reset:
             self.form = form
         elif form != self.form:
@@ -156,7 +162,6 @@ class NodeParser:
                 f"{name} is {DESCRIPTIONS[form]}, but {type(owner).__name__} was "
                 f"fitted on {DESCRIPTIONS[str(self.form)]}. Pass {name} in that form."
             )
-        nodes = self._named(X, rows)
         if form == "ids":
             if reset:
                 # Ids are no features. Others would probe that many with zeros.
@@ -168,8 +173,8 @@ class NodeParser:
         validate_data(owner, table, reset=reset, skip_check_array=True)
         if form == "matrix":
             return replace(nodes, graph=self.graph._replace(features=table))
-        graph = self._frame_graph(table, rows, reset, n_hops)
-        return replace(nodes, graph=graph, rows=graph.positions(self.graph.nodes[rows]))
+        graph = self._frame_graph(table, nodes.rows, reset, n_hops)
+        return replace(nodes, graph=graph, rows=graph.positions(nodes.ids))
 
     def _in_order(self, owner: Any, X: Any) -> Any:
         """Put the columns of a frame of features in the order of the fit.
@@ -189,10 +194,18 @@ class NodeParser:
             return not isinstance(self.graph, LentGraph)
         return self.form != "matrix" or owner.n_features_in_ != 1
 
-    def _named(self, X: Any, rows: np.ndarray) -> Nodes:
-        ids = self.graph.nodes
+    def _parse(self, owner: Any, X: Any, name: str) -> tuple[Form, Table, Nodes]:
+        graph, takes_ids, times = self.graph, self._takes_ids(owner), None
+        own = graph._node_set(self.node_type)
+        if takes_ids and self.form in (None, "ids"):
+            X, times = split_times(X, graph, 1, name)
+        if times is not None:
+            refuse_times(owner, graph, name)
+        form, table, rows = read_rows(X, graph, own, name, takes_ids, times is not None)
         index = X.index if isinstance(X, pd.Series | pd.DataFrame) else None
-        return Nodes(self.graph, rows, self.direction, ids[rows], ids, index, self.form)
+        named = own.ids[rows - own.start], own.ids, index, form
+        nodes = Nodes(graph, rows, self.direction, *named, node_type=own.name)
+        return form, table, replace(nodes, times=times)
 
     def _frame_graph(
         self, frame: Any, rows: np.ndarray, reset: bool, n_hops: int | None
@@ -298,24 +311,6 @@ def _is_mixed(X: Any) -> bool:
     if isinstance(X, pd.DataFrame):
         return any(dtype.kind not in "biufc" for dtype in X.dtypes)
     return isinstance(X, np.ndarray | list) and np.asarray(X).dtype.kind not in "biufc"
-
-
-def check_same_features(owner: Any, old: Graph, new: Graph) -> None:
-    """Refuse to move an estimator to a graph with other columns."""
-    if not have_same_columns(old.features, new.features):
-        raise ValueError(
-            f"{type(owner).__name__} was fitted on a graph with "
-            f"{describe_columns(old.features)}, and the new one has "
-            f"{describe_columns(new.features)}. Give it the same columns: "
-            "Graph(adjacency, features=...)."
-        )
-
-
-def with_columns_of(old: Graph, new: Graph) -> Graph:
-    """Return the new graph with its features in the order of the old one's."""
-    table = new.features
-    ordered = in_order_of(old.features, table)
-    return new if ordered is table else new._replace(features=ordered)
 
 
 def _warn_of_lost_edges(graph: Graph, rows: np.ndarray, subgraph: Graph) -> None:

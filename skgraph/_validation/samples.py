@@ -1,6 +1,6 @@
 """The rows of an ``X`` once it is parsed, and what must match them row by row."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -21,11 +21,14 @@ class Samples:
     """For each row of ``X``, the position of its node, pair, graph or signal."""
     direction: str
     """Along which edges of ``graph`` messages pass."""
+    times: np.ndarray | None = field(default=None, kw_only=True)
+    """For each row, the tick before which it sees events; if None, it sees all."""
     noun: ClassVar[str] = "sample"
     """What error messages call a row."""
 
     def __getitem__(self, keep: np.ndarray) -> Self:
-        return replace(self, rows=self.rows[keep])
+        times = None if self.times is None else self.times[keep]
+        return replace(self, rows=self.rows[keep], times=times)
 
     def has_same_features(self, other: Self) -> bool:
         """Tell whether one encoding of the features serves both."""
@@ -64,20 +67,21 @@ class Nodes(Samples):
     ids: pd.Index | None = None
     """The id of each row of ``X``; rows of a table have none."""
     known_ids: pd.Index | None = None
-    """All ids of the given graph."""
+    """All ids of their type in the given graph."""
     index: pd.Index | None = None
     """The index of ``X``, if it has one."""
     form: str | None = None
     is_preprocessed: bool = False
     """Whether the features of ``graph`` are already preprocessed and encoded."""
+    node_type: str | None = None
     noun = "node"
 
     def __getitem__(self, keep: np.ndarray) -> Self:
-        return self.at(self.rows[keep])
+        return replace(super().__getitem__(keep), ids=None, index=None)
 
     def at(self, rows: np.ndarray) -> Self:
-        """Return other nodes of the same graph."""
-        return replace(self, rows=rows, ids=None, index=None)
+        """Return other nodes of the same graph, which see all events."""
+        return replace(self, rows=rows, ids=None, index=None, times=None)
 
     def check_order(self, values: Any, name: str) -> None:
         index = getattr(values, "index", None)

@@ -14,11 +14,12 @@ import pandas as pd
 from skgraph._io.archive import Archive, write_archive
 from skgraph._io.file_values import NATIVE, decode, encode, refuse
 from skgraph._io.mapped import Source, unchanged
-from skgraph._io.storage import pack, unpack
+from skgraph._io.migrations.parts import NEW_GRAPH_PARTS
+from skgraph._io.storage import pack, rebuilt, unpack
 from skgraph._memory import require_memory
 from skgraph.graph._convert.parts import PARTS, check_parts
 
-FILE_VERSION = 1
+FILE_VERSION = 2
 
 _KIND = "skgraph.Graph"
 _OBJECTS = "json"  # in place of a dtype: the bytes of a JSON list
@@ -30,7 +31,7 @@ def save_parts(path: Any, parts: dict[str, Any]) -> None:
     forms = {}
     for name in PARTS:
         part = unchanged(parts[name])
-        if isinstance(part, pd.DataFrame):  # its index is the nodes
+        if isinstance(part, pd.DataFrame):  # its index is the nodes, or counts rows
             part = part.set_axis(pd.RangeIndex(len(part)))
         own: dict[str, np.ndarray] = {}
         try:
@@ -85,13 +86,13 @@ def _read_parts(source: Source, path: str, mmap: bool, verify: bool) -> dict[str
     if not mmap:
         size = os.fstat(source.file.fileno()).st_size
         require_memory(size, f"Reading {path}", "Use Graph.load(path, mmap=True).")
-    parts = {}
+    parts = dict(NEW_GRAPH_PARTS) if archive.header["version"] == 1 else {}
     with _reporting_damage(path):
-        for name in PARTS:
+        for name in [name for name in PARTS if name not in parts]:
             form = archive.header["parts"][name]
             maps = mmap and form["tuple"][0] in ("plain", "csr")  # pandas would copy
             read = partial(_read_array, archive, maps, verify or not maps)
-            parts[name] = unpack(decode(form, {"array": read}))
+            parts[name] = rebuilt(unpack(decode(form, {"array": read})))
         check_parts(parts)
         if isinstance(parts["features"], pd.DataFrame):
             parts["features"] = parts["features"].set_axis(parts["nodes"])

@@ -1,29 +1,45 @@
 """The immutable graph that estimators take as a parameter."""
 
 import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
+import joblib
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from skgraph._io.mapped import unchanged
-from skgraph._io.storage import public, restore, store
+from skgraph._io.storage import pack, public, restore, store
 from skgraph._typing import ArrayLike, EdgesLike, MatrixLike, NodeIds
-from skgraph.graph import _summary
-from skgraph.graph._convert.adjacency import among, fingerprint
+from skgraph.graph import _node_sets, _relations, _summary
+from skgraph.graph._clock import Clock
+from skgraph.graph._convert.adjacency import fingerprint
+from skgraph.graph._convert.edge_table import Columns
 from skgraph.graph._convert.foreign import is_from, networkx_parts, pyg_parts
-from skgraph.graph._convert.ids import as_index, as_nodes, locate, refuse_other_order
-from skgraph.graph._convert.parts import check_sizes, edge_parts, read_parts
-from skgraph.graph._convert.tables import Table, read_only, take_rows
+from skgraph.graph._convert.ids import as_index, refuse_other_order
+from skgraph.graph._convert.parts import check_sizes, read_parts
+from skgraph.graph._convert.tables import Table, read_only
+from skgraph.graph._convert.typed import Rules, edge_parts, table_parts
+from skgraph.graph._derived import (
+    edge_frame,
+    plain_relation,
+    rows_of_subgraph,
+    subgraph_parts,
+    with_relations,
+)
 from skgraph.graph._file import load_parts, save_parts
+from skgraph.graph._node_sets import NodeSet
+from skgraph.graph._relations import EdgeType, Relation
 
 
 @public
 class Graph:
     """Nodes, the weighted edges between them, and their features.
+
+    Nodes and edges may be of several types, and edges may be timed events: see
+    `from_tables`.
 
     A graph copies what it is given and never changes afterwards, so searches share
     one graph between all their folds and candidates. Only an adjacency or features
@@ -40,7 +56,7 @@ class Graph:
     nodes : array-like of shape (n_nodes,), optional
         Any distinct ids, for the rows of ``adjacency``. The default is the index of
         ``features`` if that is a DataFrame, and 0..n-1 otherwise.
-    edge_features : array of shape (adjacency.nnz, n_edge_features), optional
+    edge_features : array or DataFrame of shape (adjacency.nnz, n_edge_features), optional
         One row per stored entry of ``adjacency``, in the order of
         ``scipy.sparse.coo_array(adjacency)``.
     coords : array or DataFrame of shape (n_nodes, n_dimensions), optional
@@ -75,9 +91,12 @@ class Graph:
         source: Hashable = None,
         target: Hashable = None,
         weight: Hashable = "auto",
-        features: MatrixLike | None = None,
-        nodes: NodeIds | None = None,
+        features: MatrixLike | Mapping[str, MatrixLike] | None = None,
+        nodes: NodeIds | Mapping[str, NodeIds] | None = None,
         edge_features: Sequence[Hashable] | None = None,
+        bipartite: bool | None = None,
+        edge_type: Hashable = None,
+        time: Hashable = None,
         directed: bool = False,
         unknown: str = "error",
         duplicates: str = "error",
@@ -104,7 +123,16 @@ class Graph:
             the rows of ``features``. Without those, integers are sorted, and other
             ids come in order of first appearance.
         edge_features : list of column names, optional
-            Columns to keep as features of the edges.
+            Columns to keep as features of the edges: numbers, categories, text or
+            dates. Rows between the same ends that differ in them are parallel edges.
+        bipartite : bool, optional
+            Whether the two columns are two node types, named after them, each with
+            its own ids; ``features`` and ``nodes`` are then dicts by type. It must be
+            given if columns such as user and item share ids, and no table of nodes is.
+        edge_type : column name, optional
+            Makes a relation of each value of this column.
+        time : column name, optional
+            Makes each row an event, at the date or number in this column.
         directed : bool, default=False
             Whether a row is an edge from source to target, or one both ways.
         unknown : {"error", "drop", "keep"}, default="error"
@@ -122,8 +150,52 @@ class Graph:
         >>> Graph.from_edges([("ann", "bo"), ("bo", "cy"), ("bo", "ann")])
         Graph(3 nodes, 2 edges)
         """
-        table = edges, source, target, weight, edge_features
-        return cls(**edge_parts(*table, nodes, features, directed, unknown, duplicates))
+        columns = Columns(source, target, weight, edge_features, time, edge_type)
+        rules = Rules(directed, unknown, duplicates)
+        return cls._of(edge_parts(edges, columns, nodes, features, bipartite, rules))
+
+    @classmethod
+    def from_tables(
+        cls,
+        nodes: Mapping[str, MatrixLike],
+        edges: Mapping[EdgeType, EdgesLike],
+        *,
+        time: Hashable = None,
+        directed: bool = True,
+        unknown: str = "error",
+    ) -> Self:
+        """Build a heterogeneous graph from a table for each node type and relation.
+
+        Parameters
+        ----------
+        nodes : dict
+            For each node type, a DataFrame indexed by id, or a dense or sparse matrix
+            with the ids 0..n-1. A type that is left out has no features. Each type
+            has its own ids.
+        edges : dict
+            For each ``(source type, relation, target type)``, a table whose first two
+            columns are the ends. Its other columns are edge features. Rows between
+            the same ends are one edge, unless they differ in time or features.
+        time : column name, optional
+            Makes each row an event, at the date or number in this column. The edges
+            of a table without it always hold.
+        directed : bool, default=True
+            Whether a relation within one node type has a direction. Estimators read
+            every relation in reverse too.
+        unknown : {"error", "drop", "keep"}, default="error"
+            What to do with an end that its type's table lacks, as in `from_edges`.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from skgraph import Graph
+        >>> users = pd.DataFrame({"age": [31, 45]}, index=[1, 2])
+        >>> paid = pd.DataFrame({"user": [1, 2, 2], "shop": 1, "amount": [5, 9, 4]})
+        >>> Graph.from_tables({"user": users}, {("user", "pays", "shop"): paid})
+        Graph(3 nodes of 2 types, 3 edges)
+        """
+        rules = Rules(directed, unknown, "error")
+        return cls._of(table_parts(nodes, edges, time, rules))
 
     @classmethod
     def from_networkx(
@@ -133,6 +205,8 @@ class Graph:
         weight: str | None = "weight",
         features: Any = None,
         edge_features: Sequence[Hashable] | None = None,
+        edge_type: Hashable = None,
+        time: Hashable = None,
         duplicates: str = "error",
     ) -> Self:
         """Convert a NetworkX graph, keeping its node ids and their order.
@@ -149,25 +223,33 @@ class Graph:
         edge_features : list of str, optional
             Edge attributes to keep as features of the edges. A vector gives several
             columns, and an edge without the attribute has NaN.
+        edge_type, time : str, optional
+            The edge attributes with each edge's relation and time.
         duplicates : {"error", "sum", "mean", "max", "min"}, default="error"
             How to merge parallel edges, as in `from_edges`.
         """
-        return cls(**networkx_parts(graph, weight, features, edge_features, duplicates))
+        columns = Columns(None, None, weight, edge_features, time, edge_type)
+        return cls._of(networkx_parts(graph, columns, features, duplicates))
 
     @classmethod
-    def from_pyg(cls, data: Any, *, duplicates: str = "error") -> Self:
-        """Convert a PyG ``Data``.
+    def from_pyg(
+        cls, data: Any, *, time: str | None = None, duplicates: str = "error"
+    ) -> Self:
+        """Convert a PyG ``Data`` or ``HeteroData``.
 
         Parameters
         ----------
-        data : torch_geometric.data.Data
+        data : torch_geometric.data.Data or HeteroData
             ``edge_index`` gives the edges, ``edge_weight`` or else ``weight`` their
-            weights, ``x`` the features, ``edge_attr`` or else ``edge_type`` the edge
-            features, and ``pos`` the coordinates.
+            weights, ``x`` the features and ``edge_attr`` the edge features. A ``Data``
+            also gives its relations by ``edge_type``, and its coordinates by ``pos``.
+            Of a relation and its exact reverse, the first is kept.
+        time : str, optional
+            The edge attribute with each edge's time.
         duplicates : {"error", "sum", "mean", "max", "min"}, default="error"
             How to merge repeated edges, as in `from_edges`.
         """
-        return cls(**pyg_parts(data, duplicates))
+        return cls._of(pyg_parts(data, time, duplicates))
 
     @classmethod
     def load(
@@ -180,8 +262,8 @@ class Graph:
         path : str or path
             The file.
         mmap : bool, default=False
-            Whether the arrays stay in the file, to be read as they are needed. Ids
-            and a DataFrame of features are read into memory either way.
+            Whether the arrays stay in the file, to be read as they are needed. Ids,
+            DataFrames, and the tables of types and times are read into memory anyway.
         verify : bool, default=True
             Whether to compare the checksums of mapped arrays, which reads them once.
             Those of the others, and the structure of sparse ones, are always checked.
@@ -191,9 +273,7 @@ class Graph:
         ValueError
             If the file is damaged, is no graph, or is from a later release.
         """
-        graph = object.__new__(cls)
-        graph._hold(load_parts(path, mmap=mmap, verify=verify))
-        return graph
+        return cls._of(load_parts(path, mmap=mmap, verify=verify))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole graph to one file of plain arrays, with no pickle in it.
@@ -216,23 +296,33 @@ class Graph:
 
     @property
     def adjacency(self) -> sparse.csr_array:
-        """The weights of the edges, as a read-only float64 CSR array."""
+        """The weights of the edges, as a read-only float64 CSR array.
+
+        Parallel edges add up, whatever their relation and time. A relation between two
+        node types is entered both ways.
+        """
         return read_only(unchanged(self._parts["adjacency"]))
 
     @property
     def nodes(self) -> pd.Index:
-        """The ids of the nodes, as an index named ``"node"``."""
-        return self._parts["nodes"].view()
+        """The ids, as an index named ``"node"``; with several types, type and id."""
+        ids = self._parts["nodes"]
+        return (self._typed_index if ids is None else ids).view()
 
     @property
     def features(self) -> Table | None:
-        """The features of the nodes, in their order, or None."""
+        """The nodes' features in their order. With several types, see `features_of`."""
         return read_only(unchanged(self._parts["features"]))
 
     @property
     def edge_features(self) -> np.ndarray | None:
-        """One row for each entry of ``adjacency.data``, or None."""
-        return read_only(unchanged(self._parts["edge_features"]))
+        """A row for each directed edge, in the order of ``adjacency.data``, or None.
+
+        Parallel edges have a row each. `edges` has the columns' names and types, and
+        is the only way to those of a graph with several node types or relations.
+        """
+        table = unchanged(self._parts["edge_features"])
+        return read_only(table if isinstance(table, np.ndarray) else self._edge_array)
 
     @property
     def coords(self) -> np.ndarray | None:
@@ -242,7 +332,7 @@ class Graph:
     @property
     def n_nodes(self) -> int:
         """The number of nodes."""
-        return len(self._parts["nodes"])
+        return self._parts["adjacency"].shape[0]
 
     @property
     def n_edges(self) -> int:
@@ -251,56 +341,139 @@ class Graph:
 
     @property
     def directed(self) -> bool:
-        """Whether some edge lacks a reverse edge of the same weight."""
+        """Whether some edge lacks a reverse edge of the same weight in `adjacency`."""
         return self._facts["directed"]
 
-    def ids(self, mask: ArrayLike | None = None) -> np.ndarray:
+    @property
+    def node_types(self) -> list[str]:
+        """The names of the node types; ``["node"]`` if they were given none."""
+        return list(self._node_sets)
+
+    @property
+    def edge_types(self) -> list[EdgeType]:
+        """The source type, name and target type of each relation."""
+        held = self._parts["relations"]
+        return [r.edge_type for r in held] if held else [_relations.PLAIN]
+
+    @property
+    def time(self) -> Hashable:
+        """The name of the column of times, or None if the edges are no events."""
+        return self._clock and self._clock.column
+
+    def ids(
+        self, mask: ArrayLike | None = None, *, node_type: str | None = None
+    ) -> np.ndarray:
         """Return node ids as one column, ready to be the ``X`` of an estimator.
 
         Parameters
         ----------
-        mask : boolean array-like of shape (n_nodes,), optional
-            Which nodes to return; all of them by default.
+        mask : boolean array-like, optional
+            Which nodes of the type to return; all of them by default.
+        node_type : str, optional
+            Needed only if there are several.
 
         Returns
         -------
         ndarray of shape (n_selected, 1)
         """
-        nodes = self.nodes if mask is None else self.nodes[self._check_mask(mask)]
-        return np.array(nodes)[:, None]
+        ids = self._node_set(node_type).ids
+        return np.array(ids if mask is None else ids[_read_mask(mask, ids)])[:, None]
 
-    def positions(self, ids: NodeIds) -> np.ndarray:
-        """Return the rows of ``adjacency`` and ``features`` for the given ids."""
-        return locate(as_index(ids), self._parts["nodes"], "the input", "the graph")
+    def positions(self, ids: NodeIds, *, node_type: str | None = None) -> np.ndarray:
+        """Return the rows of `adjacency` for ids, or for pairs of a type and an id."""
+        if node_type is None and len(self._node_sets) > 1:
+            return _node_sets.typed_positions(self._node_sets, ids)
+        return self._node_set(node_type).locate(as_index(ids), "the input")
 
-    def subgraph(self, ids: NodeIds) -> Self:
-        """Return the given nodes, in that order, with the edges between them."""
-        rows = self.positions(as_nodes(ids, "ids"))
-        adjacency, entries = among(self.adjacency, rows)
-        return self._replace(
-            adjacency=adjacency,
-            nodes=self.nodes[rows],
-            features=take_rows(self.features, rows),
-            edge_features=take_rows(self.edge_features, entries),
-            coords=take_rows(self.coords, rows),
+    def features_of(self, node_type: str) -> Table | None:
+        """Return the features of the nodes of one type, in their order, or None."""
+        return read_only(unchanged(self._node_set(node_type).features))
+
+    def edges(self, edge_type: str | EdgeType | None = None) -> pd.DataFrame:
+        """Return a relation's edges: source, target, any weight and time, features.
+
+        Parameters
+        ----------
+        edge_type : str or (source type, relation, target type), optional
+            Needed only if there are several.
+        """
+        return edge_frame(self._relation(edge_type), self._node_sets, self._clock)
+
+    def subgraph(self, ids: NodeIds | Mapping[str, NodeIds]) -> Self:
+        """Return the given nodes, in that order, with the edges between them.
+
+        With several node types, pass a dict of ids by type. A type that it leaves out
+        keeps all its nodes.
+        """
+        return self._of(subgraph_parts(self, rows_of_subgraph(self, ids)))
+
+    def before(self, time: object) -> Self:
+        """Return all nodes, with the events strictly before a time.
+
+        Edges without a time always hold.
+        """
+        if self._clock is None:
+            raise ValueError(
+                "This graph has no times. Name their column, as in "
+                "Graph.from_edges(edges, time='at')."
+            )
+        (tick,) = self._clock.read([time], "The time given to before")
+        return self._with_relations(
+            [r if r.times is None else r.take(r.times < tick) for r in self._relations]
         )
 
-    def _check_mask(self, mask: Any) -> np.ndarray:
-        values = np.asarray(mask)
-        if values.dtype != bool or values.shape != (self.n_nodes,):
-            raise ValueError(
-                f"mask must hold one boolean for each of the {self.n_nodes} nodes; got "
-                f"{values.dtype} of shape {values.shape}. Use mask.astype(bool) for a "
-                "0/1 mask, and graph.ids()[positions] for positions."
-            )
-        if isinstance(mask, pd.Series):
-            refuse_other_order(mask, self.nodes, "mask", "graph.nodes")
-        return values
+    @cached_property
+    def _node_sets(self) -> dict[str, NodeSet]:
+        parts, name = self._parts, self.edge_types[0][0]
+        only = NodeSet(name, parts["nodes"], parts["features"])
+        return {nodes.name: nodes for nodes in parts["node_sets"] or [only]}
+
+    def _node_set(self, node_type: str | None) -> NodeSet:
+        return _node_sets.select(self._node_sets, node_type)
+
+    @cached_property
+    def _relations(self) -> list[Relation]:
+        return self._parts["relations"] or [plain_relation(self)]
+
+    def _relation(self, edge_type: str | EdgeType | None) -> Relation:
+        return _relations.select(self._relations, edge_type)
+
+    @property
+    def _clock(self) -> Clock | None:
+        return self._parts["clock"]
+
+    @property
+    def _is_typed(self) -> bool:
+        return len(self._node_sets) > 1 or len(self.edge_types) > 1
+
+    @property
+    def _has_edge_features(self) -> bool:
+        tables = [r.features for r in self._parts["relations"] or ()]
+        return any(t is not None for t in (self._parts["edge_features"], *tables))
+
+    @cached_property
+    def _typed_index(self) -> pd.MultiIndex:
+        return _node_sets.typed_index(self._parts["node_sets"])
+
+    @cached_property
+    def _edge_array(self) -> np.ndarray | None:
+        if self._is_typed or not self._has_edge_features:
+            return None
+        return np.asarray(self._relations[0].features)
+
+    def _with_relations(self, relations: Sequence[Relation]) -> Self:
+        """Return the same nodes with other edges, whose rows are sorted."""
+        return self._of(with_relations(self, relations))
 
     def _replace(self, **parts: Any) -> Self:
         """Return a graph with some parts swapped for others, which go unchecked."""
-        graph = object.__new__(type(self))
-        graph._hold(self._parts | parts, None if "adjacency" in parts else self._facts)
+        facts = None if "adjacency" in parts else self._facts
+        return self._of(self._parts | parts, facts)
+
+    @classmethod
+    def _of(cls, parts: dict[str, Any], facts: dict[str, Any] | None = None) -> Self:
+        graph = object.__new__(cls)
+        graph._hold(parts, facts)
         return graph
 
     def _hold(self, parts: dict[str, Any], facts: dict[str, Any] | None = None) -> None:
@@ -309,7 +482,15 @@ class Graph:
         The facts are never stored: compiled loops rely on ``directed``.
         """
         self._parts = parts
-        self._facts = facts or _summary.facts_of(parts["adjacency"])
+        self._facts = facts or _summary.facts_of(parts["adjacency"], parts["relations"])
+
+    @cached_property
+    def _edges_fingerprint(self) -> str:
+        """What equal relations share, with their features and times."""
+        names = "edge_features", "relations"
+        sizes = [(nodes.name, nodes.size) for nodes in self._node_sets.values()]
+        tables = [pack(self._parts[name]) for name in names]
+        return joblib.hash([self._fingerprint, sizes, tables])
 
     @cached_property
     def _fingerprint(self) -> bytes:
@@ -343,6 +524,19 @@ class Graph:
                 f"The stored graph is damaged: {error}. Build the graph again."
             ) from None
         self._hold(parts)
+
+
+def _read_mask(mask: Any, ids: pd.Index) -> np.ndarray:
+    values = np.asarray(mask)
+    if values.dtype != bool or values.shape != (len(ids),):
+        raise ValueError(
+            f"mask must hold one boolean for each of the {len(ids)} nodes; got "
+            f"{values.dtype} of shape {values.shape}. Use mask.astype(bool) for a "
+            "0/1 mask, and graph.ids()[positions] for positions."
+        )
+    if isinstance(mask, pd.Series):
+        refuse_other_order(mask, ids, "mask", "graph.nodes")
+    return values
 
 
 def as_graph(graph: Any) -> Graph:

@@ -13,20 +13,23 @@ from skgraph.graph._convert.tables import read_only
 # Searching this many nodes and edges takes about a tenth of a second.
 _MOST_SEARCHED = 2_000_000
 _MOST_NAMES = 6
+_MOST_TYPES = 12
 _MOST_LETTERS = 30
 
 # No colours, so that the page's theme decides them.
 _CELL = "text-align: left; vertical-align: top; padding: 0.2em 0.7em"
 
 
-def facts_of(adjacency: sparse.csr_array) -> dict[str, Any]:
+def facts_of(adjacency: sparse.csr_array, relations: Any) -> dict[str, Any]:
     """Return what takes a pass over all edges. A graph notes it when it is built."""
     from skgraph._compiled.graph.edges import is_symmetric  # numba is slow to import
 
     adjacency = read_only(adjacency)  # so that all callers share one compilation
     weights, n_edges = adjacency.data, adjacency.nnz
     directed = not is_symmetric(adjacency.indptr, adjacency.indices, weights)
-    if not directed:
+    if relations:
+        n_edges = sum(relation.n_edges for relation in relations)
+    elif not directed:
         n_edges = (n_edges + int(np.count_nonzero(adjacency.diagonal()))) // 2
     weighted = bool(len(weights) and not weights.min() == weights.max() == 1)
     return {"n_edges": n_edges, "directed": directed, "weighted": weighted}
@@ -34,7 +37,7 @@ def facts_of(adjacency: sparse.csr_array) -> dict[str, Any]:
 
 def as_text(graph: Any) -> str:
     """Return one line. Estimators show it too, so it reads none of the arrays."""
-    facts = [_count(graph.n_nodes, "node"), _edges(graph)]
+    facts = [_nodes(graph), _edges(graph)]
     if (features := graph._parts["features"]) is not None:
         facts.append(_count(features.shape[1], "feature"))
     return f"Graph({', '.join(facts)})"
@@ -42,16 +45,20 @@ def as_text(graph: Any) -> str:
 
 def as_html(graph: Any) -> str:
     """Return a small table, in a time that is bounded for any graph."""
-    rows = {
-        "size": f"{_count(graph.n_nodes, 'node')}, {_edges(graph)}",
-        "ids": _first(graph.nodes),
-        **_connections(graph),
-        "features": _columns(graph.features),
-    }
-    extras = {"edge features": graph.edge_features, "coordinates": graph.coords}
-    rows |= {name: _columns(part) for name, part in extras.items() if part is not None}
+    rows = {"size": f"{_nodes(graph)}, {_edges(graph)}"}
+    if graph._is_typed:
+        rows |= _types(graph) | _connections(graph)
+    else:
+        rows |= {"ids": _first(graph.nodes), **_connections(graph)}
+        rows["features"] = _columns(graph.features)
+        held = graph._parts["relations"]
+        table = held[0].features if held else graph._parts["edge_features"]
+        extras = {"edge features": table, "coordinates": graph.coords}
+        rows |= {n: _columns(part) for n, part in extras.items() if part is not None}
+    if graph._clock:
+        rows["time"] = _first(pd.Index([graph.time]))
     body = "".join(
-        f'<tr><th style="{_CELL}">{name}</th>'
+        f'<tr><th style="{_CELL}">{_as_is(name)}</th>'
         f'<td style="{_CELL}">{_as_is(text)}</td></tr>'
         for name, text in rows.items()
     )
@@ -60,9 +67,37 @@ def as_html(graph: Any) -> str:
     return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
 
 
+def _nodes(graph: Any) -> str:
+    return _count(graph.n_nodes, "node") + _of_types(graph.node_types)
+
+
 def _edges(graph: Any) -> str:
-    edges = _count(graph.n_edges, "directed edge" if graph.directed else "edge")
-    return f"{edges}, weighted" if graph._facts["weighted"] else edges
+    relations, is_weighted = graph._parts["relations"], graph._facts["weighted"]
+    is_directed = graph.directed
+    if relations:
+        is_weighted = any(r.weights is not None for r in relations)
+        is_directed = all(r.directed and not r.is_bipartite for r in relations)
+    noun = "directed " * is_directed + ("event" if graph._clock else "edge")
+    edges = _count(graph.n_edges, noun) + _of_types(graph.edge_types)
+    return f"{edges}, weighted" if is_weighted else edges
+
+
+def _of_types(types: list[Any]) -> str:
+    return f" of {len(types):,} types" if len(types) > 1 else ""
+
+
+def _types(graph: Any) -> dict[str, str]:
+    rows = {}
+    for nodes in list(graph._node_sets.values())[:_MOST_TYPES]:
+        size = f"{_count(nodes.size, 'node')}: {_first(nodes.ids)}"
+        rows[f"{nodes.name} nodes"] = f"{size}; features: {_columns(nodes.features)}"
+    for relation in graph._relations[:_MOST_TYPES]:
+        size = _count(relation.n_edges, "edge" if relation.times is None else "event")
+        features = _columns(relation.features)
+        rows[" → ".join(relation.edge_type)] = f"{size}; features: {features}"
+    if n_more := len(graph.node_types) + len(graph.edge_types) - len(rows):
+        rows["…"] = f"and {_count(n_more, 'further type')}"
+    return rows
 
 
 def _connections(graph: Any) -> dict[str, str]:

@@ -5,17 +5,19 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from scipy.special import expit
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import column_or_1d
 
 from skgraph._io.storage import stored_part
-from skgraph._validation.nodes import OTHER_INPUTS, check_same_features, with_columns_of
+from skgraph._validation.nodes import OTHER_INPUTS
+from skgraph._validation.pairs import read_pair_rows
 from skgraph._validation.samples import Samples
+from skgraph._validation.schema import check_same_features, with_columns_of
 from skgraph._validation.targets import Targets
+from skgraph._validation.times import refuse_times
 from skgraph.graph import Graph, NeighborsGraph, as_graph
-from skgraph.graph._convert.ids import as_index, examples, locate
+from skgraph.graph._convert.ids import examples
 from skgraph.graph._convert.tables import have_same_columns
 from skgraph.graph._negative_sampling import pair_keys
 from skgraph.link._links import weights_at, with_links
@@ -136,16 +138,9 @@ def given_graph(graph: Any) -> Graph:
 
 def read_pairs(X: Any, graph: Graph, allow_edges: bool, name: str = "X") -> np.ndarray:
     """Return the positions of both ends of each row, with shape (n_rows, 2)."""
-    ends = [as_index(column) for _, column in _as_frame(X, name).items()]
-    for ids in ends:
-        is_odd = ids.dtype.kind in "fb" and ids.dtype.kind != graph.nodes.dtype.kind
-        if is_odd and not ids.hasnans:
-            raise ValueError(
-                f"{name} holds {ids.dtype} values, which are no node ids: "
-                f"{examples(ids)}. Let no scaler run on the pairs; if they are ids, "
-                f"pass {name}.astype(int)."
-            )
-    pairs = np.column_stack([locate(i, graph.nodes, name, "the graph") for i in ends])
+    pairs, times = read_pair_rows(X, graph, None, name)
+    if times is not None:
+        refuse_times(None, graph, name)
     refuse(
         pairs[pairs[:, 0] == pairs[:, 1]],
         graph,
@@ -162,21 +157,6 @@ def read_pairs(X: Any, graph: Graph, allow_edges: bool, name: str = "X") -> np.n
             "if the scores measure no accuracy, allow_edges=True.",
         )
     return pairs
-
-
-def _as_frame(X: Any, name: str) -> pd.DataFrame:
-    shape = tuple(getattr(X, "shape", ()))
-    if shape[1:] == (2,) and not sparse.issparse(X):
-        return X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X))
-    if isinstance(X, list | tuple) and all(
-        pd.api.types.is_list_like(row) and len(row) == 2 for row in X
-    ):
-        return pd.DataFrame(map(tuple, X), columns=[0, 1])  # an id may be a tuple too
-    raise ValueError(
-        f"{name} must be pairs of node ids, of shape (n_pairs, 2); got "
-        f"{type(X).__name__}{f' of shape {shape}' if shape else ''}. Pass "
-        "[(a, b), ...], frame[['source', 'target']] or edge_index.T."
-    )
 
 
 def note_columns(estimator: Any, X: Any) -> None:

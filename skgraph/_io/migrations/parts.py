@@ -132,5 +132,16 @@ def _smoother(state: dict[str, Any]) -> Part | None:
     return Part("Smoother", known | {"strength": strength}) if strength else None
 
 
+NEW_GRAPH_PARTS = dict.fromkeys(["node_sets", "relations", "clock", "reading"])
+"""What graphs gained in format 3, and in version 2 of their file."""
+
+
 def from_format_2(name: str, state: dict[str, Any]) -> dict[str, Any]:
+    if name == "Graph":
+        return NEW_GRAPH_PARTS | state
+    parser = state.get("_parser")
+    if isinstance(parser, Part) and parser.name == "NodeParser":
+        return state | {
+            "_parser": Part(parser.name, parser.state | {"node_type": None})
+        }
     return state

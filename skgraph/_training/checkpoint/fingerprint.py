@@ -120,6 +120,9 @@ def _parts(value: Any, digest: Callable[[Any], str]) -> Any:
     ):
         graph = as_graph(value)
         tables = graph.features, graph.edge_features, graph.coords
+        if graph._parts["relations"]:
+            typed = [*graph._node_sets.values(), *graph._relations]
+            return graph.adjacency, graph.coords, [vars(part) for part in typed]
         return graph.adjacency, graph.nodes, *tables
     if isinstance(value, Callback):
         given = {n: v for n, v in vars(value).items() if not n.endswith("_")}

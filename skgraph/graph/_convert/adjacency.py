@@ -1,7 +1,8 @@
 """The canonical adjacency: sorted float64 CSR with positive, distinct entries."""
 
 import hashlib
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -51,7 +52,9 @@ def canonical(matrix: Any, nodes: pd.Index) -> sparse.csr_array:
         matrix = matrix.tocoo()
     if not is_weight(matrix.data).all():
         edges = matrix.tocoo()
-        refuse_weights(edges.row, edges.col, edges.data, nodes)
+        refuse_weight(
+            edges.data, lambda i: name_edge(nodes[edges.row[i]], nodes[edges.col[i]])
+        )
     # Repeated entries add up, as in SciPy; for booleans that is "or".
     dtype = bool if matrix.dtype == bool else np.float64
     matrix = sparse.csr_array(matrix.astype(dtype, copy=False))
@@ -108,20 +111,17 @@ def is_weight(values: np.ndarray) -> np.ndarray:
     return np.isfinite(values) & (values >= 0)
 
 
-def refuse_weights(
-    sources: np.ndarray, targets: np.ndarray, weights: np.ndarray, nodes: pd.Index
-) -> None:
-    """Raise an error that names the first edge with a bad weight, if there is one."""
+def refuse_weight(weights: np.ndarray, name: Callable[[int], str]) -> NoReturn:
+    """Raise an error that names the first edge with a bad weight."""
     bad = np.flatnonzero(~is_weight(weights))
-    if len(bad):
-        raise ValueError(
-            f"The edge {name_edge(sources[bad[0]], targets[bad[0]], nodes)} has weight "
-            f"{weights[bad[0]]} ({len(bad)} such in all). Weights must be finite and "
-            "not negative: drop those edges, or replace their weights, as in "
-            "np.nan_to_num(abs(weights), posinf=0)."
-        )
+    raise ValueError(
+        f"The edge {name(bad[0])} has weight {weights[bad[0]]} ({len(bad)} such in "
+        "all). Weights must be finite and not negative: drop those edges, replace "
+        "their weights, as in np.nan_to_num(abs(weights), posinf=0), or keep the "
+        "column in edge_features, with weight=None."
+    )
 
 
-def name_edge(source: int, target: int, nodes: pd.Index) -> str:
+def name_edge(source: Any, target: Any) -> str:
     """Show an edge by the ids of its ends."""
-    return f"{examples([nodes[source]])} -> {examples([nodes[target]])}"
+    return f"{examples([source])} -> {examples([target])}"

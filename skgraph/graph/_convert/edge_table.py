@@ -1,13 +1,14 @@
 """Reading a table of edges as people save it: its columns, its rows and its ids."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from skgraph.graph._clock import Clock
 from skgraph.graph._convert.end_columns import end_columns, find_column, weight_column
 from skgraph.graph._convert.ids import (
     as_index,
@@ -18,9 +19,10 @@ from skgraph.graph._convert.ids import (
 from skgraph.graph._convert.missing import blank_codes, is_blank, nulls_among
 from skgraph.graph._convert.spelling import as_text, in_one_spelling
 from skgraph.graph._convert.tables import as_frame
+from skgraph.graph._relations import EdgeType, Relation
 
 Ends: TypeAlias = tuple[np.ndarray, pd.Index]
-"""Codes for source, target, source, ..., and their ids in order of first appearance."""
+"""Codes, and their ids in order of first appearance."""
 
 _FAILED_FORMULAS = "#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"
 _HEADER_WORDS = (
@@ -29,54 +31,105 @@ _HEADER_WORDS = (
 
 
 @dataclass(frozen=True)
+class Columns:
+    """Which columns of a table of edges hold what, as `Graph.from_edges` names them."""
+
+    source: Hashable = None
+    target: Hashable = None
+    weight: Hashable = "auto"
+    edge_features: Any = None
+    time: Hashable = None
+    edge_type: Hashable = None
+    by_default: bool = False
+    """Whether the ends were found, and not named."""
+
+    def found_in(self, table: pd.DataFrame) -> Self:
+        """Return the table's own names, with the defaults resolved."""
+        source, target, time, kind = (
+            None if name is None else find_column(table, name)
+            for name in (self.source, self.target, self.time, self.edge_type)
+        )
+        kept = [find_column(table, name) for name in as_names(self.edge_features)]
+        weight = weight_column(table, self.weight, [source, target, time, kind, *kept])
+        others = table.drop(columns=[name for name in (time, kind) if name is not None])
+        ends = end_columns(others, [source, target], weight, kept)
+        by_default = source is None and target is None
+        return type(self)(*ends, weight, kept or None, time, kind, by_default)
+
+    def remembered(self, directed: bool) -> dict[str, Any]:
+        """Return what `Graph.extend` needs in order to read further rows alike."""
+        names = {
+            n: getattr(self, n) for n in ("source", "target", "weight", "edge_type")
+        }
+        plain = {n: v for n, v in names.items() if type(v) in (str, int)}
+        return plain | {"directed": bool(directed)}
+
+
+@dataclass(frozen=True)
 class EdgeTable:
     """The rows of a table that hold an edge."""
 
-    ends: Ends
+    ends: list[Ends]
+    """Those of either column; within one node type, source, target, source, ..."""
     weights: np.ndarray | None
-    features: np.ndarray | None
-    merging: str
-    """How to leave one row for each source and target, in this table's names."""
+    features: pd.DataFrame | None
+    times: pd.Series | None
+    kinds: pd.Series | None
+    """The name of each row's relation."""
+
+    def rows(
+        self,
+        edge_type: EdgeType,
+        positions: Sequence[np.ndarray],
+        clock: Clock | None,
+        directed: bool,
+    ) -> Relation:
+        """Return the rows as they stand, given the positions of the `ends`."""
+        is_bipartite = len(positions) == 2
+        ends = positions if is_bipartite else positions[0].reshape(-1, 2).T
+        rows = Relation(*edge_type, *ends, self.weights, self.features)
+        if clock is not None and self.times is not None:
+            origin = f"The column {self.times.name!r} of the edges"
+            rows = replace(rows, times=clock.read(self.times, origin))
+        return replace(rows, directed=directed or is_bipartite)
 
 
 def read_edge_table(
-    edges: Any,
-    source: Hashable,
-    target: Hashable,
-    weight: Hashable,
-    edge_features: Sequence[Hashable] | None,
-    nodes: pd.Index | None,
+    table: pd.DataFrame,
+    columns: Columns,
+    known: Sequence[pd.Index | None],
+    was_typed: bool,
 ) -> EdgeTable:
-    """Read the arguments of `Graph.from_edges`. No id in ``nodes`` is a null."""
-    by_default = source is None and target is None
-    no_weight = weight is None or (isinstance(weight, str) and weight == "auto")
-    table = _as_edge_frame(edges, by_default and no_weight)
-    given = [None if n is None else find_column(table, n) for n in (source, target)]
-    kept = [find_column(table, name) for name in as_names(edge_features)]
-    weight = weight_column(table, weight, given + kept)
-    names = end_columns(table, given, weight, kept)
+    """Read the rows of a table, whose ``columns`` have been found.
+
+    ``known`` has any given ids of the one node type, or of each; none is a null. Rows
+    that were typed, and not read from a file, have no header among them.
+    """
+    names = [columns.source, columns.target]
     # Hashing text is the slow part, so it is done once and all else reads the codes.
-    table, columns = _complete_rows(table, names, nodes)
-    codes, ids = _joined(columns, names)
-    if ids.inferred_type == "string" or _mixes_text_and_numbers(ids):
-        refuse_numbers_in_two_spellings(ids, "The edges")
-        merged, ids = in_one_spelling(ids).factorize()
-        codes = merged[codes]
-        if not isinstance(edges, list | tuple):  # those were typed, not read
+    table, factorised = _complete_rows(table, names, known)
+    ends = [
+        (codes, whole_floats_as_integers(as_index(values), f"Column {name!r}"))
+        for (codes, values), name in zip(factorised, names, strict=True)
+    ]
+    ends = [_joined(*ends)] if len(known) == 1 else [_respelt(*end) for end in ends]
+    for codes, ids in ends:
+        if len(ends) == 1 and not was_typed and ids.inferred_type == "string":
             _refuse_header_as_edge(codes, ids)
-    _refuse_failed_formulas(codes, ids, table.index)
-    if by_default:
-        _refuse_edge_as_header(names, ids)
-    rules = {
-        n: "mean" if table[n].to_numpy().dtype.kind in "iuf" else "first" for n in kept
-    }
-    rules |= {} if weight is None else {weight: "sum"}
-    return EdgeTable(
-        (codes, ids),
-        None if weight is None else read_weights(table[weight]),
-        None if edge_features is None else table[kept].to_numpy(),
-        f"Merge such rows, as in edges.groupby({names}, as_index=False).agg({rules})",
+        _refuse_failed_formulas(codes, ids, table.index)
+        if columns.by_default:
+            _refuse_edge_as_header(names, ids)
+    weights, features, times, kinds = (
+        None if name is None else table[name]
+        for name in (
+            columns.weight,
+            columns.edge_features,
+            columns.time,
+            columns.edge_type,
+        )
     )
+    weights = None if weights is None else read_weights(weights)
+    return EdgeTable(ends, weights, features, times, kinds)
 
 
 def as_names(names: Any) -> list[Hashable]:
@@ -84,7 +137,11 @@ def as_names(names: Any) -> list[Hashable]:
     return [] if names is None else list(np.atleast_1d(np.array(names, dtype=object)))
 
 
-def _as_edge_frame(edges: Any, no_column_named: bool) -> pd.DataFrame:
+def as_edge_frame(edges: Any, columns: Columns) -> pd.DataFrame:
+    """Return any table of edges as a DataFrame of at least two columns."""
+    named = columns.source, columns.target, columns.time, columns.edge_type
+    no_weight = columns.weight is None or str(columns.weight) == "auto"
+    no_column_named = no_weight and all(name is None for name in named)
     if sparse.issparse(edges) or hasattr(edges, "number_of_edges"):
         raise TypeError(
             f"edges must be a DataFrame or an (m, 2) array; got {type(edges).__name__}."
@@ -120,11 +177,11 @@ def _as_rows(edges: Any) -> Any:
 
 
 def _complete_rows(
-    table: pd.DataFrame, names: list[Hashable], nodes: pd.Index | None
+    table: pd.DataFrame, names: list[Hashable], known: Sequence[pd.Index | None]
 ) -> tuple[pd.DataFrame, list[Any]]:
     """Factorise the ends. Skip the empty rows, and refuse those that lack an end."""
     columns = [table[name].factorize() for name in names]
-    nulls = _nulls(columns, nodes)
+    nulls = _nulls(columns, known)
     source, target = (blank_codes(*column) for column in columns)
     lacking = source | target
     if nulls:
@@ -135,7 +192,7 @@ def _complete_rows(
     blanks = [is_blank(cells) | cells.isin(nulls) for _, cells in suspects.items()]
     is_empty = np.all(blanks, axis=0)
     if is_empty.all():
-        return _complete_rows(table[~lacking], names, nodes)
+        return _complete_rows(table[~lacking], names, known)
     fault = f"Row {examples(suspects.index[~is_empty])} of the edges lacks an end"
     if nulls:
         raise ValueError(
@@ -150,7 +207,7 @@ def _complete_rows(
     )
 
 
-def _nulls(columns: list[Any], nodes: pd.Index | None) -> list[str]:
+def _nulls(columns: list[Any], known: Sequence[pd.Index | None]) -> list[str]:
     """Return the ends that spell a missing value, and would all be one node."""
     first, second = (values for _, values in columns)
     if "O" not in (first.dtype.kind, second.dtype.kind):
@@ -158,22 +215,43 @@ def _nulls(columns: list[Any], nodes: pd.Index | None) -> list[str]:
     nulls = nulls_among(
         as_index(first).astype(object).append(as_index(second).astype(object))
     )
-    return [n for n in dict.fromkeys(nulls) if nodes is None or n.strip() not in nodes]
+    given = [ids for ids in known if ids is not None]
+    return [n for n in dict.fromkeys(nulls) if all(n.strip() not in i for i in given)]
 
 
-def _joined(columns: list[Any], names: list[Hashable]) -> Ends:
+def _joined(sources: Ends, targets: Ends) -> Ends:
     """Give the two factorised columns one set of codes."""
-    first, second = (
-        whole_floats_as_integers(as_index(values), f"Column {name!r}")
-        for (_, values), name in zip(columns, names, strict=True)
-    )
-    both = first.append(second)
-    if first.dtype != second.dtype and both.dtype.kind == "f":
-        both = first.astype(object).append(second.astype(object))
-    shared, ids = both.factorize()
-    pairs = np.column_stack([columns[0][0], columns[1][0] + len(first)])
-    codes, order = pd.factorize(shared[pairs.ravel()])
-    return codes, ids[order]
+    (first, second), ids = _shared([sources[1], targets[1]])
+    pairs = np.column_stack([first[sources[0]], second[targets[0]]])
+    codes, order = pd.factorize(pairs.ravel())
+    return _respelt(codes, ids[order])
+
+
+def in_common(parts: Sequence[pd.Index]) -> tuple[list[np.ndarray], pd.Index]:
+    """Return the places of several tables' distinct ids in their union, and that."""
+    if len(parts) == 1:
+        return [np.arange(len(parts[0]))], parts[0]
+    places, ids = _shared(parts)
+    codes, ids = _respelt(np.arange(len(ids)), ids)
+    return [codes[own] for own in places], ids
+
+
+def _shared(parts: Sequence[pd.Index]) -> tuple[list[np.ndarray], pd.Index]:
+    filled = [part for part in parts if len(part)] or [parts[0]]
+    both = filled[0].append(filled[1:])
+    if both.dtype.kind == "f" and len({part.dtype for part in filled}) > 1:
+        both = filled[0].astype(object).append([p.astype(object) for p in filled[1:]])
+    codes, ids = both.factorize()
+    return np.split(codes, np.cumsum([len(part) for part in parts[:-1]])), ids
+
+
+def _respelt(codes: np.ndarray, ids: pd.Index) -> Ends:
+    """Merge the ids that differ in their spelling alone."""
+    if ids.inferred_type != "string" and not _mixes_text_and_numbers(ids):
+        return codes, ids
+    refuse_numbers_in_two_spellings(ids, "The edges")
+    merged, distinct = in_one_spelling(ids).factorize()
+    return codes if len(distinct) == len(ids) else merged[codes], distinct
 
 
 def _mixes_text_and_numbers(ids: pd.Index) -> bool:
@@ -188,7 +266,7 @@ def _refuse_failed_formulas(codes: np.ndarray, ids: pd.Index, rows: pd.Index) ->
         return
     failed = ids.isin(_FAILED_FORMULAS if ids.dtype.kind == "O" else [np.inf, -np.inf])
     if failed.any():
-        row = failed[codes].argmax() // 2
+        row = failed[codes].argmax() * len(rows) // len(codes)
         raise ValueError(
             f"Row {examples(rows[row:][:1])} of the edges has "
             f"{examples(ids[failed], 1)} for an id, which a failed formula leaves "

@@ -1,14 +1,17 @@
-"""From a list of edges to an adjacency: numbering the ends and merging repeats."""
+"""From a list of edges to relations: numbering the ends and merging repeats."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skgraph.graph._convert.adjacency import name_edge, refuse_weights
+from skgraph.graph._convert.adjacency import is_weight, name_edge, refuse_weight
 from skgraph.graph._convert.ids import are_positions, examples, lost_zeros
-from skgraph.graph._convert.spelling import find, in_numeric_order, same_number
+from skgraph.graph._convert.missing import is_blank
+from skgraph.graph._convert.spelling import as_text, find, in_numeric_order, same_number
+from skgraph.graph._relations import Relation, by_key, distinct_edges
 
 _MERGES = ("sum", "mean", "max", "min")
 _AS_DIRECTED = "pass directed=True if each direction is an edge of its own"
@@ -21,15 +24,14 @@ def check_option(name: str, value: Any, options: tuple[Any, ...]) -> None:
 
 
 def number_ends(
-    ends: tuple[np.ndarray, pd.Index], nodes: pd.Index | None, unknown: str
+    seen: pd.Index, nodes: pd.Index | None, unknown: str
 ) -> tuple[np.ndarray, pd.Index]:
-    """Return an (m, 2) array of positions, -1 for ends to drop, and the nodes."""
+    """Return the position of each distinct end, or -1 to drop it, and the nodes."""
     check_option("unknown", unknown, ("error", "drop", "keep"))
-    codes, seen = ends
     if nodes is None:
         if (order := in_numeric_order(seen)) is None:
-            return codes.reshape(-1, 2), seen
-        return order.argsort()[codes].reshape(-1, 2), seen[order]
+            return np.arange(len(seen)), seen
+        return order.argsort(), seen[order]
     positions = find(seen, nodes)
     missing = positions < 0
     if missing.any() and (
@@ -46,7 +48,7 @@ def number_ends(
     if missing.any() and unknown == "keep":
         positions[missing] = len(nodes) + np.arange(missing.sum())
         nodes = nodes.append(seen[missing])
-    return positions[codes].reshape(-1, 2), nodes
+    return positions, nodes
 
 
 def _unknown_ends_message(missing: pd.Index, nodes: pd.Index, none_match: bool) -> str:
@@ -87,69 +89,73 @@ def with_missing_rows(table: Any, n_rows: int) -> Any:
     return np.vstack([table, missing])
 
 
-def merge_edges(
-    ends: np.ndarray,
-    weights: np.ndarray | None,
-    edge_features: np.ndarray | None,
-    nodes: pd.Index,
-    *,
-    directed: bool,
-    duplicates: str,
-    merging: str,
-) -> tuple[sparse.coo_array, np.ndarray | None]:
-    """Return the adjacency with each directed edge once, and its edge features.
+def split_by_kind(rows: Relation, kinds: pd.Series | None) -> list[Relation]:
+    """Return a relation for each value of ``kinds``, in the order of those."""
+    if kinds is None or kinds.empty:
+        return [rows]
+    if (is_missing := is_blank(kinds)).any():
+        raise ValueError(
+            f"Row {examples(kinds.index[is_missing])} of the edges has no relation in "
+            f"{kinds.name!r}. Name one, as in edges.fillna({{{kinds.name!r}: 'other'}})."
+        )
+    codes, values = kinds.factorize()
+    merged, names = as_text(pd.Index(values)).factorize(sort=True)
+    if (numeric := in_numeric_order(names)) is None:
+        numeric = np.arange(len(names))
+    order, bounds = by_key(merged[codes], len(names))
+    return [
+        replace(rows.take(order[bounds[i] : bounds[i + 1]]), name=names[i])
+        for i in numeric
+    ]
 
-    ``merging`` tells the user how to merge parallel edges whose features differ.
+
+def merge_edges(
+    rows: Relation, source_ids: pd.Index, target_ids: pd.Index, duplicates: str
+) -> Relation:
+    """Return the sorted relation with each edge once, or once each way if undirected.
+
+    A row is dropped if it has -1 for an end, or if its edge weighs nothing.
     """
     check_option("duplicates", duplicates, ("error", *_MERGES))
-    rows = np.flatnonzero((ends >= 0).all(axis=1))
-    sources, targets = ends[rows].T.astype(np.int64)
-    values = np.ones(len(rows)) if weights is None else weights[rows]
-    refuse_weights(sources, targets, values, nodes)
 
-    is_flipped = np.zeros(len(rows), bool) if directed else sources > targets
-    sources, targets = np.where(is_flipped, (targets, sources), (sources, targets))
-    keys = sources * len(nodes) + targets
-    order = np.argsort(keys)
-    is_first = np.diff(keys[order], prepend=-1) != 0
-    starts = np.flatnonzero(is_first)
-    sources, targets = sources[order[starts]], targets[order[starts]]
-    is_flipped = is_flipped[order]
+    def name(row: int) -> str:
+        return name_edge(source_ids[rows.sources[row]], target_ids[rows.targets[row]])
 
-    if weights is None and duplicates != "sum":
-        values = values[starts]
-    else:
-        values, in_doubt = _merge(values[order], is_flipped, starts, duplicates)
+    if not (is_kept := (rows.sources >= 0) & (rows.targets >= 0)).all():
+        rows = rows.take(is_kept)
+    if rows.weights is not None and not is_weight(rows.weights).all():
+        refuse_weight(rows.weights, name)
+    index_type = sparse.get_index_dtype(maxval=max(len(source_ids), len(target_ids)))
+    sources, targets = rows.sources.astype(index_type), rows.targets.astype(index_type)
+    is_flipped = np.zeros(len(sources), bool) if rows.directed else sources > targets
+    if not rows.directed:
+        sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
+    rows = replace(rows, sources=sources, targets=targets)
+    order, is_first = distinct_edges(rows)
+    starts, weights = np.flatnonzero(is_first), rows.weights
+    rows = rows.take(order[starts])
+    if len(starts) < len(order) and (weights is not None or duplicates == "sum"):
+        weights = np.ones(len(order)) if weights is None else weights[order]
+        weights, in_doubt = _merge(weights, is_flipped[order], starts, duplicates)
         if duplicates == "error" and in_doubt.any():
             first = int(in_doubt.argmax())
-            _, is_mirrored = _kinds_of_repeat(is_flipped, starts, first)
+            run = np.split(is_flipped[order], starts[first : first + 2])[1]
             raise ValueError(
                 f"{in_doubt.sum()} edges are listed more than once with a weight, such "
-                f"as {name_edge(sources[first], targets[first], nodes)}. Say how to "
-                f"merge them with duplicates=, one of {_MERGES}"
-                + (f", or {_AS_DIRECTED}." if is_mirrored else ".")
+                f"as {name(first)}. Say how to merge them with duplicates=, one of "
+                f"{_MERGES}" + (f", or {_AS_DIRECTED}." if np.ptp(run * 1) else ".")
             )
+        rows = replace(rows, weights=weights)
+    if rows.weights is not None and not rows.weights.all():
+        rows = rows.take(rows.weights > 0)
+    return rows if rows.directed else _mirrored(rows, len(source_ids))
 
-    mirrored = np.zeros(len(sources), bool) if directed else sources != targets
-    if edge_features is not None:
-        edge_features = edge_features[rows[order]]
-        if (edge := _first_conflict(edge_features, is_first)) is not None:
-            is_parallel, is_mirrored = _kinds_of_repeat(is_flipped, starts, edge)
-            raise ValueError(
-                f"The edge {name_edge(sources[edge], targets[edge], nodes)} is listed "
-                "more than once with different edge features, and a graph holds one "
-                "row of them for each edge. "
-                + f"{merging}. " * is_parallel
-                + f"It is listed both ways, so {_AS_DIRECTED}. " * is_mirrored
-                + "Or leave out the edge features."
-            )
-        edge_features = edge_features[is_first]
-        edge_features = np.concatenate([edge_features, edge_features[mirrored]])
-    edges = np.r_[sources, targets[mirrored]], np.r_[targets, sources[mirrored]]
-    shape = len(nodes), len(nodes)
-    return sparse.coo_array(
-        (np.r_[values, values[mirrored]], edges), shape
-    ), edge_features
+
+def _mirrored(rows: Relation, n_nodes: int) -> Relation:
+    """List both ways the sorted edges whose source is their lower end."""
+    back = rows.take(rows.sources != rows.targets)
+    both = replace(back, sources=back.targets, targets=back.sources).followed_by(rows)
+    return both.take(by_key(both.sources, n_nodes)[0])
 
 
 def _merge(
@@ -164,21 +170,3 @@ def _merge(
     total = np.add.reduceat(weights, starts)
     merged = {"sum": total, "mean": total / counts, "min": lowest}.get(how, highest)
     return merged, (counts > 1) & ~is_mirror_pair
-
-
-def _kinds_of_repeat(
-    is_flipped: np.ndarray, starts: np.ndarray, edge: int
-) -> tuple[bool, bool]:
-    """Tell whether an edge is listed twice in one direction, and whether in both."""
-    run = is_flipped[starts[edge] : np.append(starts, len(is_flipped))[edge + 1]]
-    counts = np.bincount(run, minlength=2)
-    return bool(counts.max() > 1), bool(counts.min() > 0)
-
-
-def _first_conflict(rows: np.ndarray, is_first: np.ndarray) -> int | None:
-    """Return the number of the first edge whose rows are not all equal."""
-    repeats = np.flatnonzero(~is_first)
-    later, earlier = pd.DataFrame(rows[repeats]), pd.DataFrame(rows[repeats - 1])
-    is_equal = later.eq(earlier) | (later.isna() & earlier.isna())
-    conflicts = repeats[~is_equal.to_numpy(dtype=bool).all(axis=1)]
-    return int(is_first[: conflicts[0]].sum()) - 1 if len(conflicts) else None

@@ -21,7 +21,7 @@ def find_column(table: pd.DataFrame, name: Hashable) -> Hashable:
             f"A column of the edges is given by its name; got {type(name).__name__}. "
             "Put the values in the table, as in edges.assign(w=values), and name that."
         )
-    matches = [name] if name in table.columns else _columns_like(table, name)
+    matches = [name] if name in table.columns else columns_like(table, name)
     if len(matches) != 1:
         raise ValueError(
             f"The edges have no column {name!r}; theirs are "
@@ -31,7 +31,8 @@ def find_column(table: pd.DataFrame, name: Hashable) -> Hashable:
     return matches[0]
 
 
-def _columns_like(table: pd.DataFrame, name: Hashable) -> list[Hashable]:
+def columns_like(table: pd.DataFrame, name: Hashable) -> list[Hashable]:
+    """Return the columns with this name, in any letter case."""
     wanted = str(name).strip().casefold()
     return [c for c in table.columns if str(c).strip().casefold() == wanted]
 
@@ -42,8 +43,8 @@ def weight_column(
     """Return the column of weights, or None. "auto" picks none of those ``taken``."""
     if not (isinstance(weight, str) and weight == "auto"):
         return None if weight is None else find_column(table, weight)
-    named = _columns_like(table, "weight") + _columns_like(table, "weights")
-    spare = [n for n in named if n not in taken and not _is_empty(table, n)]
+    named = columns_like(table, "weight") + columns_like(table, "weights")
+    spare = [n for n in named if n not in taken and not is_empty(table, n)]
     if len(spare) > 1:
         raise ValueError(
             f"The columns {examples(spare)} of the edges may each hold the weights. "
@@ -61,11 +62,11 @@ def end_columns(
     """Return the columns of source and target, of which ``given`` may name any."""
     none_given = all(name is None for name in given)
     for first, second in _END_NAMES if none_given else ():
-        by_name = _columns_like(table, first) + _columns_like(table, second)
+        by_name = columns_like(table, first) + columns_like(table, second)
         if len(by_name) == 2:
             return by_name
     spare = [name for name in table.columns if name not in (*given, weight)]
-    spare.sort(key=lambda name: _is_empty(table, name))
+    spare.sort(key=lambda name: is_empty(table, name))
     unused = iter(spare)
     names = [next(unused, weight) if name is None else name for name in given]
     if any(str(name).startswith("Unnamed: ") for name in names if name not in given):
@@ -79,13 +80,14 @@ def end_columns(
             "The ends need two columns of their own, with different names; got "
             f"{examples(names)}. Pass source= and target=."
         )
-    others = [n for n in unused if n not in edge_features and not _is_empty(table, n)]
+    others = [n for n in unused if n not in edge_features and not is_empty(table, n)]
     if none_given and others and table.columns.is_unique:
         _refuse_a_leading_column(table.head(_SAMPLE)[[*names, *others]])
     return names
 
 
-def _is_empty(table: pd.DataFrame, name: Hashable) -> bool:
+def is_empty(table: pd.DataFrame, name: Hashable) -> bool:
+    """Tell whether a column has no value."""
     column = table.iloc[:, list(table.columns).index(name)]
     return bool(is_blank(column.head(10)).all() and is_blank(column).all())
 

@@ -1,6 +1,7 @@
 """The parts of a `Graph`: reading them from what users give, and checking them."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
+from dataclasses import is_dataclass
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,8 @@ from scipy import sparse
 
 from skgraph._compiled.bounds import checked_csr
 from skgraph._io.mapped import adopted, is_mapped
+from skgraph.graph._clock import Clock
 from skgraph.graph._convert.adjacency import canonical, entry_order, read_matrix
-from skgraph.graph._convert.edge_table import read_edge_table
-from skgraph.graph._convert.edges import merge_edges, number_ends, with_missing_rows
 from skgraph.graph._convert.ids import are_positions, as_nodes
 from skgraph.graph._convert.tables import (
     Table,
@@ -20,12 +20,23 @@ from skgraph.graph._convert.tables import (
     as_table,
     match_rows,
     nodes_named_by,
-    refuse_ids_in_a_column,
     refuse_saved_index,
-    refuse_total_row,
+    take_rows,
 )
+from skgraph.graph._node_sets import NodeSet, numbered
+from skgraph.graph._relations import PLAIN, Relation, adjacency_of
 
-PARTS = ("adjacency", "nodes", "features", "edge_features", "coords")
+PARTS = (
+    "adjacency",
+    "nodes",  # None with several node types, as are the features
+    "features",
+    "edge_features",  # a row for each entry of the adjacency, if there are no relations
+    "coords",
+    "node_sets",  # only with several node types
+    "relations",  # only where the adjacency cannot say all: types, times, parallel edges
+    "clock",
+    "reading",  # the columns that `Graph.from_edges` read, for `Graph.extend`
+)
 
 
 def read_parts(
@@ -37,9 +48,30 @@ def read_parts(
     matrix: Any = _adopted_table(adjacency) if sparse.issparse(adjacency) else None
     if not (is_canonical := _is_canonical(matrix)):
         matrix = read_matrix(adjacency)
-    n_nodes = matrix.shape[0]
+    nodes, features = read_nodes(nodes, features, matrix.shape[0])
+    coords = read_coords(coords, nodes)
+    refuse_saved_index(edge_features, "edge_features")
+    if edge_features is not None:
+        edge_features = as_table(edge_features, "edge_features")
+        if sparse.issparse(edge_features):
+            edge_features = edge_features.toarray()
+        if len(edge_features) != matrix.nnz:
+            raise ValueError(
+                f"edge_features has {len(edge_features)} rows for {matrix.nnz} "
+                "directed edges. Give one for each entry of scipy.sparse.coo_array("
+                "adjacency), which has two for an undirected edge."
+            )
+        edge_features = take_rows(edge_features, entry_order(matrix))
+    if not is_canonical:
+        matrix = canonical(matrix, nodes)
+    parts = matrix, nodes, features, edge_features, coords
+    return dict.fromkeys(PARTS) | dict(zip(PARTS, parts, strict=False))
+
+
+def read_nodes(nodes: Any, features: Any, n_nodes: int) -> tuple[pd.Index, Any]:
+    """Return the ids and the features of so many nodes."""
     if features is not None:
-        features = _read_features(features)
+        features = read_features(features)
     if nodes is None:
         nodes = nodes_named_by(features, n_nodes)
     nodes = as_nodes(nodes, "nodes")
@@ -48,84 +80,52 @@ def read_parts(
             f"The adjacency has {n_nodes} rows, but nodes or the index of features "
             f"names {len(nodes)}. Pass nodes= with one id for each row."
         )
-    if features is not None:
-        features = _own_features(features, nodes)
+    return nodes, None if features is None else own_features(features, nodes)
+
+
+def read_coords(coords: Any, nodes: pd.Index) -> np.ndarray | None:
+    """Return a row of floats for each node, or None."""
+    if coords is None:
+        return None
     refuse_saved_index(coords, "coords")
-    refuse_saved_index(edge_features, "edge_features")
-    if coords is not None:
-        coords = match_rows(as_table(coords, "coords"), nodes, "coords")
-        coords = np.asarray(coords, dtype=np.float64)
-    if edge_features is not None:
-        edge_features = np.asarray(as_table(edge_features, "edge_features"))
-        if len(edge_features) != matrix.nnz:
-            raise ValueError(
-                f"edge_features has {len(edge_features)} rows for {matrix.nnz} "
-                "directed edges. Give one for each entry of scipy.sparse.coo_array("
-                "adjacency), which has two for an undirected edge."
-            )
-        edge_features = edge_features[entry_order(matrix)]
-    if not is_canonical:
-        matrix = canonical(matrix, nodes)
-    parts = matrix, nodes, features, edge_features, coords
-    return dict(zip(PARTS, parts, strict=True))
+    return np.asarray(match_rows(as_table(coords, "coords"), nodes, "coords"), float)
 
 
-def edge_parts(
-    edges: Any,
-    source: Hashable,
-    target: Hashable,
-    weight: Hashable,
-    edge_features: Sequence[Hashable] | None,
-    nodes: Any,
-    features: Any,
-    directed: bool,
-    unknown: str,
-    duplicates: str,
-) -> dict[str, Any]:
-    """Return the arguments of `Graph`, given those of `Graph.from_edges`."""
-    follows_frame = nodes is None and isinstance(features, pd.DataFrame)
-    if nodes is not None:
-        nodes = as_nodes(nodes, "nodes")
-    if features is not None:
-        features = _read_features(features)
-        if nodes is not None:
-            features = _own_features(features, nodes)
-        elif isinstance(features, pd.DataFrame):
-            refuse_ids_in_a_column(features, "features")
-            nodes = as_nodes(features.index, "The index of features")
-        else:
-            nodes = pd.RangeIndex(features.shape[0])
-    table = read_edge_table(edges, source, target, weight, edge_features, nodes)
-    positions, nodes = number_ends(table.ends, nodes, unknown)
-    if not len(nodes):
-        raise ValueError("There are no edges and so no nodes. Pass nodes=ids.")
-    if follows_frame:
-        refuse_total_row(nodes, positions)
-    if features is not None:
-        features = with_missing_rows(features, len(nodes))
-        if isinstance(features, pd.DataFrame):
-            features = features.set_axis(nodes)
-    adjacency, values = merge_edges(
-        positions,
-        table.weights,
-        table.features,
-        nodes,
-        directed=directed,
-        duplicates=duplicates,
-        merging=table.merging,
-    )
-    return dict(zip(PARTS, (adjacency, nodes, features, values, None), strict=True))
-
-
-def _read_features(features: Any) -> Table:
+def read_features(features: Any) -> Table:
+    """Return any table of features; one that is mapped stays in its file."""
     mapped = _adopted_table(features)
     return as_features(features) if mapped is None else mapped
 
 
-def _own_features(features: Table, nodes: pd.Index) -> Table:
+def own_features(features: Table, nodes: pd.Index) -> Table:
+    """Return the table in the order of the nodes, where its giver cannot change it."""
     if is_mapped(features) and features.shape[0] == len(nodes):
         return features
     return match_rows(features, nodes, "features")
+
+
+def joined_parts(
+    node_sets: Sequence[NodeSet],
+    relations: Sequence[Relation],
+    clock: Clock | None,
+    keeps_names: bool = False,
+) -> dict[str, Any]:
+    """Return what the graph of these nodes and sorted relations holds."""
+    by_name = numbered(node_sets)
+    adjacency = adjacency_of(by_name, relations)
+    parts = dict.fromkeys(PARTS) | {"adjacency": adjacency, "clock": clock}
+    if len(node_sets) > 1:
+        return parts | {"node_sets": [*by_name.values()], "relations": [*relations]}
+    parts |= {"nodes": node_sets[0].ids, "features": node_sets[0].features}
+    is_plain = len(relations) == 1 and len(relations[0].sources) == adjacency.nnz
+    if (
+        is_plain
+        and relations[0].edge_type == PLAIN
+        and clock is None
+        and not keeps_names
+    ):
+        return parts | {"edge_features": relations[0].features}
+    return parts | {"relations": [*relations]}
 
 
 def _adopted_table(table: Any) -> Any:
@@ -165,35 +165,70 @@ def _is_canonical(matrix: Any) -> bool:
 
 def is_same_graph(first: Any, second: Any) -> bool:
     """Tell whether two graphs have the same nodes, edges and all that they carry."""
-    return first is second or (
-        first.nodes.equals(second.nodes)
-        and all(
-            are_equal(first._parts[n], second._parts[n]) for n in PARTS if n != "nodes"
-        )
+    return first is second or all(
+        _is_same(first._parts[n], second._parts[n]) for n in PARTS if n != "reading"
     )
+
+
+def _is_same(first: Any, second: Any) -> bool:
+    if isinstance(first, pd.Index):
+        return bool(first.equals(second))
+    if type(first) is not type(second):
+        return False
+    if is_dataclass(first):
+        return _is_same([*vars(first).values()], [*vars(second).values()])
+    if isinstance(first, list):
+        return len(first) == len(second) and all(map(_is_same, first, second))
+    return are_equal(first, second) if hasattr(first, "shape") else first == second
 
 
 def check_sizes(parts: dict[str, Any]) -> None:
     """Refuse stored parts that would send a compiled loop past the last node."""
-    n_nodes, features = len(parts["nodes"]), parts["features"]
+    n_nodes, sizes = 0, {}
+    for nodes in _node_sets(parts):
+        if nodes.features is not None and nodes.features.shape[:-1] != (nodes.size,):
+            raise ValueError("its features do not have a row for each node")
+        if nodes.start != n_nodes:
+            raise ValueError("its node types overlap")
+        n_nodes, sizes[nodes.name] = nodes.stop, nodes.size
     if parts["adjacency"].shape != (n_nodes, n_nodes):
         raise ValueError("its adjacency does not have a row and a column for each node")
-    if features is not None and features.shape[:-1] != (n_nodes,):
-        raise ValueError("its features do not have a row for each node")
+    for relation in parts["relations"] or ():
+        if not _fits(relation, sizes):
+            raise ValueError(f"its relation {relation.name!r} is malformed")
+
+
+def _node_sets(parts: dict[str, Any]) -> list[NodeSet]:
+    name = parts["relations"][0].source_type if parts["relations"] else ""
+    return parts["node_sets"] or [NodeSet(name, parts["nodes"], parts["features"])]
+
+
+def _fits(edges: Relation, sizes: dict[str, int]) -> bool:
+    ends = (edges.sources, edges.source_type), (edges.targets, edges.target_type)
+    columns = edges.targets, edges.weights, edges.features, edges.times
+    return all(c is None or len(c) == len(edges.sources) for c in columns) and all(
+        side.dtype.kind == "i"
+        and side.ndim == 1
+        and side.min(initial=0) >= 0
+        and side.max(initial=-1) < sizes.get(name, -1)
+        for side, name in ends
+    )
 
 
 def check_parts(parts: dict[str, Any]) -> None:
     """Hold unpacked parts to all that `read_parts` ensures."""
-    adjacency, nodes, features = parts["adjacency"], parts["nodes"], parts["features"]
+    adjacency = parts["adjacency"]
     if not _is_canonical(adjacency):
         raise ValueError("its adjacency is malformed")
-    if not (isinstance(nodes, pd.Index) and nodes.is_unique):
-        raise ValueError("its ids are malformed")
-    if sparse.issparse(features) and not _is_sorted_table(features):
-        raise ValueError("its features are malformed")
+    for nodes in _node_sets(parts):
+        if not (isinstance(nodes.ids, pd.Index) and nodes.ids.is_unique):
+            raise ValueError("its ids are malformed")
+        if sparse.issparse(nodes.features) and not _is_sorted_table(nodes.features):
+            raise ValueError("its features are malformed")
     check_sizes(parts)
-    for name, length in {"edge_features": adjacency.nnz, "coords": len(nodes)}.items():
+    lengths = {"edge_features": adjacency.nnz, "coords": adjacency.shape[0]}
+    for name, length in lengths.items():
         table = parts[name]
-        is_right = isinstance(table, np.ndarray) and table.shape[:-1] == (length,)
-        if not (table is None or is_right):
+        is_table = isinstance(table, np.ndarray | pd.DataFrame)
+        if not (table is None or (is_table and table.shape[:-1] == (length,))):
             raise ValueError(f"its {name} are malformed")

@@ -223,6 +223,14 @@ def stack_rows(top: Any, bottom: Any) -> Table:
     return np.vstack([top, bottom])
 
 
+def stack_tables(top: Any, bottom: Any) -> Table:
+    """Do as `stack_rows`, where a column of categories stays one."""
+    joined = stack_rows(top, bottom)
+    if not isinstance(joined, pd.DataFrame):
+        return joined
+    return joined.astype(dict.fromkeys(top.select_dtypes("category"), "category"))
+
+
 def read_only(table: Any) -> Any:
     """Return a view through which the table cannot be changed."""
     if isinstance(table, pd.DataFrame):

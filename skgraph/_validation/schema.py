@@ -1,0 +1,59 @@
+"""Whether a model of one graph can read another: its node types and their columns."""
+
+from dataclasses import replace
+from typing import Any
+
+from skgraph.graph import Graph
+from skgraph.graph._convert.ids import examples
+from skgraph.graph._convert.tables import (
+    describe_columns,
+    have_same_columns,
+    in_order_of,
+)
+
+
+def difference(old: Graph, new: Graph) -> str | None:
+    """Say how the new graph's node types or columns differ from the old one's.
+
+    Relations and edge features are matched by name by whatever reads them.
+    """
+    ours, theirs = old.node_types, new.node_types
+    if len(ours + theirs) > 2 and set(ours) != set(theirs):
+        return (
+            f"the node types {examples(ours, 8)}, and the new one has "
+            f"{examples(theirs, 8)}. Give it the same types: Graph.from_tables(...)"
+        )
+    for name in ours:
+        table = old.features_of(name)
+        other = new.features_of(name) if len(ours) > 1 else new.features
+        if not have_same_columns(table, other):
+            whose = f" for {name!r}" if len(ours) > 1 else ""
+            return (
+                f"{describe_columns(table)}{whose}, and the new one has "
+                f"{describe_columns(other)}. Give it the same columns: "
+                + (
+                    "Graph.from_tables(nodes=...)"
+                    if whose
+                    else "Graph(adjacency, features=...)"
+                )
+            )
+    return None
+
+
+def check_same_features(owner: Any, old: Graph, new: Graph) -> None:
+    """Refuse to move an estimator to a graph with other node types or columns."""
+    if found := difference(old, new):
+        raise ValueError(f"{type(owner).__name__} was fitted on a graph with {found}.")
+
+
+def with_columns_of(old: Graph, new: Graph) -> Graph:
+    """Return the new graph with its features in the order of the old one's."""
+    if len(new.node_types) == 1:
+        ordered = in_order_of(old.features, table := new.features)
+        return new if ordered is table else new._replace(features=ordered)
+    given, ours = [*new._node_sets.values()], old._node_sets
+    tables = [in_order_of(ours.get(n.name, n).features, n.features) for n in given]
+    pairs = list(zip(given, tables, strict=True))
+    if all(nodes.features is table for nodes, table in pairs):
+        return new
+    return new._replace(node_sets=[replace(n, features=table) for n, table in pairs])

@@ -1,0 +1,259 @@
+"""From tables of nodes and of edges to a graph's node sets and relations."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from skgraph.graph._clock import Clock
+from skgraph.graph._convert.edge_table import (
+    Columns,
+    EdgeTable,
+    Ends,
+    as_edge_frame,
+    in_common,
+    read_edge_table,
+)
+from skgraph.graph._convert.edges import (
+    merge_edges,
+    number_ends,
+    split_by_kind,
+    with_missing_rows,
+)
+from skgraph.graph._convert.end_columns import columns_like, is_empty
+from skgraph.graph._convert.ids import as_nodes, examples
+from skgraph.graph._convert.kinds_of_end import refuse_two_kinds
+from skgraph.graph._convert.parts import joined_parts, own_features, read_features
+from skgraph.graph._convert.tables import (
+    refuse_ids_in_a_column,
+    refuse_saved_index,
+    refuse_total_row,
+)
+from skgraph.graph._node_sets import PLAIN_TYPE, NodeSet
+from skgraph.graph._relations import PLAIN_RELATION, EdgeType, Relation
+
+
+@dataclass(frozen=True)
+class GivenNodes:
+    """What the user said about the nodes of one type."""
+
+    ids: pd.Index | None = None
+    features: Any = None
+    may_end_in_total: bool = False
+
+    @classmethod
+    def of(cls, nodes: Any, features: Any) -> Self:
+        """Read the arguments of these names."""
+        ids = None if nodes is None else as_nodes(nodes, "nodes")
+        if features is None:
+            return cls(ids)
+        features = read_features(features)
+        if ids is not None:
+            return cls(ids, own_features(features, ids))
+        if not isinstance(features, pd.DataFrame):
+            return cls(pd.RangeIndex(features.shape[0], name="node"), features)
+        refuse_ids_in_a_column(features, "features")
+        return cls(as_nodes(features.index, "The index of features"), features, True)
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What to do with the rows of the tables of edges."""
+
+    directed: bool
+    unknown: str
+    duplicates: str
+
+
+def edge_parts(
+    edges: Any,
+    columns: Columns,
+    nodes: Any,
+    features: Any,
+    bipartite: bool | None,
+    rules: Rules,
+) -> dict[str, Any]:
+    """Return what a graph holds, given the arguments of `Graph.from_edges`."""
+    frame = as_edge_frame(edges, columns)
+    columns = columns.found_in(frame)
+    types = [PLAIN_TYPE] * 2
+    if bipartite:
+        names = {"source": columns.source, "target": columns.target}
+        types = [n.strip() if isinstance(n, str) else end for end, n in names.items()]
+        by_type = [
+            _by_type(*given, types)
+            for given in ((nodes, "nodes"), (features, "features"))
+        ]
+        given = {t: GivenNodes.of(*(one.get(t) for one in by_type)) for t in types}
+    else:
+        given = {PLAIN_TYPE: GivenNodes.of(nodes, features)}
+    known = {name: given[name].ids for name in types}
+    was_typed = isinstance(edges, list | tuple)
+    table = read_edge_table(frame, columns, [*known.values()], was_typed)
+    if bipartite is None and known[PLAIN_TYPE] is None:
+        refuse_two_kinds([columns.source, columns.target], table.ends[0])
+    tables = {(types[0], PLAIN_RELATION, types[1]): table}
+    parts = joined_parts(*assemble(given, tables, rules, columns.time))
+    return parts | {"reading": columns.remembered(rules.directed)}
+
+
+def _by_type(value: Any, name: str, types: list[str]) -> Mapping[str, Any]:
+    if value is None or (isinstance(value, Mapping) and set(value) <= set(types)):
+        return value or {}
+    raise ValueError(
+        f"With bipartite=True each node type has its own {name}. Pass {name}="
+        f"{{{types[0]!r}: ..., {types[1]!r}: ...}}, or leave out either."
+    )
+
+
+def table_parts(nodes: Any, edges: Any, time: Hashable, rules: Rules) -> dict[str, Any]:
+    """Return what a graph holds, given the arguments of `Graph.from_tables`."""
+    nodes = {} if nodes is None else nodes
+    _check_keys(nodes, edges)
+    given = {name: read_given(name, None, table) for name, table in nodes.items()}
+    tables = {}
+    for edge_type, frame in edges.items():
+        types = dict.fromkeys(edge_type[::2])
+        known = [given.setdefault(name, GivenNodes()).ids for name in types]
+        tables[edge_type] = read_relation_table(edge_type, frame, time, known)
+    if time is not None and all(table.times is None for table in tables.values()):
+        raise ValueError(
+            f"No table of edges has the column {time!r}. Pass time= with the name of "
+            "the column that holds the events' times, or time=None."
+        )
+    _refuse_misspelt_types(nodes, edges)
+    return joined_parts(*assemble(given, tables, rules, time), keeps_names=True)
+
+
+def read_given(name: str, ids: Any, table: Any) -> GivenNodes:
+    """Read the table of a node type. A frame without columns gives ids alone."""
+    if isinstance(table, pd.DataFrame) and not table.shape[1]:
+        ids, table = table.index, None
+    try:
+        return GivenNodes.of(ids, table)
+    except ValueError as error:
+        raise ValueError(f"In the table of {name!r} nodes: {error}") from None
+
+
+def _check_keys(nodes: Any, edges: Any) -> None:
+    if not (isinstance(nodes, Mapping) and all(isinstance(k, str) for k in nodes)):
+        raise ValueError(
+            "nodes must map each node type's name to its table, as in "
+            "nodes={'user': users}. For one type, use Graph.from_edges."
+        )
+    if not (isinstance(edges, Mapping) and edges and all(map(_is_triple, edges))):
+        raise ValueError(
+            "edges must map each (source type, relation, target type) to its table, "
+            "as in edges={('user', 'pays', 'shop'): payments}."
+        )
+
+
+def _is_triple(key: Any) -> bool:
+    return isinstance(key, tuple) and [*map(type, key)] == [str] * 3
+
+
+def _refuse_misspelt_types(nodes: Mapping[str, Any], edges: Mapping[Any, Any]) -> None:
+    """A table of "users" beside edges of "user" would leave these without features."""
+    linked = {name for edge_type in edges for name in edge_type[::2]}
+    bare = sorted(linked - set(nodes))
+    if bare and (unlinked := [name for name in nodes if name not in linked]):
+        raise ValueError(
+            f"No relation has the node type {examples(unlinked)}, while "
+            f"{examples(bare)} has no table. Spell each type alike in nodes and in "
+            "edges, or leave out the table that has no edges."
+        )
+
+
+def read_relation_table(
+    edge_type: EdgeType, edges: Any, time: Hashable, known: Sequence[Any]
+) -> EdgeTable:
+    """Read a table whose first two columns are the ends, and the rest features."""
+    try:
+        frame = as_edge_frame(edges, Columns(source=0))
+        unnamed = [n for n in frame.columns if str(n).startswith("Unnamed: ")]
+        frame = frame.drop(columns=[n for n in unnamed if is_empty(frame, n)])
+        refuse_saved_index(frame, "the edges")
+        timed = [] if time is None else columns_like(frame, time)
+        source, target, *others = frame.columns
+        _check_ends(edge_type, [source, target], timed)
+        kept = [name for name in others if name not in timed]
+        columns = Columns(source, target, None, kept or None, *timed[:1])
+        return read_edge_table(frame, columns.found_in(frame), known, was_typed=True)
+    except ValueError as error:
+        raise ValueError(f"In the table of {edge_type}: {error}") from None
+
+
+def _check_ends(edge_type: EdgeType, ends: list[Any], timed: list[Any]) -> None:
+    stems = [str(n).strip().lower().removesuffix("id").strip("_ ") for n in ends]
+    source, _, target = (name.lower() for name in edge_type)
+    is_swapped = source != target and (stems[0] == target or stems[1] == source)
+    if is_swapped or set(timed) & set(ends):
+        raise ValueError(
+            f"The first two columns must be the {edge_type[0]!r} and the "
+            f"{edge_type[2]!r} of each edge, but they are {examples(ends)}. Put those "
+            "first, as in table[[source_column, target_column, ...]]."
+        )
+
+
+def assemble(
+    given: Mapping[str, GivenNodes],
+    tables: Mapping[EdgeType, EdgeTable],
+    rules: Rules,
+    time: Hashable,
+) -> tuple[list[NodeSet], list[Relation], Clock | None]:
+    """Number the nodes of each type, and turn each table into its relations."""
+    node_sets, positions = {}, {}
+    for name, nodes in given.items():
+        places = [
+            (edge_type, side)
+            for edge_type, table in tables.items()
+            for side in range(len(table.ends))
+            if edge_type[2 * side] == name
+        ]
+        ends = [tables[edge_type].ends[side] for edge_type, side in places]
+        node_sets[name], found = _node_set(name, nodes, ends, rules.unknown)
+        positions |= dict(zip(places, found, strict=True))
+    if not any(nodes.size for nodes in node_sets.values()):
+        raise ValueError("There are no edges and so no nodes. Pass nodes=ids.")
+    clock, relations = _clock(tables, time), []
+    for edge_type, table in tables.items():
+        ends = [positions.pop((edge_type, side)) for side in range(len(table.ends))]
+        rows = table.rows(edge_type, ends, clock, rules.directed)
+        ids = [node_sets[name].ids for name in edge_type[::2]]
+        for part in split_by_kind(rows, table.kinds):
+            relations.append(merge_edges(part, *ids, rules.duplicates))
+    return list(node_sets.values()), relations, clock
+
+
+def _clock(tables: Mapping[EdgeType, EdgeTable], time: Hashable) -> Clock | None:
+    timed = [table.times for table in tables.values() if table.times is not None]
+    if not timed:
+        return None
+    return Clock.of(time, max(timed, key=len), f"The column {time!r} of the edges")
+
+
+def _node_set(
+    name: str, given: GivenNodes, ends: Sequence[Ends], unknown: str
+) -> tuple[NodeSet, list[np.ndarray]]:
+    """Return the nodes of a type, and the positions of each table's ends among them."""
+    ids, features, positions = given.ids, given.features, []
+    if ends:
+        shared, seen = in_common([distinct for _, distinct in ends])
+        try:
+            found, ids = number_ends(seen, ids, unknown)
+        except ValueError as error:
+            prefix = "" if name == PLAIN_TYPE else f"Among the {name!r} nodes: "
+            raise ValueError(f"{prefix}{error}") from None
+        pairs = zip(shared, ends, strict=True)
+        positions = [found[numbers][codes] for numbers, (codes, _) in pairs]
+        if given.may_end_in_total:
+            refuse_total_row(ids, found)
+    nodes = NodeSet(name, as_nodes(ids, "nodes"))
+    if features is not None:
+        features = with_missing_rows(features, nodes.size)
+        if isinstance(features, pd.DataFrame):
+            features = features.set_axis(nodes.ids)
+        nodes = replace(nodes, features=own_features(features, nodes.ids))
+    return nodes, positions
