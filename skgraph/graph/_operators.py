@@ -14,14 +14,15 @@ from skgraph.graph._blocks import by_rows, transposed
 from skgraph.graph._cache import per_graph
 from skgraph.graph._graph import Graph
 
-DIRECTIONS = frozenset({"both", "in", "out"})
+DIRECTIONS = frozenset({"both", "in", "out", "separate"})
 
 
 def message_weights(graph: Graph, direction: str) -> sparse.csr_array:
     """Return W, where ``W[i, j]`` is the weight of the message from j to i.
 
     Under ``"in"`` a node aggregates from those that point to it, under ``"out"`` those
-    that it points to, and under ``"both"`` either, with the larger weight.
+    that it points to, and under ``"both"`` either, with the larger weight. One
+    matrix cannot keep the two apart, so here ``"separate"`` is ``"both"``.
     """
     adjacency = graph.adjacency
     if direction == "out" or not graph.directed:

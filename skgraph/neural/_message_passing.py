@@ -34,7 +34,7 @@ class MessagePassingEstimator(NeuralEstimator):
     norm: Literal["batch", "layer"] | None = None
     self_term: bool | Auto = False
     self_loops: bool = True
-    direction: Literal["both", "in", "out"] = "both"
+    direction: Literal["both", "in", "out", "separate"] = "both"
     preprocessor: TransformerMixin | None = None
     scale_features: bool = True
     scale_weights: bool = True

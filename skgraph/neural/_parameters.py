@@ -14,12 +14,12 @@ from skgraph._compat.sklearn import HasMethods, Interval, StrOptions
 from skgraph._validation.constraints import (
     AUTO,
     COUNT,
-    DIRECTION,
     N_JOBS,
     NOT_NEGATIVE,
     POSITIVE,
     UNLABELED,
 )
+from skgraph.graph._operators import DIRECTIONS
 from skgraph.nn.conv.catalogue import CONVS
 from skgraph.nn.conv.sage import AGGREGATORS
 from skgraph.nn.models.layer import NORMS
@@ -30,6 +30,8 @@ BOOLEAN = ["boolean"]
 
 CONSTRAINTS: dict[str, Any] = {
     "graph": "no_validation",
+    "node_type": [str, None],
+    "edge_type": [str, tuple, None],
     "conv": [StrOptions(set(CONVS)), callable],
     "order": [NATURAL],
     "n_layers": [COUNT],
@@ -42,7 +44,7 @@ CONSTRAINTS: dict[str, Any] = {
     "norm": [StrOptions(set(NORMS)), None],
     "self_term": BOOLEAN,
     "self_loops": BOOLEAN,
-    "direction": DIRECTION,
+    "direction": [StrOptions(set(DIRECTIONS))],
     "preprocessor": [HasMethods(["fit_transform", "transform"]), None],
     "scale_features": BOOLEAN,
     "scale_weights": BOOLEAN,
@@ -77,6 +79,11 @@ DESCRIPTIONS = """
 graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
     The graph. If it has no features and ``X`` holds ids, the network learns a
     vector for each node; SAGE layers use features of the graph's structure.
+node_type : str or None
+    The type of the nodes whose ids ``X`` holds; needed only if there are several.
+edge_type : str, tuple or None
+    The relation whose pairs ``X`` holds, by name or as (source type, name, target
+    type); needed only if there are several.
 conv : str, class or callable
     The message passing layer: ``"gcn"``, ``"chebyshev"``, ``"sage"``, ``"gat"``,
     ``"sgc"``, ``"appnp"``, ``"gcnii"``, ``"gin"``, ``"graphconv"``, ``"arma"``,
@@ -111,9 +118,10 @@ self_term : bool
 self_loops : bool
     Whether nodes without a self-loop get one: of weight 1 in GCN, SGC, APPNP and
     GCNII, of their mean weight in GAT and AGNN. Other layers ignore it.
-direction : {"both", "in", "out"}
+direction : {"both", "in", "out", "separate"}
     Whose messages a node aggregates: any neighbour's, those of the nodes that
-    point to it, or those of the nodes that it points to.
+    point to it, or those of the nodes that it points to. ``"separate"`` counts
+    incoming and outgoing edges as two relations, each with weights of its own.
 preprocessor : transformer or None
     Fitted on the features of all nodes, without labels, before the network.
     Categories, text, dates and missing values do not need one.

@@ -25,6 +25,8 @@ class Conv(torch.nn.Module):
     """How many products with the operator the layer takes."""
     sums_neighbors: bool = True
     """Whether a sample of neighbours should be scaled up to stand for them all."""
+    reads_edge_features: bool = False
+    """If not, an estimator aggregates edge features into the nodes' inputs."""
     floats_per_node: int
     """About how many numbers training holds for each node."""
     floats_per_arc: int = 0

@@ -13,6 +13,7 @@ from skgraph.nn.conv.appnp import APPNPConv
 from skgraph.nn.conv.arma import ARMAConv
 from skgraph.nn.conv.base import Conv
 from skgraph.nn.conv.cheb import ChebConv
+from skgraph.nn.conv.custom import takes_edge_attr
 from skgraph.nn.conv.gat import GATConv
 from skgraph.nn.conv.gcn import GCNConv
 from skgraph.nn.conv.gcnii import GCNIIConv
@@ -43,6 +44,12 @@ NAMES = {kind: name for name, (kind, _) in CONVS.items()}
 def n_added_layers(name: str) -> int:
     """Return how many linear layers a network has besides its ``n_layers``."""
     return 2 if issubclass(CONVS[name][0], SquareConv) else 0
+
+
+def reads_edge_features(conv: Any) -> bool:
+    """Tell whether the layers that ``conv`` stands for put edge features to use."""
+    name, _ = built_in(conv)
+    return CONVS[name][0].reads_edge_features if name else takes_edge_attr(conv)
 
 
 def n_hops_of(architecture: dict[str, Any]) -> int:

@@ -41,16 +41,31 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
                 generator.set_state(state)
 
 
-def graph_options(factory: Any, graph: Graph) -> dict[str, int]:
-    """Return the sizes that PyG's layers ask for and that only the graph knows."""
+def _open_parameters(factory: Any) -> set[str]:
+    """Return the names of the arguments that the user has not bound."""
     if isinstance(factory, torch.nn.Module):
         raise ValueError(f"conv is a finished layer, whose sizes are set. {_EXAMPLE}")
     parameters = inspect.signature(factory).parameters
     is_pygs = getattr(factory, "func", factory).__module__.startswith("torch_geometric")
     if is_pygs and list(parameters)[:2] != ["in_channels", "out_channels"]:
         raise ValueError(f"conv starts with {list(parameters)[:2]}. {_EXAMPLE}")
+    return parameters.keys() - getattr(factory, "keywords", {})
 
-    wanted = parameters.keys() - getattr(factory, "keywords", {})
+
+def takes_edge_attr(factory: Any) -> bool:
+    """Tell whether a factory's layers read edge features, by making a small one."""
+    options = dict.fromkeys(
+        _open_parameters(factory) & {"edge_dim", "num_relations"}, 1
+    )
+    return custom_stack(factory, [64, 64], options, 0)[0].reads_edge_features
+
+
+def graph_options(factory: Any, graph: Graph) -> dict[str, int]:
+    """Return the sizes that PyG's layers ask for and that only the graph knows."""
+    wanted, parameters = (
+        _open_parameters(factory),
+        inspect.signature(factory).parameters,
+    )
     table, options = graph.edge_features, {}
     if "num_relations" in wanted:
         types = [0] if table is None else as_finite(table[:, 0])
