@@ -1,9 +1,10 @@
 """The transformer that joins the families of columns."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import partial
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -41,6 +42,9 @@ from skgraph.graph._operators import message_weights
 from skgraph.graph._recognition import has_most, some_edges
 from skgraph.graph._weighting import learn_weighting, reweighted
 
+Span = str | float | timedelta | np.timedelta64
+SPAN = [str, Real, timedelta, np.timedelta64, None]
+
 
 @public
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -64,8 +68,16 @@ class NeighborhoodFeatures(TransformerMixin, NodeEstimator):
     ----------
     graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
         The graph whose nodes the rows of ``X`` are. Self-loops are ignored.
+    node_type : str, optional
+        The type of the nodes whose ids ``X`` holds, if the graph has several.
     n_hops : int, default=2
         How far features are aggregated. Labels reach one hop further, and at most 3.
+    windows : length of time or list of them, optional
+        For timed rows, recent periods that get their own aggregates, as in
+        ``["1D", "30D"]``. Ignored for other rows.
+    label_delay : length of time, optional
+        For timed rows, how long after its row's time a label is known. Without it
+        they see no labels. Ignored for other rows.
     n_components : int, default=16
         Columns of the embedding; 0 leaves it out.
     target_type : {"auto", "binary", "multiclass", "multilabel", "continuous"}, \
@@ -110,7 +122,10 @@ default="auto"
     """
 
     graph: GraphLike | None = None
+    node_type: str | None = None
     n_hops: int = 2
+    windows: Span | Sequence[Span] | None = None
+    label_delay: Span | None = None
     n_components: int = 16
     target_type: str = "auto"
     unlabeled: Hashable = "auto"
@@ -120,9 +135,13 @@ default="auto"
     n_jobs: int | None = None
     random_state: RandomStateLike = 0
 
+    _takes_times: ClassVar = True
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **NodeEstimator._parameter_constraints,
+        "node_type": [str, None],
         "n_hops": [COUNT],
+        "windows": [*SPAN, "array-like"],
+        "label_delay": SPAN,
         "n_components": [Interval(Integral, 0, None, closed="left")],
         "target_type": [StrOptions(set(TARGET_TYPES))],
         "unlabeled": UNLABELED,
@@ -151,6 +170,12 @@ default="auto"
         check_fitted(self)
         with limit_threads(self.n_jobs):
             nodes = self._read_nodes(X, reset=False)
+            if nodes.times is not None and self._history is None:
+                raise ValueError(
+                    "NeighborhoodFeatures was fitted on ids without times, so what it "
+                    "learned draws on all events, and it cannot honour the times in X. "
+                    f"Fit it on timed rows, or pass X.drop(columns={self.graph_.time!r})."
+                )
             if self.form_ == "table":
                 nodes = identified(nodes, self.graph_.n_nodes, self._coordinates(X))
             return zero_filled(self._columns(nodes), self._empty)
@@ -161,6 +186,8 @@ default="auto"
         """Return the names of the columns. ``input_features`` is only checked."""
         check_fitted(self)
         check_input_names(self, input_features)
+        if self._history is not None:
+            return distinct(self._history.names)
         relations, names = self._relations, []
         if self._attributes is not None:
             names += aggregate_names(self._attributes.names, relations, self._n_hops)
@@ -184,7 +211,19 @@ default="auto"
         direction = "both" if self.direction == "separate" else self.direction
         encoder = FeatureEncoder(self.preprocessor)  # links rows as for a network
         self._parser = NodeParser.of(self.graph, direction, encoder)
-        nodes = self._learn_attributes(self._parser.fit(self, X))
+        nodes, self._history = self._parser.fit(self, X), None
+        if nodes.times is not None:
+            from skgraph.features._history import History
+
+            names = "n_hops", "windows", "label_delay", "direction", "target_type"
+            names += "unlabeled", "preprocessor"
+            self._history = History.learn(
+                nodes, y, **{n: getattr(self, n) for n in names}
+            )
+            self.target_type_, self._preprocessor = self._history.target_type, None
+            self._is_related = True
+            return nodes
+        nodes = self._learn_attributes(nodes)
         graph, is_table = self.graph_, self.form_ == "table"
         self._n_hops = int(self.n_hops)
         # New rows of a table point to the training rows, and none points back.
@@ -261,6 +300,8 @@ default="auto"
         return reweighted(graph, self._weighting)
 
     def _columns(self, nodes: Nodes) -> np.ndarray:
+        if self._history is not None:
+            return self._history.columns(nodes)
         graph, rows = self._graph_of(nodes), nodes.rows
         if self.form_ == "frame":
             rows = graph.positions(nodes.graph.nodes[rows])
@@ -360,6 +401,10 @@ default="auto"
         return reason or preprocessing.why_bound_to_graph(self._preprocessor)
 
     def _move_to(self, graph: Graph) -> None:
+        if self._history is not None:
+            self._history.check(graph)
+            super()._move_to(graph)
+            return
         is_same = is_same_graph(graph, self.graph_) and self._is_related
         super()._move_to(graph)
         self._is_related = is_same or has_most(graph, self._edges)

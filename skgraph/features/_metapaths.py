@@ -1,0 +1,119 @@
+"""Paths of relations from a type of node, and the names of their columns."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from skgraph._io.storage import stored_part
+from skgraph.graph import Graph
+from skgraph.graph._edge_sets import EdgeSet, edge_sets
+from skgraph.graph._relations import EdgeType
+
+MOST_PATHS = (32, 16, 8)
+"""How many paths of one step are followed, of two, and of each greater length."""
+
+
+@stored_part
+@dataclass(frozen=True)
+class Step:
+    """Names an `EdgeSet`, in the graph of the fit and in later ones."""
+
+    name: str
+    reverse_name: str
+    node_type: str
+    neighbor_type: str
+    edge_type: EdgeType
+    to_edges: str
+    """What comes before an edge's column in a name, such as ``pays``."""
+    to_nodes: str
+    """What comes before a neighbour's, such as ``pays.shop``."""
+
+    def find(self, graph: Graph, direction: str) -> EdgeSet | None:
+        """Return these edges, or None if the graph lacks the relation."""
+        sets = edge_sets(graph, direction)
+        if len(graph._relations) == 1 == len(graph._node_sets):
+            return _only_relation(self, sets)
+        wanted = self.name, self.edge_type
+        return next((s for s in sets if (s.name, s.relation.edge_type) == wanted), None)
+
+    def undoes(self, other: "Step") -> bool:
+        """Tell whether this step goes back along the other's edges."""
+        return (self.name, self.edge_type) == (other.reverse_name, other.edge_type)
+
+
+def _only_relation(step: Step, sets: list[EdgeSet]) -> EdgeSet | None:
+    """The sets of a plain graph have their own names, whatever its relation's is."""
+    name = step.name
+    if name not in ("neighbors", "in", "out"):
+        if step.edge_type != sets[0].relation.edge_type:
+            return None
+        name = "out" if name == step.edge_type[1] else "in"
+    return next((s for s in sets if s.name == name), sets[0])
+
+
+@stored_part
+@dataclass(frozen=True, eq=False)
+class MetaPath:
+    """Steps from the described node outwards."""
+
+    steps: list[Step]
+
+    @property
+    def end_type(self) -> str:
+        return self.steps[-1].neighbor_type
+
+    def node_name(self, function: str, column: Any) -> str:
+        """Name a column of the nodes at the end: ``mean(pays.shop.rating)``."""
+        return _call(function, *(step.to_nodes for step in self.steps), column)
+
+    def edge_name(self, function: str, *column: Any) -> str:
+        """Name the last edges or their column: ``count(pays)``, ``sum(pays.amount)``."""
+        *inner, last = self.steps
+        return _call(function, *(s.to_nodes for s in inner), last.to_edges, *column)
+
+
+def _call(function: str, *parts: Any) -> str:
+    return f"{function}({'.'.join(map(str, parts))})"
+
+
+def steps_of(graph: Graph, direction: str) -> list[Step]:
+    """Return a step for each of the graph's `edge_sets`, in their order."""
+    sets, steps = edge_sets(graph, direction), []
+    counts = Counter((s.node_type, s.name) for s in sets)
+    for s in sets:
+        to_nodes = s.name + f".{s.neighbor_type}" * (len(graph._node_sets) > 1)
+        to_edges = s.name if counts[s.node_type, s.name] == 1 else to_nodes
+        ends = s.node_type, s.neighbor_type, s.relation.edge_type
+        steps.append(Step(s.name, s.reverse_name, *ends, to_edges, to_nodes))
+    return steps
+
+
+def metapaths(
+    steps: list[Step],
+    node_type: str,
+    n_hops: int,
+    merit: Callable[[MetaPath], float] = lambda path: 1,
+) -> list[MetaPath]:
+    """Return a bounded number of paths, the shorter first.
+
+    Each continues a shorter one that is returned too. Where there are too many, those
+    of the greatest ``merit`` stay, and then those that go back the way they came. A
+    path of no merit is left out.
+    """
+    found: list[MetaPath] = []
+    last: list[list[Step]] = [[]]
+    for length in range(n_hops):
+        offers = [
+            MetaPath([*start, step])
+            for start in last
+            for step in steps
+            if step.node_type == (start[-1].neighbor_type if start else node_type)
+        ]
+        ranks = [(merit(p), length and p.steps[-1].undoes(p.steps[-2])) for p in offers]
+        best = sorted(range(len(offers)), key=ranks.__getitem__, reverse=True)
+        kept = [
+            offers[i] for i in sorted(best[: MOST_PATHS[min(length, 2)]]) if ranks[i][0]
+        ]
+        found, last = found + kept, [path.steps for path in kept]
+    return found
