@@ -4,19 +4,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from skgraph._base.estimator import check_fitted
 from skgraph._base.nodes import NodeEstimator
 from skgraph._base.similar import MostSimilarMixin
-from skgraph._compiled.graph.rings import average_inner_ring
-from skgraph._compiled.jit import frozen
-from skgraph._linalg.layout import pattern
 from skgraph._typing import MatrixLike
 from skgraph._validation.samples import Nodes
 from skgraph.graph._convert.ids import names_nodes
-from skgraph.graph._k_hop import k_hop
+from skgraph.graph._new_nodes import extend as extend
+from skgraph.graph._new_nodes import from_neighbors
 from skgraph.graph._operators import message_weights
 from skgraph.graph._weighting import reweighted
 
@@ -52,14 +49,10 @@ class NodeLookup(NodeEstimator):
         found, is_new = fitted[places[nodes.rows]], places[nodes.rows] < 0
         if not is_new.any():
             return found
-        # The other known nodes have no bearing on the new ones.
         graph = reweighted(nodes.graph, self._weighting)
         weights, new = message_weights(graph, nodes.direction), nodes.rows[is_new]
-        near = k_hop(weights, new, 1)
-        places = places[near.nodes]
-        values = np.where(places[:, None] >= 0, fitted[places], default)
-        extend(near.cut(weights), values, np.flatnonzero(places >= 0))
-        found[is_new] = (1 - shrinkage) * values[near.places(new)] + shrinkage * default
+        placed = from_neighbors(fitted, places, weights, new, default)
+        found[is_new] = (1 - shrinkage) * placed + shrinkage * default
         return found
 
     def _is_like_training_frame(self, X: Any) -> bool:
@@ -91,14 +84,3 @@ class NodeEmbedding(
     @property
     def _n_features_out(self) -> int:
         return self.embedding_.shape[1]
-
-
-def extend(weights: sparse.csr_array, values: np.ndarray, known: np.ndarray) -> None:
-    """Fill the other rows of ``values`` in place, outwards from the rows ``known``.
-
-    A node takes the weighted mean of its neighbours that are one hop closer to a
-    known one. A node with no path to one stays as it is.
-    """
-    near = k_hop(weights.T.tocsr(), known)
-    edges = *pattern(weights), frozen(weights.data)
-    average_inner_ring(*edges, near.nodes[len(known) :], near.hops(), values)

@@ -20,9 +20,10 @@ from skgraph._memory import require_memory
 from skgraph._typing import ArrayLike, GraphLike, MatrixLike
 from skgraph._validation.constraints import COUNT
 from skgraph._validation.targets import check_label_weights
+from skgraph.graph._new_nodes import extend
 from skgraph.graph._operators import loopless_weights, normalized
 from skgraph.graph._weighting import learn_weighting, reweighted
-from skgraph.spectral._extension import NodeLookup, extend
+from skgraph.spectral._extension import NodeLookup
 from skgraph.spectral._reach import choose_alpha, vote
 
 # At the edge of the labels' reach, scores this far off may even have the wrong sign.
