@@ -47,7 +47,7 @@ class Adapter(Conv):
         self.names = {p.name for p in parameters} & set(_ARGUMENTS)
         if "edge_attr" not in required and _declines_edge_features(module):
             self.names.discard("edge_attr")
-        self.reads_edge_features = bool(self.names & {"edge_attr", "edge_type"})
+        self.reads_edge_features = "edge_attr" in self.names
 
     def get_extra_state(self) -> Tensor:
         return torch.empty(0) if self.edge_scales is None else self.edge_scales
