@@ -31,5 +31,5 @@ def test_sizes():
     assert len(make_payments(2, n_shops=2, payments_per_user=1).payments) == 2
     with pytest.raises(ValueError, match="n_shops must be an integer of at least 2"):
         make_payments(n_shops=1)
-    with pytest.raises(MemoryError, match="fewer users"):
+    with pytest.raises(ValueError, match="fewer users"):
         make_payments(10**13)
