@@ -19,6 +19,24 @@ def assert_same_graph(found, expected):
             assert_array_equal(ours, theirs, strict=True)
 
 
+def assert_same_tables(found, expected):
+    """Compare typed or timed graphs, whatever the order of parallel edges."""
+    assert found.node_types == expected.node_types
+    assert (found.edge_types, found.time) == (expected.edge_types, expected.time)
+    assert found.nodes.tolist() == expected.nodes.tolist()
+    assert_array_equal(found.adjacency.toarray(), expected.adjacency.toarray())
+    for name in expected.node_types:
+        tables = [graph.features_of(name) for graph in (found, expected)]
+        tables = [t.toarray() if sparse.issparse(t) else t for t in tables]
+        pd.testing.assert_frame_equal(
+            *map(pd.DataFrame, tables), check_index_type=False
+        )
+    for edge_type in expected.edge_types:
+        tables = [graph.edges(edge_type) for graph in (found, expected)]
+        tables = [t.sort_values(list(t), ignore_index=True) for t in tables]
+        pd.testing.assert_frame_equal(*tables)
+
+
 def tampered(graph, **parts):
     """Swap parts without a look at them, which might crash."""
     graph = graph._replace()

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from skgraph._io.storage import restore, store
 from skgraph.graph import Graph, NeighborsGraph, as_graph
 from skgraph.graph._convert.parts import is_same_graph
+from skgraph.graph._graph import EMPTIED
 
 _Estimator = TypeVar("_Estimator")
 _Fit = TypeVar("_Fit", bound=Callable[..., Any])
@@ -110,6 +111,11 @@ class GraphEstimator(BaseEstimator):
 def check_fitted(estimator: Any) -> None:
     """Refuse an estimator that is not fitted, or was given another graph since."""
     check_is_fitted(estimator)
+    if "graph_" in vars(estimator) and not estimator.graph_.n_nodes:
+        raise ValueError(
+            f"This {type(estimator).__name__} was parted from its graph. Give it one "
+            "first: model = skgraph.with_graph(model, graph)."
+        )
     if _FITTED_WITH in vars(estimator):
         raise ValueError(
             f"{type(estimator).__name__} was given another graph after fit, and would "
@@ -145,8 +151,10 @@ def with_graph(estimator: _Estimator, graph: Any) -> _Estimator:
     ----------
     estimator : estimator
         A fitted skgraph estimator, or any pipeline, search or ensemble around some.
-    graph : Graph, sparse matrix, array, NetworkX graph or PyG Data
+    graph : Graph, sparse matrix, array, NetworkX graph, PyG Data or None
         The new graph. It has features with the same columns if the old one had any.
+        None gives a small copy without graph or features, to store or to send. That
+        refuses to predict until it is given a graph.
 
     Raises
     ------
@@ -164,15 +172,16 @@ def with_graph(estimator: _Estimator, graph: Any) -> _Estimator:
     >>> with_graph(model, data.graph).predict([1002, 1003]).tolist()
     [0, 5]
     """
-    if graph is None or isinstance(graph, NeighborsGraph):
+    if isinstance(graph, NeighborsGraph):
         raise ValueError(
             f"with_graph needs the new nodes and their edges, but got {graph!r}. Pass "
             "a Graph, such as Graph(NeighborsGraph().build(X).adjacency, features=X). "
             "A model that was fitted on a table takes new rows as X, as it is."
         )
-    graph = as_graph(graph)
+    graph = None if graph is None else as_graph(graph)
     check_is_fitted(estimator)
-    moved = copy.deepcopy(estimator)
+    memo: dict[Any, Any] = {EMPTIED: True} if graph is None else {}
+    moved = copy.deepcopy(estimator, memo)
     steps = list(graph_steps(moved))
     if not steps:
         raise ValueError(
@@ -188,11 +197,23 @@ def with_graph(estimator: _Estimator, graph: Any) -> _Estimator:
             "them there instead: clone(step).set_params(graph=new_graph).fit(X, y)."
         )
     for step in steps:
-        if step.__sklearn_is_fitted__():
+        if graph is None:
+            _forget_given_graph(step)
+        elif step.__sklearn_is_fitted__():
             step._move_to(graph)
         else:
             step.graph = graph
     return moved
+
+
+def _forget_given_graph(step: GraphEstimator) -> None:
+    """Drop a matrix or another library's graph too, which ``deepcopy`` has kept."""
+    state = vars(step)
+    state.pop(_FITTED_WITH, None)
+    if "graph" in state and not isinstance(state["graph"], NeighborsGraph):
+        state["graph"] = None
+    for inner in graph_steps(list(state.values())):
+        _forget_given_graph(inner)
 
 
 def graph_steps(value: Any, seen: set[int] | None = None) -> Iterator[GraphEstimator]:

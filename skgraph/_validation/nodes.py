@@ -174,7 +174,9 @@ class NodeParser:
         if form == "matrix":
             return replace(nodes, graph=self.graph._replace(features=table))
         graph = self._frame_graph(table, nodes.rows, reset, n_hops)
-        return replace(nodes, graph=graph, rows=graph.positions(nodes.ids))
+        return replace(
+            nodes, graph=graph, rows=graph.positions(self.graph.nodes[nodes.rows])
+        )
 
     def _in_order(self, owner: Any, X: Any) -> Any:
         """Put the columns of a frame of features in the order of the fit.

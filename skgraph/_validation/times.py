@@ -15,7 +15,7 @@ def split_times(
     X: Any, graph: Graph, n_ids: int, name: str
 ) -> tuple[Any, np.ndarray | None]:
     """Return the columns of ids, and the rows' ticks if ``X`` has the graph's time."""
-    shape = getattr(X, "shape", ())
+    shape: Any = getattr(X, "shape", ())
     if len(shape) != 2 or shape[1] < 2:
         return X, None
     clock, has_room = graph._clock, shape[1] == n_ids + 1
@@ -53,8 +53,8 @@ def _refuse_unmatched_times(
     dated = [] if frame is None else frame.select_dtypes(["datetime", "datetimetz"])
     if has_table and (names := list(dated)):
         raise ValueError(
-            f"{name} has the dates {names[0]!r}, but the graph has no times. Name their "
-            f"column when you build it, as in Graph.from_edges(edges, time={names[0]!r})."
+            f"{name} has the dates {names[0]!r}, but the graph has no times. Name "
+            f"their column, as in Graph.from_edges(edges, time={names[0]!r})."
         )
 
 

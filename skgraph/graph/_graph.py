@@ -29,9 +29,13 @@ from skgraph.graph._derived import (
     subgraph_parts,
     with_relations,
 )
+from skgraph.graph._extension import extended_parts
 from skgraph.graph._file import load_parts, save_parts
 from skgraph.graph._node_sets import NodeSet
 from skgraph.graph._relations import EdgeType, Relation
+
+EMPTIED = "skgraph.emptied"
+"""As a key of the memo of ``deepcopy``, it leaves of each graph only its columns."""
 
 
 @public
@@ -56,7 +60,7 @@ class Graph:
     nodes : array-like of shape (n_nodes,), optional
         Any distinct ids, for the rows of ``adjacency``. The default is the index of
         ``features`` if that is a DataFrame, and 0..n-1 otherwise.
-    edge_features : array or DataFrame of shape (adjacency.nnz, n_edge_features), optional
+    edge_features : array or DataFrame with adjacency.nnz rows, optional
         One row per stored entry of ``adjacency``, in the order of
         ``scipy.sparse.coo_array(adjacency)``.
     coords : array or DataFrame of shape (n_nodes, n_dimensions), optional
@@ -422,6 +426,44 @@ class Graph:
             [r if r.times is None else r.take(r.times < tick) for r in self._relations]
         )
 
+    def extend(
+        self,
+        edges: EdgesLike | Mapping[str | EdgeType, EdgesLike] | None = None,
+        features: MatrixLike | Mapping[str, MatrixLike] | None = None,
+        *,
+        nodes: NodeIds | Mapping[str, NodeIds] | None = None,
+        unknown: str = "error",
+        duplicates: str | None = None,
+    ) -> Self:
+        """Return a graph with further edges and nodes. New nodes follow the old.
+
+        Parameters
+        ----------
+        edges : table, or dict of tables by relation, optional
+            With the columns of the table that the graph was built from. An end that
+            is new becomes a node, if its type has no features.
+        features : table, or dict of tables by node type, optional
+            The rows of new nodes, and any that replace those of old ones. A DataFrame
+            is indexed by id; the rows of a matrix follow ``nodes``, or else are new
+            nodes that continue 0..n-1.
+        nodes : array-like, or dict of them by node type, optional
+            Ids to add, also without edges.
+        unknown : {"error", "drop", "keep"}, default="error"
+            What to do with a new end that lacks features, as in `from_edges`.
+        duplicates : {"error", "sum", "mean", "max", "min"}, optional
+            How to merge a weighted edge with one that the graph has. The default is
+            the rule that it was built with, unless that was ``"mean"``.
+
+        Examples
+        --------
+        >>> from skgraph import Graph
+        >>> Graph.from_edges([("ann", "bo")]).extend([("bo", "cy")])
+        Graph(3 nodes, 2 edges)
+        """
+        return self._of(
+            extended_parts(self, edges, features, nodes, unknown, duplicates)
+        )
+
     @cached_property
     def _node_sets(self) -> dict[str, NodeSet]:
         parts, name = self._parts, self.edge_types[0][0]
@@ -506,8 +548,8 @@ class Graph:
     def __sklearn_clone__(self) -> Self:
         return self
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self
+    def __deepcopy__(self, memo: dict[Any, Any]) -> Self:
+        return self.subgraph([]) if EMPTIED in memo else self
 
     def __getstate__(self) -> dict[str, Any]:
         return store({name: unchanged(part) for name, part in self._parts.items()})

@@ -77,7 +77,7 @@ def _take(column: Any, rows: np.ndarray) -> Any:
 
 def _stack(top: Any, bottom: Any) -> Any:
     if isinstance(top, pd.DataFrame):
-        return stack_tables(top, bottom).reset_index(drop=True)
+        return pd.DataFrame(stack_tables(top, bottom)).reset_index(drop=True)
     return None if top is None else np.concatenate([top, np.asarray(bottom)])
 
 

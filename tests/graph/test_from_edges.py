@@ -1,4 +1,3 @@
-import re
 from io import StringIO
 
 import networkx as nx
@@ -220,8 +219,8 @@ def test_edge_features_are_columns():
     edges = pd.DataFrame({"u": [1, 0, 1], "v": [2, 1, 0], "km": [7.0, 5, 5]})
     graph = Graph.from_edges(edges, edge_features=["km"], nodes=range(3))
     assert graph.edge_features.ravel().tolist() == [5, 5, 7, 7]
-    with pytest.raises(ValueError, match="different edge features"):
-        Graph.from_edges(edges.assign(km=[7, 5, 6]), edge_features=["km"])
+    parallel = Graph.from_edges(edges.assign(km=[7, 5, 6]), edge_features=["km"])
+    assert parallel.edges().to_numpy().tolist() == [[0, 1, 5], [0, 1, 6], [1, 2, 7]]
 
 
 CALLS = pd.DataFrame(
@@ -368,20 +367,6 @@ def test_an_id_may_look_like_a_null():
     assert Graph.from_edges([("null", "void")], nodes=["null", "void"]).n_edges == 1
     with pytest.raises(ValueError, match="missing value.*remove_nodes_from"):
         Graph.from_networkx(nx.Graph([("a", r"\N"), ("b", r"\N")]))
-
-
-def test_the_advice_on_parallel_edges_with_features_works():
-    edges = read("payer,payee,amount,via\na,b,5,card\na,b,7,cash\n")
-    options = {"edge_features": ["amount", "via"], "directed": True}
-    with pytest.raises(ValueError, match="'a' -> 'b'") as caught:
-        Graph.from_edges(edges, duplicates="sum", **options)
-    assert "directed" not in str(caught.value)
-    merged = eval(re.search(r"edges\.groupby.*\}\)", str(caught.value))[0])
-    assert Graph.from_edges(merged, **options).edge_features.tolist() == [[6, "card"]]
-    both_ways = edges.assign(payer=["a", "b"], payee=["b", "a"])
-    with pytest.raises(ValueError, match="directed=True") as caught:
-        Graph.from_edges(both_ways, edge_features=["amount"])
-    assert "groupby" not in str(caught.value)
 
 
 @pytest.mark.parametrize(

@@ -210,7 +210,7 @@ def test_pyg_parts_carry_over():
     assert graph.edge_features.ravel().tolist() == [70, 50]
     assert_array_equal(graph.features.toarray(), np.eye(4))
     assert graph.coords.shape == (4, 2)
-    with pytest.raises(ValueError, match="to_homogeneous"):
+    with pytest.raises(ValueError, match="must have an edge_index"):
         Graph.from_pyg(HeteroData())
     with pytest.raises(ValueError, match="outside the 2 nodes"):
         Graph.from_pyg(Data(edge_index=data.edge_index, num_nodes=2))

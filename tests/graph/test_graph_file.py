@@ -101,7 +101,7 @@ def test_numpy_reads_every_member_without_pickle(path):
     with np.load(path, allow_pickle=False) as members:
         found = dict(members)
     assert found["adjacency.0"].tolist() == [2, 3, 4]
-    assert json.loads(found["graph.json"])["version"] == 1
+    assert json.loads(found["graph.json"])["version"] == 2
 
 
 @pytest.mark.parametrize("value", [object(), (1, print), np.zeros(2)])
@@ -181,9 +181,9 @@ def test_other_archives_are_refused(path, tmp_path):
 
 def test_a_later_version_is_refused(path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(_file, "FILE_VERSION", 2)
+        patch.setattr(_file, "FILE_VERSION", 3)
         GRAPHS["star"].save(path)
-    with pytest.raises(ValueError, match="version 2.*Upgrade skgraph"):
+    with pytest.raises(ValueError, match="version 3.*Upgrade skgraph"):
         Graph.load(path)
 
 

@@ -52,17 +52,15 @@ class Columns:
         kept = [find_column(table, name) for name in as_names(self.edge_features)]
         weight = weight_column(table, self.weight, [source, target, time, kind, *kept])
         others = table.drop(columns=[name for name in (time, kind) if name is not None])
-        ends = end_columns(others, [source, target], weight, kept)
         by_default = source is None and target is None
-        return type(self)(*ends, weight, kept or None, time, kind, by_default)
+        source, target = end_columns(others, [source, target], weight, kept)
+        return type(self)(source, target, weight, kept or None, time, kind, by_default)
 
-    def remembered(self, directed: bool) -> dict[str, Any]:
+    def remembered(self) -> dict[str, Any]:
         """Return what `Graph.extend` needs in order to read further rows alike."""
-        names = {
-            n: getattr(self, n) for n in ("source", "target", "weight", "edge_type")
-        }
-        plain = {n: v for n, v in names.items() if type(v) in (str, int)}
-        return plain | {"directed": bool(directed)}
+        names = "source", "target", "weight", "edge_type"
+        given = {name: getattr(self, name) for name in names}
+        return {name: v for name, v in given.items() if type(v) in (str, int)}
 
 
 @dataclass(frozen=True)
@@ -86,8 +84,8 @@ class EdgeTable:
     ) -> Relation:
         """Return the rows as they stand, given the positions of the `ends`."""
         is_bipartite = len(positions) == 2
-        ends = positions if is_bipartite else positions[0].reshape(-1, 2).T
-        rows = Relation(*edge_type, *ends, self.weights, self.features)
+        sources, targets = positions if is_bipartite else positions[0].reshape(-1, 2).T
+        rows = Relation(*edge_type, sources, targets, self.weights, self.features)
         if clock is not None and self.times is not None:
             origin = f"The column {self.times.name!r} of the edges"
             rows = replace(rows, times=clock.read(self.times, origin))

@@ -96,7 +96,7 @@ def split_by_kind(rows: Relation, kinds: pd.Series | None) -> list[Relation]:
     if (is_missing := is_blank(kinds)).any():
         raise ValueError(
             f"Row {examples(kinds.index[is_missing])} of the edges has no relation in "
-            f"{kinds.name!r}. Name one, as in edges.fillna({{{kinds.name!r}: 'other'}})."
+            f"{kinds.name!r}. Name one: edges.fillna({{{kinds.name!r}: 'other'}})."
         )
     codes, values = kinds.factorize()
     merged, names = as_text(pd.Index(values)).factorize(sort=True)

@@ -52,7 +52,8 @@ def networkx_parts(
             f"No edge has the attribute {weight!r}. Name the one that holds the "
             "weights, or pass weight=None."
         )
-    rows = Relation(*PLAIN, *ends.reshape(-1, 2).T, weights)
+    sources, targets = ends.reshape(-1, 2).T
+    rows = Relation(*PLAIN, sources, targets, weights)
     if kept := [_edge_attribute(edges, n) for n in as_names(columns.edge_features)]:
         rows = replace(rows, features=pd.concat(kept, axis=1))
     if columns.time is not None:
@@ -147,7 +148,7 @@ def pyg_parts(data: Any, time: str | None, duplicates: str) -> dict[str, Any]:
                 f"The node type {min(absent)!r} has edges but no size. Set "
                 f"data[{min(absent)!r}].num_nodes."
             )
-        ids = [node_sets[name].ids for name in edge_type[::2]]
+        ids = node_sets[edge_type[0]].ids, node_sets[edge_type[2]].ids
         rows = _pyg_rows(edge_type, store, *map(len, ids))
         if clock and edge_type in timed:
             rows = replace(rows, times=clock.read(_to_numpy(timed[edge_type]), "data"))
@@ -176,7 +177,7 @@ def _pyg_rows(edge_type: EdgeType, store: Any, *sizes: int) -> Relation:
     features = _to_numpy(getattr(store, "edge_attr", None))
     if features is not None and features.ndim == 1:
         features = features[:, None]
-    return Relation(*edge_type, *ends, weights, features)
+    return Relation(*edge_type, ends[0], ends[1], weights, features)
 
 
 def _is_reverse(edges: Relation, other: Relation) -> bool:

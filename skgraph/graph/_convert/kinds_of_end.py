@@ -2,22 +2,21 @@
 
 import re
 from collections.abc import Hashable, Sequence
-from os.path import commonprefix
 
 import numpy as np
 import pandas as pd
 
 from skgraph.graph._convert.ids import examples
 
-# Words for an end's part in the edge, which say nothing of what it is.
+# Words for an end's part in the edge, which suit only nodes of one kind.
 _ROLES = """
     source target src dst tgt dest destination origin orig from to start end begin init
-    term head tail left right first second one two other in out row col column
-    parent child sender receiver recipient subject object upstream downstream
-    predecessor successor ego alter neighbor neighbour friend
-    id ids idx index key node vertex no nr number name unnamed
+    term head tail left right first second one two other in out parent child sender
+    receiver recipient upstream downstream predecessor successor ego alter neighbor
+    neighbour friend
 """
-_ENDINGS = "(ing|ed|er|ee|or)?s?"
+_GENERAL = "id idx index key node vertex no nr number name row col column unnamed"
+_ENDING = "((ing|ed|er|ee|or)s?|[a-z])"
 
 
 def refuse_two_kinds(
@@ -39,20 +38,16 @@ def refuse_two_kinds(
 
 def _are_of_one_kind(*names: Hashable) -> bool:
     first, second = (_words(str(name)) for name in names)
-    if not first or not second or first == second:
+    roles = set(_ROLES.split())
+    if any(words and words <= roles for words in (first, second)):
         return True
-    stem = commonprefix(["".join(first), "".join(second)])
-    # As in citing and cited, payer and payee, or nodeA and nodeB.
-    return any(
-        all(
-            re.fullmatch(f"{_ENDINGS}|[a-z]", "".join(words)[length:])
-            for words in (first, second)
-        )
-        for length in range(3, len(stem) + 1)
-    )
+    rests = ["".join(sorted(w - roles)) for w in (first - second, second - first)]
+    # As in citing and cited, payer and payee, or usera and userb.
+    pattern = rf" |(\w{{3,}}){_ENDING} \1{_ENDING}"
+    return bool(re.fullmatch(pattern, " ".join(rests)))
 
 
-def _words(name: str) -> list[str]:
+def _words(name: str) -> set[str]:
     words = re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    roles = _ROLES.split()
-    return [w for w in words if len(w) > 1 and w.removesuffix("s") not in roles]
+    stems = {re.sub("s$|(?<=...)id$", "", word) for word in words if len(word) > 1}
+    return stems - set(_GENERAL.split())

@@ -33,7 +33,7 @@ PARTS = (
     "edge_features",  # a row for each entry of the adjacency, if there are no relations
     "coords",
     "node_sets",  # only with several node types
-    "relations",  # only where the adjacency cannot say all: types, times, parallel edges
+    "relations",  # only with types, times or parallel edges
     "clock",
     "reading",  # the columns that `Graph.from_edges` read, for `Graph.extend`
 )

@@ -95,8 +95,12 @@ def edge_parts(
     if bipartite is None and known[PLAIN_TYPE] is None:
         refuse_two_kinds([columns.source, columns.target], table.ends[0])
     tables = {(types[0], PLAIN_RELATION, types[1]): table}
-    parts = joined_parts(*assemble(given, tables, rules, columns.time))
-    return parts | {"reading": columns.remembered(rules.directed)}
+    clock = _clock(tables, columns.time)
+    parts = joined_parts(*assemble(given, tables, rules, clock), clock)
+    reading = columns.remembered() | {"directed": bool(rules.directed)}
+    if rules.duplicates != "mean":  # that cannot be continued without the counts
+        reading["duplicates"] = rules.duplicates
+    return parts | {"reading": reading}
 
 
 def _by_type(value: Any, name: str, types: list[str]) -> Mapping[str, Any]:
@@ -112,23 +116,25 @@ def table_parts(nodes: Any, edges: Any, time: Hashable, rules: Rules) -> dict[st
     """Return what a graph holds, given the arguments of `Graph.from_tables`."""
     nodes = {} if nodes is None else nodes
     _check_keys(nodes, edges)
-    given = {name: read_given(name, None, table) for name, table in nodes.items()}
+    given = {name: _read_given(name, table) for name, table in nodes.items()}
     tables = {}
     for edge_type, frame in edges.items():
         types = dict.fromkeys(edge_type[::2])
         known = [given.setdefault(name, GivenNodes()).ids for name in types]
-        tables[edge_type] = read_relation_table(edge_type, frame, time, known)
+        tables[edge_type] = _read_relation(edge_type, frame, time, known)
     if time is not None and all(table.times is None for table in tables.values()):
         raise ValueError(
             f"No table of edges has the column {time!r}. Pass time= with the name of "
             "the column that holds the events' times, or time=None."
         )
     _refuse_misspelt_types(nodes, edges)
-    return joined_parts(*assemble(given, tables, rules, time), keeps_names=True)
+    clock = _clock(tables, time)
+    return joined_parts(*assemble(given, tables, rules, clock), clock, keeps_names=True)
 
 
-def read_given(name: str, ids: Any, table: Any) -> GivenNodes:
+def _read_given(name: str, table: Any) -> GivenNodes:
     """Read the table of a node type. A frame without columns gives ids alone."""
+    ids = None
     if isinstance(table, pd.DataFrame) and not table.shape[1]:
         ids, table = table.index, None
     try:
@@ -166,7 +172,7 @@ def _refuse_misspelt_types(nodes: Mapping[str, Any], edges: Mapping[Any, Any]) -
         )
 
 
-def read_relation_table(
+def _read_relation(
     edge_type: EdgeType, edges: Any, time: Hashable, known: Sequence[Any]
 ) -> EdgeTable:
     """Read a table whose first two columns are the ends, and the rest features."""
@@ -177,15 +183,16 @@ def read_relation_table(
         refuse_saved_index(frame, "the edges")
         timed = [] if time is None else columns_like(frame, time)
         source, target, *others = frame.columns
-        _check_ends(edge_type, [source, target], timed)
+        check_ends(edge_type, [source, target], timed)
         kept = [name for name in others if name not in timed]
-        columns = Columns(source, target, None, kept or None, *timed[:1])
+        columns = Columns(source, target, None, kept or None, next(iter(timed), None))
         return read_edge_table(frame, columns.found_in(frame), known, was_typed=True)
     except ValueError as error:
         raise ValueError(f"In the table of {edge_type}: {error}") from None
 
 
-def _check_ends(edge_type: EdgeType, ends: list[Any], timed: list[Any]) -> None:
+def check_ends(edge_type: EdgeType, ends: list[Any], timed: list[Any]) -> None:
+    """Refuse first columns whose names show that they are not source and target."""
     stems = [str(n).strip().lower().removesuffix("id").strip("_ ") for n in ends]
     source, _, target = (name.lower() for name in edge_type)
     is_swapped = source != target and (stems[0] == target or stems[1] == source)
@@ -201,10 +208,11 @@ def assemble(
     given: Mapping[str, GivenNodes],
     tables: Mapping[EdgeType, EdgeTable],
     rules: Rules,
-    time: Hashable,
-) -> tuple[list[NodeSet], list[Relation], Clock | None]:
+    clock: Clock | None,
+) -> tuple[list[NodeSet], list[Relation]]:
     """Number the nodes of each type, and turn each table into its relations."""
-    node_sets, positions = {}, {}
+    node_sets: dict[str, NodeSet] = {}
+    positions: dict[tuple[EdgeType, int], np.ndarray] = {}
     for name, nodes in given.items():
         places = [
             (edge_type, side)
@@ -217,14 +225,14 @@ def assemble(
         positions |= dict(zip(places, found, strict=True))
     if not any(nodes.size for nodes in node_sets.values()):
         raise ValueError("There are no edges and so no nodes. Pass nodes=ids.")
-    clock, relations = _clock(tables, time), []
+    relations = []
     for edge_type, table in tables.items():
-        ends = [positions.pop((edge_type, side)) for side in range(len(table.ends))]
-        rows = table.rows(edge_type, ends, clock, rules.directed)
-        ids = [node_sets[name].ids for name in edge_type[::2]]
+        sides = [positions.pop((edge_type, side)) for side in range(len(table.ends))]
+        rows = table.rows(edge_type, sides, clock, rules.directed)
+        ids = node_sets[edge_type[0]].ids, node_sets[edge_type[2]].ids
         for part in split_by_kind(rows, table.kinds):
             relations.append(merge_edges(part, *ids, rules.duplicates))
-    return list(node_sets.values()), relations, clock
+    return list(node_sets.values()), relations
 
 
 def _clock(tables: Mapping[EdgeType, EdgeTable], time: Hashable) -> Clock | None:
