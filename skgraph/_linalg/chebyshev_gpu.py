@@ -1,6 +1,6 @@
 """The Chebyshev engine on a torch device."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from typing import Any
@@ -14,6 +14,7 @@ from skgraph._gpu.memory import memory_of
 from skgraph._gpu.product import Bags
 from skgraph._gpu.transfer import address_of, resident, upload
 from skgraph._linalg.chebyshev import ChebyshevFilters
+from skgraph._linalg.recurrence import chebyshev_terms, clenshaw_sum, with_signs
 
 _MEMORY_SHARE = 0.125
 _REMEDY = "Use fewer bands or float32 signals"
@@ -42,15 +43,12 @@ class DeviceFilters(ChebyshevFilters):
 
     def _analyze(self, x: np.ndarray, out: np.ndarray, rows: Any) -> np.ndarray:
         with working_on(self.device, _REMEDY):
-            gains, values = self._constants(x.dtype)
+            gains, product, operators = self._recurrence(x.dtype)
             for at in self._blocks(x):
-                older, term = None, upload(x[:, at], self.device)
-                bands = gains[0] * term
-                for gain in gains[1:]:
-                    older, term = (
-                        term,
-                        self._step(values, term, older, 1 if older is None else 2),
-                    )
+                given = upload(x[:, at], self.device)
+                terms = chebyshev_terms(product, operators, given)
+                bands = gains[0] * next(terms)
+                for gain, term in zip(with_signs(gains)[1:], terms, strict=True):
                     bands.addcmul_(gain, term)
                 if rows is not None:
                     bands = bands.index_select(1, upload(rows, self.device))
@@ -60,15 +58,14 @@ class DeviceFilters(ChebyshevFilters):
     def _synthesize(self, given: np.ndarray) -> np.ndarray:
         out = np.empty_like(given[0])
         with working_on(self.device, _REMEDY):
-            gains, values = self._constants(out.dtype)
+            gains, product, operators = self._recurrence(out.dtype)
+
+            def mixed(bands: Tensor, degree: int, n_rows: int | None) -> Tensor:
+                return (gains[degree] * bands).sum(dim=0)
+
             for at in self._blocks(out):
-                # Clenshaw's recurrence, from the highest degree down.
-                bands = upload(given[..., at], self.device)
-                older, total = None, (gains[-1] * bands).sum(dim=0)
-                for k in reversed(range(len(gains) - 1)):
-                    step = self._step(values, total, older, 2 if k else 1)
-                    older, total = total, step.add_((gains[k] * bands).sum(dim=0))
-                out[:, at] = total.numpy(force=True)
+                term = partial(mixed, upload(given[..., at], self.device))
+                out[:, at] = clenshaw_sum(product, operators, term).numpy(force=True)
         return out
 
     @cached_property
@@ -80,20 +77,20 @@ class DeviceFilters(ChebyshevFilters):
         key = Bags, address_of(matrix)
         return resident(key, self.device, 4 * matrix.nnz, place)[0]
 
-    def _constants(self, dtype: np.dtype) -> tuple[Tensor, Tensor]:
-        """Return the bands' gains for each degree, and the scaled matrix's values."""
+    def _recurrence(
+        self, dtype: np.dtype
+    ) -> tuple[Tensor, Callable[..., Tensor], list[Any]]:
+        """Return each degree's gains, and the steps with the Laplacian on [-1, 1]."""
         scale = 2 / self.max_eigenvalue
-        values = self.matrix.data * (-scale if self.is_adjacency else scale)
-        gains = self.coefficients.T[:, :, None, None]
-        return upload(gains, self.device, dtype), upload(values, self.device, dtype)
+        scale, shift = (-scale, scale - 1) if self.is_adjacency else (scale, -1)
+        values = upload(self.matrix.data * scale, self.device, dtype)
+        gains = upload(self.coefficients.T[:, :, None, None], self.device, dtype)
 
-    def _step(
-        self, values: Tensor, x: Tensor, older: Tensor | None, factor: int
-    ) -> Tensor:
-        """Return ``factor * S x - older``, for the Laplacian S rescaled to [-1, 1]."""
-        shift = 2 / self.max_eigenvalue - 1 if self.is_adjacency else -1
-        term = self._bags.multiply(values, x).add_(x, alpha=shift).mul_(factor)
-        return term if older is None else term.sub_(older)
+        def product(_: object, x: Tensor, factor: float, plus: Tensor | None) -> Tensor:
+            term = self._bags.multiply(values, x).add_(x, alpha=shift).mul_(factor)
+            return term if plus is None else term.add_(plus)
+
+        return gains, product, [self.matrix] * (len(gains) - 1)
 
     def _blocks(self, x: np.ndarray) -> Iterator[slice]:
         per_signal = len(x) * x.itemsize * (2 * len(self.coefficients) + 4)

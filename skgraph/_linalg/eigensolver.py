@@ -13,9 +13,9 @@ from sklearn.utils import check_random_state
 from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._compiled.linalg.panels import PANEL
 from skgraph._compiled.threads import limit_blas
+from skgraph._linalg.filtered_subspace import Estimate, block_width, iterate
 from skgraph._linalg.layout import inverted, reordered
 from skgraph._linalg.polynomial_filters import Inverse, Polynomial, diagonal_bound
-from skgraph._linalg.subspace import Estimate, block_width, iterate
 from skgraph._memory import fits_in_memory, require_memory
 from skgraph._validation.constraints import COUNT
 from skgraph.graph._k_hop import k_hop

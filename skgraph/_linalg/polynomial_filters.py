@@ -6,7 +6,7 @@ steps the smaller the eigenvalues are. One in its inverse does not, but needs a
 factorisation, which is cheap only if the graph has small separators.
 """
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +17,7 @@ from skgraph._compiled.linalg.ordering import RECORD, minimum_degree
 from skgraph._compiled.linalg.panels import deflate_panel, solve_panel
 from skgraph._compiled.linalg.product import sparse_product
 from skgraph._linalg.layout import by_row_length, pattern, reordered
+from skgraph._linalg.recurrence import chebyshev_terms
 from skgraph._memory import require_memory
 
 # Relative to the largest eigenvalue, what float64 cannot tell from zero.
@@ -92,18 +93,18 @@ class Polynomial:
         data[self._diagonal] -= centre / radius
         mapped, hubs = (*pattern(self.matrix), frozen(data)), self._hubs
         hub_diagonal = np.outer(1 - self._shrink[hubs], values / radius)
-        previous = empty(panel.shape, panel.dtype)
-        previous.fill(0)
-        # With the signs + + - - on its terms, the recurrence adds the term before
-        # last instead of subtracting it, and so each step is one product in place.
-        for step in range(degree):
-            factor = 2.0 * (-1) ** step if step else 1.0
+        spare = empty(panel.shape, panel.dtype)
+        spare.fill(0)
+
+        def product(_: object, x: np.ndarray, factor: float, plus: Any) -> np.ndarray:
+            out = spare if plus is None else plus
             if len(hubs):
-                previous[hubs] += factor * hub_diagonal * panel[hubs]
-            terms = frozen(panel), factor, frozen(previous), previous
-            sparse_product(*mapped, *terms, 0, len(panel))
-            panel, previous = previous, panel
-        deflate_panel(panel, self.null, 0.0, previous)
+                out[hubs] += factor * hub_diagonal * x[hubs]
+            sparse_product(*mapped, frozen(x), factor, frozen(out), out, 0, len(x))
+            return out
+
+        *_, older, panel = chebyshev_terms(product, [self.matrix] * degree, panel)
+        deflate_panel(panel, self.null, 0.0, older)
         return panel
 
     def _interval(self, cut: float) -> tuple[float, float]:

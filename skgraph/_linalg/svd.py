@@ -6,6 +6,7 @@ nothing: any mix of those vectors rebuilds the matrix about as well.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -14,8 +15,8 @@ from sklearn.utils import gen_batches
 from skgraph._compiled.jit import empty
 from skgraph._compiled.linalg.product import COST
 from skgraph._compiled.threads import limit_blas, map_blocks
-from skgraph._linalg.blocks import rotate, sum_over_rows
 from skgraph._linalg.product import multiply
+from skgraph._linalg.subspace import random_block, subspace_iteration, sum_over_rows
 from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar
 
@@ -82,33 +83,29 @@ def truncated_svd(
         f"Finding {n_wanted:,} singular vectors for {n_rows:,} nodes",
         "Ask for fewer, as in n_components=32.",
     )
-    block = empty((n_rows, width), np.float32)
     if width == n_rows:
-        block[:], sides = np.eye(width), [series]
+        block, sides = np.eye(width, dtype=np.float32), []
     else:
-        rng.random(dtype=np.float32, out=block)
-        block -= 0.5
-        sides = [series, series.transposed()] * n_iter + [series]
+        block = random_block((n_rows, width), np.float32, rng)
+        sides = [series, series.transposed()] * n_iter
+    rounds = [(side.apply, partial(_principal_axes, width, 1)) for side in sides]
+    rounds.append((series.apply, partial(_principal_axes, n_wanted, 0.5)))
 
     # The threads are ours, and those of BLAS could round differently by their number.
     with limit_blas(1):
-        for i, side in enumerate(
-            ProgressBar(sides, "factorising", disable=not verbose), 1
-        ):
-            side.apply(block)
-            values, axes = _principal_axes(block)
-            if i < len(sides):
-                rotate(block, axes / np.where(values, values, 1), block)
-        n_missing = max(n_wanted - width, 0)
-        values = np.pad(values[:n_wanted], (0, n_missing))
-        axes = np.pad(axes[:, :n_wanted], ((0, 0), (0, n_missing)))
-        vectors = np.empty((n_rows, n_wanted), np.float32)
-        rotate(block, axes / np.sqrt(np.where(values, values, 1)), vectors)
-    return values, vectors
+        shown = ProgressBar(rounds, "factorising", disable=not verbose)
+        *_, values = subspace_iteration(block, shown)
+    missing = 0, n_wanted - len(values)
+    return np.pad(values, missing), np.pad(block[:, :n_wanted], ((0, 0), missing))
 
 
-def _principal_axes(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the singular values, falling, and the right vectors; or zeros for both."""
+def _principal_axes(
+    count: int, power: float, block: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the largest singular values, and the right vectors over a power of them.
+
+    Beyond the rank, both are zero.
+    """
 
     def gram(rows: slice) -> np.ndarray:
         chunk = block[rows].astype(np.float64)
@@ -118,6 +115,6 @@ def _principal_axes(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     squares, axes = np.linalg.eigh(
         sum_over_rows(gram, n_rows, n_rows * width**2, 8 * width)
     )
-    values, axes = np.sqrt(squares[::-1].clip(0)), axes[:, ::-1]
+    values, axes = np.sqrt(squares[::-1][:count].clip(0)), axes[:, ::-1][:, :count]
     is_real = values > _NEGLIGIBLE * values[0]
-    return values * is_real, axes * is_real
+    return values * is_real, axes * is_real / np.where(is_real, values, 1) ** power
