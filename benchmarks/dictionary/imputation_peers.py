@@ -49,7 +49,7 @@ def tikhonov(task):
 
 def gaussian_em(task, shrinkage=0.03):
     """Run 20 rounds of EM, shrinking the covariance to a multiple of the identity."""
-    from skgraph.dictionary._imputation._em import conditioned
+    from skgraph.dictionary._imputation.em import conditioned
 
     missing, means = np.isnan(task.X), task.means
     variances = np.ma.masked_invalid(task.X).var(axis=0)

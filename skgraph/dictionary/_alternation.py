@@ -8,12 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from skgraph._progress import ProgressBar
-from skgraph.dictionary._atoms import Atoms
-from skgraph.dictionary._family import Family, Kernels, atoms_of
-from skgraph.dictionary._lasso import Lasso
+from skgraph.dictionary._codes.atoms import Atoms
+from skgraph.dictionary._codes.lasso import Lasso
+from skgraph.dictionary._codes.omp import Pursuit, few_rows
+from skgraph.dictionary._kernels.family import Family, Kernels, atoms_of
+from skgraph.dictionary._kernels.problem import Problem
 from skgraph.dictionary._offsets import squared_error
-from skgraph.dictionary._omp import Pursuit, few_rows
-from skgraph.dictionary._problem import Problem
 
 # Greedy codes can raise the objective for a while, so one bad round ends nothing.
 _PATIENCE = 3

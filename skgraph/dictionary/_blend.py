@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from skgraph.dictionary._omp import few_rows
+from skgraph.dictionary._codes.omp import few_rows
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import laplacian
 

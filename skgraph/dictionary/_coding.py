@@ -17,11 +17,11 @@ from skgraph._progress import ProgressBar
 from skgraph._typing import ArrayLike, MatrixLike
 from skgraph._validation.columns import column_names
 from skgraph._validation.signals import FLOATS
-from skgraph.dictionary._atoms import Atoms
 from skgraph.dictionary._blend import alternatives
+from skgraph.dictionary._codes.atoms import Atoms
+from skgraph.dictionary._codes.lasso import Lasso
+from skgraph.dictionary._codes.omp import Pursuit
 from skgraph.dictionary._fitted import FittedDictionary
-from skgraph.dictionary._lasso import Lasso
-from skgraph.dictionary._omp import Pursuit
 
 _MAX_DEFAULT_NONZERO = 32
 _HELD_OUT = 0.2

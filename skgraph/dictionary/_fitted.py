@@ -10,10 +10,10 @@ from skgraph._base.estimator import check_fitted
 from skgraph._compiled.threads import limit_blas, limit_threads, n_threads
 from skgraph._typing import NodeIds
 from skgraph._validation.signals import allocate
-from skgraph.dictionary._atoms import Atoms
-from skgraph.dictionary._family import Kernels, responses
+from skgraph.dictionary._codes.atoms import Atoms
+from skgraph.dictionary._codes.spaces import Eigenbasis, Series, Space
+from skgraph.dictionary._kernels.family import Kernels, responses
 from skgraph.dictionary._readings import ReadingsTransformer
-from skgraph.dictionary._spaces import Eigenbasis, Series, Space
 from skgraph.graph import Graph
 from skgraph.graph._convert.ids import locate_some
 from skgraph.graph._laplacians import degrees, laplacian

@@ -19,27 +19,32 @@ from skgraph._typing import (
     MatrixLike,
     RandomStateLike,
 )
-from skgraph._validation.constraints import COUNT, N_JOBS, POSITIVE
+from skgraph._validation.constraints import AUTO, COUNT, N_JOBS, NOT_NEGATIVE, POSITIVE
 from skgraph.dictionary._alternation import Alternation, hold_out
-from skgraph.dictionary._atoms import Atoms
 from skgraph.dictionary._blend import learn_shares
+from skgraph.dictionary._codes.atoms import Atoms
+from skgraph.dictionary._codes.spaces import Space, choose_space
 from skgraph.dictionary._coding import SparseCoding
-from skgraph.dictionary._family import Family, Fixed, Kernels, atoms_of, stretched
-from skgraph.dictionary._gaussian import Gaussians
-from skgraph.dictionary._nonparametric import Tables
+from skgraph.dictionary._kernels.family import (
+    Family,
+    Fixed,
+    Kernels,
+    atoms_of,
+    stretched,
+)
+from skgraph.dictionary._kernels.gaussian import Gaussians
+from skgraph.dictionary._kernels.nonparametric import Tables
+from skgraph.dictionary._kernels.polynomial import Polynomials
 from skgraph.dictionary._offsets import moved_levels, node_levels, spread
-from skgraph.dictionary._polynomial import Polynomials
 from skgraph.dictionary._readings import own_random_state
-from skgraph.dictionary._spaces import Space, choose_space
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import LAPLACIANS
 from skgraph.graph._weighting import learn_weighting, reweighted
 from skgraph.kernels import Band, Bank
-from skgraph.spectral._banks import BANKS, own_bank
+from skgraph.spectral._wavelets.banks import BANKS, own_bank
 
 _FAMILIES = {"polynomial", "nonparametric", "gaussian"}
 _CLEARLY_BETTER = 0.98
-_NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
 
 
 @public
@@ -170,7 +175,7 @@ class GraphDictionaryLearner(SparseCoding):
         "n_kernels": [Interval(Integral, 1, 64, closed="both")],
         "order": [Interval(Integral, 1, 64, closed="both")],
         "epsilon": [Interval(Real, 0, 1, closed="right")],
-        "regularization": [_NOT_NEGATIVE],
+        "regularization": [NOT_NEGATIVE],
         "algorithm": [StrOptions({"auto", "omp", "lasso"})],
         "n_nonzero_coefs": [COUNT, None],
         "alpha": [POSITIVE],
@@ -179,12 +184,9 @@ class GraphDictionaryLearner(SparseCoding):
         "laplacian": [StrOptions(set(LAPLACIANS))],
         "method": [StrOptions({"auto", "chebyshev", "exact"})],
         "scale_weights": ["boolean"],
-        "validation_fraction": [
-            StrOptions({"auto"}),
-            Interval(Real, 0, 1, closed="left"),
-        ],
+        "validation_fraction": [AUTO, Interval(Real, 0, 1, closed="left")],
         "max_iter": [COUNT],
-        "tol": [_NOT_NEGATIVE],
+        "tol": [NOT_NEGATIVE],
         "n_init": [COUNT],
         "sparse_output": ["boolean"],
         "n_jobs": N_JOBS,

@@ -18,6 +18,15 @@ def public(cls: _Class) -> _Class:
     return storage.public(cls, "skgraph.kernels")
 
 
+def check_coefficients(kernel: Any) -> None:
+    """Refuse a polynomial whose ``coefficients`` are nested or empty."""
+    if np.ndim(kernel.coefficients) != 1 or not len(kernel.coefficients):
+        raise ValueError(
+            "coefficients must be a flat list with at least one number, as in "
+            f"{type(kernel).__name__}([1, -0.5]); got {kernel.coefficients!r}."
+        )
+
+
 class _Tunable(BaseEstimator):
     _parameter_constraints: ClassVar[dict[str, Any]] = {}
 

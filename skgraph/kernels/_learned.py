@@ -10,7 +10,7 @@ from numpy.polynomial.chebyshev import chebval
 
 from skgraph._compat.sklearn import Interval
 from skgraph._validation.constraints import COUNT, POSITIVE
-from skgraph.kernels._base import Bank, Kernel, public
+from skgraph.kernels._base import Bank, Kernel, check_coefficients, public
 
 
 @public
@@ -40,11 +40,7 @@ class Chebyshev(Kernel):
     }
 
     def _gain(self, eigenvalues: np.ndarray) -> np.ndarray:
-        if np.ndim(self.coefficients) != 1 or not len(self.coefficients):
-            raise ValueError(
-                "coefficients must be a flat list with at least one number, as in "
-                f"Chebyshev([0.5, -0.5]); got {self.coefficients!r}."
-            )
+        check_coefficients(self)
         points = 2 * eigenvalues / self.max_eigenvalue - 1
         return np.asarray(chebval(points, self.coefficients))
 

@@ -10,10 +10,8 @@ from numpy.polynomial.polynomial import polyval
 from scipy.special import expit
 
 from skgraph._compat.sklearn import Interval
-from skgraph._validation.constraints import POSITIVE
-from skgraph.kernels._base import Kernel, public
-
-_NOT_NEGATIVE = [Interval(Real, 0, None, closed="left")]
+from skgraph._validation.constraints import NOT_NEGATIVE, POSITIVE
+from skgraph.kernels._base import Kernel, check_coefficients, public
 
 
 @public
@@ -34,7 +32,7 @@ class Heat(Kernel):
     """
 
     scale: float = 1.0
-    _parameter_constraints: ClassVar[dict[str, Any]] = {"scale": _NOT_NEGATIVE}
+    _parameter_constraints: ClassVar[dict[str, Any]] = {"scale": [NOT_NEGATIVE]}
 
     def _gain(self, eigenvalues: np.ndarray) -> np.ndarray:
         return np.exp(-self.scale * eigenvalues)
@@ -58,7 +56,7 @@ class Tikhonov(Kernel):
     """
 
     alpha: float = 1.0
-    _parameter_constraints: ClassVar[dict[str, Any]] = {"alpha": _NOT_NEGATIVE}
+    _parameter_constraints: ClassVar[dict[str, Any]] = {"alpha": [NOT_NEGATIVE]}
 
     def _gain(self, eigenvalues: np.ndarray) -> np.ndarray:
         return 1 / (1 + self.alpha * eigenvalues)
@@ -208,11 +206,7 @@ class Polynomial(Kernel):
     _parameter_constraints: ClassVar[dict[str, Any]] = {"coefficients": ["array-like"]}
 
     def _gain(self, eigenvalues: np.ndarray) -> np.ndarray:
-        if np.ndim(self.coefficients) != 1 or not len(self.coefficients):
-            raise ValueError(
-                "coefficients must be a flat list with at least one number, as in "
-                f"Polynomial([1, -0.5]); got {self.coefficients!r}."
-            )
+        check_coefficients(self)
         return np.asarray(polyval(eigenvalues, self.coefficients))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags, check_random_state
 
+from skgraph._base.embedding import NodeEmbedding, unless_repeated
 from skgraph._base.estimator import all_or_nothing
 from skgraph._compiled.threads import limit_threads
 from skgraph._memory import require_memory
@@ -14,8 +15,6 @@ from skgraph._typing import ArrayLike, MatrixLike, RandomStateLike
 from skgraph._validation.constraints import COUNT, N_JOBS
 from skgraph.graph._operators import message_weights
 from skgraph.graph._weighting import learn_weighting, reweighted
-from skgraph.spectral._extension import NodeEmbedding
-from skgraph.spectral._repeats import unless_repeated
 
 Learned = dict[str, np.ndarray]
 

@@ -10,7 +10,7 @@ from scipy import sparse
 from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._io.storage import public
 from skgraph._typing import GraphLike, RandomStateLike
-from skgraph._validation.constraints import COUNT, POSITIVE
+from skgraph._validation.constraints import AUTO, COUNT, POSITIVE
 from skgraph.shallow._base import Learned, ShallowEmbedding
 from skgraph.shallow._factors import factorize, unit_rows
 from skgraph.shallow._similarities import similarity_series
@@ -106,7 +106,7 @@ class Node2Vec(ShallowEmbedding):
         "p": [POSITIVE],
         "q": [POSITIVE],
         "n_negatives": [COUNT],
-        "lr": [Interval(Real, 0, 1, closed="right"), StrOptions({"auto"})],
+        "lr": [Interval(Real, 0, 1, closed="right"), AUTO],
         "init": [StrOptions(set(_RATES))],
     }
 

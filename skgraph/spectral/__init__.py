@@ -1,12 +1,12 @@
-"""The eigensolver, kernels, the Chebyshev engine and their estimators."""
+"""Estimators built on the Laplacian: filters, wavelets, embedding, clusters, labels."""
 
-from skgraph.spectral._adapter import WaveletDomainAdapter
-from skgraph.spectral._clustering import SpectralClustering
+from skgraph.spectral._classifiers.adapter import WaveletDomainAdapter
+from skgraph.spectral._classifiers.spreading import LabelSpreading
+from skgraph.spectral._clustering.estimator import SpectralClustering
 from skgraph.spectral._embedding import SpectralEmbedding
-from skgraph.spectral._filter import GraphFilter
-from skgraph.spectral._fourier import GraphFourierTransform
-from skgraph.spectral._spreading import LabelSpreading
-from skgraph.spectral._wavelets import GraphWaveletTransform
+from skgraph.spectral._filters.filter import GraphFilter
+from skgraph.spectral._filters.fourier import GraphFourierTransform
+from skgraph.spectral._wavelets.transform import GraphWaveletTransform
 
 __all__ = [
     "GraphFilter",

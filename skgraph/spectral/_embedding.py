@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from skgraph._base.embedding import NodeEmbedding, unless_repeated
 from skgraph._base.estimator import GraphEstimator, all_or_nothing
 from skgraph._compat.sklearn import StrOptions
 from skgraph._io.storage import public
@@ -16,8 +17,6 @@ from skgraph._typing import ArrayLike, GraphLike, MatrixLike, RandomStateLike
 from skgraph._validation.constraints import COUNT
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import LAPLACIANS
-from skgraph.spectral._extension import NodeEmbedding
-from skgraph.spectral._repeats import unless_repeated
 
 # A component under this share of the largest is a stray, and no cluster.
 MAJOR_SHARE = 0.02

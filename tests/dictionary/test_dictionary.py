@@ -94,8 +94,8 @@ def test_other_families_recover_gaussian_bumps(kernel):
 @pytest.mark.parametrize("missing", [0, 0.2])
 @pytest.mark.parametrize("kernel", ["polynomial", "gaussian"])
 def test_series_and_eigenvectors_learn_the_same(kernel, missing, monkeypatch):
-    monkeypatch.setattr("skgraph.dictionary._spaces._TOL", 1e-10)
-    monkeypatch.setattr("skgraph.dictionary._atoms._BLOCK_BYTES", 1)
+    monkeypatch.setattr("skgraph.dictionary._codes.spaces._TOL", 1e-10)
+    monkeypatch.setattr("skgraph.dictionary._codes.atoms._BLOCK_BYTES", 1)
     n_nodes = 300 if kernel == "polynomial" else 40  # the first reach a part alone
     graph = make_sensor_network(n_nodes, random_state=0).graph
     X = make_sparse_signals(20, graph=graph, noise=0.01, random_state=0).signals

@@ -14,7 +14,7 @@ from skgraph._compiled.threads import limit_threads
 from skgraph._linalg import series as _series
 from skgraph._linalg.chebyshev import ChebyshevFilters
 from skgraph.graph._laplacians import eigenvalue_bound, laplacian
-from skgraph.spectral._estimates import eigenvalue_distribution, top_of_spectrum
+from skgraph.spectral._filters.estimates import eigenvalue_distribution, top_of_spectrum
 from tests.filter_reference import (
     adjacency_of,
     dense_laplacian,

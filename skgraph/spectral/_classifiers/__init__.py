@@ -1,0 +1,4 @@
+"""Classifiers that solve a linear system on the graph.
+
+`LabelSpreading` chooses its `reach`; `WaveletDomainAdapter` solves for `adaptation`.
+"""

@@ -1,0 +1,1 @@
+"""`SpectralClustering`: `partition` proposes clusters, `stability` judges them."""
