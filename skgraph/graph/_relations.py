@@ -102,18 +102,29 @@ def select(relations: Sequence[Relation], edge_type: Any) -> Relation:
 
 def by_key(keys: np.ndarray, n_keys: int) -> tuple[np.ndarray, np.ndarray]:
     """Sort numbers below ``n_keys``, stably. Return the order, and each one's start."""
-    size = len(keys)
-    index_type = sparse.get_index_dtype(maxval=max(size, n_keys))
-    arrays = keys.astype(index_type, copy=False), np.arange(size + 1, dtype=index_type)
-    # Transposing a matrix with one entry in each row is a counting sort.
-    columns = sparse.csr_array((np.ones(size, bool), *arrays), (size, n_keys)).tocsc()
-    return columns.indices, columns.indptr
+    order = _stable_order(keys)
+    indptr = np.zeros(n_keys + 1, order.dtype)
+    np.cumsum(np.bincount(keys, minlength=n_keys), out=indptr[1:])
+    return order, indptr
 
 
 def pair_order(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Return the stable order by source and then by target."""
-    order, _ = by_key(targets, targets.max(initial=0) + 1)
-    return order[by_key(sources[order], sources.max(initial=0) + 1)[0]]
+    width = int(targets.max(initial=0)) + 1
+    if int(sources.max(initial=0) + 1) * width < 2 ** (64 - len(sources).bit_length()):
+        return _stable_order(sources * np.int64(width) + targets)
+    order = _stable_order(targets)
+    return order[_stable_order(sources[order])]
+
+
+def _stable_order(keys: np.ndarray) -> np.ndarray:
+    """Sorting keys with their places in the low bits is far quicker than argsort."""
+    packed, n_bits = keys.astype(np.uint64), len(keys).bit_length()
+    packed <<= n_bits
+    packed |= np.arange(len(keys), dtype=np.uint64)
+    packed.sort()
+    packed &= 2**n_bits - 1
+    return packed.astype(sparse.get_index_dtype(maxval=len(keys)))
 
 
 def run_starts(*columns: np.ndarray) -> np.ndarray:

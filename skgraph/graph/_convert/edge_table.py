@@ -17,7 +17,7 @@ from skgraph.graph._convert.ids import (
     whole_floats_as_integers,
 )
 from skgraph.graph._convert.missing import blank_codes, is_blank, nulls_among
-from skgraph.graph._convert.spelling import as_text, in_one_spelling
+from skgraph.graph._convert.spelling import as_text, in_one_spelling, is_tidy
 from skgraph.graph._convert.tables import as_frame
 from skgraph.graph._relations import EdgeType, Relation
 
@@ -221,8 +221,10 @@ def _joined(sources: Ends, targets: Ends) -> Ends:
     """Give the two factorised columns one set of codes."""
     (first, second), ids = _shared([sources[1], targets[1]])
     pairs = np.column_stack([first[sources[0]], second[targets[0]]])
-    codes, order = pd.factorize(pairs.ravel())
-    return _respelt(codes, ids[order])
+    firsts = np.full(len(ids), pairs.size)
+    np.minimum.at(firsts, pairs.ravel(), np.arange(pairs.size))
+    order = firsts.argsort()
+    return _respelt(order.argsort()[pairs.ravel()], ids[order])
 
 
 def in_common(parts: Sequence[pd.Index]) -> tuple[list[np.ndarray], pd.Index]:
@@ -245,7 +247,9 @@ def _shared(parts: Sequence[pd.Index]) -> tuple[list[np.ndarray], pd.Index]:
 
 def _respelt(codes: np.ndarray, ids: pd.Index) -> Ends:
     """Merge the ids that differ in their spelling alone."""
-    if ids.inferred_type != "string" and not _mixes_text_and_numbers(ids):
+    if is_tidy(ids) or not (
+        ids.inferred_type == "string" or _mixes_text_and_numbers(ids)
+    ):
         return codes, ids
     refuse_numbers_in_two_spellings(ids, "The edges")
     merged, distinct = in_one_spelling(ids).factorize()

@@ -1,7 +1,11 @@
 """Cells that hold no value, however the program that wrote them spells that."""
 
+import re
+
 import numpy as np
 import pandas as pd
+
+from skgraph.graph._convert.spelling import may_have
 
 SQL_NULLS = r"\N", "NULL", "(null)"
 _NULLS = (*SQL_NULLS, "null", "None", "nan", "NaN", "NaT", "<NA>", "N/A", "n/a")
@@ -19,7 +23,7 @@ def is_blank(column: pd.Series) -> np.ndarray:
 
 def blank_codes(codes: np.ndarray, values: pd.Index) -> np.ndarray:
     """`is_blank` for a column that is factorised."""
-    if values.dtype.kind != "O":
+    if values.dtype.kind != "O" or not may_have(values, r"\s*"):
         return codes < 0
     blanks = [isinstance(v, str) and not v.strip() for v in values.tolist()]
     return np.array([*blanks, True])[codes]
@@ -27,7 +31,8 @@ def blank_codes(codes: np.ndarray, values: pd.Index) -> np.ndarray:
 
 def nulls_among(ids: pd.Index) -> list[str]:
     """Return those of the distinct ids that spell a missing value."""
-    if ids.dtype.kind != "O":
+    words = "|".join(map(re.escape, _NULLS + _NULLS_AMONG_NUMBERS))
+    if ids.dtype.kind != "O" or not may_have(ids, rf"\s*(?i:{words})\s*"):
         return []
     short = [v for v in ids.tolist() if isinstance(v, str) and len(v) <= _LONGEST]
     nulls = [text for text in short if text.strip() in _NULLS]

@@ -2,7 +2,7 @@
 
 import re
 from typing import Any
-from unicodedata import normalize
+from unicodedata import is_normalized, normalize
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,25 @@ def in_one_spelling(ids: pd.Index) -> pd.Index:
     spellings = map(_spell, ids.tolist())
     chosen = [first.setdefault(normalize("NFC", text), text) for text in spellings]
     return pd.Index(chosen, name="node")
+
+
+def may_have(ids: pd.Index, pattern: str) -> bool:
+    """Tell quickly whether any id matches as a whole; if not all are text, it may."""
+    if ids.inferred_type != "string" or ids.hasnans:
+        return True
+    return bool(re.search(f"\0(?:{pattern})\0", _in_one_text(ids)))
+
+
+def is_tidy(ids: pd.Index) -> bool:
+    """Tell quickly whether `in_one_spelling` would leave distinct ids as they are."""
+    if ids.inferred_type != "string":
+        return False
+    text = _in_one_text(ids)
+    return is_normalized("NFC", text) and not re.search(r"\0(\s|(?<=\s\0))", text)
+
+
+def _in_one_text(ids: pd.Index) -> str:
+    return "\0".join(["", *np.asarray(ids).tolist(), ""])
 
 
 def _spell(id_: Any) -> str:
