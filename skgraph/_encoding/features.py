@@ -8,18 +8,21 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skgraph._encoding import preprocessing
+from skgraph._encoding import preprocessing, vectors
 from skgraph._encoding.balance import learn_balanced_scaling, number_outputs
+from skgraph._encoding.blocks import Columns, deviations, joined
 from skgraph._encoding.scaling import Matrix, learn_scaling, scaled
 from skgraph._encoding.tables import TableEncoder
+from skgraph._encoding.typed import Block, choose_blocks, learn_scales
+from skgraph._encoding.vectors import NodeVectors
 from skgraph._io.mapped import is_mapped
 from skgraph._io.storage import stored_part
 from skgraph._memory import require_memory
 from skgraph._validation.samples import Nodes, Samples
 from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
+from skgraph.graph._cache import kept_for
 from skgraph.graph._convert.tables import Table
-from skgraph.graph._operators import gcn_operator
 from skgraph.graph._structure import STRUCTURAL_NAMES, structural_features
 from skgraph.graph._weighting import learn_weighting, reweighted
 
@@ -38,10 +41,21 @@ class NodeInputs:
     """Whether the graph alone decides the features, so that fits can share work."""
     numbers: np.ndarray | None = None
     """Which features are numbers, if others are categories, words or indicators."""
+    blocks: list[Columns] | None = None
+    """What the features were joined from, if so. They are then scaled already."""
 
     def rows(self, nodes: np.ndarray) -> Matrix:
         """Return the input for the nodes at some positions."""
+        if self.blocks is not None:
+            return self.features[nodes]
         return scaled(self.features, nodes, **self.scaling)
+
+    def unscaled(self, nodes: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Return some numbers in their own units."""
+        if self.blocks is not None:
+            return deviations(self.blocks, nodes, columns)
+        part: Any = self.features[np.ix_(nodes, columns)]
+        return part.toarray() if sparse.issparse(part) else part
 
 
 @stored_part
@@ -55,12 +69,29 @@ class FeatureEncoder:
     scale_weights: bool = False
     scale_by_column: bool = True
     learns_nodes: bool = False
-    """Whether each node of a graph without features gets a vector of its own."""
+    """Whether each sample node gets a vector of its own, if it has no features."""
+    aggregates_edges: bool = False
+    """Whether edge features are summed up in the nodes' inputs."""
     scaling: dict[str, Any] = field(default_factory=dict)
     """The arguments for `scaled`; empty until they are learned."""
     weighting: dict[str, float] | None = None
     table: Any = None
     """The `TableEncoder` of the features, or of the preprocessor's output."""
+    vectors: Any = None
+    """The `NodeVectors`, if any are learned."""
+    blocks: Any = None
+    """A list of `Block`, with types or summed edge features. They hold the tables."""
+
+    @property
+    def reads_edges(self) -> bool:
+        """Whether the inputs depend on the edges."""
+        return self.blocks is not None or self.table is None
+
+    @property
+    def has_one_relation(self) -> bool:
+        """Whether the blocks know one relation, which then needs no name."""
+        summaries = [block.encoder for block in self.blocks if block.kind == "edges"]
+        return len({one.edge_type for own in summaries for one in own}) == 1
 
     @property
     def attributes(self) -> dict[str, Any]:
@@ -74,12 +105,56 @@ class FeatureEncoder:
             self.weighting = learn_weighting(samples.graph, *training.on_nodes)
         if self.scaling:  # a table was encoded in order to link its rows
             return self.transform(samples)
-        inputs = self._inputs(samples, self._fit(samples, given or samples.graph))
+        graph, given = samples.graph, given or samples.graph
+        if graph._is_typed or (self.aggregates_edges and graph._has_edge_features):
+            self.blocks = choose_blocks(self, samples, given)
+            self.fit_blocks(samples, self._block_values(samples))
+            return self.transform(samples)
+        inputs = self._inputs(samples, self._fit(samples, given))
         return replace(inputs, is_plain=self.preprocessor is None)
 
     def transform(self, samples: Samples) -> NodeInputs:
         """Return the input for the graph of some samples."""
-        return self._inputs(samples, self._features(samples))
+        if self.blocks is None:
+            return self._inputs(samples, self._features(samples))
+        kept, token = kept_for(samples.graph), kept_for(self).setdefault("", object())
+        key, inputs = kept.get(Block, (None, None))
+        if key != (token, samples.direction):
+            inputs = self.joined(samples, self._block_values(samples))
+            # What is kept for a graph must not refer to it.
+            kept[Block] = (token, samples.direction), replace(inputs, graph=None)
+        return replace(inputs, graph=self.weighted(samples.graph))
+
+    def fit_blocks(self, samples: Any, values: list[Any]) -> None:
+        """Learn the scales of the blocks from their values on the samples' graph."""
+        is_sparse = learn_scales(self.blocks, values, samples.graph.n_nodes)
+        self.scaling = {"keep_sparse": is_sparse}
+        tables = [block.encoder for block in self.blocks if block.kind == "table"]
+        fitted = (t.preprocessor for t in tables if t.preprocessor is not None)
+        self.preprocessor = next(fitted, None)
+        learned = (block.encoder for block in self.blocks if block.kind == "vectors")
+        self.vectors = next(learned, None)
+        names = [nodes.name for nodes in self.vectors.node_sets] if self.vectors else []
+        own_type = getattr(samples, "node_type", None)
+        self.learns_nodes = own_type in names if own_type else bool(names)
+
+    def joined(self, samples: Samples, values: list[Any]) -> NodeInputs:
+        """Return the input, given the values of the blocks on the samples' graph."""
+        graph, columns, numbers, left = samples.graph, [], [], 0
+        for block, own in zip(self.blocks, values, strict=True):
+            start = 0 if block.node_type is None else block.nodes_in(graph).start
+            columns.append(Columns(start, own, block.scaling))
+            numbers.append(left + block.numbers)
+            left += block.width
+        return NodeInputs(
+            self.weighted(graph),
+            samples.direction,
+            joined(columns, graph.n_nodes, **self.scaling),
+            self.scaling,
+            is_plain=False,
+            numbers=np.concatenate(numbers),
+            blocks=columns,
+        )
 
     def weighted(self, graph: Graph) -> Graph:
         """Return the graph with the edge weights that the network sees."""
@@ -105,29 +180,49 @@ class FeatureEncoder:
 
     def by_column(self, graph: Graph, effects: np.ndarray) -> pd.Series:
         """Add up the effects of the inputs from each of the user's columns."""
-        table, names = graph.features, None
-        if table is None:
-            names = graph.nodes if self.learns_nodes else STRUCTURAL_NAMES
-        else:
-            columns = self.table.columns
-            totals = np.bincount(self.table.sources, effects, columns.n_columns)
-            effects, names = totals.astype(effects.dtype), columns.columns
-        if names is None and self.preprocessor is not None:
+        index = self.input_names(graph).to_flat_index().rename("feature")
+        return (
+            pd.Series(effects, index).groupby(level=0, sort=False, dropna=False).sum()
+        )
+
+    def input_names(self, graph: Graph) -> pd.Index:
+        """Return, for each input, the user's column or node that it comes from."""
+        if self.blocks is not None:
+            names = [name for block in self.blocks for name in block.names(graph)]
+            return pd.Index(names, dtype=object, tupleize_cols=False)
+        if self.table is None:
+            return (
+                self.vectors.node_sets[0].ids
+                if self.vectors
+                else pd.Index(STRUCTURAL_NAMES)
+            )
+        table, columns = graph.features, self.table.columns.columns
+        if columns is None and self.preprocessor is not None:
             with suppress(AttributeError):  # not every transformer names its output
-                names = self.preprocessor.get_feature_names_out()
-        elif names is None and isinstance(table, pd.DataFrame):
-            names = table.columns
-        index = pd.Index(range(len(effects)) if names is None else names)
-        return pd.Series(effects, index.to_flat_index().rename("feature"))
+                columns = self.preprocessor.get_feature_names_out()
+        elif columns is None and isinstance(table, pd.DataFrame):
+            columns = table.columns
+        if columns is None:
+            columns = range(self.table.columns.n_columns)
+        return pd.Index(columns)[self.table.sources]
 
     def why_bound_to_graph(self) -> str | None:
-        if self.learns_nodes:
-            return "its graph has no features, so it learned a vector for each node"
         return preprocessing.why_bound_to_graph(self.preprocessor)
+
+    def name_vectors(self, graph: Any) -> None:
+        """Note whose the learned vectors are, which earlier formats did not store."""
+        if self.learns_nodes and self.vectors is None:
+            self.vectors = NodeVectors.of(graph, [graph._node_set(None)])
+
+    def check_graph(self, graph: Graph) -> None:
+        """Refuse a graph on which what was learned would mean nothing."""
+        if self.vectors is not None:
+            self.vectors.check(graph)
 
     def _fit(self, samples: Samples, given: Graph) -> Matrix:
         graph = samples.graph
         self.learns_nodes &= graph.features is None
+        self.name_vectors(graph)
         if self.preprocessor is not None:
             _require_room_to_preprocess(graph.features)
             self.preprocessor, table = preprocessing.fit_preprocessor(
@@ -139,7 +234,7 @@ class FeatureEncoder:
         else:
             features = self._features(samples)
         if self.learns_nodes:
-            self.scaling = {"keep_sparse": True, "unit_rows": True}
+            self.scaling = dict(vectors.SCALING)
         elif self.scale_features and not self._is_plain:
             self.scaling = learn_balanced_scaling(self.table, features)
         else:
@@ -157,9 +252,7 @@ class FeatureEncoder:
         if table is None and not self.learns_nodes:
             return structural_features(self.weighted(graph), samples.direction)
         if table is None:
-            # The first layer's weights are then a vector for each node. A node starts
-            # from its neighbours' vectors too, or its own would memorise its label.
-            return gcn_operator(self.weighted(graph), samples.direction, True)
+            return self.vectors.propagated(self.weighted(graph), samples.direction)
         if isinstance(samples, Nodes) and samples.is_preprocessed:
             return table
         if self.preprocessor is None:
@@ -168,6 +261,17 @@ class FeatureEncoder:
         return self.table.transform(
             preprocessing.apply_preprocessor(self.preprocessor, graph)
         )
+
+    def _block_values(self, samples: Samples) -> list[Any]:
+        graph, weighted = samples.graph, self.weighted(samples.graph)
+        return [
+            block.values(
+                weighted if block.kind == "vectors" else graph,
+                samples.direction,
+                self.has_one_relation,
+            )
+            for block in self.blocks
+        ]
 
     def _inputs(self, samples: Samples, features: Matrix) -> NodeInputs:
         return NodeInputs(

@@ -21,6 +21,10 @@ from skgraph.graph._convert.tables import Table
 _MANY_ROWS, _FEW_ROWS = 2**14, 255
 
 
+class NothingToEncodeError(ValueError):
+    """A table holds only ids, or only missing values."""
+
+
 @stored_part
 @dataclass(eq=False)
 class TableEncoder:
@@ -37,7 +41,7 @@ class TableEncoder:
         columns = ColumnEncoder.learn(table)
         values, is_complete = _encoded(columns, table)
         if not values.shape[1]:
-            raise ValueError(
+            raise NothingToEncodeError(
                 "No value occurs twice in any column of the features, so they are ids "
                 "and say nothing of other rows. Add columns, or pass features=None."
             )
@@ -48,7 +52,7 @@ class TableEncoder:
         _require_room(values)
         n_missing = np.bincount(_missing(values)[1], minlength=values.shape[1])
         if (n_missing == values.shape[0]).all():
-            raise ValueError(
+            raise NothingToEncodeError(
                 "Every value of the features is NaN or infinite. If they were joined "
                 "to the nodes, check that the ids match. Or pass features=None."
             )
@@ -67,6 +71,12 @@ class TableEncoder:
         """For each output, the position of the user's column."""
         sources = self.columns.sources
         return np.append(sources, sources[self.indicated])
+
+    @property
+    def source_names(self) -> list[Any]:
+        """For each output, the name of the user's column, or else its position."""
+        names = self.columns.columns
+        return (self.sources if names is None else names[self.sources]).tolist()
 
     def transform(self, table: Table) -> Matrix:
         """Return finite numbers. A mapped table keeps its type of them."""

@@ -45,7 +45,13 @@ class Targets:
         return replace(self, weights=weights)[weights > 0]
 
     def hold_out(self, fraction: float, seed: int) -> np.ndarray:
-        """Mark a share of each class's samples, if any, leaving each at least one."""
+        """Mark a share of each class's samples, if any, leaving each at least one.
+
+        Of timed rows, mark the latest. Rows of one instant stay together, unless all
+        are of one.
+        """
+        if (times := self.samples.times) is not None and times.min() < times.max():
+            return _latest(times, fraction)
         rows, values = self.samples.rows, self.values
         distinct, first = np.unique(rows, return_index=True)
         classes = values[first] if values.ndim == 1 else np.zeros(len(distinct))
@@ -62,6 +68,12 @@ class Targets:
                 "early_stopping=False."
             )
         return is_held_out
+
+
+def _latest(times: np.ndarray, fraction: float) -> np.ndarray:
+    instants, counts = np.unique(times, return_counts=True)
+    shares = counts[::-1].cumsum()[:-1] / len(times)
+    return times >= instants[-1 - abs(shares - fraction).argmin()]
 
 
 def check_label_weights(weights: np.ndarray) -> None:

@@ -6,6 +6,7 @@ nearly even unless heavier edges are seen to join more similar nodes.
 """
 
 import sys
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from skgraph.graph._edge_similarity import (
     target_similarity,
 )
 from skgraph.graph._graph import Graph
+from skgraph.graph._relations import Relation
 
 # Few powers, so that the folds of a search mostly share one graph and its operators.
 _POWERS = (1, 0.7, 0.5, 0.35, 0.25, 0.17, 0.12, 0.08, 0.05, 0.03, 0.02, 0.01, 0.003, 0)
@@ -87,10 +89,22 @@ def _changed(graph: Graph, weighting: dict[str, float]) -> Graph | None:
         old = adjacency.data[part]
         weights[part] = np.where(sources == indices[part], 1, _apply(old, weighting))
         is_same = is_same and np.array_equal(weights[part], old)
+    relations = graph._parts["relations"]
+    if relations and any(relation.weights is not None for relation in relations):
+        is_same, relations = False, [_of_relation(r, weighting) for r in relations]
     if is_same:
         return None
     changed = sparse.csr_array((weights, indices, indptr), adjacency.shape)
-    return graph._replace(adjacency=changed)
+    return graph._replace(adjacency=changed, relations=relations)
+
+
+def _of_relation(edges: Relation, weighting: dict[str, float]) -> Relation:
+    if edges.weights is None:
+        return edges
+    is_loop = (edges.sources == edges.targets) & (not edges.is_bipartite)
+    return replace(
+        edges, weights=np.where(is_loop, 1, _apply(edges.weights, weighting))
+    )
 
 
 def _apply(weights: np.ndarray, weighting: dict[str, float]) -> np.ndarray:

@@ -12,6 +12,7 @@ from skorch.callbacks import Callback
 from skorch.history import History
 
 from skgraph._base.estimator import GraphEstimator, all_or_nothing
+from skgraph._encoding.features import FeatureEncoder
 from skgraph._gpu.devices import choose_device, device_or_cpu, or_on_cpu
 from skgraph._gpu.fallback import survives_fork, with_cpu_fallback
 from skgraph._io.storage import restore, store
@@ -21,6 +22,7 @@ from skgraph._training.trainer import Plan, Trainer, with_gradients
 from skgraph._typing import ArrayLike, MatrixLike, RandomStateLike
 from skgraph._validation.scoring import score_outputs
 from skgraph._validation.targets import Targets
+from skgraph.graph import Graph
 from skgraph.neural._declaration import with_parameters
 
 Auto = Literal["auto"]
@@ -217,6 +219,11 @@ class NeuralEstimator(GraphEstimator):
             verbose=self.verbose,
         )
 
+    def _move_to(self, graph: Graph) -> None:
+        super()._move_to(graph)
+        if isinstance(self._features, FeatureEncoder) and graph.n_nodes:
+            self._features.check_graph(self.graph_)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "net_")
 
@@ -236,6 +243,8 @@ class NeuralEstimator(GraphEstimator):
         state = restore(type(self), stored)
         weights, history = state.pop("_weights", None), state.pop("_history", None)
         self.__dict__.update(state)
+        if isinstance(features := state.get("_features"), FeatureEncoder):
+            features.name_vectors(state.get("graph_"))
         if weights is not None:
             self.net_ = or_on_cpu(
                 self.device,

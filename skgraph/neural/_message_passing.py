@@ -13,7 +13,12 @@ from skgraph._training.run import Run
 from skgraph.graph import Graph
 from skgraph.neural._base import Auto, NeuralEstimator
 from skgraph.neural._declaration import with_parameters
-from skgraph.nn.conv.catalogue import CONVS, built_in, n_added_layers
+from skgraph.nn.conv.catalogue import (
+    CONVS,
+    built_in,
+    n_added_layers,
+    reads_edge_features,
+)
 from skgraph.nn.conv.custom import graph_options
 
 Conv = str | Callable[..., torch.nn.Module]
@@ -40,12 +45,17 @@ class MessagePassingEstimator(NeuralEstimator):
     scale_weights: bool = True
 
     def _feature_encoder(self, run: Run) -> FeatureEncoder:
+        # Only a graph with edge features makes it worth building a user's layer.
+        graph = getattr(self, "graph", None)
+        may_have_them = not isinstance(graph, Graph) or graph._has_edge_features
+        aggregates = may_have_them and not reads_edge_features(self.conv)
         return FeatureEncoder(
             self.preprocessor,
             self.scale_features,
             self.scale_weights,
             scale_by_column=run.version > 1,
             learns_nodes=built_in(self.conv)[0] != "sage",
+            aggregates_edges=aggregates,
         )
 
     @property

@@ -75,4 +75,4 @@ FORMER_LAYER_MODULES = [
 
 
 def from_format_2(name: str, state: dict[str, Any]) -> dict[str, Any]:
-    return state
+    return {"node_type": None} | state if name in _ON_NODES else state

@@ -47,6 +47,8 @@ class Choices:
         operator = partial(gcn_operator, inputs.graph, inputs.direction, True)
         values, n_hops = training.values[first], min(n_hops, 2)
         probes = Probes(operator, inputs.rows, rows, values, n_hops)
+        if len(inputs.graph.node_types) > 1:
+            probes.own_type = inputs.graph._node_set(training.samples.node_type)
         if inputs.is_plain:  # the candidates of a search share the errors
             key = joblib.hash((inputs.direction, inputs.scaling, rows, values, n_hops))
             probes.found = recall(inputs.graph, key)

@@ -124,6 +124,7 @@ class SAGEEmbedder(
     """
 
     graph: "GraphLike | None" = None
+    node_type: str | None = None
     n_components: int = 256
     objective: Literal["walk", "decorrelation"] = "walk"
     aggregator: str = "auto"
@@ -277,7 +278,8 @@ class SAGEEmbedder(
     def _node_vectors(self) -> tuple[pd.Index, np.ndarray]:
         if "_vectors" not in vars(self):
             nodes = self._parser.held(self)
-            self._vectors = nodes.graph.nodes[nodes.rows], self._embed(nodes)
+            own = nodes.graph._node_set(nodes.node_type)
+            self._vectors = own.ids[nodes.rows - own.start], self._embed(nodes)
         return self._vectors
 
     def _move_to(self, graph: Graph) -> None:

@@ -1,7 +1,7 @@
 """The networks that predict something for each node."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -32,12 +32,13 @@ from skgraph._validation.samples import Nodes
 from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
+from skgraph.graph._recognition import some_edges
 from skgraph.neural._base import Auto, Scoring
 from skgraph.neural._declaration import with_parameters
+from skgraph.neural._explanation import explain
 from skgraph.neural._message_passing import MessagePassingEstimator
 from skgraph.neural._nodes.attention import attends, attention_table
 from skgraph.neural._nodes.choices import Choices, base_decay
-from skgraph.neural._nodes.explanation import Explanation, explain
 from skgraph.neural._nodes.inference import Inference
 from skgraph.neural._nodes.smoothing import Smoother
 from skgraph.neural._nodes.trend import Trend
@@ -70,6 +71,7 @@ class NodeNetwork(
     """
 
     graph: "GraphLike | None" = None
+    node_type: str | None = None
     self_term: bool | Auto = "auto"
     input_dropout: float | Auto = "auto"
     batch_size: int | Auto | None = "auto"
@@ -102,32 +104,7 @@ class NodeNetwork(
         inference, n_layers = Inference(self), len(self._architecture["widths"]) - 1
         return inference.forward(inference.read(X), max(n_layers - 1, 1))
 
-    def explain(
-        self, node: Hashable, X: MatrixLike | None = None, *, target: Hashable = None
-    ) -> Explanation:
-        """Return the neighbours and features that moved the network's output.
-
-        The effects add up to the change from what the network would say if every
-        scaled feature of every node were 0, which is its usual value.
-
-        Parameters
-        ----------
-        node : node id
-            Under `NeighborsGraph`, the number of a row of ``X``.
-        X : DataFrame or matrix, optional
-            The features as for ``predict``, if the graph has none. The default is the
-            training rows.
-        target : class, label or column of ``y``, optional
-            What to explain. The default is the most probable class or label, or a
-            regressor's first output.
-
-        Returns
-        -------
-        Explanation
-            With the Series ``neighbors`` and ``features``, the largest effects first.
-        """
-        check_fitted(self)
-        return explain(self, node, X, target)
+    explain = explain
 
     @available_if(attends)
     def attention(self, X: MatrixLike, layer: int = 0) -> pd.DataFrame:
@@ -260,17 +237,18 @@ class NodeNetwork(
         # torch counts the changes to a weight, as when another is loaded over it.
         edits = [n_edits(parameter) for parameter in self.net_.module_.parameters()]
         kept, key = kept_for(self.net_), (nodes.graph, edits)
+        own = nodes.graph._node_set(nodes.node_type)
         kept_key, smoothed = kept.get("smoothed", (None, None))
         if kept_key != key:
-            outputs = self._unsmoothed(nodes.at(np.arange(nodes.graph.n_nodes)))
+            outputs = self._unsmoothed(nodes.at(np.arange(own.start, own.stop)))
             graph = self._features.weighted(nodes.graph)
             with predicting(self.net_, self.n_jobs):
                 smoothed = self._smoother(
-                    graph, nodes.direction, outputs, is_classifier(self)
+                    graph, own, nodes.direction, outputs, is_classifier(self)
                 )
             if Inference(self).is_one_of_many(nodes):
                 kept["smoothed"] = key, smoothed
-        return smoothed[nodes.rows]
+        return smoothed[nodes.rows - own.start]
 
     def _unsmoothed(self, nodes: Nodes) -> np.ndarray:
         inputs = self._trend and self._features.transform(nodes)
@@ -280,14 +258,15 @@ class NodeNetwork(
         outputs = self._targets.activate(outputs)
         return self._trend.plus(outputs, samples, inputs) if self._trend else outputs
 
-    def _why_bound_to_graph(self) -> str | None:
-        if self._smoother is not None and self._smoother.edges is None:
-            return "correct_and_smooth spreads what it knows of its own graph's nodes"
-        return super()._why_bound_to_graph()
-
     def _move_to(self, graph: Graph) -> None:
         super()._move_to(graph)
-        self._smoother = self._smoother and self._smoother.moved_to(graph)
+        if self._smoother is not None and graph.n_nodes:
+            self._smoother = self._smoother.moved_to(graph)
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        super().__setstate__(stored)
+        if (smoother := vars(self).get("_smoother")) and smoother.edges is None:
+            self._smoother = replace(smoother, edges=some_edges(self.graph_))
 
     @property
     def _n_features_out(self) -> int:

@@ -17,6 +17,7 @@ from torch import Tensor
 from skgraph._encoding.scaling import Matrix
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
+from skgraph.graph._node_sets import NodeSet
 from skgraph.graph._sampling import NeighborSampler
 
 MIN_LABELS = 20
@@ -65,6 +66,8 @@ class Probes:
     n_hops: int
     found: dict[str, np.ndarray] = field(default_factory=dict)
     """The errors so far, which equal probes may share."""
+    own_type: NodeSet | None = None
+    """The type of the labelled nodes, if there are others."""
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -109,8 +112,11 @@ class Probes:
             return np.vdot(votes, self._encoded(values)) / (np.vdot(votes, votes) or 1)
 
         rng, n_nodes = np.random.default_rng(0), self.operator().shape[0]
+        start, n_nodes = (
+            (own.start, own.size) if (own := self.own_type) else (0, n_nodes)
+        )
         places = rng.permutation(len(self.labelled))[:_SLOPE_SAMPLE_SIZE]
-        others = rng.permutation(n_nodes)
+        others = start + rng.permutation(n_nodes)
         others = others[np.isin(others, self.labelled).argsort(kind="stable")]
         n_others = max(n_nodes - len(self.labelled), _SAMPLE_SIZE // 4)
         others = others[: min(n_others, _SLOPE_SAMPLE_SIZE)]
@@ -122,15 +128,33 @@ class Probes:
         )
 
     def _votes(self, rows: np.ndarray) -> np.ndarray:
-        """Return the mean target of the labelled neighbours, shrunk to that of all."""
+        """Return the mean target of the labelled neighbours, shrunk to that of all.
+
+        Among several types, a node asks each neighbour for the vote of its others.
+        """
+        if self.own_type is None:
+            totals, counts = self._totals(rows)
+            return totals / (counts[:, None] + 0.5)
+        edges = self.operator()[rows].tocoo()
+        askers, (picks, asked) = rows[edges.row], pd.factorize(edges.col)
+        totals, counts = (part[picks] for part in self._totals(asked))
+        places = pd.Index(self.labelled).get_indexer(askers)
+        is_counted = (places >= 0) & (askers != edges.col)
+        totals[is_counted] -= self._encoded(self.targets[places[is_counted]])
+        counts = (counts - is_counted).clip(0)
+        entries = 1 / (counts + 0.5), (edges.row, np.arange(edges.nnz))
+        shares = sparse.csr_array(entries, shape=(len(rows), edges.nnz))
+        return shares @ totals / ((shares @ counts)[:, None] + 0.5)
+
+    def _totals(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the sum of the labelled neighbours' targets, and their number."""
         edges = self.operator()[rows].tocoo()
         places = pd.Index(self.labelled).get_indexer(edges.col)
         counts = (places >= 0) & (edges.col != rows[edges.row])
         columns, voters = pd.factorize(places[counts])
         entries = np.ones(len(columns)), (edges.row[counts], columns)
         near = sparse.csr_array(entries, shape=(len(rows), len(voters)))
-        totals = near @ self._encoded(self.targets[voters])
-        return totals / (near.sum(axis=1)[:, None] + 0.5)
+        return near @ self._encoded(self.targets[voters]), near.sum(axis=1)
 
     @cached_property
     def _sample(self) -> np.ndarray:

@@ -11,6 +11,7 @@ import torch
 from skgraph._io.storage import stored_part
 from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
+from skgraph.graph._node_sets import NodeSet
 from skgraph.graph._operators import mean_operator
 from skgraph.graph._recognition import has_most, some_edges
 from skgraph.nn._ops.sparse import SparseMatrix, on_device, propagate
@@ -48,8 +49,9 @@ class Smoother:
             values = values[:, None] == np.arange(n_outputs)
         means = pd.DataFrame(values).groupby(rows).mean()
         weights = np.bincount(rows, known.weights)[means.index]
+        own = graph._node_set(known.samples.node_type)
         return cls(
-            graph.nodes[means.index],
+            own.ids[means.index - own.start],
             means.to_numpy(np.float32),
             (weights / weights.mean()).clip(1e-12),
             _STRENGTH if strength == 1 else float(strength),
@@ -69,15 +71,20 @@ class Smoother:
         return replace(self, is_active=is_active)
 
     def __call__(
-        self, graph: Graph, direction: str, predicted: np.ndarray, smooth: bool
+        self,
+        graph: Graph,
+        own: NodeSet,
+        direction: str,
+        predicted: np.ndarray,
+        smooth: bool,
     ) -> np.ndarray:
-        """Correct what is predicted for all nodes; with ``smooth``, average it too."""
-        rows, alpha = graph.nodes.get_indexer(self.nodes), self.strength
+        """Correct what is predicted for one type; with ``smooth``, average it too."""
+        rows, alpha = own.ids.get_indexer(self.nodes), self.strength
         rows, truth, weights = (
             a[rows >= 0] for a in (rows, self.outputs, self.weights)
         )
         operator = mean_operator(graph, direction, True)
-        spread = partial(_spread, on_device(operator, torch.device("cpu")), alpha)
+        spread = partial(_spread, on_device(operator, torch.device("cpu")), own, alpha)
         is_known = np.zeros(predicted.shape, dtype=bool)
         is_known[rows] = ~np.isnan(truth)
         known = np.zeros_like(predicted)
@@ -95,10 +102,13 @@ class Smoother:
         return spread(counts * corrected.clip(0, 1)) / spread(counts)
 
 
-def _spread(operator: SparseMatrix, alpha: float, values: np.ndarray) -> np.ndarray:
+def _spread(
+    operator: SparseMatrix, own: NodeSet, alpha: float, values: np.ndarray
+) -> np.ndarray:
     """Average over walks that go on with probability ``alpha`` at each step."""
-    x = torch.tensor(values, dtype=torch.float32)
+    x = torch.zeros((operator.shape[0], values.shape[1]), dtype=torch.float32)
+    x[own.start : own.stop] = torch.tensor(values)
     restart = (1 - alpha) * x
     for _ in range(int(np.log(_TOLERANCE) / np.log(alpha)) + 1):
         x = propagate(operator, x, factor=alpha, plus=restart)
-    return x.numpy()
+    return x[own.start : own.stop].numpy()

@@ -44,7 +44,8 @@ class Trend:
         columns = inputs.numbers
         if columns is None:
             columns = np.arange(inputs.features.shape[1])
-        if "unit" not in inputs.scaling or len(columns) > _MAX_FEATURES:
+        has_units = "unit" in inputs.scaling or inputs.blocks is not None
+        if not has_units or len(columns) > _MAX_FEATURES:
             columns = columns[:0]
         terms = {"own": columns}
         if uses_graph:
@@ -94,7 +95,8 @@ class Trend:
             for column, slope in zip(columns, slopes, strict=False):
                 if column != _ONES:
                     values = _values(inputs, sources, np.array([column]))[:, 0]
-                    values -= inputs.scaling["offset"][column]
+                    if inputs.blocks is None:
+                        values -= inputs.scaling["offset"][column]
                     places = sources, np.full_like(sources, column)
                     entries = slope * weights.data * values, places
                     effects += sparse.csr_array(entries, shape=effects.shape)
@@ -129,8 +131,7 @@ def _weights(aggregation: str, nodes: Nodes, inputs: NodeInputs) -> sparse.csr_a
 
 def _values(inputs: NodeInputs, nodes: np.ndarray, columns: np.ndarray) -> np.ndarray:
     values = np.ones((len(nodes), len(columns)))
-    part: Any = inputs.features[np.ix_(nodes, columns[columns != _ONES])]
-    values[:, columns != _ONES] = part.toarray() if sparse.issparse(part) else part
+    values[:, columns != _ONES] = inputs.unscaled(nodes, columns[columns != _ONES])
     return values
 
 

@@ -1,0 +1,108 @@
+"""What a node's edges say of it: their number, and their features' means and sums."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from skgraph._encoding.balance import number_outputs
+from skgraph._encoding.scaling import Matrix
+from skgraph._encoding.tables import NothingToEncodeError, TableEncoder
+from skgraph._io.storage import stored_part
+from skgraph.graph import Graph
+from skgraph.graph._edge_sets import EdgeSet, edge_sets
+from skgraph.graph._relations import PLAIN, EdgeType
+
+STRUCTURE = "graph structure"
+"""What explanations call the inputs that come from no column."""
+_MAX_DENSE_COLUMNS = 64
+
+
+@stored_part
+@dataclass(frozen=True, eq=False)
+class EdgeSummary:
+    """Sums up one relation, as one of its ends sees it."""
+
+    node_type: str
+    edge_type: EdgeType
+    is_reverse: bool
+    table: TableEncoder | None
+    """Of the edge features, if they are summed up too."""
+
+    @classmethod
+    def learn(cls, graph: Graph, direction: str, with_features: bool) -> list[Self]:
+        """Return a summary for each edge set of the graph."""
+        found: list[Self] = []
+        for edges in summed_sets(graph, direction):
+            relation, table = edges.relation, None
+            is_reverse = bool(found) and found[-1].edge_type == relation.edge_type
+            if is_reverse:
+                table = found[-1].table
+            elif with_features and relation.features is not None and len(edges.rows):
+                with suppress(NothingToEncodeError):
+                    table, _ = TableEncoder.learn(relation.features)
+            names = edges.node_type, relation.edge_type
+            found.append(cls(*names, is_reverse, table))
+        return found
+
+    @property
+    def names(self) -> list[str]:
+        """For each output, the user's column that it comes from."""
+        if self.table is None:
+            return [STRUCTURE]
+        prefix = "edge" if self.edge_type == PLAIN else self.edge_type[1]
+        names = [f"{prefix}.{name}" for name in self.table.source_names]
+        return [STRUCTURE, *names, *(names[i] for i in number_outputs(self.table))]
+
+    def among(self, sets: Sequence[EdgeSet], is_only: bool) -> EdgeSet | None:
+        """Find these edges in another graph. An only relation needs no name."""
+        own = [edges for edges in sets if edges.relation.edge_type == self.edge_type]
+        if is_only and not own and sets[0].relation is sets[-1].relation:
+            own = list(sets)
+        return own[-self.is_reverse] if own else None
+
+    def encoded(self, edges: EdgeSet | None) -> Matrix:
+        """Return the features of the rows of the relation, as numbers."""
+        if self.table is None or edges is None or not len(edges.rows):
+            n_rows = 0 if edges is None else len(edges.relation.sources)
+            width = 0 if self.table is None else len(self.table.sources)
+            return np.empty((n_rows, width), np.float32)
+        if edges.relation.features is None:
+            raise ValueError(
+                f"The model was fitted with features on the edges {self.edge_type}, "
+                "and this graph has none there. Give it the same columns: "
+                f"edge_features={list(dict.fromkeys(self.table.source_names))}."
+            )
+        return self.table.transform(edges.relation.features)
+
+    def of(self, edges: EdgeSet | None, n_nodes: int) -> list[Matrix]:
+        """Return the outputs for all nodes of the type."""
+        values = self.encoded(edges)
+        if edges is None or self.table is None:
+            counts = np.zeros(n_nodes) if edges is None else np.diff(edges.indptr)
+            return self.outputs(counts, np.zeros((n_nodes, values.shape[1])))
+        arrays = np.ones(len(edges.rows), values.dtype), edges.rows, edges.indptr
+        incidence = sparse.csr_array(arrays, (n_nodes, values.shape[0]))
+        return self.outputs(np.diff(edges.indptr), incidence @ values)
+
+    def outputs(self, counts: np.ndarray, sums: Any) -> list[Matrix]:
+        """Return the counts, the means, and the sums of what is no category."""
+        counts = counts.astype(np.float32)[:, None]
+        if self.table is None:
+            return [counts]
+        return [counts, sums / counts.clip(1), sums[:, number_outputs(self.table)]]
+
+
+def summed_sets(graph: Graph, direction: str) -> list[EdgeSet]:
+    """Return the edge sets; a node tells what it sends from what it receives."""
+    return edge_sets(graph, "separate" if direction == "both" else direction)
+
+
+def side_by_side(parts: Sequence[Any]) -> Matrix:
+    """Join the outputs of summaries, sparsely if they are many."""
+    if sum(part.shape[1] for part in parts) > _MAX_DENSE_COLUMNS:
+        return sparse.hstack([sparse.csr_array(part) for part in parts], "csr")
+    return np.hstack([p.toarray() if sparse.issparse(p) else p for p in parts])

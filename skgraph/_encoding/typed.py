@@ -1,0 +1,164 @@
+"""The input of a network on a graph with types or edge features."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skgraph._encoding import preprocessing, vectors
+from skgraph._encoding.balance import number_outputs
+from skgraph._encoding.blocks import Columns, is_sparse_when_joined
+from skgraph._encoding.edges import STRUCTURE, EdgeSummary, side_by_side, summed_sets
+from skgraph._encoding.scaling import learn_scaling
+from skgraph._encoding.tables import NothingToEncodeError
+from skgraph._encoding.vectors import NodeVectors
+from skgraph._io.storage import stored_part
+from skgraph._validation.samples import Samples
+from skgraph.graph import Graph
+from skgraph.graph._cache import kept_for
+from skgraph.graph._node_sets import NodeSet
+
+MAX_VECTORS = 2**17
+"""So many nodes get a learned vector; each step of training updates all of them."""
+
+
+@stored_part
+@dataclass(eq=False)
+class Block:
+    """How some columns of the input are made."""
+
+    kind: str
+    """A type's "table", "edges" or "type", or the learned "vectors" of all types."""
+    node_type: str | None = None
+    encoder: Any = None
+    """The `FeatureEncoder` of a table, a list of `EdgeSummary`, or `NodeVectors`."""
+    scaling: dict[str, Any] = field(default_factory=dict)
+    width: int = 1
+
+    def nodes_in(self, graph: Graph) -> NodeSet:
+        return graph._node_set(self.node_type if len(graph.node_types) > 1 else None)
+
+    def values(self, graph: Graph, direction: str, has_one_relation: bool) -> Any:
+        """Return the unscaled rows of the nodes of the type."""
+        if self.kind == "vectors":
+            return self.encoder.propagated(graph, direction)
+        nodes = self.nodes_in(graph)
+        if self.kind == "type" or not nodes.size:
+            return np.ones((nodes.size, self.width), np.float32)
+        if self.kind == "table":
+            return self.encoder._features(_alone(graph, nodes, direction))
+        sets = summed_sets(graph, direction)
+        parts = [
+            s.of(s.among(sets, has_one_relation), nodes.size) for s in self.encoder
+        ]
+        return side_by_side([part for outputs in parts for part in outputs])
+
+    @property
+    def numbers(self) -> np.ndarray:
+        """Which columns are numbers in a unit, and no category or id."""
+        table = self.encoder.table if self.kind == "table" else None
+        if "unit" not in self.scaling:
+            return np.arange(0)
+        return np.arange(self.width) if table is None else number_outputs(table)
+
+    def names(self, graph: Graph) -> list[Any]:
+        """For each column, the user's column or node that it comes from."""
+        if self.kind == "type":
+            return [STRUCTURE]
+        if self.kind == "edges":
+            return [name for summary in self.encoder for name in summary.names]
+        is_typed = len(graph.node_types) > 1
+        if self.kind == "vectors":
+            sets = self.encoder.node_sets
+            return [f"{n.name}={i}" if is_typed else i for n in sets for i in n.ids]
+        names = self.encoder.input_names(_alone(graph, self.nodes_in(graph), "").graph)
+        return [f"{self.node_type}.{name}" if is_typed else name for name in names]
+
+
+def choose_blocks(blank: Any, samples: Samples, given: Graph) -> list[Block]:
+    """Return the blocks for a graph. ``blank`` is a `FeatureEncoder` with the settings.
+
+    Types without features get learned vectors, the smallest first, while there is room.
+    """
+    graph, own_type = samples.graph, getattr(samples, "node_type", None)
+    blocks, bare = [], []
+    for nodes in graph._node_sets.values():
+        block = _table_block(blank, samples, nodes, given)
+        blocks += [block] if block else []
+        bare += [] if block or not nodes.size else [nodes]
+    if not blank.learns_nodes:  # the samples' own type then carries over to any nodes
+        bare = [nodes for nodes in bare if own_type not in (None, nodes.name)]
+    bare.sort(key=lambda nodes: nodes.size)
+    sizes = np.cumsum([nodes.size for nodes in bare])
+    if graph._is_typed:
+        bare = bare[: sizes.searchsorted(MAX_VECTORS, "right")]
+    if bare:
+        learned = NodeVectors.of(graph, sorted(bare, key=lambda nodes: nodes.start))
+        blocks.append(Block("vectors", None, learned, vectors.SCALING))
+    if len(graph.node_types) > 1:
+        scaling = {"keep_sparse": False}
+        blocks += [Block("type", name, None, scaling) for name in graph.node_types]
+    elif not blocks and samples.times is None:
+        structure = replace(blank, learns_nodes=False)
+        structure._fit(samples, given)
+        blocks.append(Block("table", graph.node_types[0], structure, structure.scaling))
+    summaries = EdgeSummary.learn(graph, samples.direction, blank.aggregates_edges)
+    for name, nodes in graph._node_sets.items():
+        if nodes.size and (own := [s for s in summaries if s.node_type == name]):
+            blocks.append(Block("edges", name, own))
+    return blocks
+
+
+def learn_scales(blocks: list[Block], values: list[Any], n_nodes: int) -> bool:
+    """Complete the blocks, given their values; tell whether the input is sparse.
+
+    Beside rows of length 1, such as bags of words, no other block is any longer.
+    """
+    for block, own in zip(blocks, values, strict=True):
+        block.width = own.shape[1]
+        if block.kind == "edges":
+            rows = own if own.shape[0] else np.zeros((1, block.width))
+            block.scaling = learn_scaling(rows, True, allows_unit_rows=False)
+    columns = [Columns(0, v, b.scaling) for b, v in zip(blocks, values, strict=True)]
+    is_sparse = is_sparse_when_joined(columns, n_nodes)
+    if is_sparse and any(block.scaling.get("unit_rows") for block in blocks):
+        for block, own in zip(blocks, columns, strict=True):
+            if "unit" in block.scaling and own.values.shape[0]:
+                gain = block.scaling["gain"] / np.sqrt(own.squared_norm())
+                block.scaling = block.scaling | {"gain": gain}
+    return is_sparse
+
+
+def _table_block(
+    blank: Any, samples: Samples, nodes: NodeSet, given: Graph
+) -> Block | None:
+    """The preprocessor is for the samples' type, or for each if they have none."""
+    is_typed, own_type = len(given.node_types) > 1, getattr(samples, "node_type", None)
+    if is_typed and preprocessing.needs_graph(blank.preprocessor):
+        raise ValueError(
+            "A step of the preprocessor works on the graph, but each node type has a "
+            "table of its own. Keep only steps that work on one table's columns."
+        )
+    encoder = replace(blank, learns_nodes=False)
+    if is_typed and own_type not in (None, nodes.name):
+        encoder.preprocessor = None
+    is_required = encoder.preprocessor is not None and (own_type or not is_typed)
+    if not is_required and (nodes.features is None or not nodes.size):
+        return None
+    alone = _alone(samples.graph, nodes, samples.direction)
+    with suppress(*[NothingToEncodeError] * is_typed):  # a table of names, say
+        encoder._fit(alone, given)
+        return Block("table", nodes.name, encoder, encoder.scaling)
+    return None
+
+
+def _alone(graph: Graph, nodes: NodeSet, direction: str) -> Samples:
+    """Return the nodes of a type as a graph of one type."""
+    if len(graph.node_types) > 1:
+        if "alone" not in (kept := kept_for(nodes)):
+            empty = Graph(sparse.csr_array((nodes.size,) * 2))
+            kept["alone"] = empty._replace(nodes=nodes.ids, features=nodes.features)
+        graph = kept["alone"]
+    return Samples(graph, np.arange(0), direction)
