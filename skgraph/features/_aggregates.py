@@ -1,6 +1,7 @@
 """Columns that hold a node's features, and their aggregates over its neighbours."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -11,74 +12,83 @@ from skgraph._compiled.threads import map_blocks
 from skgraph._linalg.layout import pattern
 from skgraph._linalg.product import multiply
 from skgraph.features._missing import presence
-from skgraph.features._relations import Path, Relations, column_name, paths, steps
-from skgraph.graph import Graph
+from skgraph.features._names import Column
+from skgraph.features._relations import Path
 
 _CHUNK_VALUES = 2**16  # so that a chunk's results stay in the cache
 
 
-def aggregate_names(names: list[str], relations: Relations, n_hops: int) -> list[str]:
-    """Return the names of the columns that `Aggregates.write` fills."""
-    return names + [
-        column_name(function, path, name)
-        for path in paths(relations, n_hops)
-        for function in (("mean", "max", "min") if len(path) == 1 else ("mean",))
-        for name in names
-    ]
+@dataclass(frozen=True)
+class Block:
+    """The columns of one table: the node's own row, or the means along a path."""
+
+    table: Hashable
+    inputs: tuple[Column, ...]
+    path: Path = ()
+    has_extremes: bool = False
+
+    @property
+    def columns(self) -> list[Column]:
+        if not self.path:
+            return list(self.inputs)
+        functions = ("mean", "max", "min") if self.has_extremes else ("mean",)
+        return [c.along(f, self.path) for f in functions for c in self.inputs]
 
 
 class Aggregates:
     """Holds all hops but the last for every node, so a row costs only its edges."""
 
     def __init__(
-        self, graph: Graph, values: np.ndarray, relations: Relations, n_hops: int
+        self,
+        blocks: list[Block],
+        tables: dict[Hashable, np.ndarray],
+        steps: dict[Hashable, sparse.csr_array],
     ) -> None:
-        self.values = frozen(values, np.float32)
-        self.paths = paths(relations, n_hops)
-        self.width = len(aggregate_names([""], relations, n_hops)) * values.shape[1]
-        self.steps = {name: steps(graph, way) for name, way in relations.items()}
-        self.inner: dict[Path, _Averaged] = {(): _Averaged(self.values)}
-        self.means: dict[Path, np.ndarray] = {}
-        for path in self.paths:
-            if any(path == longer[1:] for longer in self.paths):
-                means = self.inner[path[1:]].over(self.steps[path[0]], parallel=True)
-                self.means[path], self.inner[path] = means, _Averaged(means)
+        self.blocks, self.steps = blocks, steps
+        self.width = sum(len(block.columns) for block in blocks)
+        self.known: dict[tuple[Hashable, Path], Averaged] = {
+            (key, ()): Averaged(frozen(values, np.float32))
+            for key, values in tables.items()
+        }
+        for block in blocks:
+            self._everywhere(block.table, block.path[1:])
 
     def write(self, rows: np.ndarray, out: np.ndarray) -> None:
         """Fill ``out`` with the columns of the nodes at these positions."""
-        width = self.values.shape[1]
-        size = max(_CHUNK_VALUES // width, 1)
+        size = max(_CHUNK_VALUES // max(len(b.inputs) for b in self.blocks), 1)
 
         def write_rows(start: int, stop: int) -> None:
             for first in range(start, stop, size):
-                chunk = slice(first, min(first + size, stop))
-                for i, block in enumerate(self._blocks(rows[chunk])):
-                    out[chunk, i * width : (i + 1) * width] = block
+                chunk, column = slice(first, min(first + size, stop)), 0
+                for values in self._values(rows[chunk]):
+                    out[chunk, column : (column := column + values.shape[1])] = values
 
-        degree = 1 + sum(m.nnz for m in self.steps.values()) // len(self.values)
+        degree = 1 + sum(m.nnz // max(m.shape[0], 1) for m in self.steps.values())
         map_blocks(write_rows, len(rows), COST * degree * out.size)
 
     def linear_inputs(self, rows: np.ndarray) -> np.ndarray:
         """Return these nodes' own columns and their means, without the extremes."""
-        return np.hstack(list(self._blocks(rows, with_extremes=False)))
+        return np.hstack(list(self._values(rows, with_extremes=False)))
 
-    def _blocks(
+    def _everywhere(self, table: Hashable, path: Path) -> "Averaged":
+        if (table, path) not in self.known:
+            inner = self._everywhere(table, path[1:])
+            self.known[table, path] = Averaged(inner.over(self.steps[path[0]]))
+        return self.known[table, path]
+
+    def _values(
         self, rows: np.ndarray, with_extremes: bool = True
     ) -> Iterator[np.ndarray]:
-        yield self.values.take(rows, axis=0)
-        first_steps = {
-            name: _rows_of(matrix, rows) for name, matrix in self.steps.items()
-        }
-        for path in self.paths:
-            step = first_steps[path[0]]
-            if path in self.means:
-                yield self.means[path].take(rows, axis=0)
+        firsts = {block.path[0] for block in self.blocks if block.path}
+        steps = {name: _rows_of(self.steps[name], rows) for name in firsts}
+        for block in self.blocks:
+            table, path = block.table, block.path
+            if (table, path) in self.known:
+                yield self.known[table, path].values.take(rows, axis=0)
             else:
-                yield self.inner[path[1:]].over(step, parallel=False)
-            if len(path) == 1 and with_extremes:
-                both = np.empty((2, len(rows), self.values.shape[1]), np.float32)
-                extremes(*pattern(step), self.values, *both)
-                yield from both
+                yield self.known[table, path[1:]].over(steps[path[0]], parallel=False)
+            if block.has_extremes and with_extremes:
+                yield from self.known[table, ()].extremes(steps[path[0]])
 
 
 def _rows_of(matrix: sparse.csr_array, rows: np.ndarray) -> sparse.csr_array:
@@ -91,18 +101,19 @@ def _rows_of(matrix: sparse.csr_array, rows: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array(arrays, (len(rows), matrix.shape[1]))
 
 
-class _Averaged:
+class Averaged:
     """Columns in the form in which a sparse product skips their missing values."""
 
     def __init__(self, values: np.ndarray) -> None:
-        self.terms, self.weight_columns = values, None
-        if np.isnan(values.min()):
+        self.values = self.terms = values
+        self.weight_columns = None
+        if np.isnan(values.min(initial=0)):
             masks, which = presence(values)
             self.terms = np.hstack([values, masks])
             np.copyto(self.terms, 0, where=np.isnan(self.terms))
             self.weight_columns = values.shape[1] + which
 
-    def over(self, step: sparse.csr_array, *, parallel: bool) -> np.ndarray:
+    def over(self, step: sparse.csr_array, *, parallel: bool = True) -> np.ndarray:
         """Return the means, and NaN where no neighbour has a value."""
         sums = multiply(step, self.terms, parallel=parallel)
         if self.weight_columns is None:
@@ -111,3 +122,9 @@ class _Averaged:
         weights = sums.take(self.weight_columns, axis=1)
         with np.errstate(invalid="ignore"):
             return np.divide(sums[:, : weights.shape[1]], weights, out=weights)
+
+    def extremes(self, step: sparse.csr_array) -> np.ndarray:
+        """Return the largest values and the smallest, one above the other."""
+        both = np.empty((2, step.shape[0], self.values.shape[1]), np.float32)
+        extremes(*pattern(step), self.values, *both)
+        return both

@@ -1,4 +1,4 @@
-"""The features of nodes as a bounded number of dense columns."""
+"""The features of nodes or edges as a bounded number of dense columns."""
 
 from dataclasses import dataclass
 from itertools import compress
@@ -13,10 +13,13 @@ from sklearn.utils.extmath import randomized_svd
 from skgraph._compiled.threads import limit_blas
 from skgraph._encoding.columns import ColumnEncoder
 from skgraph._io.storage import stored_part
+from skgraph._validation.samples import Nodes
+from skgraph.features._names import Column
+from skgraph.graph import Graph
 from skgraph.graph._convert.tables import Table
+from skgraph.graph._node_sets import NodeSet
 
-_MOST_KEPT = 128
-_N_REDUCED = 64
+MOST_KEPT = 128
 _MOST_SAMPLED = 50_000
 
 
@@ -37,20 +40,45 @@ class NodeAttributes:
     """Tells the copies of this encoding from others, so that they share results."""
 
     @classmethod
-    def learn(cls, table: Table, names: list[str] | None = None) -> Self:
-        """Return an encoding for such tables. ``names`` are for a matrix's columns."""
+    def learn(
+        cls, table: Table, names: list[str] | None = None, most: int = MOST_KEPT
+    ) -> Self:
+        """Keep at ``most`` so many columns, and reduce the rest to half as many.
+
+        ``names`` are for a matrix's columns.
+        """
         encoder = ColumnEncoder.learn(table)
         # All columns that come from one column of the user's stay, or none.
         sources = pd.factorize(pd.Series(list(encoder.sources), dtype=object))[0]
         widths = np.bincount(sources)[sources]
-        fitting = [w for w in np.unique(widths) if (widths <= w).sum() <= _MOST_KEPT]
+        fitting = [w for w in np.unique(widths) if (widths <= w).sum() <= most]
         is_kept = widths <= max(fitting, default=0)
         axes, fill = np.zeros((0, 0), np.float32), np.zeros(0, np.float32)
         if not is_kept.all():
-            axes, fill = _principal_axes(encoder.transform(table)[:, ~is_kept])
+            axes, fill = _principal_axes(
+                encoder.transform(table)[:, ~is_kept], most // 2
+            )
         kept = [str(name) for name in compress(names or encoder.names, is_kept)]
         reduced = [f"svd{i}" for i in range(axes.shape[1])]
         return cls(encoder, is_kept, axes, fill, kept + reduced, uuid4().hex)
+
+    @property
+    def sources(self) -> list[Any]:
+        """For each of the names, the user's column; None for those of the SVD."""
+        places, names = self.encoder.sources[self.is_kept], self.encoder.columns
+        kept = (places if names is None else names[places]).tolist()
+        return kept + [None] * self.axes.shape[1]
+
+    @property
+    def empty_table(self) -> Table:
+        """No rows, under the columns of the table of the fit."""
+        values, names = np.empty((0, self.encoder.n_columns)), self.encoder.columns
+        return values if names is None else pd.DataFrame(values, columns=names)
+
+    def columns(self, kind: str, owner: str) -> tuple[Column, ...]:
+        """Describe the outputs, as those of a node type or of a relation."""
+        pairs = zip(self.names, self.sources, strict=True)
+        return tuple(Column(name, "own", (), kind, owner, s) for name, s in pairs)
 
     def transform(self, table: Table) -> np.ndarray:
         """Return float32 columns, with NaN for missing values."""
@@ -62,7 +90,21 @@ class NodeAttributes:
         return np.hstack([_dense(values[:, self.is_kept]), _dense(reduced)])
 
 
-def _principal_axes(values: Any) -> tuple[np.ndarray, np.ndarray]:
+def own_nodes(graph: Graph, nodes: Nodes) -> NodeSet:
+    """Return all nodes of the graph that are of the type of these."""
+    return graph._node_set(nodes.node_type if len(graph._node_sets) > 1 else None)
+
+
+def lone_type(nodes: Nodes) -> Graph:
+    """Return the graph on which a preprocessor works: that of the nodes' own type."""
+    graph, own = nodes.graph, own_nodes(nodes.graph, nodes)
+    if len(graph._node_sets) == 1:
+        return graph
+    block = slice(own.start, own.stop)
+    return Graph(graph.adjacency[block, block], nodes=own.ids, features=own.features)
+
+
+def _principal_axes(values: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Return axes that take no account of the columns' units, and the means."""
     rows = np.random.default_rng(0).permutation(values.shape[0])[:_MOST_SAMPLED]
     values = values[np.sort(rows)].astype(np.float64)
@@ -76,7 +118,7 @@ def _principal_axes(values: Any) -> tuple[np.ndarray, np.ndarray]:
     scale = np.divide(1, largest, out=np.zeros(len(largest)), where=largest > 0)
     values = values @ sparse.diags_array(scale)
     with limit_blas(1):
-        *_, axes = randomized_svd(values, _N_REDUCED, n_iter=4, random_state=0)
+        *_, axes = randomized_svd(values, count, n_iter=4, random_state=0)
     return (axes * scale).T.astype(np.float32), fill.astype(np.float32)
 
 

@@ -1,6 +1,6 @@
 """Columns that hold the known labels near a node, and never its own.
 
-A mean over walks of two or three steps includes walks that return. Their weight is
+A mean over walks of several steps includes walks that return. Their weight is
 worked out exactly, and taken away. What is left is a leave-one-out mean: nodes with
 the same neighbours would differ by their own labels alone, which trees can learn.
 So a mean of many labels gets as much noise as cross-fitting would give it. All nodes
@@ -21,12 +21,12 @@ from skgraph._compiled.jit import empty
 from skgraph._io.storage import stored_part
 from skgraph._linalg.product import multiply
 from skgraph._validation.samples import Nodes
+from skgraph.features._attributes import own_nodes
 from skgraph.features._missing import presence
-from skgraph.features._relations import Path, Relations, column_name, paths, steps
-from skgraph.features._returns import return_probabilities
+from skgraph.features._names import Column
+from skgraph.features._relations import Path
 from skgraph.features._targets import read_target
-from skgraph.graph import Graph
-from skgraph.graph._operators import loopless_weights, transitions
+from skgraph.features._walks import Walks
 
 MOST_HOPS = 3
 _N_PROBES = 5
@@ -48,53 +48,55 @@ class KnownLabels:
         """Read ``y``. A node that is listed several times gets its mean."""
         kind, outputs, values = read_target(y, nodes, target_type, unlabeled)
         means = pd.DataFrame(values).groupby(nodes.rows).mean().dropna(how="all")
-        return cls(kind, outputs, nodes.graph.nodes[means.index], means.to_numpy())
+        own = own_nodes(nodes.graph, nodes)
+        return cls(kind, outputs, own.ids[means.index - own.start], means.to_numpy())
 
-    def names(self, relations: Relations, n_hops: int) -> list[str]:
-        """Return the names of the `columns`."""
-        return [column_name("count", (name,), "label") for name in relations] + [
-            column_name("mean", path, output)
-            for path in paths(relations, n_hops)
+    def describe(self, paths: list[Path]) -> list[Column]:
+        """Return the names and origins of the `columns`."""
+        count = Column("label", kind="label")
+        return [count.along("count", path) for path in paths if len(path) == 1] + [
+            Column(output, kind="label").along("mean", path)
+            for path in paths
             for output in self.outputs
         ]
 
-    def columns(self, graph: Graph, relations: Relations, n_hops: int) -> np.ndarray:
-        """Return a row for each node of the graph."""
-        rows = graph.nodes.get_indexer(self.nodes)
-        counts = [_count(steps(graph, d), rows[rows >= 0]) for d in relations.values()]
-        return np.column_stack([*counts, *self.means(graph, relations, n_hops)])
+    def columns(self, walks: Walks) -> np.ndarray:
+        """Return a row for each node of the type."""
+        rows = walks.ids.get_indexer(self.nodes)
+        steps = (walks.step(path[0]) for path in walks.paths if len(path) == 1)
+        counts = [_count(step, rows[rows >= 0]) for step in steps]
+        return np.column_stack([*counts, *self.means(walks)])
 
-    def means(
-        self, graph: Graph, relations: Relations, n_hops: int
-    ) -> Iterator[np.ndarray]:
+    def means(self, walks: Walks) -> Iterator[np.ndarray]:
         """Yield, for each path, every node's means of the labels at its end."""
-        rows, keys = graph.nodes.get_indexer(self.nodes), id_keys(graph.nodes)
+        rows, keys = walks.ids.get_indexer(self.nodes), id_keys(walks.ids)
         rows, values = rows[rows >= 0], self.values[rows >= 0]
         are_numbers, width = self.target_type == "continuous", values.shape[1]
         units = np.ones(width)
         if are_numbers:  # powers of two, by which division is exact
             units = 2.0 ** np.frexp(np.fmax.reduce(np.abs(values), initial=0))[1]
         terms, weight_columns = _terms(values / units, are_numbers, keys[rows])
-        own = empty((graph.n_nodes, terms.shape[1]), np.float64)
+        own = empty((len(keys), terms.shape[1]), np.float64)
         own[:], own[rows] = 0, terms
 
-        # Taking away a node's own label needs double precision.
-        operators = {
-            name: transitions(loopless_weights(graph, direction), np.float64)
-            for name, direction in relations.items()
-        }
-        sums: dict[Path, np.ndarray] = {(): own}
-        for number, path in enumerate(paths(relations, n_hops)):
-            sums = {p: s for p, s in sums.items() if len(p) >= len(path) - 1}
-            others = sums[path] = multiply(operators[path[0]], sums[path[1:]])
+        sums: dict[Path, np.ndarray] = {}
+
+        def summed(path: Path) -> np.ndarray:
+            if path and path not in sums:
+                sums[path] = multiply(walks.step(path[0]), summed(path[1:]))
+            return sums.get(path, own)
+
+        for number, path in enumerate(walks.paths):
+            later = {p[1:] for p in walks.paths[number:]}
+            sums = {p: kept for p, kept in sums.items() if p in later}
+            others = summed(path)
             if len(path) == 1:
-                counts = _count(steps(graph, relations[path[0]]), rows)
+                counts = _count(walks.step(path[0]), rows)
                 shares = 1 / counts.clip(1).astype(np.float64)
             else:
-                returns = return_probabilities(graph, *(relations[r] for r in path))
-                others = remove_own(others, own, returns)
+                others = remove_own(others, own, walks.returns(path, rows))
                 shares = _shares(others, weight_columns).clip(1 / max(len(rows), 1))
-            means = np.empty((graph.n_nodes, width))
+            means = np.empty((len(keys), width))
             noise = shares, keys, number * width
             noisy_means(others, weight_columns, are_numbers, *noise, means)
             yield (means * units).astype(np.float32)

@@ -12,6 +12,7 @@ from skgraph.graph._relations import EdgeType
 
 MOST_PATHS = (32, 16, 8)
 """How many paths of one step are followed, of two, and of each greater length."""
+_PLAIN_WAYS = {"neighbors": "both", "in": "in", "out": "out"}
 
 
 @stored_part
@@ -29,27 +30,25 @@ class Step:
     to_nodes: str
     """What comes before a neighbour's, such as ``pays.shop``."""
 
+    def __str__(self) -> str:
+        return self.to_nodes
+
     def find(self, graph: Graph, direction: str) -> EdgeSet | None:
         """Return these edges, or None if the graph lacks the relation."""
+        if self.name in _PLAIN_WAYS and not graph._is_typed:
+            return edge_sets(graph, _PLAIN_WAYS[self.name])[0]
+        if not graph._is_typed:  # all relations but one are gone
+            if graph.edge_types != [self.edge_type]:
+                return None
+            way = "out" if self.name == self.edge_type[1] else "in"
+            return edge_sets(graph, way if direction == "separate" else direction)[0]
         sets = edge_sets(graph, direction)
-        if len(graph._relations) == 1 == len(graph._node_sets):
-            return _only_relation(self, sets)
         wanted = self.name, self.edge_type
         return next((s for s in sets if (s.name, s.relation.edge_type) == wanted), None)
 
     def undoes(self, other: "Step") -> bool:
         """Tell whether this step goes back along the other's edges."""
         return (self.name, self.edge_type) == (other.reverse_name, other.edge_type)
-
-
-def _only_relation(step: Step, sets: list[EdgeSet]) -> EdgeSet | None:
-    """The sets of a plain graph have their own names, whatever its relation's is."""
-    name = step.name
-    if name not in ("neighbors", "in", "out"):
-        if step.edge_type != sets[0].relation.edge_type:
-            return None
-        name = "out" if name == step.edge_type[1] else "in"
-    return next((s for s in sets if s.name == name), sets[0])
 
 
 @stored_part
@@ -68,7 +67,7 @@ class MetaPath:
         return _call(function, *(step.to_nodes for step in self.steps), column)
 
     def edge_name(self, function: str, *column: Any) -> str:
-        """Name the last edges or their column: ``count(pays)``, ``sum(pays.amount)``."""
+        """Name the last edges, as in ``count(pays)`` and ``sum(pays.amount)``."""
         *inner, last = self.steps
         return _call(function, *(s.to_nodes for s in inner), last.to_edges, *column)
 
@@ -98,8 +97,7 @@ def metapaths(
     """Return a bounded number of paths, the shorter first.
 
     Each continues a shorter one that is returned too. Where there are too many, those
-    of the greatest ``merit`` stay, and then those that go back the way they came. A
-    path of no merit is left out.
+    of the greatest ``merit`` stay, and then those that go back the way they came.
     """
     found: list[MetaPath] = []
     last: list[list[Step]] = [[]]
@@ -110,10 +108,13 @@ def metapaths(
             for step in steps
             if step.node_type == (start[-1].neighbor_type if start else node_type)
         ]
-        ranks = [(merit(p), length and p.steps[-1].undoes(p.steps[-2])) for p in offers]
-        best = sorted(range(len(offers)), key=ranks.__getitem__, reverse=True)
-        kept = [
-            offers[i] for i in sorted(best[: MOST_PATHS[min(length, 2)]]) if ranks[i][0]
-        ]
+        if len(kept := offers) > (most := MOST_PATHS[min(length, 2)]):
+            ranks = [(merit(path), _turns_back(path)) for path in offers]
+            best = sorted(range(len(offers)), key=ranks.__getitem__, reverse=True)
+            kept = [offers[i] for i in sorted(best[:most])]
         found, last = found + kept, [path.steps for path in kept]
     return found
+
+
+def _turns_back(path: MetaPath) -> bool:
+    return len(path.steps) > 1 and path.steps[-1].undoes(path.steps[-2])

@@ -1,8 +1,31 @@
 """The names of the columns that go into a transformer, and that come out."""
 
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+
+from skgraph.features._relations import Path, column_name
+
+
+class Column(NamedTuple):
+    """The name of an output, and where it comes from."""
+
+    name: str
+    function: str = "own"
+    path: tuple[str, ...] = ()
+    """The names of the relations, from the described node outwards."""
+    kind: str = "node"
+    """``"node"`` or ``"edge"`` for a feature; or ``"label"`` or ``"structure"``."""
+    owner: str | None = None
+    """The node type or the relation whose table has the feature."""
+    source: Any = None
+    """The user's column in that table, if it is one alone."""
+
+    def along(self, function: str, path: Path) -> Self:
+        """Return an aggregate of this column over the nodes at the end of a path."""
+        names = tuple(getattr(step, "name", step) for step in path)
+        name = column_name(function, path, self.name)
+        return self._replace(name=name, function=function, path=names + self.path)
 
 
 def distinct(names: list[str]) -> np.ndarray:

@@ -1,15 +1,15 @@
-"""The transformer that joins the families of columns."""
+"""The transformer that describes nodes by named columns."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
-from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import TransformerMixin
-from sklearn.utils import Tags, check_random_state, gen_batches
+from sklearn.utils import Tags
 
 from skgraph._base.estimator import all_or_nothing, check_fitted
 from skgraph._base.nodes import NodeEstimator
@@ -18,32 +18,30 @@ from skgraph._compiled.threads import limit_threads
 from skgraph._encoding import preprocessing
 from skgraph._encoding.features import FeatureEncoder
 from skgraph._io.storage import public
-from skgraph._memory import require_memory
 from skgraph._typing import ArrayLike, GraphLike, MatrixLike, RandomStateLike
 from skgraph._validation.constraints import COUNT, N_JOBS, UNLABELED
 from skgraph._validation.nodes import NodeParser
 from skgraph._validation.samples import Nodes
-from skgraph.features._aggregates import Aggregates, aggregate_names
-from skgraph.features._attributes import NodeAttributes
-from skgraph.features._embedding import carry_over, embed
-from skgraph.features._labels import MOST_HOPS, KnownLabels
+from skgraph.features._learning import learn_static
 from skgraph.features._missing import empty_columns, zero_filled
-from skgraph.features._names import check_input_names, distinct
-from skgraph.features._relations import Relations, relations_of, shared, steps
-from skgraph.features._repeated_rows import identified
-from skgraph.features._structure import structure, structure_names
+from skgraph.features._names import Column, check_input_names, distinct
+from skgraph.features._repeated_rows import coordinates, identified
 from skgraph.features._targets import TARGET_TYPES
-from skgraph.features._trend import LinearTrend
 from skgraph.graph import Graph
-from skgraph.graph._cache import kept_for
-from skgraph.graph._convert.parts import is_same_graph
-from skgraph.graph._convert.tables import Table, stack_rows
-from skgraph.graph._operators import message_weights
-from skgraph.graph._recognition import has_most, some_edges
-from skgraph.graph._weighting import learn_weighting, reweighted
 
 Span = str | float | timedelta | np.timedelta64
 SPAN = [str, Real, timedelta, np.timedelta64, None]
+
+_OF_HISTORY = (
+    "n_hops",
+    "windows",
+    "label_delay",
+    "direction",
+    "target_type",
+    "unlabeled",
+    "preprocessor",
+)
+_FIRST_ROWS, _MOST_ROWS = 512, 2**17
 
 
 @public
@@ -55,6 +53,10 @@ class NeighborhoodFeatures(TransformerMixin, NodeEstimator):
 
     - the node's features; their mean, maximum and minimum over its neighbours, as in
       ``max(neighbors.age)``; and their mean at each further hop;
+    - on a typed graph, the same along each path of relations, as in
+      ``mean(pays.shop.rating)``;
+    - the number of its edges and aggregates of their features, as in
+      ``sum(pays.amount)``;
     - degree, mean degree of the neighbours, PageRank, triangles, clustering
       coefficient and core number;
     - a factorisation embedding;
@@ -63,6 +65,9 @@ class NeighborhoodFeatures(TransformerMixin, NodeEstimator):
       ``fit_transform`` or in ``transform``;
     - if ``y`` is one number for each node, the estimate of a cross-fitted linear
       model, its mean residual at each hop, and their sums.
+
+    If ``X`` is a frame of ids and of the graph's time, each row gets aggregates of the
+    events before its time, and no columns of structure or embedding.
 
     Parameters
     ----------
@@ -91,8 +96,8 @@ default="auto"
         On a directed graph, ``"separate"`` gives incoming and outgoing edges their
         own columns, as in ``mean(in.out.age)``, and ``"both"`` merges them.
     preprocessor : transformer, optional
-        Fitted on the features of all nodes, without labels, before they are
-        aggregated. Categories, text, dates and missing values do not need one.
+        Fitted on the features of all nodes of ``node_type``, without labels, before
+        they are aggregated. Categories, text, dates and missing values need none.
     scale_weights : bool, default=True
         Whether to even out edge weights, unless they prove informative. False takes
         the weights as they are.
@@ -156,14 +161,17 @@ default="auto"
     def fit(self, X: MatrixLike, y: ArrayLike | None = None) -> Self:
         """Learn the encoding and the embedding, and keep any labels."""
         with limit_threads(self.n_jobs):
-            self._fit_columns(X, y)
+            self._empty = self._empty_columns(self._fit(X, y))
         return self
 
     @all_or_nothing
     def fit_transform(self, X: MatrixLike, y: ArrayLike | None = None) -> np.ndarray:
         """Fit, and return the columns of the rows of ``X``."""
         with limit_threads(self.n_jobs):
-            return self._fit_columns(X, y)
+            columns = self._columns(self._fit(X, y))
+        # scikit-learn's boosted trees fail on a column that has no value at all.
+        self._empty = empty_columns(columns)
+        return zero_filled(columns, self._empty)
 
     def transform(self, X: MatrixLike) -> np.ndarray:
         """Return the columns of the rows of ``X``: (n_samples, n_features_out)."""
@@ -174,10 +182,11 @@ default="auto"
                 raise ValueError(
                     "NeighborhoodFeatures was fitted on ids without times, so what it "
                     "learned draws on all events, and it cannot honour the times in X. "
-                    f"Fit it on timed rows, or pass X.drop(columns={self.graph_.time!r})."
+                    "Fit it on timed rows, or pass "
+                    f"X.drop(columns={self.graph_.time!r})."
                 )
             if self.form_ == "table":
-                nodes = identified(nodes, self.graph_.n_nodes, self._coordinates(X))
+                nodes = identified(nodes, self.graph_.n_nodes, coordinates(self, X))
             return zero_filled(self._columns(nodes), self._empty)
 
     def get_feature_names_out(
@@ -188,227 +197,88 @@ default="auto"
         check_input_names(self, input_features)
         if self._history is not None:
             return distinct(self._history.names)
-        relations, names = self._relations, []
-        if self._attributes is not None:
-            names += aggregate_names(self._attributes.names, relations, self._n_hops)
-        if self.form_ != "table":
-            names += structure_names(relations)
-        names += [f"embedding{i}" for i in range(self.embedding_.shape[1])]
-        if self._labels is not None:
-            names += self._labels.names(relations, self._n_label_hops)
-            if self._trend is not None:
-                output = self._labels.outputs[0]
-                names += self._trend.names(output, relations, self._n_label_hops)
-        return distinct(names)
+        return distinct([column.name for column in self._describe()])
 
-    def _fit_columns(self, X: Any, y: Any) -> np.ndarray:
-        columns = self._columns(self._fit(X, y))
-        # scikit-learn's boosted trees fail on a column that has no value at all.
-        self._empty = empty_columns(columns)
-        return zero_filled(columns, self._empty)
+    @property
+    def embedding_(self) -> np.ndarray:
+        """The vectors of all nodes that ``fit`` saw; absent after timed rows."""
+        return self._static.embedding
+
+    @property
+    def nodes_(self) -> pd.Index:
+        """The ids of the rows of ``embedding_``."""
+        return self._static.nodes
+
+    @property
+    def _is_related(self) -> bool:
+        """Whether the graph is a state of that of the fit, whose labels then hold."""
+        return self._static is None or self._static.is_related
+
+    def _origins(self) -> list[tuple[Any, ...]]:
+        """Return the fields of each output's `Column`, but for its name."""
+        if self._history is not None:
+            return self._history.origins
+        columns = self._describe()
+        if self.form_ == "table":  # the parser has encoded the user's columns
+            table = self._parser.encoder.table
+            places, names = table.columns.sources, table.columns.columns
+            places = np.append(places, places[table.indicated])
+            sources = dict(
+                enumerate((places if names is None else names[places]).tolist())
+            )
+            columns = [c._replace(source=sources.get(c.source)) for c in columns]
+        return [tuple(column[1:]) for column in columns]
+
+    def _describe(self) -> list[Column]:
+        return self._static.describe(self.graph_._node_set(self._parser.node_type).name)
 
     def _fit(self, X: Any, y: Any) -> Nodes:
         direction = "both" if self.direction == "separate" else self.direction
         encoder = FeatureEncoder(self.preprocessor)  # links rows as for a network
         self._parser = NodeParser.of(self.graph, direction, encoder)
-        nodes, self._history = self._parser.fit(self, X), None
-        if nodes.times is not None:
+        nodes = self._parser.fit(self, X)
+        self._history: Any = None
+        self._static: Any = None
+        if nodes.times is None:
+            self._static, nodes = learn_static(self, nodes, y)
+            labels = self._static.labels
+            self.target_type_ = labels and labels.target_type
+        else:
             from skgraph.features._history import History
 
-            names = "n_hops", "windows", "label_delay", "direction", "target_type"
-            names += "unlabeled", "preprocessor"
-            self._history = History.learn(
-                nodes, y, **{n: getattr(self, n) for n in names}
-            )
-            self.target_type_, self._preprocessor = self._history.target_type, None
-            self._is_related = True
-            return nodes
-        nodes = self._learn_attributes(nodes)
-        graph, is_table = self.graph_, self.form_ == "table"
-        self._n_hops = int(self.n_hops)
-        # New rows of a table point to the training rows, and none points back.
-        self._relations: Relations = (
-            {"neighbors": "out"} if is_table else relations_of(graph, self.direction)
-        )
-        self._labels, self.target_type_ = None, None
-        if y is not None:
-            self._labels = KnownLabels.of(nodes, y, self.target_type, self.unlabeled)
-            self.target_type_ = self._labels.target_type
-        self._weighting = learn_weighting(graph) if self.scale_weights else None
-        self._edges, self._is_related = some_edges(graph), True
-
-        require_memory(
-            graph.n_nodes * (12 * int(self.n_components)),
-            f"An embedding of {graph.n_nodes:,} x {self.n_components:,}",
-            "Ask for fewer columns, as in n_components=16.",
-        )
-        seed = check_random_state(self.random_state).randint(2**31 - 1)
-        weighted = reweighted(graph, self._weighting)
-        settings = int(self.n_components), seed
-        compute = partial(embed, weighted, *settings)
-        self.embedding_ = shared(weighted, "embedding", settings, compute).copy()
-        self.nodes_ = graph.nodes
-
-        self._trend, labels = None, self._labels
-        if labels and labels.target_type == "continuous" and len(labels.outputs) == 1:
-            graph = self._graph_of(nodes)
-            if aggregates := self._aggregates(graph, nodes):
-                inputs = partial(self._linear_inputs, graph, aggregates)
-                self._trend = LinearTrend.learn(graph, labels, inputs)
+            settings = {name: getattr(self, name) for name in _OF_HISTORY}
+            self._history = History.learn(nodes, y, **settings)
+            self.target_type_ = self._history.target_type
         return nodes
-
-    def _learn_attributes(self, nodes: Nodes) -> Nodes:
-        """Return the nodes as `transform` would read them."""
-        graph, table, found = nodes.graph, nodes.graph.features, None
-        self._preprocessor = None
-        if self.form_ == "table":  # the parser has preprocessed and encoded the rows
-            encoder = self._parser.encoder
-            table, names = encoder.of_table(table, False), encoder.table.columns.names
-            names += [f"missing({names[i]})" for i in encoder.table.indicated]
-            found = NodeAttributes.learn(table, names)
-            nodes = replace(nodes, graph=graph._replace(features=table))
-        elif self.preprocessor is not None:
-            self._preprocessor, table = preprocessing.fit_preprocessor(
-                self.preprocessor, graph, self.graph_
-            )
-            found = NodeAttributes.learn(table)
-        elif table is not None:
-            found = shared(
-                graph, "attributes", (), partial(NodeAttributes.learn, table)
-            )
-        self._attributes = found if found and found.names else None
-        return nodes
-
-    def _coordinates(self, X: Any) -> Table | None:
-        """Return those of the training rows and of ``X``, if rows are linked by any."""
-        parser = self._parser
-        if parser.neighbors.columns is None:
-            return None
-        tables = parser.training_rows, parser._check_table(self, X, reset=False)
-        return stack_rows(*map(parser.neighbors._points, tables))
-
-    @property
-    def _n_label_hops(self) -> int:
-        return min(self._n_hops + 1, MOST_HOPS)
-
-    def _graph_of(self, nodes: Nodes) -> Graph:
-        """In a frame, the nodes that are no row have no features, but have edges."""
-        graph = self.graph_
-        if self.form_ == "table":
-            weights = message_weights(nodes.graph, nodes.direction)
-            graph = nodes.graph._replace(adjacency=weights)
-        return reweighted(graph, self._weighting)
 
     def _columns(self, nodes: Nodes) -> np.ndarray:
         if self._history is not None:
             return self._history.columns(nodes)
-        graph, rows = self._graph_of(nodes), nodes.rows
-        if self.form_ == "frame":
-            rows = graph.positions(nodes.graph.nodes[rows])
-        tables, aggregates = self._tables(graph), self._aggregates(graph, nodes)
-        if self._trend and aggregates:
-            tables = [*tables, self._trend_columns(self._trend, graph, aggregates)]
+        return self._static.columns(self.graph_, nodes)
 
-        start = aggregates.width if aggregates else 0
-        width = start + sum(table.shape[1] for table in tables)
-        require_memory(
-            4 * len(rows) * width,
-            f"A result of {len(rows):,} x {width:,}",
-            "Transform fewer nodes at a time.",
-        )
-        out = np.empty((len(rows), width), np.float32)
-        if aggregates:
-            aggregates.write(rows, out[:, :start])
-        for chunk in gen_batches(len(rows), 4096):
-            parts = [table.take(rows[chunk], axis=0) for table in tables]
-            out[chunk, start:] = np.hstack(parts)
-        return out
-
-    def _tables(self, graph: Graph) -> list[np.ndarray]:
-        """Return the columns that are few enough to keep for all nodes."""
-        # Each fit and each move has its own parser, and so its own store.
-        kept = {} if self.form_ == "table" else kept_for(self._parser)
-        if (tables := kept.get("tables")) is not None:
-            return tables
-        relations, tables = self._relations, []
-        if self.form_ != "table":
-            compute = partial(structure, graph, relations)
-            tables.append(shared(graph, "structure", (*relations.values(),), compute))
-        vectors = self.embedding_
-        known = self.nodes_ if self._is_related else self.nodes_[:0]
-        if not known.equals(graph.nodes):
-            way = "out" if self.form_ == "table" else "both"
-            vectors = carry_over(vectors, known, graph, way)
-        tables.append(vectors)
-        if self._labels is not None:
-            labels = self._usable_labels()
-            tables.append(labels.columns(graph, relations, self._n_label_hops))
-        # Taking rows from an array in another order would copy all of it.
-        tables = kept["tables"] = [np.ascontiguousarray(table) for table in tables]
-        return tables
-
-    def _usable_labels(self) -> KnownLabels:
-        labels: Any = self._labels
-        keep = slice(None if self._is_related else 0)
-        return replace(labels, nodes=labels.nodes[keep], values=labels.values[keep])
-
-    def _trend_columns(
-        self, trend: LinearTrend, graph: Graph, aggregates: Aggregates
-    ) -> np.ndarray:
-        kept = kept_for(self._parser) if self.form_ == "ids" else {}
-        if (found := kept.get("trend")) is None:
-            inputs = partial(self._linear_inputs, graph, aggregates)
-            reach = self._relations, self._n_label_hops
-            found = trend.columns(graph, self._usable_labels(), inputs, *reach)
-            kept["trend"] = found
-        return found
-
-    def _linear_inputs(
-        self, graph: Graph, aggregates: Aggregates, rows: np.ndarray
-    ) -> np.ndarray:
-        ways = () if self.form_ == "table" else self._relations.values()
-        bounds = (steps(graph, direction).indptr for direction in ways)
-        sizes = [np.log1p(b[rows + 1] - b[rows], dtype=np.float32) for b in bounds]
-        return np.column_stack([aggregates.linear_inputs(rows), *sizes])
-
-    def _aggregates(self, graph: Graph, nodes: Nodes) -> Aggregates | None:
-        if (attributes := self._attributes) is None:
-            return None
-
-        def compute() -> Aggregates:
-            table: Any = nodes.graph.features
-            if self._preprocessor is not None:
-                table = preprocessing.apply_preprocessor(
-                    self._preprocessor, nodes.graph
-                )
-            values = attributes.transform(table)
-            if self.form_ == "frame":
-                given = values
-                values = np.full((graph.n_nodes, given.shape[1]), np.nan, np.float32)
-                values[graph.positions(nodes.graph.nodes)] = given
-            return Aggregates(graph, values, self._relations, self._n_hops)
-
-        if self.form_ != "ids":
-            return compute()
-        kept = kept_for(self._parser)  # the graph's store may pass to another model
-        if (found := kept.get("aggregates")) is None:
-            settings = attributes.token, self._n_hops, *self._relations.items()
-            found = kept["aggregates"] = shared(graph, "aggregates", settings, compute)
-        return found
+    def _empty_columns(self, nodes: Nodes) -> np.ndarray:
+        """Read more and more of the rows, until every column has shown a value."""
+        count, start = len(nodes.rows), 0
+        size = _FIRST_ROWS if self.form_ == "ids" else count
+        order, empty = np.random.default_rng(0).permutation(count), None
+        while empty is None or (start < count and len(empty)):
+            found = empty_columns(self._columns(nodes[order[start : start + size]]))
+            empty = found if empty is None else np.intersect1d(empty, found)
+            start, size = start + size, min(8 * size, _MOST_ROWS)
+        return empty
 
     def _why_bound_to_graph(self) -> str | None:
+        preprocessor = self._static and self._static.preprocessor
         reason = super()._why_bound_to_graph()
-        return reason or preprocessing.why_bound_to_graph(self._preprocessor)
+        return reason or preprocessing.why_bound_to_graph(preprocessor)
 
     def _move_to(self, graph: Graph) -> None:
-        if self._history is not None:
-            self._history.check(graph)
-            super()._move_to(graph)
-            return
-        is_same = is_same_graph(graph, self.graph_) and self._is_related
+        old = self.graph_
         super()._move_to(graph)
-        self._is_related = is_same or has_most(graph, self._edges)
-        kept_for(self._parser).clear()
+        if self._history is not None:
+            self._history.check(self.graph_)
+        else:
+            self._static = self._static.moved(old, self.graph_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

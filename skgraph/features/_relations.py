@@ -11,8 +11,8 @@ from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for, per_graph
 from skgraph.graph._operators import loopless_weights, transitions
 
-Path = tuple[str, ...]
-"""The names of relations, from the described node outwards."""
+Path = tuple[Any, ...]
+"""The names of relations, or their `Step`s, from the described node outwards."""
 Relations = dict[str, str]
 """The direction of each relation, by the name that it has in columns."""
 
@@ -40,7 +40,7 @@ def paths(relations: Relations, n_hops: int) -> list[Path]:
 
 def column_name(function: str, path: Path, column: Any) -> str:
     """Return a name such as ``mean(in.out.age)``."""
-    return f"{function}({'.'.join([*path, str(column)])})"
+    return f"{function}({'.'.join(map(str, [*path, column]))})"
 
 
 @per_graph
@@ -50,7 +50,7 @@ def steps(graph: Graph, direction: str) -> sparse.csr_array:
 
 
 def shared(
-    graph: Graph, name: str, settings: Hashable, compute: Callable[[], _Result]
+    graph: Graph, name: Hashable, settings: Any, compute: Callable[[], _Result]
 ) -> _Result:
     """Return ``compute()``, which is kept with the graph for the latest settings."""
     kept = kept_for(graph)

@@ -8,17 +8,26 @@ import pandas as pd
 from scipy import sparse
 
 from skgraph._validation.samples import Nodes
-from skgraph.graph._convert.tables import Table
+from skgraph.graph._convert.tables import Table, stack_rows
 
 
-def identified(nodes: Nodes, n_known: int, coordinates: Table | None) -> Nodes:
+def coordinates(owner: Any, X: Any) -> Table | None:
+    """Return those of the training rows and of ``X``, if rows are linked by any."""
+    parser = owner._parser
+    if parser.neighbors.columns is None:
+        return None
+    tables = parser.training_rows, parser._check_table(owner, X, reset=False)
+    return stack_rows(*map(parser.neighbors._points, tables))
+
+
+def identified(nodes: Nodes, n_known: int, points: Table | None) -> Nodes:
     """Let equal rows be one node, whose id does not depend on the other new rows.
 
     A training row would otherwise be its own nearest neighbour, and see its label.
     """
     keys = np.array(_contents(nodes.graph.features), dtype=object)
-    if coordinates is not None:  # a preprocessor may have dropped them
-        keys += np.array(_contents(coordinates), dtype=object)
+    if points is not None:  # a preprocessor may have dropped them
+        keys += np.array(_contents(points), dtype=object)
     groups = pd.factorize(keys)[0]
     rows = np.unique(groups, return_index=True)[1][groups[nodes.rows]]
     ids, new = np.arange(len(keys)), np.unique(rows[rows >= n_known])

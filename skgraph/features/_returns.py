@@ -1,11 +1,15 @@
 """Short walks that end where they began."""
 
 import numpy as np
+from scipy import sparse
 
 from skgraph.graph import Graph
+from skgraph.graph._blocks import cut
 from skgraph.graph._cache import kept_for
 from skgraph.graph._operators import loopless_weights, normalized, transitions
 from skgraph.graph._triangles import triangles
+
+_WALKS_AT_ONCE = 2**22
 
 
 def triangle_counts(graph: Graph, direction: str) -> np.ndarray:
@@ -24,6 +28,44 @@ def return_probabilities(graph: Graph, *directions: str) -> np.ndarray:
         )
         found = kept[key] = out.multiply(back.T) @ np.ones(graph.n_nodes)
     return found
+
+
+def returns_along(steps: list[sparse.csr_array], rows: np.ndarray) -> np.ndarray:
+    """Return the diagonal of a product of two to four matrices, at ``rows`` alone.
+
+    The walks from a node and those to it meet halfway, a block of nodes at a time.
+    """
+    halves, found = _halves(steps), np.zeros(steps[0].shape[0])
+    costs = sum(_walks_from(half)[rows] for half in halves)
+    for start, stop in cut(np.append(0, np.cumsum(costs)), _WALKS_AT_ONCE):
+        block = rows[start:stop]
+        out, back = (h[0][block] @ h[1] if h[1:] else h[0][block] for h in halves)
+        found[block] = out.multiply(back).sum(axis=1)
+    return found
+
+
+def cost_of_returns(steps: list[sparse.csr_array]) -> float:
+    """Return how many walks `returns_along` follows for all rows."""
+    return _n_walks(_halves(steps)) if len(steps) > 2 else 0
+
+
+def _halves(steps: list[sparse.csr_array]) -> list[list[sparse.csr_array]]:
+    """Return the first steps, and the others in reverse, parted where that is cheap."""
+    back = [step.T.tocsr() for step in steps[:0:-1]]
+    middles = {len(steps) // 2, (len(steps) + 1) // 2}
+    return min(([steps[:i], back[: len(steps) - i]] for i in middles), key=_n_walks)
+
+
+def _n_walks(halves: list[list[sparse.csr_array]]) -> float:
+    return sum(_walks_from(half).sum() for half in halves)
+
+
+def _walks_from(steps: list[sparse.csr_array]) -> np.ndarray:
+    counts = np.diff(steps[-1].indptr).astype(np.float64)
+    if len(steps) == 1:
+        return counts
+    totals = np.append(0, np.cumsum(counts[steps[0].indices]))
+    return np.diff(totals[steps[0].indptr])
 
 
 def _cycles(graph: Graph, direction: str) -> tuple[np.ndarray, ...]:

@@ -10,13 +10,15 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import gen_batches
 
 from skgraph._compiled.threads import limit_blas
 from skgraph._io.storage import stored_part
 from skgraph.features._labels import KnownLabels, id_keys
-from skgraph.features._relations import Relations, column_name, paths
-from skgraph.graph import Graph
+from skgraph.features._names import Column
+from skgraph.features._relations import Path
+from skgraph.features._walks import Walks
 
 Inputs = Callable[[np.ndarray], np.ndarray]
 """Returns the inputs of the linear model for the nodes at some positions."""
@@ -40,10 +42,12 @@ class LinearTrend:
     intercepts: np.ndarray
 
     @classmethod
-    def learn(cls, graph: Graph, labels: KnownLabels, inputs: Inputs) -> Self:
+    def learn(cls, all_ids: pd.Index, labels: KnownLabels, inputs: Inputs) -> Self:
+        """Fit to the labels. ``inputs`` takes positions among ``all_ids``."""
         every = slice(None, None, -(-len(labels.nodes) // _MOST_ROWS))
         ids, y = labels.nodes[every], labels.values[every, 0]
-        x, folds = inputs(graph.positions(ids)).astype(np.float64), _folds(id_keys(ids))
+        x = inputs(all_ids.get_indexer(ids)).astype(np.float64)
+        folds = _folds(id_keys(ids))
         masked = np.ma.masked_invalid(x)
         offset, spread = masked.mean(axis=0).filled(0), masked.std(axis=0).filled(0)
         # The means of a constant column differ by round-off.
@@ -61,35 +65,28 @@ class LinearTrend:
         return trend
 
     @staticmethod
-    def names(output: str, relations: Relations, n_hops: int) -> list[str]:
-        """Return the names of the `columns`."""
-        return [f"linear({output})"] + [
-            column_name(function, path, output)
+    def describe(output: str, paths: list[Path]) -> list[Column]:
+        """Return the names and origins of the `columns`."""
+        return [Column(f"linear({output})", "linear", kind="label")] + [
+            Column(output, kind="label").along(function, path)
             for function in ("residual", "corrected")
-            for path in paths(relations, n_hops)
+            for path in paths
         ]
 
-    def columns(
-        self,
-        graph: Graph,
-        labels: KnownLabels,
-        inputs: Inputs,
-        relations: Relations,
-        n_hops: int,
-    ) -> np.ndarray:
-        """Return a row for each node of the graph."""
-        nodes = np.arange(graph.n_nodes)
-        predicted = np.empty((graph.n_nodes, _N_FOLDS))
+    def columns(self, walks: Walks, labels: KnownLabels, inputs: Inputs) -> np.ndarray:
+        """Return a row for each node of the type."""
+        nodes = np.arange(len(walks.ids))
+        predicted = np.empty((len(nodes), _N_FOLDS))
         with limit_blas(1):
-            for chunk in gen_batches(graph.n_nodes, _CHUNK):
+            for chunk in gen_batches(len(nodes), _CHUNK):
                 x = self._standardized(inputs(nodes[chunk]))
                 predicted[chunk] = x @ self.coefficients + self.intercepts
         # Labels that the graph lacks get the last node's residual, and go unused.
-        errors = labels.values - predicted[graph.nodes.get_indexer(labels.nodes)]
-        means = replace(labels, values=errors).means(graph, relations, n_hops)
-        own = nodes, _folds(id_keys(graph.nodes))
+        errors = labels.values - predicted[walks.ids.get_indexer(labels.nodes)]
+        means = replace(labels, values=errors).means(walks)
+        own = nodes, _folds(id_keys(walks.ids))
         linear = predicted[own][:, None].astype(np.float32)
-        residuals = np.column_stack([block[own] for block in means])
+        residuals = np.column_stack([linear[:, :0], *(block[own] for block in means)])
         return np.hstack([linear, residuals, linear + residuals])
 
     def _standardized(self, x: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ from sklearn.preprocessing import StandardScaler
 from skgraph import Graph, NeighborhoodFeatures, NeighborsGraph, with_graph
 from skgraph._compiled import threads
 from skgraph.datasets import make_block_model, make_sensor_network
-from skgraph.features import _neighborhood
+from skgraph.features import _learning, _static
 
 DIRECTED = pytest.mark.parametrize("directed", [False, True])
 
@@ -377,9 +377,12 @@ def test_a_search_shares_what_does_not_depend_on_labels(monkeypatch):
         calls.append(function.__name__)
         return function(*args)
 
-    for name in "embed", "structure", "Aggregates":
-        function = partial(counted, getattr(_neighborhood, name))
-        monkeypatch.setattr(_neighborhood, name, function)
+    for module, name in (
+        (_learning, "embed"),
+        (_static, "structure"),
+        (_static, "Aggregates"),
+    ):
+        monkeypatch.setattr(module, name, partial(counted, getattr(module, name)))
     graph = people()
     steps = NeighborhoodFeatures(graph=graph), SimpleImputer(), StandardScaler()
     model = make_pipeline(*steps, LogisticRegression())
