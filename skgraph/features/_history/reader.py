@@ -1,0 +1,275 @@
+"""Computing blocks of columns on one graph."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from skgraph._compiled.threads import map_blocks
+from skgraph._memory import require_memory
+from skgraph.features._history.plan import Block, Schema
+from skgraph.features._history.timeline import (
+    Aggregator,
+    Events,
+    Spans,
+    Timeline,
+    by_owner,
+    means,
+)
+from skgraph.features._labels import id_keys
+from skgraph.features._metapaths import Step
+from skgraph.graph import Graph
+from skgraph.graph._cache import kept_for
+from skgraph.graph._convert.ids import examples
+from skgraph.graph._edge_sets import EdgeSet
+from skgraph.graph._node_sets import NodeSet
+from skgraph.graph._relations import EdgeType
+
+N_LATEST = 20
+"""How many of a node's latest events a second hop follows."""
+
+_Result = TypeVar("_Result")
+_COST = 500  # of a value of the result, in multiply-adds of a dense product
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some rows of ``X``."""
+
+    ends: np.ndarray
+    """A column of nodes, or two for pairs, by their positions within their types."""
+    times: Any
+    own: EdgeType | None = None
+    """The relation of the pairs."""
+    found: dict[Hashable, Any] = field(default_factory=dict)
+    """What several blocks need."""
+
+
+class Reader:
+    """Holds a graph's timelines and encoded tables, each from its first use."""
+
+    def __init__(self, schema: Schema, graph: Graph) -> None:
+        self.schema, self.graph = schema, graph
+        self._kept: dict[Hashable, Any] = {}
+
+    @classmethod
+    def of(cls, owner: Any, graph: Graph) -> "Reader":
+        """Return the reader for an owner's ``schema``, which serves its later calls."""
+        kept = kept_for(owner)
+        reader = kept.get(cls)
+        if reader is None or reader.graph is not graph:
+            reader = kept[cls] = cls(owner.schema, graph)
+        return reader
+
+    def keep(self, key: Hashable, compute: Callable[[], _Result]) -> _Result:
+        return _kept(self._kept, key, compute)
+
+    def check(self) -> None:
+        """Refuse a graph with another kind of time, or other columns of edges."""
+        ours, theirs = self.schema.clock, self.graph._clock
+        if ours is not None and (theirs is None or theirs.kind != ours.kind):
+            raise ValueError(
+                f"The model was fitted on timed rows, and this graph has "
+                f"{'another kind of time' if theirs else 'no times'}. Build it as the "
+                f"first: Graph.from_edges(edges, time={ours.column!r}), with the same "
+                "dtype and time zone in that column."
+            )
+        relations = {r.edge_type: r for r in self.graph._relations}
+        shared = [c for c in self.schema.edges if c.edge_type in relations]
+        if self.schema.edges and not shared:
+            known = [columns.edge_type for columns in self.schema.edges]
+            raise ValueError(
+                f"The model reads the relations {examples(known, 8)}, and this graph "
+                f"has {examples(relations, 8)}. Give them the same names: "
+                "Graph.from_tables(nodes, edges)."
+            )
+        for columns in shared:
+            columns.check(relations[columns.edge_type])
+
+    def columns(
+        self,
+        rows: Rows,
+        width: int,
+        write: Callable[[Rows, np.ndarray], None],
+        chunk_size: int,
+    ) -> np.ndarray:
+        """Return what ``write`` fills in for chunks of the rows, in order of node."""
+        size, times = len(rows.ends), rows.times
+        require_memory(
+            4 * size * width,
+            f"A result of {size:,} x {width:,}",
+            "Transform fewer rows at a time.",
+        )
+        if times is None and self.schema.clock is not None:
+            times = np.full(size, self._now)
+        out, order = np.empty((size, width), np.float32), rows.ends[:, 0].argsort()
+
+        def write_rows(start: int, stop: int) -> None:
+            for first in range(start, stop, chunk_size):
+                chunk = order[first : min(first + chunk_size, stop)]
+                at = None if times is None else times[chunk]
+                part = np.empty((len(chunk), width), np.float32)
+                write(Rows(rows.ends.take(chunk, axis=0), at, rows.own), part)
+                out[chunk] = part
+
+        if size > 1:  # builds what is kept, before threads would race to
+            write_rows(0, 1)
+        map_blocks(write_rows, size, _COST * out.size, min_rows=256)
+        return out
+
+    def write(
+        self, blocks: list[Block], rows: Rows, out: np.ndarray, offset: int
+    ) -> int:
+        """Fill the columns of the blocks from ``offset`` on; return where they end."""
+        for block in blocks:
+            stop = offset + len(block.names)
+            if len(block.steps) == 1:
+                self._write(block, rows, out, offset)
+            else:
+                owners, near = self._latest(block.steps[0], rows)
+                values = np.empty((len(owners), stop - offset), np.float32)
+                self._write(block, near, values, 0)
+                wanted = means(stop - offset)
+                out[:, offset:stop] = by_owner(owners, values, len(out), wanted)
+            offset = stop
+        return offset
+
+    def node_set(self, node_type: str) -> NodeSet:
+        """Return the nodes of a type of the fit. An only type may have any name."""
+        return self.graph._node_set(
+            node_type if len(self.graph._node_sets) > 1 else None
+        )
+
+    def node_values(self, node_type: str) -> np.ndarray:
+        columns, nodes = self.schema.of_nodes(node_type), self.node_set(node_type)
+        return self.keep(("nodes", node_type), lambda: columns.values(nodes))
+
+    def keys(self, node_type: str) -> np.ndarray:
+        nodes = self.node_set(node_type)
+        return _kept(kept_for(nodes), id_keys, lambda: id_keys(nodes.ids))
+
+    def events(self, step: Step) -> Events:
+        """Return the edges of a step, which models on one graph share."""
+
+        def compute() -> Events:
+            edges, is_timed = self._edges(step), self.schema.clock is not None
+            size, keys = (
+                self.node_set(step.node_type).size,
+                self.keys(step.neighbor_type),
+            )
+            if edges is None:
+                none = np.zeros(0, np.int32)
+                return Events(np.zeros(size + 1, np.int32), none, none, None, keys)
+            times = edges.relation.times if is_timed else None
+            key = Events, step, self.schema.direction, is_timed
+            store = kept_for(self.graph)
+            return _kept(store, key, lambda: Events(*_loopless(edges), times, keys))
+
+        return self.keep(("events", step), compute)
+
+    def _edges(self, step: Step) -> EdgeSet | None:
+        direction = self.schema.direction
+        if direction == "separate" and step.undoes(step):  # it may be directed by now
+            direction = "both"
+        return self.keep(("edges", step), lambda: step.find(self.graph, direction))
+
+    def _latest(self, step: Step, rows: Rows) -> tuple[np.ndarray, Rows]:
+        def compute() -> tuple[np.ndarray, Rows]:
+            line = self.events(step).by_node
+            owners, nodes = line.latest(rows.ends[:, 0], rows.times, N_LATEST)
+            return owners, Rows(nodes[:, None], rows.times[owners])
+
+        return _kept(rows.found, ("latest", step), compute)
+
+    def _write(self, block: Block, rows: Rows, out: np.ndarray, offset: int) -> None:
+        step, is_pair = block.steps[-1], block.end == "pair"
+        events = self.events(step)
+        line = events.by_pair if is_pair else events.by_node
+        key = "spans", block.end, step
+        spans = _kept(rows.found, key, lambda: self._spans(block.end, step, line, rows))
+        if block.kind != "counts":
+            key = block.kind, step, is_pair
+            aggregator = self.keep(
+                key, lambda: self._aggregator(block.kind, step, line)
+            )
+            aggregator.write(spans, block.wanted, out, offset)
+            return
+        columns, starts, stops = [*spans.counts.T[:-1]], spans.starts[:, 0], spans.stops
+        if self.schema.of_edges(step).is_timed:
+            unit = self.schema.clock.ticks_per_unit
+            for places in stops - 1, starts:
+                ages = np.full(len(out), np.nan)
+                found = np.flatnonzero(starts < stops)
+                if len(found):
+                    ages[found] = (rows.times[found] - line.times[places[found]]) / unit
+                columns.append(ages)
+        else:
+            del columns[1:]
+        if not is_pair:
+            is_hidden = spans.gaps[:, 0] < spans.gaps[:, 1]
+            columns.append(events.n_met[stops] - events.n_met[starts] - is_hidden)
+        for place, column in enumerate(columns, offset):
+            out[:, place] = column
+
+    def _spans(self, end: str, step: Step, line: Timeline, rows: Rows) -> Spans:
+        """Return what the rows see. A pair's own edge is hidden if it has no time."""
+        events, ends = self.events(step), rows.ends.T[:: -1 if end == "target" else 1]
+        runs = events.between(*ends) if end == "pair" else line.runs(ends[0])
+        spans = line.before(*runs, rows.times, [*self.schema.windows.values()])
+        if step.edge_type != rows.own or line.times is not None:
+            return spans
+        edges = self._edges(step)
+        is_symmetric = step.undoes(step) or not (edges and edges.relation.directed)
+        if not is_symmetric and is_backward(step) != (end == "target"):
+            return spans
+        if end == "pair":
+            return Spans.of(spans.starts, spans.starts[:, 0].copy())
+        return events.hiding(spans, *ends)
+
+    def _aggregator(self, kind: str, step: Step, line: Timeline) -> Aggregator:
+        if kind == "neighbors":
+            values = self.node_values(step.neighbor_type)
+            return Aggregator(line.indptr, line.neighbors, values)
+        columns, edges = self.schema.of_edges(step), self._edges(step)
+        values = np.empty((0, len(columns.names)), np.float32)
+        if edges is not None:
+            key = "values", step.edge_type
+            values = self.keep(key, lambda: columns.values(edges.relation))
+        return Aggregator(line.indptr, line.rows, values)
+
+    @cached_property
+    def _now(self) -> Any:
+        """The tick after the last event."""
+        times = [r.times for r in self.graph._relations if r.times is not None]
+        last = max((t.max() for t in times if len(t)), default=0)
+        if self.schema.clock.kind == "number":
+            return np.nextafter(float(last), np.inf)
+        return np.int64(last + 1)
+
+
+def is_backward(step: Step) -> bool:
+    """Tell whether a step leads from the targets of its relation to the sources."""
+    name = step.edge_type[1]
+    return step.name == f"rev_{name}" or (step.name, step.reverse_name) == ("in", "out")
+
+
+def _kept(
+    store: dict[Hashable, Any], key: Hashable, compute: Callable[[], _Result]
+) -> _Result:
+    if key not in store:
+        store[key] = compute()
+    return store[key]
+
+
+def _loopless(edges: EdgeSet) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    relation = edges.relation
+    if (
+        relation.is_bipartite
+        or not (is_loop := relation.sources == relation.targets).any()
+    ):
+        return edges.indptr, edges.neighbors, edges.rows
+    kept = ~is_loop[edges.rows]
+    indptr = np.append(0, kept.cumsum())[edges.indptr].astype(edges.indptr.dtype)
+    return indptr, edges.neighbors[kept], edges.rows[kept]

@@ -1,0 +1,1 @@
+"""Columns that describe a pair of nodes, and never show its own edge."""
