@@ -31,6 +31,7 @@ from skgraph.graph import Graph
 
 Span = str | float | timedelta | np.timedelta64
 SPAN = [str, Real, timedelta, np.timedelta64, None]
+WINDOWS = [*SPAN, "array-like"]
 
 _OF_HISTORY = (
     "n_hops",
@@ -145,7 +146,7 @@ default="auto"
         **NodeEstimator._parameter_constraints,
         "node_type": [str, None],
         "n_hops": [COUNT],
-        "windows": [*SPAN, "array-like"],
+        "windows": WINDOWS,
         "label_delay": SPAN,
         "n_components": [Interval(Integral, 0, None, closed="left")],
         "target_type": [StrOptions(set(TARGET_TYPES))],

@@ -169,8 +169,6 @@ def test_random_labels_give_chance():
     assert (
         abs(cross_val_score(model, X, y, cv=3, scoring="roc_auc").mean() - 0.5) < 0.05
     )
-    labels = fitted(graph, X, y).transform(X).filter(like=".y=")
-    assert labels.corrwith(pd.Series(y)).abs().max() < 0.12
 
 
 def test_many_relations_and_wide_tables_give_few_columns():

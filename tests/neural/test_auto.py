@@ -81,7 +81,8 @@ def test_all_candidates_run_and_the_worse_ones_stop_early():
     model = auto(max_trials=20, max_epochs=20).fit(IDS[:30], Y[:30], **VALIDATION)
     board = model.leaderboard_
     repeats = board.index.str.contains(", run ")
-    assert (~repeats).sum() == len(portfolio(model.best_estimator_, 150, 30))
+    labelled = model._parser.read(model, IDS[:30])
+    assert (~repeats).sum() == len(portfolio(model.best_estimator_, 150, labelled))
     assert repeats.sum() == (0 if board.index[0] == "SGC" else 2)  # SGC is convex
     assert board.log_loss.is_monotonic_increasing  # 50 labels are too few to count
     assert sorted(set(board.epochs))[:2] == [3, 8]
@@ -99,7 +100,7 @@ def test_a_budget_in_trials_repeats_whatever_the_clock_says(monkeypatch):
 @pytest.mark.parametrize("budget", [1, 300])
 def test_a_time_budget_is_kept_and_always_gives_a_model(budget, monkeypatch):
     ticks = itertools.count()  # each look at the clock takes a second
-    for module in "_auto.base", "_auto.halving":
+    for module in "_auto.base", "_auto.search", "_auto.halving":
         monkeypatch.setattr(f"skgraph.neural.{module}.monotonic", lambda: next(ticks))
     model = auto(time_budget=budget, max_trials=None, max_epochs=None).fit(IDS, Y)
     assert next(ticks) < budget + 70

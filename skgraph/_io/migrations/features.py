@@ -1,5 +1,6 @@
 """Migrations of `NeighborhoodFeatures` and of the self-tuning estimators."""
 
+from dataclasses import replace
 from typing import Any
 
 from skgraph._io.migrations.parts import Part
@@ -10,6 +11,11 @@ _TYPES_AND_TIME = {"node_type": None, "windows": None, "label_delay": None}
 def from_format_2(name: str, state: dict[str, Any]) -> dict[str, Any]:
     if name == "NeighborhoodFeatures":
         return _TYPES_AND_TIME | _with_static_columns(dict(state))
+    if name in ("AutoNodeClassifier", "AutoNodeRegressor"):
+        for member in *state.get("estimators_", ()), state.get("best_estimator_"):
+            if smoother := getattr(member, "_smoother", None):
+                member._smoother = replace(smoother, is_optional=True)
+        return _TYPES_AND_TIME | state
     return state
 
 

@@ -1,20 +1,14 @@
 """The one ``fit`` of the estimators that choose their own models."""
 
 import copy
-import math
-import warnings
-from collections.abc import Callable, Hashable
-from contextlib import suppress
-from dataclasses import replace
-from functools import cache, partial
+from collections.abc import Callable, Sequence
 from time import monotonic
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.base import TransformerMixin, clone
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.base import TransformerMixin
 from sklearn.metrics import get_scorer_names
 from sklearn.utils import Tags, check_random_state
 
@@ -29,25 +23,19 @@ from skgraph._progress import ProgressBar
 from skgraph._typing import ArrayLike, GraphLike, MatrixLike, RandomStateLike
 from skgraph._validation.constraints import AUTO, COUNT, POSITIVE
 from skgraph._validation.outputs import shape_of
-from skgraph._validation.targets import Targets
 from skgraph.features import NeighborhoodFeatures
+from skgraph.features._neighborhood import SPAN, WINDOWS, Span
 from skgraph.graph import Graph
-from skgraph.graph._convert.tables import as_table, take_rows
-from skgraph.neural._auto.halving import Deadline, Halving, Trial
-from skgraph.neural._auto.portfolio import Candidate, portfolio
-from skgraph.neural._auto.scorer import Scorer
-from skgraph.neural._auto.tabular import MODELS, Table, TabularModel
+from skgraph.neural._auto.halving import Halving
+from skgraph.neural._auto.portfolio import portfolio
+from skgraph.neural._auto.search import Search
+from skgraph.neural._auto.split import Split
+from skgraph.neural._auto.tabular import TabularModel
 from skgraph.neural._base import Auto
 from skgraph.neural._declaration import with_parameters
-from skgraph.neural._nodes.explanation import Explanation, asked_node, weighted_mean
+from skgraph.neural._explanation import explain
 
-_AUTO_SECONDS = 240
-_DENSE_SECONDS = 50
-_DENSE_FACTOR = 20  # a large graph gets so many times the first network's seconds
-_REFIT_SHARE = 0.4  # of the time
-_TABULAR_SHARE = 0.15  # of the time left, for each such model
-_N_REPEATS = 2
-_SHARED = "direction", "preprocessor", "scale_weights", "n_jobs"
+_SHARED = "node_type", "direction", "preprocessor", "scale_weights", "n_jobs"
 
 
 @with_parameters
@@ -58,6 +46,15 @@ class AutoEstimator(GraphEstimator):
     ----------
     graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
         The graph.
+    windows : length of time, list of them, or None
+        For timed rows, recent periods that get their own aggregates in the trees and
+        the linear model, as in ``["1D", "30D"]``. Ignored for other rows.
+    label_delay : length of time or None
+        For timed rows, how long after its row's time a label is known. Without it no
+        model reads the labels of neighbours. Ignored for other rows.
+    direction : {"both", "in", "out", "separate"}
+        Whose messages a node aggregates. Under ``"both"``, some candidates keep the
+        incoming and outgoing edges of a directed graph separate.
     time_budget : float, None or "auto"
         The most seconds for ``fit``, which ends sooner if all is tried. ``"auto"`` is
         240; on dense features 50, unless the graph is large; and no limit if
@@ -70,20 +67,24 @@ class AutoEstimator(GraphEstimator):
     ensemble : bool
         Whether to average several models, or keep the best alone.
     validation_fraction : float
-        The share of the targets that is held out if ``fit`` gets no ``X_val``. The
-        chosen models are then trained again on all, as far as time allows.
+        The share of the targets that is held out if ``fit`` gets no ``X_val``; of timed
+        rows, the latest. The chosen models are then trained again on all, as far as
+        time allows.
     verbose : int
         Whether to show a progress bar with the leading candidate.
     """
 
     graph: "GraphLike | None" = None
+    node_type: str | None = None
+    windows: Span | Sequence[Span] | None = None
+    label_delay: Span | None = None
     time_budget: float | Auto | None = "auto"
     max_trials: int | None = None
     max_epochs: int | None = None
     scoring: str | Callable[..., float] | None = None
     ensemble: bool = True
     validation_fraction: float = 0.2
-    direction: Literal["both", "in", "out"] = "both"
+    direction: Literal["both", "in", "out", "separate"] = "both"
     preprocessor: TransformerMixin | None = None
     scale_weights: bool = True
     device: str | torch.device = "auto"
@@ -92,7 +93,10 @@ class AutoEstimator(GraphEstimator):
     verbose: int = 0
 
     _loss_name: ClassVar[str]
+    _takes_times: ClassVar = True
     _constraints: ClassVar = {
+        "windows": WINDOWS,
+        "label_delay": SPAN,
         "time_budget": [POSITIVE, AUTO, None],
         "max_trials": [COUNT, None],
         "max_epochs": [COUNT, None],
@@ -120,95 +124,24 @@ class AutoEstimator(GraphEstimator):
         reader = self._network(seed, conv="linear", max_epochs=1, early_stopping=False)
         self._read_like(reader.fit(X, y, sample_weight, X_val, y_val))
         samples = self._parser.locate(self, X, shape_of(y)[0])
-        given = training = copy.copy(self._targets).fit(samples, y, sample_weight)
-        weights = samples.weights(sample_weight).copy()
-        if X_val is None:
-            is_held_out = given.hold_out(self.validation_fraction, seed)
-            training, validation, asked = given[~is_held_out], given[is_held_out], X
-            weights[validation.places] = 0
-        else:
-            others = self._parser.locate(self, X_val, shape_of(y_val)[0])
-            validation, asked = self._targets.transform(others, y_val, "y_val"), X_val
-            if self.form_ != "table":
-                is_held_out = _among(given, validation)
-                training = given[~is_held_out]
-                weights[given.places[is_held_out]] = 0
-        rows: Any = validation.places
-        if self.form_ in ("ids", "table"):  # the other rows would only cost time
-            asked, rows = _take(asked, rows, validation, self.form_), slice(None)
-
-        def table_of(features: NeighborhoodFeatures, targets: Targets) -> Table:
-            return Table.of(features, X, len(weights), targets, self._targets.task)
-
-        @cache
-        def split_table(options: Any) -> tuple[Table, Any]:
-            features = NeighborhoodFeatures(
-                **self._shared(), **dict(options), random_state=seed
-            )
-            if self.direction == "both":
-                features.set_params(direction="separate")
-            table = table_of(features, training)
-            return table, (table.features.transform(asked)[rows], validation)
+        given = copy.copy(self._targets).fit(samples, y, sample_weight)
+        weights = samples.weights(sample_weight)
+        split = Split.of(self, given, weights, X, (X_val, y_val), seed)
+        n_nodes = len(weights) if self.form_ == "frame" else self.graph_.n_nodes
+        candidates = portfolio(reader, n_nodes, given.samples)
 
         shape = "{percentage:3.0f}%|{bar}| [{elapsed}<{remaining}{postfix}]"
         with ProgressBar(total=1, bar_format=shape, disable=not self.verbose) as bar:
-            search = Halving(
-                fit=lambda model: model.fit(X, y, weights),
-                validate=lambda model: self._outputs(model, asked)[rows],
-                scorer=Scorer(validation, self._targets, self.scoring),
-                deadline=start + self._seconds(),
-                bar=bar,
-            )
-            n_nodes = len(weights) if self.form_ == "frame" else self.graph_.n_nodes
-            candidates = portfolio(reader, n_nodes, len(np.unique(given.samples.rows)))
-            plain, *rivals = (
-                self._trial(c, seed) for c in candidates[: self.max_trials]
-            )
-
-            # Whatever else happens, the result is no worse than the plain network.
-            self._train_first(search, plain)
-            deadline = self._deadline(start, reader, plain.seconds)
-            search.deadline = deadline
-            if X_val is None and (left := deadline - monotonic()) < math.inf:
-                search.deadline -= max(_REFIT_SHARE * left, 1.5 * plain.seconds)
-            for trial in rivals:
-                if trial.model is None and monotonic() < search.deadline:
-                    tables = split_table(trial.candidate.features)
-                    self._train_tabular(search, trial, *tables, seed)
-            split_table.cache_clear()
-            networks = [trial for trial in rivals if trial.model is not None]
-            search.run([self._like_first(trial, plain) for trial in networks])
-            self._repeat_winner(
-                search, seed, (self.max_trials or math.inf) - len(candidates)
-            )
-
-            self._choose(search)
-            if X_val is None:
-                self._refit(
-                    (X, y, sample_weight),
-                    cache(partial(table_of, targets=given)),
-                    deadline,
-                )
+            data = X, y, sample_weight
+            search = Search(self, data, split, X_val is None, seed, start, bar)
+            search.run(candidates, not reader._features.scaling["keep_sparse"])
+            self._choose(search.halving)
+            if search.will_refit:
+                self._replace_members(search.refit(self.estimators_, self.weights_))
             bar.update(1 - bar.n)
         return self
 
-    def explain(
-        self, node: Hashable, X: MatrixLike | None = None, *, target: Hashable = None
-    ) -> Explanation:
-        """Return the weighted mean of `GNNClassifier.explain` over the networks.
-
-        Trees and linear models take no part. If only those were chosen, it explains
-        ``best_estimator_``.
-        """
-        check_fitted(self)
-        models, weights = self._members_that(lambda m: not isinstance(m, TabularModel))
-        shares = np.array(weights) / sum(weights)
-        if target is None and self._targets.task != "numbers":
-            outputs = [m._predict_nodes(asked_node(m, node, X))[0] for m in models]
-            target = self._targets.output_names[np.argmax(shares @ outputs)]
-        return weighted_mean(
-            [m.explain(node, X, target=target) for m in models], shares
-        )
+    explain = explain
 
     @property
     def fitted_(self) -> bool:
@@ -227,28 +160,24 @@ class AutoEstimator(GraphEstimator):
         """Return a member's probabilities, or its numbers in our standard units."""
         raise NotImplementedError
 
-    def _train_first(self, search: Halving, plain: Trial) -> None:
-        search.complete(plain)
-        if not plain.is_complete:
-            warnings.warn(
-                f"The time ran out after {plain.n_steps} steps of the first network. "
-                "Raise time_budget.",
-                ConvergenceWarning,
-                stacklevel=4,
-            )
-
-    def _like_first(self, trial: Trial, plain: Trial) -> Trial:
-        """Give a network what was found out with the first one."""
-        return trial
+    def _neighborhood(self, seed: int, **params: Any) -> NeighborhoodFeatures:
+        params |= self._shared() | {"random_state": seed}
+        params |= {"windows": self.windows, "label_delay": self.label_delay}
+        if self.direction == "both":
+            params["direction"] = "separate"
+        return NeighborhoodFeatures(**params)
 
     def _predict(self, X: Any) -> np.ndarray:
         check_fitted(self)
-        # On an unrelated graph, trees lack the labels and embedding that they lean on.
-        models, weights = self._members_that(
-            lambda m: not isinstance(m, TabularModel) or m.features._is_related
-        )
+        models, weights = self._active_members()
         outputs = [self._outputs(model, X) for model in models]
         return np.average(outputs, axis=0, weights=weights)
+
+    def _active_members(self) -> Any:
+        """On an unrelated graph, trees lack the labels and embedding they lean on."""
+        return self._members_that(
+            lambda m: not isinstance(m, TabularModel) or m.features._is_related
+        )
 
     def _members_that(self, is_wanted: Callable[[Any], bool]) -> Any:
         """Return some of the models and their weights, or else the best network."""
@@ -269,52 +198,6 @@ class AutoEstimator(GraphEstimator):
                 setattr(self, name, getattr(reader, name))
         self._parser, self._targets = reader._parser, reader._targets
         self.__dict__.update(self._targets.attributes)
-
-    def _seconds(self) -> float:
-        if self.time_budget == "auto":
-            return math.inf if self.max_trials else _AUTO_SECONDS
-        return self.time_budget or math.inf
-
-    def _deadline(self, start: float, reader: Any, first_seconds: float) -> float:
-        """On dense features the trees do much of the work, and networks need less."""
-        seconds, is_dense = self._seconds(), not reader._features.scaling["keep_sparse"]
-        if self.time_budget == "auto" and is_dense and not self.max_trials:
-            seconds = min(seconds, max(_DENSE_SECONDS, _DENSE_FACTOR * first_seconds))
-        return start + seconds
-
-    def _trial(self, candidate: Candidate, seed: int) -> Trial:
-        n_steps = min(candidate.n_steps, self.max_epochs or candidate.n_steps)
-        candidate, model = replace(candidate, n_steps=n_steps), None
-        if candidate.kind == "network":
-            model = self._network(seed, **candidate.params, warm_start=True)
-        return Trial(candidate, model)
-
-    def _train_tabular(
-        self, search: Halving, trial: Trial, table: Table, held_out: Any, seed: int
-    ) -> None:
-        candidate, start = trial.candidate, monotonic()
-        params = candidate.params
-        until = start + _TABULAR_SHARE * (search.deadline - start)
-        if candidate.kind == "trees":
-            params = params | {"max_iter": candidate.n_steps, "random_state": seed}
-        with suppress(TimeoutError):
-            kind = MODELS[candidate.kind]
-            model = TabularModel.fit(
-                kind, params, table, self._targets, until, held_out
-            )
-            trial.seconds = monotonic() - start
-            search.enter(trial, model, model.outputs(held_out[0]), model.model.n_iter)
-
-    def _repeat_winner(self, search: Halving, seed: int, n_left: float) -> None:
-        """Train the best network under other seeds."""
-        networks = [trial for trial in search.ranked() if trial.model is not None]
-        if not networks:
-            raise FloatingPointError("Every network diverged. Check the features.")
-        winner = networks[0].candidate
-        n_repeats = min(_N_REPEATS, n_left) if self.ensemble and winner.is_random else 0
-        for i in range(1, 1 + int(n_repeats)):
-            again = replace(winner, name=f"{winner.name}, run {i + 1}")
-            search.complete(self._trial(again, seed + i))
 
     def _choose(self, search: Halving) -> None:
         trials, scorer = search.ranked(), search.scorer
@@ -345,29 +228,13 @@ class AutoEstimator(GraphEstimator):
         names = pd.Index([trial.candidate.name for trial in trials], name="candidate")
         self.leaderboard_ = pd.DataFrame(columns, index=names)
 
-    def _refit(self, data: Any, table_of: Callable[[Any], Table], until: float) -> None:
-        """Train the chosen models on all targets, as far as time allows."""
+    def _replace_members(self, refitted: dict[int, Any]) -> None:
         names = self.leaderboard_.index[self.leaderboard_["weight"] > 0]
-        for i in np.argsort(-self.weights_, kind="stable"):
-            old = self.estimators_[i]
-            if monotonic() > until:
-                return
-            with suppress(TimeoutError, FloatingPointError):
-                if isinstance(old, TabularModel):
-                    table = table_of(old.features)
-                    kind, params = type(old.model), old.model.params
-                    new: Any = TabularModel.fit(
-                        kind, params, table, self._targets, until
-                    )
-                    if new.model.n_iter < old.model.n_iter:  # the time cut it short
-                        continue
-                else:
-                    new = clone(old).set_params(callbacks=[Deadline(until)])
-                    new.fit(*data).set_params(callbacks=None)
-                self.estimators_[i] = new
-                self.leaderboard_.loc[names[i], "refitted"] = True
-                if old is self.best_estimator_:
-                    self.best_estimator_ = new
+        for i, model in refitted.items():
+            if self.estimators_[i] is self.best_estimator_:
+                self.best_estimator_ = model
+            self.estimators_[i] = model
+            self.leaderboard_.loc[names[i], "refitted"] = True
 
     def _members(self) -> list[GraphEstimator]:
         """Return each of our estimators among the models once."""
@@ -382,20 +249,3 @@ class AutoEstimator(GraphEstimator):
         for member in self._members():
             member._move_to(graph)
         super()._move_to(graph)
-
-
-def _among(given: Targets, validation: Targets) -> np.ndarray:
-    """Mark the targets whose nodes also validate."""
-    ours, theirs = (t.samples.graph.nodes[t.samples.rows] for t in (given, validation))
-    if (is_shared := ours.isin(theirs)).all():
-        raise ValueError(
-            "Every labelled node of X is also in X_val, whose targets only choose. "
-            "Pass other nodes as X_val, or leave it out."
-        )
-    return is_shared
-
-
-def _take(X: Any, rows: np.ndarray, targets: Targets, form: str) -> Any:
-    if form == "ids":
-        return targets.samples.graph.ids()[targets.samples.rows]
-    return take_rows(as_table(X, "X"), rows)

@@ -1,7 +1,6 @@
 """The node classifier and the node regressor that choose their own models."""
 
 from collections.abc import Hashable
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -9,9 +8,7 @@ from sklearn.utils import Tags
 
 from skgraph._base.predictors import Classifier, Regressor
 from skgraph._typing import MatrixLike
-from skgraph.graph import Graph
 from skgraph.neural._auto.base import AutoEstimator
-from skgraph.neural._auto.halving import Halving, Trial
 from skgraph.neural._declaration import estimator
 from skgraph.neural._nodes.classifier import GNNClassifier
 from skgraph.neural._nodes.regressor import GNNRegressor
@@ -122,24 +119,3 @@ class AutoNodeRegressor(Regressor, AutoEstimator):
 
     def _outputs(self, model: Any, X: Any) -> np.ndarray:
         return self._targets.standardize(model.predict(X))
-
-    def _train_first(self, search: Halving, plain: Trial) -> None:
-        super()._train_first(search, plain)
-        search.try_smoothing(plain)
-
-    def _like_first(self, trial: Trial, plain: Trial) -> Trial:
-        params = trial.candidate.params
-        if params.get("conv") != "linear" and (
-            strength := plain.best.correct_and_smooth
-        ):
-            params = params | {"correct_and_smooth": strength}
-            trial.candidate = replace(trial.candidate, params=params)
-            trial.model.set_params(correct_and_smooth=strength)
-        return trial
-
-    def _move_to(self, graph: Graph) -> None:
-        """Nobody asked for the smoothing, so on another graph it is left out."""
-        for member in self._members():
-            if isinstance(member, GNNRegressor) and member._smoother:
-                member._smoother = replace(member._smoother, is_optional=True)
-        super()._move_to(graph)

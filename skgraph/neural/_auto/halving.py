@@ -16,7 +16,6 @@ from skgraph.neural._auto.scorer import Scorer
 
 # For each round: how far candidates train, and the share of the time left that it gets.
 _ROUNDS = (0.15, 0.4), (0.4, 0.4), (1.0, 1.0)
-_STRENGTHS = 0.5, 0.8, 0.95
 _FIRST_CHECK, _N_CHECKS = 5, 12
 
 
@@ -45,6 +44,11 @@ class Trial:
     outputs: Any = None
     result: tuple[float, float] = (-math.inf, -math.inf)
     has_diverged: bool = False
+
+    def set_params(self, **params: Any) -> None:
+        """Change the network, and the record of what it is."""
+        self.candidate = replace(self.candidate, params=self.candidate.params | params)
+        self.model.set_params(**params)
 
     @property
     def is_complete(self) -> bool:
@@ -120,28 +124,15 @@ class Halving:
             trial.n_steps = sum(model.history_[:, "train_batch_count"])
             trial.seconds += monotonic() - start
             # Each fit builds a new net, so a shallow copy keeps this state.
-            self._note(trial, copy.copy(model), outputs, model.n_iter_)
+            self.note(trial, copy.copy(model), outputs, model.n_iter_)
 
     def enter(self, trial: Trial, model: Any, outputs: np.ndarray, n_iter: int) -> None:
         """Add a model that was trained elsewhere."""
         self.trials.append(trial)
-        self._note(trial, model, outputs, n_iter)
+        self.note(trial, model, outputs, n_iter)
 
-    def try_smoothing(self, trial: Trial) -> None:
-        """Spread a network's training residuals as far as validates best."""
-        if trial.best is None:
-            return
-        model = copy.copy(trial.best).set_params(max_epochs=1, callbacks=None)
-        model = self.fit(model.set_params(correct_and_smooth=True))
-        for strength in _STRENGTHS:
-            other = copy.copy(model).set_params(correct_and_smooth=strength)
-            other._smoother = replace(model._smoother, strength=strength)
-            self._note(trial, other, self.validate(other), other.n_iter_)
-        if strength := trial.best.correct_and_smooth:
-            params = trial.candidate.params | {"correct_and_smooth": strength}
-            trial.candidate = replace(trial.candidate, params=params)
-
-    def _note(self, trial: Trial, model: Any, outputs: np.ndarray, n_iter: int) -> None:
+    def note(self, trial: Trial, model: Any, outputs: np.ndarray, n_iter: int) -> None:
+        """Keep a state of a trial, if it is the best so far."""
         if trial.best is None or self.scorer.is_progress(outputs, trial.outputs):
             trial.best, trial.best_epoch = model, n_iter
             trial.outputs, trial.result = outputs, self.scorer(outputs)

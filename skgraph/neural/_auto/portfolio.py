@@ -3,12 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from skgraph._memory import fits_in_memory
+from skgraph._validation.samples import Nodes
 
 # Networks with batch normalisation and no decay need about this many labels.
 _MANY_LABELS = 300
 # With fewer labels, networks beat models of that many columns; a leaf holds 20 rows.
 _TREE_LABELS = 200
+# On typed graphs and events, their columns hold what networks take long to learn.
+_TYPED_TREE_LABELS = 50
 # The embedding tells trees where a node lies, as finely as the labels can support.
 _LABELS_PER_COMPONENT, _MOST_COMPONENTS, _MOST_VALUES = 24, 256, 2**24
 # With a larger share of labelled nodes, the others have little more to teach.
@@ -32,11 +37,18 @@ class Candidate:
         return self.params.get("n_layers") != 1
 
 
-def portfolio(reader: Any, n_nodes: int, n_labels: int) -> list[Candidate]:
+def portfolio(reader: Any, n_nodes: int, labelled: Nodes) -> list[Candidate]:
     """Return the candidates for the data that a network has read."""
+    graph, is_timed = reader.graph_, labelled.times is not None
+    n_labels = len(labelled.rows if is_timed else np.unique(labelled.rows))
     decay, learns_nodes = reader._base_decay(n_labels), reader._features.learns_nodes
     has_classes = reader._targets.task != "numbers"
     is_sparse = has_classes and n_labels < _SMALL_SHARE * n_nodes
+    # Most networks read neither types nor times well, and are not worth the wait there.
+    is_plain = not (is_timed or graph._is_typed)
+    is_directed = reader.direction == "both" and graph.directed and not graph._is_typed
+    is_directed &= reader.form_ != "table"
+    has_rows = n_labels >= (_TREE_LABELS if is_plain else _TYPED_TREE_LABELS)
     appnp = {"conv": "appnp", "order": 10}
     deep = {"self_term": True, "norm": "batch", "hidden_units": 32, "weight_decay": 0.0}
     gcnii = {"conv": "gcnii", "n_layers": 16, "dropout": 0.6}
@@ -61,22 +73,41 @@ def portfolio(reader: Any, n_nodes: int, n_labels: int) -> list[Candidate]:
         (True, "GCN", 200, {}),
         (not learns_nodes, "no graph", 200, {"conv": "linear"}),
         (
-            learns_nodes and has_classes,
+            learns_nodes and has_classes and not is_timed,
             "GCN, smoothed",
             200,
             {"correct_and_smooth": True},
         ),
-        (n_labels >= _TREE_LABELS, "trees", 1000, trees, "trees"),
+        (has_rows, "trees", 1000, trees, "trees"),
         (
-            n_labels >= _TREE_LABELS,
+            has_rows,
             "linear",
             1,
             {"penalties": [[1e4, 1e3, 100.0, 10.0, 1.0, 0.1]]},
             "linear",
         ),
         (n_labels >= _MANY_LABELS, "small trees", 2000, small_trees, "trees"),
-        (n_components > 16, "wide trees", 2000, slow_trees, "trees", wide),
-        (n_components > 16, "small, wide trees", 2000, small_trees, "trees", wide),
+        (
+            n_components > 16 and not is_timed,
+            "wide trees",
+            2000,
+            slow_trees,
+            "trees",
+            wide,
+        ),
+        (
+            n_components > 16 and not is_timed,
+            "small, wide trees",
+            2000,
+            small_trees,
+            "trees",
+            wide,
+        ),
+        (graph._is_typed, "R-GCN", 200, {"conv": "rgcn"}),
+        (is_timed and not graph._is_typed, "SAGE", 200, {"conv": "sage"}),
+        (is_directed, "directed", 200, {"direction": "separate"}),
+    ]
+    for_plain = [
         (n_labels >= _MANY_LABELS, "deep", 300, deep | {"n_layers": 4, "dropout": 0.2}),
         (is_sparse, "GCN, consistency", 600, noisy),
         (can_go_deep, "APPNP", 200, appnp),
@@ -113,4 +144,5 @@ def portfolio(reader: Any, n_nodes: int, n_labels: int) -> list[Candidate]:
             gcnii | ({"consistency": 1.0, "input_dropout": 0.6} if is_sparse else {}),
         ),
     ]
+    offers += for_plain * is_plain
     return [Candidate(*offer) for suits, *offer in offers if suits]  # type: ignore[arg-type]

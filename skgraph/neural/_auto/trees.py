@@ -34,6 +34,8 @@ class BoostedTrees:
     offsets: np.ndarray
     params: dict[str, Any]
     """What grows the same trees again, without a validation set."""
+    counts: np.ndarray | None = None
+    """The training rows in each node; format 2 stored none."""
 
     @classmethod
     def fit(
@@ -45,7 +47,7 @@ class BoostedTrees:
     ) -> Self:
         """Grow trees for each problem, with fewer rounds if the time is short."""
         roots, links, values, rounds, n_nodes = [], [], [], [], 0
-        offsets = np.zeros(n_outputs)
+        offsets, counts = np.zeros(n_outputs), []
         limits = np.broadcast_to(params["max_iter"], len(problems))
         for i, problem in enumerate(problems):
             offsets[problem.outputs] = problem.constants
@@ -69,6 +71,7 @@ class BoostedTrees:
                             nodes["is_leaf"], nodes["value"], nodes["num_threshold"]
                         )
                     )
+                    counts.append(nodes["count"])
                     n_nodes += len(nodes)
         return cls(
             np.array(roots, np.int32).reshape(-1, 2),
@@ -76,6 +79,7 @@ class BoostedTrees:
             np.concatenate([[], *values]),
             offsets,
             params | {"max_iter": rounds},
+            np.concatenate([[], *counts]).astype(np.int32),
         )
 
     @property
