@@ -61,8 +61,7 @@ def response(
         total = ax.plot(points, (gains**2).sum(axis=0), "--", color="0.3", lw=1)
         names = [f"band {band}" for band in range(len(lines))] * (len(lines) <= 10)
         handles = [*lines[: len(names)], *total]
-        place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
-        _canvas.legend(ax, handles, [*names, "sum of squares"], **place)
+        _canvas.legend(ax, handles, [*names, "sum of squares"], **_canvas.BESIDE)
     if len(marks):
         ax.vlines(marks, 0, 0.03, "0.3", lw=0.5, transform=ax.get_xaxis_transform())
     ax.set(xlabel="eigenvalue", ylabel="gain", xlim=(0, top))

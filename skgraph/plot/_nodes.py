@@ -1,6 +1,6 @@
 """Pictures with a point for each node."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -17,7 +17,9 @@ from skgraph._validation.columns import is_default, positions_of
 from skgraph.graph import Graph, as_graph
 from skgraph.graph._convert.ids import as_index, as_nodes, examples, refuse_other_order
 from skgraph.plot import _canvas
-from skgraph.plot._layout import draw_edges, layout
+from skgraph.plot._edges import draw_edges
+from skgraph.plot._layout import layout
+from skgraph.plot._points import Points
 
 _MAX_PANELS = 64
 
@@ -26,6 +28,8 @@ def signal(
     graph: GraphLike,
     values: ArrayLike,
     *,
+    node_type: str | None = None,
+    edge_values: Hashable = None,
     coords: MatrixLike | None = None,
     title: str | None = None,
     colorbar: bool = True,
@@ -39,8 +43,13 @@ def signal(
     graph : Graph, sparse matrix, array, NetworkX graph or PyG Data
     values : array-like of shape (n_nodes,), Series or dict
         A Series is matched by its index. NaN, and nodes it leaves out, are hollow.
+    node_type : str, optional
+        The type whose nodes have the values. Other types are grey.
+    edge_values : column name, optional
+        A feature of the edges to colour them by, or ``"weight"``, or their time. By
+        default each of several relations has a colour.
     coords : array or DataFrame of shape (n_nodes, 2), or dict by node, optional
-        The default is ``graph.coords``, or else a spring layout.
+        The default is ``graph.coords``, or else a layout by the edges.
     title : str, optional
     colorbar : bool, default=True
     ax : matplotlib.axes.Axes, optional
@@ -52,15 +61,20 @@ def signal(
     >>> from skgraph import Graph, plot
     >>> ax = plot.signal(Graph.from_edges([(0, 1), (1, 2)]), [0.0, 0.5, 1.0])
     """
-    ax, points, values = _draw_graph(graph, values, coords, title, ax)
-    _canvas.scatter_values(ax, points, values, colorbar, style)
+    graph = as_graph(graph)
+    values = _by_node(values, graph, node_type)
+    ax, points, key = _draw_graph(graph, node_type, edge_values, coords, title, ax)
+    points.by_value(ax, values, colorbar, style)
+    _canvas.show_key(ax, points.key("0.45") + key, below=True)
     return ax
 
 
 def labels(
     graph: GraphLike,
-    values: ArrayLike,
+    values: ArrayLike | None = None,
     *,
+    node_type: str | None = None,
+    edge_values: Hashable = None,
     coords: MatrixLike | None = None,
     title: str | None = None,
     ax: Axes | None = None,
@@ -71,9 +85,10 @@ def labels(
     Parameters
     ----------
     graph : Graph, sparse matrix, array, NetworkX graph or PyG Data
-    values : array-like of shape (n_nodes,), Series or dict
-        A Series is matched by its index. None, NaN and missing nodes are hollow.
-    coords, title, ax, **style
+    values : array-like of shape (n_nodes,), Series or dict, optional
+        A Series is matched by its index. None, NaN and missing nodes are hollow. The
+        default is each node's type.
+    node_type, edge_values, coords, title, ax, **style
         As for `signal`.
 
     Examples
@@ -81,8 +96,14 @@ def labels(
     >>> from skgraph import Graph, plot
     >>> ax = plot.labels(Graph.from_edges([(0, 1), (1, 2)]), ["tea", None, "coffee"])
     """
-    ax, points, values = _draw_graph(graph, values, coords, title, ax)
-    _canvas.scatter_classes(ax, points, values, style)
+    graph = as_graph(graph)
+    values = None if values is None else _by_node(values, graph, node_type)
+    ax, points, key = _draw_graph(graph, node_type, edge_values, coords, title, ax)
+    if values is None:
+        key = points.by_type(ax, style) + key
+    else:
+        key = points.by_class(ax, values, style) + points.key("0.45") + key
+    _canvas.show_key(ax, key, below=False)
     return ax
 
 
@@ -168,48 +189,54 @@ def embedding(
             refuse_other_order(values, as_index(points.index), "values", "points.index")
     is_reduced = table.shape[1] > 2
     table = PCA(2, random_state=0).fit_transform(table) if is_reduced else table
-    ax = _canvas.axes(ax, title)
+    ax, dots = _canvas.axes(ax, title), Points(table)
     if values is None:
-        _canvas.scatter_plain(ax, table, style)
+        dots.by_type(ax, style)
     elif (column := pd.Series(values)).dtype.kind == "f" and (column % 1 > 0).any():
-        _canvas.scatter_values(ax, table, column, True, style)
+        dots.by_value(ax, column, True, style)
     else:
-        _canvas.scatter_classes(ax, table, column, style)
+        _canvas.show_key(ax, dots.by_class(ax, column, style), below=False)
     name = "principal component" if is_reduced else "component"
     ax.set(xlabel=f"{name} 1", ylabel=f"{name} 2")
     return ax
 
 
 def _draw_graph(
-    graph: Any, values: Any, coords: Any, title: str | None, ax: Axes | None
-) -> tuple[Axes, np.ndarray, Any]:
-    """Draw the edges; return the axes, and the nodes' places and values."""
-    graph = as_graph(graph)
-    values = _by_node(values, graph)
-    points = layout(graph, coords)
+    graph: Graph, node_type: Any, edge_values: Any, coords: Any, title: Any, ax: Any
+) -> tuple[Axes, Points, _canvas.Key]:
+    """Draw the edges; return the axes, the nodes' places, and the edges' legend."""
+    points = Points.of(graph, layout(graph, coords), node_type)
     ax = _canvas.axes(ax, title)
-    draw_edges(ax, graph, points)
-    return ax, points, values
+    return ax, points, draw_edges(ax, graph, points.places, edge_values)
 
 
-def _by_node(values: Any, graph: Graph) -> Any:
+def _by_node(values: Any, graph: Graph, node_type: str | None) -> Any:
+    """Return a value for each node of the type, or without one for each node."""
     if isinstance(values, dict):
         values = pd.Series(list(values.values()), as_index(list(values)))
     elif isinstance(values, pd.DataFrame) and 1 in values.shape:
         values = values.iloc[:, 0] if values.shape[1] == 1 else values.iloc[0]
-    if isinstance(values, pd.Series) and not is_default(values.index, graph.nodes):
+    if node_type is None and len(graph.node_types) > 1:
+        if isinstance(values, pd.Series):  # by type and id, or else refused
+            rows = graph.positions(as_nodes(values.index, "The index of values"))
+            return values.set_axis(rows).reindex(range(graph.n_nodes))
+        if np.shape(values) == (graph.n_nodes,):
+            return values
+    nodes = graph._node_set(node_type).ids
+    if isinstance(values, pd.Series) and not is_default(values.index, nodes):
         ids = as_nodes(values.index, "The index of values")
-        rows = positions_of(ids, graph.nodes)
+        rows = positions_of(ids, nodes)
         if (rows < 0).any():
             raise ValueError(
                 f"The index of values names no nodes: {examples(ids[rows < 0])}. If it "
                 "follows graph.nodes, pass values.to_numpy()."
             )
-        return values.set_axis(rows).reindex(range(graph.n_nodes))
-    if np.shape(values) not in [(n := graph.n_nodes,), (1, n), (n, 1)]:
+        return values.set_axis(rows).reindex(range(len(nodes)))
+    if np.shape(values) not in [(n := len(nodes),), (1, n), (n, 1)]:
+        kind = "nodes" if node_type is None else f"nodes of the type {node_type!r}"
         raise ValueError(
-            f"values has shape {np.shape(values)}, and the graph {n} nodes. Give one "
+            f"values has shape {np.shape(values)}, and the graph {n} {kind}. Give one "
             "value for each node, such as one row of a table of signals, or a Series "
             "indexed by node id."
         )
-    return np.asarray(values, dtype=object).ravel()
+    return np.asarray(values, None if hasattr(values, "dtype") else object).ravel()

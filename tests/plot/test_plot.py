@@ -6,44 +6,42 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.collections import PathCollection
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 
 from skgraph import Graph, GraphFourierTransform, GraphWaveletTransform, kernels
+from skgraph.datasets import make_block_model, make_grid, make_payments
 
 plt = pytest.importorskip("matplotlib.pyplot")
 plot = pytest.importorskip("skgraph.plot")
 
 COORDS = np.array([[0.0, 0], [1, 0], [2, 1]])
 PATH = Graph([[0, 1, 0], [1, 0, 1], [0, 1, 0]], nodes=list("abc"), coords=COORDS)
+SHOP = make_payments(30, n_shops=6, random_state=0)
+FRAUD = SHOP.labels.set_index("user")["fraud"]
 FOURIER = GraphFourierTransform(graph=PATH, laplacian="normalized").fit(
     pd.DataFrame(np.eye(3), columns=PATH.nodes)
 )
 
 
-@pytest.fixture(autouse=True)
-def drawn_off_screen():
-    plt.switch_backend("agg")
-    yield
-    for number in plt.get_fignums():
-        plt.figure(number).canvas.draw()
-    plt.close("all")
-
-
-def test_many_long_edges_are_all_drawn():
+def test_of_many_long_edges_a_sample_is_drawn():
     rng = np.random.default_rng(0)
     ends = np.divmod(rng.choice(10**6, 400_000, replace=False), 1000)
     graph = Graph.from_edges(np.c_[ends[0], ends[1] + 1000])
     coords = rng.uniform(0, 0.1, (2000, 2)) + (np.arange(2000) >= 1000)[:, None]
     ax = plot.labels(graph, np.arange(2000) % 2, coords=coords)
-    assert sum(len(line.get_xdata()) for line in ax.lines) == 3 * 400_000
-    # Agg's limit is on one path, and drawing them all takes long.
-    for line in sorted(ax.lines, key=lambda line: len(line.get_xdata()))[:-1]:
-        line.remove()
-    ax.figure.set_dpi(300)
+    n_drawn = len(ax.collections[0].get_segments())
+    assert 1000 < n_drawn < 2000
+    assert ax.texts[0].get_text() == f"{n_drawn:,} of 400,000 edges"
+    ax.figure.set_dpi(300)  # Agg overflows on a path that crosses too many pixels
     ax.figure.canvas.draw()
+
+
+def dots_of(ax):
+    return [part for part in ax.collections if isinstance(part, PathCollection)]
 
 
 def legend_of(ax):
@@ -59,7 +57,7 @@ def test_values_land_on_their_nodes():
     assert value_at(plot.signal(PATH, [[5, 9, 1]])) == {0: 5, 1: 9, 2: 1}
     ax = plot.signal(PATH, pd.Series({"c": 1.0, "a": 5.0}))
     assert value_at(ax) == {0: 5, 2: 1}
-    assert_allclose(ax.collections[0].get_offsets(), COORDS[[1]])  # hollow
+    assert_allclose(dots_of(ax)[0].get_offsets(), COORDS[[1]])  # hollow
     coords = pd.DataFrame(COORDS, index=list("cba"))
     assert value_at(plot.signal(PATH, [5, 9, 1], coords=coords)) == {2: 5, 1: 9, 0: 1}
 
@@ -74,13 +72,13 @@ def test_signed_values_are_centred_on_zero():
 def test_awkward_graphs_without_coordinates(adjacency, value):
     for draw in (plot.signal, plot.labels):
         ax = draw(adjacency, [value] * len(adjacency))
-        assert sum(len(dots.get_offsets()) for dots in ax.collections) == len(adjacency)
+        assert sum(len(dots.get_offsets()) for dots in dots_of(ax)) == len(adjacency)
 
 
 def test_the_spring_layout_is_repeatable_and_parts_the_clusters():
     graph = sparse.block_diag([sparse.coo_array(np.ones((50, 50)))] * 2).tolil()
     graph[0, 50] = 1
-    first, second = (plot.labels(graph, np.ones(100)).collections[0] for _ in range(2))
+    first, second = (plot.labels(graph, np.ones(100)).collections[-1] for _ in range(2))
     assert_allclose(first.get_offsets(), second.get_offsets())
     clusters = first.get_offsets().reshape(2, 50, 2)
     gap = np.linalg.norm(np.diff(clusters.mean(axis=1), axis=0))
@@ -147,10 +145,10 @@ def test_training_curves():
         (lambda: plot.signal(PATH, [1, 2]), "one value for each node"),
         (lambda: plot.signal(PATH, list("xyz")), "plot.labels"),
         (lambda: plot.signal(PATH, pd.Series({"z": 1})), "names no nodes: 'z'"),
-        (
-            lambda: plot.signal(sparse.eye_array(90_000), np.ones(90_000)),
-            "Pass coords=",
-        ),
+        (lambda: plot.labels(PATH, edge_values="sum"), r"edge_features=\['sum'\]"),
+        (lambda: plot.labels(SHOP.graph, FRAUD), "node_type='user'"),
+        (lambda: plot.signal(SHOP.graph, np.ones(30)), "node_type='user'"),
+        (lambda: plot.signal(SHOP.graph, [1], node_type="shop"), "6 nodes of the type"),
         (lambda: plot.embedding(COORDS, [1]), "one value for each row"),
         (lambda: plot.fourier_modes(FOURIER, 10**9), "of the model's 3 modes"),
         (lambda: plot.training_curves(FOURIER), "has no history_"),
@@ -184,13 +182,13 @@ def test_dicts_and_frames_are_matched_by_id(form):
     graph = Graph.from_edges([("a", "b"), ("b", "c")])
     places = {"c": np.array([3, 0]), "a": np.array([1, 0]), "b": np.array([2, 0])}
     values = form(pd.Series({"b": 2.0, "c": 3.0, "a": 1.0}))
-    dots = plot.signal(graph, values, coords=places).collections[0]
+    dots = plot.signal(graph, values, coords=places).collections[-1]
     assert dots.get_array().tolist() == dots.get_offsets()[:, 0].tolist()
 
 
 def test_classes_take_a_colour_map():
     ax = plot.labels(np.eye(2, k=1), ["x", "y"], cmap="Set1")
-    assert np.allclose(ax.collections[0].get_facecolors(), plt.get_cmap("Set1")([0, 1]))
+    assert np.allclose(dots_of(ax)[0].get_facecolors(), plt.get_cmap("Set1")([0, 1]))
 
 
 def test_a_model_is_no_explanation():
@@ -201,7 +199,7 @@ def test_a_model_is_no_explanation():
 def test_stray_nodes_do_not_shrink_the_main_component():
     network = nx.gnm_random_graph(200, 1000, seed=0)
     network.add_nodes_from(range(200, 205))
-    points = plot.labels(network, np.zeros(205)).collections[0].get_offsets()
+    points = plot.labels(network, np.zeros(205)).collections[-1].get_offsets()
     distances = np.linalg.norm(points - points[:200].mean(axis=0), axis=1)
     assert distances[200:].min() / distances[:200].max() > 1
     assert distances[200:].max() / distances[:200].max() < 1.2
@@ -209,4 +207,60 @@ def test_stray_nodes_do_not_shrink_the_main_component():
 
 def test_hollow_nodes_take_the_size_of_the_others():
     ax = plot.labels(nx.path_graph(3), ["a", None, "b"], s=7)
-    assert [dots.get_sizes().tolist() for dots in ax.collections] == [[7], [7]]
+    assert [dots.get_sizes().tolist() for dots in dots_of(ax)] == [[7], [7]]
+
+
+def test_types_have_shapes_and_values_go_to_one_type():
+    coords = np.c_[np.arange(36), np.arange(36) % 5]
+    ratings = SHOP.shops["rating"]
+    ax = plot.signal(SHOP.graph, ratings[::-1], node_type="shop", coords=coords)
+    users, shops = dots_of(ax)
+    assert value_at(ax) == dict(enumerate(ratings, 30))
+    assert len(users.get_offsets()) == 30
+    assert len(users.get_paths()[0]) != len(shops.get_paths()[0])
+    assert (
+        legend_of(ax) == legend_of(plot.labels(SHOP.graph)) == ["user", "shop", "pays"]
+    )
+    by_id = pd.DataFrame(coords, SHOP.graph.nodes)[::-1]
+    ax = plot.signal(SHOP.graph, {("shop", "s1"): 2.0}, coords=by_id)
+    assert value_at(ax) == {31: 2}
+
+
+def test_parallel_edges_are_apart_and_coloured_by_their_features():
+    lines = plot.labels(SHOP.graph, edge_values="amount").collections[0]
+    assert sorted(lines.get_array()) == sorted(SHOP.payments["amount"])
+    assert len({line.tobytes() for line in lines.get_segments()}) == len(SHOP.payments)
+    lines.figure.canvas.draw()
+    assert_allclose(lines.get_edgecolor(), lines.to_rgba(lines.get_array()))
+    assert "channel: online" in legend_of(
+        plot.labels(SHOP.graph, edge_values="channel")
+    )
+    assert plot.labels(SHOP.graph, edge_values="at").collections[0].norm.vmax > 300
+
+
+def test_relations_have_colours_and_their_names_stay_text():
+    edges = pd.DataFrame({"source": [0, 1], "target": [1, 2], "kind": ["$^$", "_b"]})
+    ax = plot.labels(Graph.from_edges(edges, edge_type="kind"))
+    assert legend_of(ax) == ["$^$", "_b"]
+    assert len(np.unique(ax.collections[0].get_colors(), axis=0)) == 2
+
+
+def test_a_large_graph_is_thinned_but_shows_what_stands_out():
+    graph, values = make_grid(400, 400).graph, np.zeros(160_000)
+    values[[5, 77_777]] = 1
+    (dots,) = dots_of(plot.signal(graph, values))
+    assert len(dots.get_offsets()) < 42_000
+    assert_allclose(
+        sorted(dots.get_offsets()[-2:, 0]), sorted(graph.coords[values > 0, 0])
+    )
+    colors = dots_of(plot.labels(graph, values))[0].get_facecolors()
+    assert np.unique(colors, axis=0, return_counts=True)[1].min() == 2
+
+
+def test_the_layout_of_a_large_graph_parts_communities_and_components():
+    data = make_block_model(9000, n_classes=2, n_features=0, random_state=0)
+    graph = sparse.block_diag([data.graph.adjacency] * 2 + [sparse.eye_array(50)])
+    points = np.asarray(dots_of(plot.labels(graph))[0].get_offsets())
+    assert np.quantile(points[:9000, 0], 0.99) < np.quantile(points[9000:-50, 0], 0.01)
+    is_right = points[:9000, 0] > np.median(points[:9000, 0])
+    assert abs(np.corrcoef(is_right, data.target)[0, 1]) > 0.8

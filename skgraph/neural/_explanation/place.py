@@ -59,6 +59,25 @@ class Place:
         is_past = edges.relation.times[edges.rows[entries]] < self.tick
         return owners[is_past], entries[is_past]
 
+    def edges_of(self, rows: np.ndarray) -> pd.DataFrame:
+        """Return the visible edges at some positions, from those as the ``source``.
+
+        ``kind`` is the number of the relation, and ``edge`` that of the row in it.
+        """
+        graph, parts = self.graph, []
+        for edges in edge_sets(graph, "separate"):
+            own, other = (
+                graph._node_sets[t] for t in (edges.node_type, edges.neighbor_type)
+            )
+            sources = rows[(own.start <= rows) & (rows < own.stop)]
+            owners, seen = self.entries(edges, sources - own.start)
+            kinds = np.full(len(seen), graph._relations.index(edges.relation))
+            targets = other.start + edges.neighbors[seen]
+            parts.append(np.c_[sources[owners], targets, kinds, edges.rows[seen]])
+        return pd.DataFrame(
+            np.vstack(parts), columns=["source", "target", "kind", "edge"]
+        )
+
     def own_values(self) -> pd.Series:
         """Return the node's features, by the names that their effects have."""
         own = self.node_set

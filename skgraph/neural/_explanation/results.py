@@ -39,6 +39,7 @@ class Explanation:
     features: pd.Series
     """The effect of each column, over all those nodes and this one, likewise."""
     _place: Place
+    _by_position: pd.Series
 
     @classmethod
     def of(cls, effects: Effects, place: Place, target: Any, are_logits: bool) -> Self:
@@ -56,6 +57,7 @@ class Explanation:
             rest=rest if abs(rest) > 1e-6 * features.abs().sum() else 0.0,
             features=features.rename_axis("feature"),
             _place=place,
+            _by_position=by_node,
         )
 
     @property
