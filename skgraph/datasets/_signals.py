@@ -61,8 +61,8 @@ def make_sparse_signals(
     """
     # These load numba, which the other data sets do without.
     from skgraph._linalg.series import bands_between
-    from skgraph.dictionary._family import atoms_of
-    from skgraph.dictionary._spaces import Series
+    from skgraph.dictionary._codes.spaces import Series
+    from skgraph.dictionary._kernels.family import atoms_of
 
     check_number("n_signals", n_signals, 1, integer=True)
     check_number("n_kernels", n_kernels, 1, 64, integer=True)

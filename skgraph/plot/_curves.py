@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from skgraph._typing import ArrayLike, KernelLike
 from skgraph.kernels import Bank
 from skgraph.plot import _canvas
-from skgraph.spectral._design import gains_of
+from skgraph.spectral._filters.design import gains_of
 
 _N_POINTS = 1000
 
