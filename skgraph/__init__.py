@@ -11,7 +11,7 @@ from skgraph.graph import Graph, NeighborsGraph
 
 if TYPE_CHECKING:
     from skgraph.dictionary import GraphDictionaryLearner, GraphImputer
-    from skgraph.features import NeighborhoodFeatures
+    from skgraph.features import NeighborhoodFeatures, PairFeatures
     from skgraph.link import EdgeEmbedder, LinkPredictor, split_edges
     from skgraph.neural import (
         AutoNodeClassifier,
@@ -65,6 +65,7 @@ __all__ = [
     "NeighborhoodFeatures",
     "NeighborsGraph",
     "Node2Vec",
+    "PairFeatures",
     "SAGEClassifier",
     "SAGEEmbedder",
     "SGCClassifier",
@@ -80,7 +81,7 @@ __all__ = [
 # These load on first use, since torch and numba take seconds to import.
 _LAZY_NAMES = {
     "dictionary": ["GraphDictionaryLearner", "GraphImputer"],
-    "features": ["NeighborhoodFeatures"],
+    "features": ["NeighborhoodFeatures", "PairFeatures"],
     "link": ["EdgeEmbedder", "LinkPredictor", "split_edges"],
     "neural": [
         "AutoNodeClassifier",

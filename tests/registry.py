@@ -111,6 +111,7 @@ REGISTRY = [
     Entry("ChebNetSignalClassifier", "signals", NET | {"order": 2, "n_filters": 2}),
     Entry("LinkPredictor", "pairs", NET | WIDE | {"allow_edges": True}),
     Entry("EdgeEmbedder", "pairs", {"allow_edges": True}),
+    Entry("PairFeatures", "pairs"),
     Entry("GraphClassifier", "graphs", NET),
     Entry("GraphRegressor", "graphs", NET),
 ]

@@ -48,6 +48,7 @@ CAN_MOVE = {
     "GraphWaveletTransform",
     "GraphDictionaryLearner",
     "NeighborhoodFeatures",
+    "PairFeatures",
 }
 
 
@@ -73,7 +74,7 @@ def test_every_public_estimator_is_in_the_registry():
 def refusal(entry, graph):
     """Return what the refusal of an awkward graph says, or None if it must work."""
     is_tiny = graph in ("one edge", "one directed edge")
-    if graph == "one node" and entry.samples == "pairs":
+    if graph == "one node" and entry.name in ("LinkPredictor", "EdgeEmbedder"):
         return "itself"
     if graph in ("no edges", "one node") and entry.name in NEEDS_EDGES:
         return "No edge joins|below the number of nodes"
@@ -100,7 +101,7 @@ def test_awkward_graphs_give_finite_rows_or_a_clear_refusal(entry):
             continue
         model, X = entry.fit(with_features(adjacency))
         found = output(model, X)
-        if entry.name == "NeighborhoodFeatures":  # NaN is an aggregate of nothing
+        if entry.name.endswith("Features"):  # NaN is an aggregate of nothing
             is_aggregate = ["(" in column for column in model.get_feature_names_out()]
             found = np.where(np.isnan(found) & is_aggregate, 0, found)
         assert (len(found), np.isfinite(found).all()) == (len(X), True), name
@@ -135,7 +136,7 @@ def test_a_bad_weight_is_refused_by_its_edge(entry):
             fit_on(broken, model, X, y)
 
 
-@each()
+@each(lambda entry: entry.name != "PairFeatures")  # which shows them in their own unit
 def test_weights_count_and_their_unit_does_not(entry):
     plain, scaled, unweighted = (
         entry.result(with_features(adjacency, nodes=RING.nodes))

@@ -220,6 +220,7 @@ _ROWS = [
     _job("GraphClassifier", on_graphs, molecules, **_NARROW),
     _job("GraphRegressor", on_graphs, molecules, **_NARROW),
     _job("LinkPredictor", on_pairs, planted, **_NARROW),
+    _job("PairFeatures", on_pairs, planted),
     _job("EdgeEmbedder", on_embedded_pairs, planted),
 ]
 JOBS = dict(_ROWS)

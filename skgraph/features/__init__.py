@@ -1,5 +1,6 @@
-"""Named columns that describe a node's surroundings, for any estimator."""
+"""Named columns that describe nodes and pairs, for any estimator."""
 
 from skgraph.features._neighborhood import NeighborhoodFeatures
+from skgraph.features._pairs.transformer import PairFeatures
 
-__all__ = ["NeighborhoodFeatures"]
+__all__ = ["NeighborhoodFeatures", "PairFeatures"]

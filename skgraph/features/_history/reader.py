@@ -46,6 +46,10 @@ class Rows:
     found: dict[Hashable, Any] = field(default_factory=dict)
     """What several blocks need."""
 
+    def from_end(self, end: str) -> np.ndarray:
+        """Return the nodes at one end, and below them any at the other."""
+        return self.ends.T[:: -1 if end == "target" else 1]
+
 
 class Reader:
     """Holds a graph's timelines and encoded tables, each from its first use."""
@@ -215,7 +219,7 @@ class Reader:
 
     def _spans(self, end: str, step: Step, line: Timeline, rows: Rows) -> Spans:
         """Return what the rows see. A pair's own edge is hidden if it has no time."""
-        events, ends = self.events(step), rows.ends.T[:: -1 if end == "target" else 1]
+        events, ends = self.events(step), rows.from_end(end)
         runs = events.between(*ends) if end == "pair" else line.runs(ends[0])
         spans = line.before(*runs, rows.times, [*self.schema.windows.values()])
         if step.edge_type != rows.own or line.times is not None:

@@ -1,0 +1,120 @@
+"""What `PairFeatures` learns, and the columns of pairs."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from skgraph._io.storage import stored_part
+from skgraph.features._history.plan import Block, Schema, blocks_of, bounded
+from skgraph.features._history.reader import Reader, Rows, is_backward
+from skgraph.features._metapaths import MetaPath, Step, metapaths
+from skgraph.features._pairs import structure
+from skgraph.features._pairs.labels import PairLabels
+from skgraph.features._pairs.paths import Cosines
+from skgraph.graph import Graph
+from skgraph.graph._relations import EdgeType
+
+ENDS = "source", "target"
+_CHUNK = 8192
+
+
+@stored_part
+@dataclass(frozen=True, eq=False)
+class PairColumns:
+    """The ends' own columns, paths, blocks of events, and any labels."""
+
+    edge_type: EdgeType
+    schema: Schema
+    blocks: list[Block]
+    labels: PairLabels | None = None
+
+    @classmethod
+    def learn(
+        cls,
+        graph: Graph,
+        edge_type: EdgeType,
+        steps: list[Step],
+        times: Any,
+        windows: Any,
+    ) -> Self:
+        types = edge_type[::2]
+        paths = [
+            (end, path)
+            for end, node_type in zip(ENDS, types, strict=True)
+            for path in metapaths(steps, node_type, 1, partial(_merit, edge_type))
+        ]
+        used = [path.steps[0] for _, path in paths]
+        schema = Schema.learn(
+            graph, used, times, windows, "separate", dict.fromkeys(types)
+        )
+
+        def is_history(step: Step) -> bool:
+            """The pair's own edges have none, unless they are events."""
+            is_own = step.edge_type == edge_type and not is_backward(step)
+            is_hidden = is_own and not schema.of_edges(step).is_timed
+            return step.neighbor_type == types[1] and not is_hidden
+
+        paths += [
+            ("pair", p) for e, p in paths if e == "source" and is_history(p.steps[0])
+        ]
+        blocks = bounded(b for end, path in paths for b in blocks_of(schema, end, path))
+        return cls(edge_type, schema, blocks)
+
+    @property
+    def names(self) -> list[str]:
+        own = [self.schema.of_nodes(t).names for t in self.edge_type[::2]]
+        names = [
+            f"{end}.{n}" for end, part in zip(ENDS, own, strict=True) for n in part
+        ]
+        if self._are_alike:
+            names += [*(f"difference({name})" for name in own[0]), "cosine"]
+        names += structure.NAMES + [name for b in self.blocks for name in b.names]
+        return names + (self.labels.names if self.labels else [])
+
+    def of(self, graph: Graph, pairs: np.ndarray, times: Any) -> np.ndarray:
+        """Return a row for each pair of positions in the whole graph."""
+        reader = Reader.of(self, graph)
+        starts = np.array([reader.node_set(t).start for t in self.edge_type[::2]])
+        rows = Rows(pairs - starts, times, self.edge_type)
+        write = partial(self._write, reader, starts)
+        return reader.columns(rows, len(self.names), write, _CHUNK)
+
+    @property
+    def _are_alike(self) -> bool:
+        """Whether both ends have the same columns, which can then be compared."""
+        source, _, target = self.edge_type
+        return source == target and bool(self.schema.of_nodes(source).names)
+
+    def _write(self, reader: Reader, starts: Any, rows: Rows, out: np.ndarray) -> None:
+        parts = [
+            reader.node_values(node_type)[nodes]
+            for node_type, nodes in zip(self.edge_type[::2], rows.ends.T, strict=True)
+            if self.schema.of_nodes(node_type).names
+        ]
+        if self._are_alike:
+            cosines = reader.keep(Cosines, lambda: self._cosines(reader))
+            parts += [parts[0] - parts[1], cosines.of(rows.ends)]
+        parts.append(structure.structure(reader, rows.ends + starts, rows.times))
+        first = np.column_stack(parts)
+        out[:, : first.shape[1]] = first
+        offset = reader.write(self.blocks, rows, out, first.shape[1])
+        if self.labels:
+            out[:, offset:] = self.labels.columns(reader, rows)
+
+    def _cosines(self, reader: Reader) -> Cosines:
+        """Compare all encoded columns, also those of which only an SVD is shown."""
+        columns = self.schema.of_nodes(self.edge_type[0])
+        table = reader.node_set(self.edge_type[0]).features
+        values = sparse.csr_array(
+            columns.attributes.encoder.transform(table), copy=True
+        )
+        np.nan_to_num(values.data, copy=False)
+        return Cosines(values)
+
+
+def _merit(edge_type: EdgeType, path: MetaPath) -> float:
+    """Of many relations, that of the pairs is sure to be followed."""
+    return 1 + (path.steps[0].edge_type == edge_type)

@@ -1,0 +1,224 @@
+"""`PairFeatures`, for static and timed pairs."""
+
+import pickle
+from dataclasses import replace
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.ensemble import HistGradientBoostingClassifier as Trees
+from sklearn.model_selection import TimeSeriesSplit, cross_val_score
+from sklearn.pipeline import make_pipeline
+
+from skgraph import Graph, PairFeatures, with_graph
+from tests.event_logs import Log, assert_columns, past, summary
+
+WINDOWS = [3, 10]
+N_TARGETS = {"sends": 12, "pays": 5, "uses": 4}
+
+
+def make(graph, **params):
+    return PairFeatures(graph=graph, **params).set_output(transform="pandas")
+
+
+def rows(seed, relation="sends", size=25, text=False):
+    rng = np.random.default_rng(seed)
+    a, b = rng.integers([12, N_TARGETS[relation]], size=(size, 2)).T
+    X = pd.DataFrame({"a": a, "b": b})[a != b].drop_duplicates().reset_index(drop=True)
+    X = "u" + X.astype(str) if text else X
+    return X.assign(at=rng.integers(32, size=len(X))), rng.normal(size=len(X))
+
+
+def paths_by_networkx(log, source, target, time):
+    network = nx.Graph()
+    for edges, kind in (log.sends, "u"), (log.pays, "s"), (log.uses, "d"):
+        known = (
+            edges[edges["at"] < time] if "at" in edges and time is not None else edges
+        )
+        network.add_edges_from(
+            (f"u{a}", f"{kind}{b}") for a, b in known[["a", "b"]].values
+        )
+    network.add_nodes_from(pair := (source, target))
+    network.remove_edges_from([*nx.selfloop_edges(network), pair])
+    paths = [p for p in nx.all_simple_paths(network, *pair, 3) if len(p) == 4]
+    degree = network.degree
+    return {
+        "common_neighbors": len(nx.common_neighbors(network, *pair)),
+        "adamic_adar": next(nx.adamic_adar_index(network, [pair]))[2],
+        "resource_allocation": next(nx.resource_allocation_index(network, [pair]))[2],
+        "jaccard": next(nx.jaccard_coefficient(network, [pair]))[2],
+        "preferential_attachment": degree[source] * degree[target],
+        "paths_of_3": len(paths),
+        "resource_allocation_3": sum(1 / degree[a] / degree[b] for _, a, b, _ in paths),
+    }
+
+
+@pytest.mark.parametrize("is_timed", [True, False])
+@pytest.mark.parametrize("relation", N_TARGETS)
+def test_columns_equal_pandas_and_networkx(relation, is_timed):
+    log, (X, _) = Log.random(0, 80), rows(0, relation, size=14)
+    model = make(log.typed(), edge_type=relation, windows=WINDOWS)
+    found = model.fit_transform(X if is_timed else X[["a", "b"]])
+    of_users, expected = ["pays", "sends", "rev_sends", "uses"], []
+    of_targets = of_users if relation == "sends" else [f"rev_{relation}"]
+    for a, b, time in X.to_numpy():
+        time, rest, own = time if is_timed else None, log, getattr(log, relation)
+        if not is_timed or relation == "uses":
+            rest = replace(log, **{relation: own[(own["a"] != a) | (own["b"] != b)]})
+        ages, steps = log.users["age"], rest.steps()
+        row = {"source.age": ages[a], "target.age": ages[b], "cosine": 1}
+        row["difference(age)"] = ages[a] - ages[b]
+        row["target.rating"] = log.shops["rating"].get(b)
+        kind = {"sends": "u", "pays": "s", "uses": "d"}[relation]
+        row |= paths_by_networkx(log, f"u{a}", f"{kind}{b}", time)
+        for name in of_users:
+            events = past(steps[name], a, time)
+            row |= summary(events, name, time, WINDOWS, "source.")
+            row |= summary(events[events["b"] == b], name, time, WINDOWS, "pair.")
+        for name in of_targets:
+            row |= summary(past(steps[name], b, time), name, time, WINDOWS, "target.")
+        expected.append(row)
+    empty = {
+        name: 0 for name, empty in pd.DataFrame(expected).isna().all().items() if empty
+    }
+    assert_columns(found, [row | empty for row in expected])
+    assert (f"count(pair.{relation})" in found) == (is_timed and relation != "uses")
+
+
+@pytest.mark.parametrize("directed", [True, False])
+@pytest.mark.parametrize("kind", ["weights", "parallel"])
+def test_a_pair_looks_as_if_its_own_edge_were_absent(kind, directed):
+    log = Log.random(1, 3000 if kind == "parallel" else 50)
+    params = {"time": None}
+    if kind == "weights":
+        sends = log.sends.dropna().rename(columns={"amount": "weight"})
+        log = replace(log, sends=sends)
+        params |= {"edge_features": None, "duplicates": "sum"}
+    model = make(log.plain(directed, **params))
+    X = "u" + (ends := log.sends[["a", "b"]].query("a != b")).astype(str)
+    found = model.fit_transform(X)
+    for i, (a, b) in enumerate(ends[:6].to_numpy()):
+        others = f"not (a == {a} and b == {b})"
+        others += "" if directed else f" and not (a == {b} and b == {a})"
+        graph = replace(log, sends=log.sends.query(others)).plain(directed, **params)
+        expected = with_graph(model, graph).transform(X[i : i + 1])
+        assert_array_equal(found[i : i + 1], expected)
+
+
+def test_a_later_graph_may_differ_in_being_directed():
+    one_way = np.array([[0, 1, 1], [1, 0, 1], [0, 1, 0]])
+    both_ways = one_way | one_way.T
+    found = with_graph(make(one_way).fit([(0, 1)]), both_ways).transform([(0, 1)])
+    assert_array_equal(found.filter(like="count("), [[1, 1, 1, 1, 0]])
+    found = with_graph(make(both_ways).fit([(0, 1)]), one_way).transform([(2, 1)])
+    assert_array_equal(found.filter(like="count("), [[1, 1]])
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("kind", ["sends", "pays", "directed", "undirected"])
+def test_events_at_or_after_a_rows_time_change_nothing(kind, seed):
+    def graph_of(log):
+        return log.typed() if is_typed else log.plain(kind == "directed")
+
+    is_typed, log = kind in N_TARGETS, Log.random(seed, 2000, n_users=60, n_times=12)
+    X, y = rows(seed, kind if is_typed else "sends", 200, text=not is_typed)
+    params = {"windows": WINDOWS, "label_delay": seed}
+    params["edge_type"] = kind if is_typed else None
+    model, time = make(graph_of(log), **params), 6 + 2 * seed
+    X["at"] //= 2
+    early = (X["at"] <= time).to_numpy()
+    expected = model.fit_transform(X, y)[early]
+    other = graph_of(log.with_other_future(time, seed + 9))
+    for found in (
+        with_graph(model, other).transform(X),
+        with_graph(model, model.graph.before(time)).transform(X),
+        make(other, **params).fit_transform(X, np.where(X["at"] >= time, 1e30, y)),
+    ):
+        pd.testing.assert_frame_equal(found[early], expected, check_exact=True)
+        assert not found.equals(model.transform(X))
+
+
+@pytest.mark.parametrize("delay", [None, 0, 4])
+def test_labels_of_adjacent_pairs_equal_pandas(delay):
+    X, y = rows(0, size=50, text=True)
+    table, X = X.assign(y=y), X[["a", "b"]] if delay is None else X
+    found = make(Log.random(0).plain(), label_delay=delay).fit_transform(X, y)
+    expected = []
+    for i, (a, b, time, _) in table.iterrows():
+        known = table.drop(index=i)
+        if delay is not None:
+            known = known[(known["at"] + delay <= time) & (known["at"] < time)]
+        ends = {"source": a, "target": b}
+        groups = {f"{end}.out": known["a"] == node for end, node in ends.items()}
+        groups |= {f"{end}.in": known["b"] == node for end, node in ends.items()}
+        groups["pair.in"] = groups["source.in"] & groups["target.out"]
+        row = {f"count({name}.label)": mask.sum() for name, mask in groups.items()}
+        for name, mask in groups.items():
+            for function in "mean", "sum", "max", "min":
+                row[f"{function}({name}.y)"] = known["y"][mask].agg(function)
+        row["balance(source.y)"] = row["sum(source.in.y)"] - row["sum(source.out.y)"]
+        expected.append(row)
+    assert_allclose(found[[*expected[0]]], pd.DataFrame(expected), atol=1e-5)
+
+
+@pytest.mark.parametrize("directed", [True, False])
+def test_a_rows_own_label_never_reaches_its_columns(directed):
+    rng, graph = np.random.default_rng(0), Log.random(0, n_users=80).plain(directed)
+    X = "u" + pd.DataFrame(rng.integers([3, 80], size=(400, 2))).astype(str)
+    y = rng.normal(size=len(X))
+    expected = make(graph).fit_transform(X, y)
+    for i in range(8):
+        is_same = (X == X.iloc[i]).all(axis=1)
+        model = make(graph).fit(X, np.where(is_same, 1e9, y))
+        assert_array_equal((found := model.transform(X))[is_same], expected[is_same])
+        assert not found.equals(expected)
+
+
+def test_trees_learn_nothing_from_random_labels():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.integers(4, size=1500), np.arange(4, 1504)])
+    y = rng.random(len(X)) < 0.5
+    model = make_pipeline(PairFeatures(graph=Graph.from_edges(X)), Trees(max_iter=20))
+    assert model.fit(X, y).score(X, y) < 0.62  # leaving out one label alone gives 1
+
+
+def test_labels_stay_behind_when_another_graph_reuses_the_ids():
+    ring, X = nx.cycle_graph(9), [(0, 1), (1, 2), (2, 3)]
+    model = make(ring).fit(X, ["bad", "good", "bad"])
+    expected, stored = model.transform(X), pickle.dumps(with_graph(model, None))
+    assert expected["mean(target.neighbors.y=good)"].tolist()[:2] == [1, 0]
+    other = with_graph(pickle.loads(stored), nx.complement(ring))
+    assert not other.transform(X).filter(like="label").to_numpy().any()
+    assert with_graph(other, ring).transform(X).equals(expected)
+
+
+def test_a_backtest_finds_the_next_message():
+    rng = np.random.default_rng(0)
+    friends = rng.integers(100, size=(100, 2))
+    a = rng.integers(100, size=1500)
+    sent = pd.DataFrame({"a": a, "b": friends[a, rng.integers(2, size=len(a))]})
+    sent["at"] = pd.date_range("2024-01-01", periods=len(a), freq="h").astype(str)
+    X = pd.concat([sent, sent.assign(b=rng.permutation(sent["b"]))], ignore_index=True)
+    X = X.sort_values("at")
+    graph = Graph.from_edges(sent, time="at", directed=True)
+    model = make_pipeline(PairFeatures(graph=graph, windows="7D"), Trees(max_iter=10))
+    y, folds = X.index < len(sent), TimeSeriesSplit(2)
+    assert cross_val_score(model, X, y, cv=folds, scoring="roc_auc").min() > 0.95
+
+
+def test_bad_input_is_refused_with_the_remedy():
+    graph, (X, y) = Log.random(0).typed(), rows(0)
+    with pytest.raises(ValueError, match="edge_type="):
+        make(graph).fit(X)
+    model = make(graph, edge_type="sends").fit(X[["a", "b"]], y)
+    with pytest.raises(ValueError, match=r"X.drop\(columns='at'\)"):
+        model.transform(X)
+    with pytest.raises(ValueError, match="Put 'a' first"):
+        model.transform(X[["b", "a"]])
+    with pytest.raises(ValueError, match=f"3 labels for {len(X)} pairs"):
+        model.fit(X[["a", "b"]], y[:3])
+    with pytest.raises(ValueError, match="no rows"):
+        model.fit(X[:0])
+    assert model.transform(X[["a", "b"]][:0]).shape[0] == 0
