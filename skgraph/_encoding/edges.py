@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +12,7 @@ from skgraph._encoding.balance import number_outputs
 from skgraph._encoding.scaling import Matrix
 from skgraph._encoding.tables import NothingToEncodeError, TableEncoder
 from skgraph._io.storage import stored_part
+from skgraph._validation.samples import Samples
 from skgraph.graph import Graph
 from skgraph.graph._edge_sets import EdgeSet, edge_sets
 from skgraph.graph._relations import PLAIN, EdgeType
@@ -31,12 +32,19 @@ class EdgeSummary:
     is_reverse: bool
     table: TableEncoder | None
     """Of the edge features, if they are summed up too."""
+    is_timed: bool = False
+    """Whether ages of events, and means over the latest, follow the other outputs."""
+
+    LATEST: ClassVar = 1, 4, 16
+    """The age of the n-th latest event is an output, as is that of the first."""
+    AVERAGED: ClassVar = 1, 4
+    """The means over so many of the latest events are outputs."""
 
     @classmethod
-    def learn(cls, graph: Graph, direction: str, with_features: bool) -> list[Self]:
-        """Return a summary for each edge set of the graph."""
+    def learn(cls, samples: Samples, with_features: bool) -> list[Self]:
+        """Return a summary for each edge set of the samples' graph."""
         found: list[Self] = []
-        for edges in summed_sets(graph, direction):
+        for edges in summed_sets(samples.graph, samples.direction):
             relation, table = edges.relation, None
             is_reverse = bool(found) and found[-1].edge_type == relation.edge_type
             if is_reverse:
@@ -45,17 +53,20 @@ class EdgeSummary:
                 with suppress(NothingToEncodeError):
                     table, _ = TableEncoder.learn(relation.features)
             names = edges.node_type, relation.edge_type
-            found.append(cls(*names, is_reverse, table))
+            is_timed = samples.times is not None and relation.times is not None
+            found.append(cls(*names, is_reverse, table, is_timed))
         return found
 
     @property
     def names(self) -> list[str]:
         """For each output, the user's column that it comes from."""
-        if self.table is None:
-            return [STRUCTURE]
-        prefix = "edge" if self.edge_type == PLAIN else self.edge_type[1]
-        names = [f"{prefix}.{name}" for name in self.table.source_names]
-        return [STRUCTURE, *names, *(names[i] for i in number_outputs(self.table))]
+        names, sums = [], []
+        if self.table is not None:
+            prefix = "edge" if self.edge_type == PLAIN else self.edge_type[1]
+            names = [f"{prefix}.{name}" for name in self.table.source_names]
+            sums = [names[place] for place in number_outputs(self.table)]
+        timed = [STRUCTURE] * (len(self.LATEST) + 1) + names * len(self.AVERAGED)
+        return [STRUCTURE, *names, *sums, *timed * self.is_timed]
 
     def among(self, sets: Sequence[EdgeSet], is_only: bool) -> EdgeSet | None:
         """Find these edges in another graph. An only relation needs no name."""

@@ -1,7 +1,9 @@
 """The feature encoder: from a graph's features and weights to a network's input."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,8 @@ from skgraph._encoding.balance import learn_balanced_scaling, number_outputs
 from skgraph._encoding.blocks import Columns, deviations, joined
 from skgraph._encoding.scaling import Matrix, learn_scaling, scaled
 from skgraph._encoding.tables import TableEncoder
+from skgraph._encoding.timed import History, Timing
+from skgraph._encoding.timeline import Pasts, known_before
 from skgraph._encoding.typed import Block, choose_blocks, learn_scales
 from skgraph._encoding.vectors import NodeVectors
 from skgraph._io.mapped import is_mapped
@@ -43,6 +47,10 @@ class NodeInputs:
     """Which features are numbers, if others are categories, words or indicators."""
     blocks: list[Columns] | None = None
     """What the features were joined from, if so. They are then scaled already."""
+    roots: Any = None
+    """For timed rows, their `Nodes` in ``graph``, which holds the past of each."""
+    origins: np.ndarray | None = None
+    """For timed rows, each node's position in the graph of events."""
 
     def rows(self, nodes: np.ndarray) -> Matrix:
         """Return the input for the nodes at some positions."""
@@ -81,6 +89,8 @@ class FeatureEncoder:
     """The `NodeVectors`, if any are learned."""
     blocks: Any = None
     """A list of `Block`, with types or summed edge features. They hold the tables."""
+    timing: Any = None
+    """The `Timing`, if the rows of the fit had times."""
 
     @property
     def reads_edges(self) -> bool:
@@ -101,6 +111,8 @@ class FeatureEncoder:
     def fit(self, training: Targets, given: Graph | None) -> NodeInputs:
         """Learn from the graph of the samples, which may be a part of the given one."""
         samples = training.samples
+        if samples.times is not None:
+            return self._fit_timed(samples)
         if self.scale_weights:
             self.weighting = learn_weighting(samples.graph, *training.on_nodes)
         if self.scaling:  # a table was encoded in order to link its rows
@@ -117,13 +129,41 @@ class FeatureEncoder:
         """Return the input for the graph of some samples."""
         if self.blocks is None:
             return self._inputs(samples, self._features(samples))
-        kept, token = kept_for(samples.graph), kept_for(self).setdefault("", object())
-        key, inputs = kept.get(Block, (None, None))
-        if key != (token, samples.direction):
+        if self.timing is not None:
+            return self._of_pasts(samples, *self._read_pasts(samples))
+
+        def make() -> NodeInputs:  # what is kept for a graph must not refer to it
             inputs = self.joined(samples, self._block_values(samples))
-            # What is kept for a graph must not refer to it.
-            kept[Block] = (token, samples.direction), replace(inputs, graph=None)
-        return replace(inputs, graph=self.weighted(samples.graph))
+            return replace(inputs, graph=None)  # type: ignore[arg-type]
+
+        return replace(self._kept(samples, make), graph=self.weighted(samples.graph))
+
+    def _kept(self, samples: Samples, make: Callable[[], Any]) -> Any:
+        """Keep, for each graph, what the encoder that last read it has made of it."""
+        kept = kept_for(samples.graph)
+        key = kept_for(self).setdefault("token", object()), samples.direction
+        if (entry := kept.get(Block)) is None or entry[0] != key:
+            entry = kept[Block] = key, make()
+        return entry[1]
+
+    def _fit_timed(self, samples: Any) -> NodeInputs:
+        """Learn from the events before the last row, and from the rows' own pasts."""
+        past = known_before(samples.graph, samples.times.max())
+        self.blocks = choose_blocks(self, replace(samples, graph=past), past)
+        self.timing = Timing.of(past, samples.times.max())
+        pasts, values = self._read_pasts(samples)
+        if self.scale_weights:
+            self.weighting = learn_weighting(pasts.graph)
+        self.fit_blocks(replace(samples, graph=pasts.graph), values)
+        return self._of_pasts(samples, pasts, values)
+
+    def _read_pasts(self, samples: Samples) -> tuple[Pasts, list[Any]]:
+        make = partial(History.of, self, samples.graph, samples.direction)
+        return self._kept(samples, make).read(samples, self.timing)
+
+    def _of_pasts(self, samples: Any, pasts: Pasts, values: list[Any]) -> NodeInputs:
+        roots = replace(samples.at(pasts.roots), graph=pasts.graph)
+        return replace(self.joined(roots, values), roots=roots, origins=pasts.origins)
 
     def fit_blocks(self, samples: Any, values: list[Any]) -> None:
         """Learn the scales of the blocks from their values on the samples' graph."""

@@ -13,15 +13,11 @@ from skgraph._encoding.blocks import Columns, is_sparse_when_joined
 from skgraph._encoding.edges import STRUCTURE, EdgeSummary, side_by_side, summed_sets
 from skgraph._encoding.scaling import learn_scaling
 from skgraph._encoding.tables import NothingToEncodeError
-from skgraph._encoding.vectors import NodeVectors
 from skgraph._io.storage import stored_part
 from skgraph._validation.samples import Samples
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._node_sets import NodeSet
-
-MAX_VECTORS = 2**17
-"""So many nodes get a learned vector; each step of training updates all of them."""
 
 
 @stored_part
@@ -45,7 +41,7 @@ class Block:
         if self.kind == "vectors":
             return self.encoder.propagated(graph, direction)
         nodes = self.nodes_in(graph)
-        if self.kind == "type" or not nodes.size:
+        if self.kind == "type" or (self.kind == "table" and not nodes.size):
             return np.ones((nodes.size, self.width), np.float32)
         if self.kind == "table":
             return self.encoder._features(_alone(graph, nodes, direction))
@@ -78,35 +74,29 @@ class Block:
 
 
 def choose_blocks(blank: Any, samples: Samples, given: Graph) -> list[Block]:
-    """Return the blocks for a graph. ``blank`` is a `FeatureEncoder` with the settings.
-
-    Types without features get learned vectors, the smallest first, while there is room.
-    """
+    """Return the blocks for a graph. ``blank`` is an unfitted `FeatureEncoder`."""
     graph, own_type = samples.graph, getattr(samples, "node_type", None)
-    blocks, bare = [], []
+    blocks, bare, is_timed = [], [], samples.times is not None
     for nodes in graph._node_sets.values():
         block = _table_block(blank, samples, nodes, given)
         blocks += [block] if block else []
-        bare += [] if block or not nodes.size else [nodes]
-    if not blank.learns_nodes:  # the samples' own type then carries over to any nodes
+        bare += [] if block else [nodes]
+    if is_timed or not blank.learns_nodes:  # the samples then carry over to any nodes
         bare = [nodes for nodes in bare if own_type not in (None, nodes.name)]
-    bare.sort(key=lambda nodes: nodes.size)
-    sizes = np.cumsum([nodes.size for nodes in bare])
-    if graph._is_typed:
-        bare = bare[: sizes.searchsorted(MAX_VECTORS, "right")]
-    if bare:
-        learned = NodeVectors.of(graph, sorted(bare, key=lambda nodes: nodes.start))
+    if learned := (vectors.of_busiest if is_timed else vectors.of_smallest)(
+        graph, bare
+    ):
         blocks.append(Block("vectors", None, learned, vectors.SCALING))
     if len(graph.node_types) > 1:
         scaling = {"keep_sparse": False}
         blocks += [Block("type", name, None, scaling) for name in graph.node_types]
-    elif not blocks and samples.times is None:
+    elif not blocks and not is_timed:
         structure = replace(blank, learns_nodes=False)
         structure._fit(samples, given)
         blocks.append(Block("table", graph.node_types[0], structure, structure.scaling))
-    summaries = EdgeSummary.learn(graph, samples.direction, blank.aggregates_edges)
-    for name, nodes in graph._node_sets.items():
-        if nodes.size and (own := [s for s in summaries if s.node_type == name]):
+    summaries = EdgeSummary.learn(samples, blank.aggregates_edges or is_timed)
+    for name in graph.node_types:
+        if own := [one for one in summaries if one.node_type == name]:
             blocks.append(Block("edges", name, own))
     return blocks
 
@@ -140,6 +130,11 @@ def _table_block(
         raise ValueError(
             "A step of the preprocessor works on the graph, but each node type has a "
             "table of its own. Keep only steps that work on one table's columns."
+        )
+    if samples.times is not None and preprocessing.needs_graph(blank.preprocessor):
+        raise ValueError(
+            "A step of the preprocessor reads all events of the graph, so it would "
+            "show timed rows their future. Keep only steps that work on the columns."
         )
     encoder = replace(blank, learns_nodes=False)
     if is_typed and own_type not in (None, nodes.name):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from skgraph._encoding.timeline import id_hashes, known_before
 from skgraph._io.storage import stored_part
 from skgraph.graph import Graph
 from skgraph.graph._node_sets import NodeSet
@@ -15,6 +16,9 @@ from skgraph.graph._operators import gcn_operator
 from skgraph.graph._recognition import has_most, some_edges
 
 SCALING = {"keep_sparse": True, "unit_rows": True}
+MAX_VECTORS = 2**17
+"""So many nodes of a typed graph get one; each step of training updates them all."""
+_FIRST_EVENTS = 32
 
 
 @stored_part
@@ -25,6 +29,8 @@ class NodeVectors:
     node_sets: list[NodeSet]
     edges: pd.DataFrame
     """Some edges by which to know the graph again."""
+    first_edges: pd.DataFrame | None = None
+    """Its earliest events, by which to know an earlier state of it."""
 
     @classmethod
     def of(cls, graph: Graph, node_sets: Sequence[NodeSet]) -> Self:
@@ -65,10 +71,38 @@ class NodeVectors:
 
     def check(self, graph: Graph) -> None:
         """Refuse a graph that is no other state of the fitted one."""
-        if len(self.edges) and not has_most(graph, self.edges):
+        known = [e for e in (self.edges, self.first_edges) if e is not None and len(e)]
+        if known and graph.n_edges and not any(has_most(graph, e) for e in known):
             raise ValueError(
                 "The model learned a vector for each node without features, and the "
                 "new graph lacks most of the fitted one's edges, so its ids mean other "
                 "nodes. Fit the model there instead: "
                 "clone(model).set_params(graph=new_graph).fit(X, y)."
             )
+
+
+def of_smallest(graph: Graph, bare: list[NodeSet]) -> NodeVectors | None:
+    """Give vectors to some types, the smallest first, while there is room."""
+    bare = sorted((nodes for nodes in bare if nodes.size), key=lambda nodes: nodes.size)
+    if graph._is_typed:
+        sizes = np.cumsum([nodes.size for nodes in bare])
+        bare = bare[: sizes.searchsorted(MAX_VECTORS, "right")]
+    return NodeVectors.of(graph, sorted(bare, key=lambda n: n.start)) if bare else None
+
+
+def of_busiest(past: Graph, bare: list[NodeSet]) -> NodeVectors | None:
+    """Give vectors to the nodes of some types that have the most neighbours so far.
+
+    Nodes that come later change nothing, not even the order.
+    """
+    degrees, chosen = np.diff(past.adjacency.indptr), []
+    for nodes in sorted(bare, key=lambda nodes: nodes.name):
+        own = degrees[nodes.start : nodes.stop]
+        order = np.lexsort((id_hashes(nodes.ids), -own))[: MAX_VECTORS // len(bare)]
+        chosen.append(nodes.take(order[own[order] > 1]))
+    if not (chosen := [nodes for nodes in chosen if nodes.size]):
+        return None
+    times = [r.times for r in past._relations if r.times is not None]
+    firsts = np.sort(np.concatenate(times or [[]]))[:_FIRST_EVENTS]
+    early = some_edges(known_before(past, firsts[-1])) if len(firsts) else None
+    return replace(NodeVectors.of(past, chosen), first_edges=early)

@@ -18,7 +18,7 @@ from skgraph._training.callbacks import EpochLog, StepBar
 from skgraph._training.cuda_graph import CudaGraphStep, suits_cuda_graph
 from skgraph._training.distributed import ALONE
 from skgraph._training.loaders.batcher import Deferred
-from skgraph._training.loaders.batches import Batches, Lookahead, Share
+from skgraph._training.loaders.batches import Batches, Lookahead, Parts, Share
 from skgraph._training.loaders.layerwise import run_in_parts
 from skgraph._training.optimizer import Adam, make_optimizer, set_state, with_penalty
 from skgraph.nn.models.layer import threads_for
@@ -129,6 +129,8 @@ class GraphNet(NeuralNet):
     def infer(self, x: Any, view: int = 0, **fit_params: Any) -> Tensor:
         if isinstance(x, Share):
             return self.ranks.all_rows(self.infer(x.own), len(x))
+        if isinstance(x, Parts):
+            return torch.cat([self.infer(step()[0]) for step in x.steps])
         if isinstance(x, Deferred):
             return run_in_parts(x, self.module_.layer_seeds())
         return self.module_(x, view)

@@ -7,6 +7,8 @@ import numpy as np
 
 from skgraph._validation.samples import Nodes
 
+_SURVEYED_ROWS = 2048  # each timed row brings a subgraph of its own
+
 
 @dataclass(frozen=True)
 class Targets:
@@ -37,6 +39,15 @@ class Targets:
         """The positions and values of labelled nodes, or nothing."""
         is_on_nodes = isinstance(self.samples, Nodes) and len(self.values)
         return (self.samples.rows, self.values) if is_on_nodes else ()
+
+    @property
+    def surveyed(self) -> Self:
+        """Those to learn encodings from: all, or some timed rows, with the latest."""
+        times = self.samples.times
+        if times is None or len(times) <= _SURVEYED_ROWS:
+            return self
+        sample = np.random.default_rng(0).choice(len(times), _SURVEYED_ROWS, False)
+        return self[np.union1d(sample, times.argmax())]
 
     def weighted(self, factors: np.ndarray | float = 1.0) -> Self:
         """Multiply the weights, and leave out the rows that then count for nothing."""

@@ -117,9 +117,11 @@ class NeuralEstimator(GraphEstimator):
 
             # Encode the features.
             if fitted:
-                inputs = self._features.transform(training.samples)
+                inputs = self._features.transform(training.surveyed.samples)
             else:
-                inputs = self._features.fit(training, getattr(self, "graph_", None))
+                inputs = self._features.fit(
+                    training.surveyed, getattr(self, "graph_", None)
+                )
             self.__dict__.update(self._targets.attributes | self._features.attributes)
 
             trainer = self._trainer(run, has_validation=validation is not None)

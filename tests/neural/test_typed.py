@@ -9,7 +9,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.preprocessing import StandardScaler
 
 from skgraph import GNNClassifier, GNNRegressor, Graph, SAGEEmbedder, with_graph
-from skgraph._encoding import typed
+from skgraph._encoding import vectors
 
 PAYS = "user", "pays", "shop"
 TRAIN, TEST = np.arange(300), np.arange(300, 400)
@@ -95,7 +95,7 @@ def test_the_preprocessor_is_for_the_samples_type_and_names_are_the_users():
 
 def test_only_small_types_get_learned_vectors(monkeypatch):
     _, paid, y = tables()
-    monkeypatch.setattr(typed, "MAX_VECTORS", 100)
+    monkeypatch.setattr(vectors, "MAX_VECTORS", 100)
     model = fitted(Graph.from_tables({}, {PAYS: paid}), y)
     assert [nodes.name for nodes in model._features.vectors.node_sets] == ["shop"]
     assert model.score(TEST, y[TEST]) > 0.9

@@ -32,6 +32,18 @@ class Share:
 
 
 @dataclass(eq=False)
+class Parts:
+    """Stands for a batch whose rows are made and run a part at a time."""
+
+    steps: Sequence[Step]
+    weights: Tensor
+    """Those of all rows."""
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+
+@dataclass(eq=False)
 class Batches(Dataset):
     """What skorch iterates over; its own data set would be fetched row by row."""
 

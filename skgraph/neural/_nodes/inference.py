@@ -1,16 +1,20 @@
 """Running a fitted network on some nodes, at the cost of their receptive field."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from skgraph._encoding.features import NodeInputs
 from skgraph._gpu.devices import or_on_cpu
 from skgraph._gpu.fallback import copy_on_cpu
 from skgraph._progress import ProgressBar
 from skgraph._training.loaders.batcher import Batcher
 from skgraph._training.loaders.nodes import node_batcher
+from skgraph._training.loaders.timed import parts_of
 from skgraph._training.trainer import predicting
 from skgraph._validation.samples import Nodes
 from skgraph.graph._cache import kept_for
@@ -36,7 +40,14 @@ class Inference:
         if not is_global and n_more_hops is not None:
             # One hop further lie the neighbours that make up the last ring's degrees.
             n_hops = sum(layer.conv.n_hops for layer in layers) + n_more_hops + 1
-        return model._parser.read(model, X, n_hops=n_hops)
+        nodes = model._parser.read(model, X, n_hops=n_hops)
+        check_times(model, nodes, model._features.timing is not None)
+        return nodes
+
+    def pasts(self, nodes: Nodes) -> Iterator[tuple[np.ndarray, NodeInputs]]:
+        """Yield the numbers of some timed rows at a time, and the input for those."""
+        for part in parts_of(len(nodes.rows)):
+            yield part, self.model._features.transform(nodes[part])
 
     def forward(self, nodes: Nodes, n_layers: int | None = None) -> np.ndarray:
         """Return the output of the first ``n_layers`` layers, or of all."""
@@ -47,9 +58,17 @@ class Inference:
         )
 
     def _forward(self, nodes: Nodes, n_layers: int | None) -> np.ndarray:
-        net, batcher = self.model.net_, self._shared_batcher(nodes, n_layers)
+        if self.model._features.timing is None:
+            return self._run(self._shared_batcher(nodes, n_layers), nodes.rows)
+        make = partial(node_batcher, self.model.net_.module_, n_layers=n_layers)
+        return np.vstack(
+            [self._run(make(i), i.roots.rows) for _, i in self.pasts(nodes)]
+        )
+
+    def _run(self, batcher: Batcher, rows: np.ndarray) -> np.ndarray:
+        net = self.model.net_
         with predicting(net, self.model.n_jobs), ExitStack() as stack:
-            batch = batcher.exact_or_deferred(nodes.rows)
+            batch = batcher.exact_or_deferred(rows)
             batch.is_disposable = True
             if self.model.verbose:
                 bar = ProgressBar(total=len(batcher.layers), unit="layer", delay=1)
@@ -73,3 +92,13 @@ class Inference:
             if self.is_one_of_many(nodes):
                 kept[n_layers] = batcher
         return batcher
+
+
+def check_times(model: Any, nodes: Nodes, is_timed: bool) -> None:
+    """Refuse timed rows for a network whose training reads all events."""
+    if nodes.times is not None and not is_timed:
+        raise ValueError(
+            f"{type(model).__name__} is fitted on rows without times, so it has "
+            "learned from all events, and a timed row would see its future. Give the "
+            f"rows of fit times too: fit(labels[['id', {nodes.graph.time!r}]], y)."
+        )

@@ -22,7 +22,8 @@ from skgraph._encoding.features import NodeInputs
 from skgraph._gpu.devices import has_bfloat16
 from skgraph._io.mapped import is_mapped
 from skgraph._training.loaders.nodes import NodeLoader
-from skgraph._training.loaders.sizes import check_batching
+from skgraph._training.loaders.sizes import check_batching, read_fanout
+from skgraph._training.loaders.timed import TimedLoader
 from skgraph._training.run import Run
 from skgraph._training.trainer import Plan, predicting
 from skgraph._typing import GraphLike, MatrixLike
@@ -39,7 +40,7 @@ from skgraph.neural._explanation import explain
 from skgraph.neural._message_passing import MessagePassingEstimator
 from skgraph.neural._nodes.attention import attends, attention_table
 from skgraph.neural._nodes.choices import Choices, base_decay
-from skgraph.neural._nodes.inference import Inference
+from skgraph.neural._nodes.inference import Inference, check_times
 from skgraph.neural._nodes.smoothing import Smoother
 from skgraph.neural._nodes.trend import Trend
 from skgraph.neural._parameters import BOOLEAN, RATE
@@ -85,6 +86,7 @@ class NodeNetwork(
     distributed: bool = False
     mixed_precision: bool = False
 
+    _takes_times: ClassVar = True
     _module_class: ClassVar = Network
     _constraints: ClassVar = {
         "self_term": [*BOOLEAN, AUTO],
@@ -126,6 +128,11 @@ class NodeNetwork(
             the rows of ``X`` follow.
         """
         check_fitted(self)
+        if self._features.timing is not None:
+            raise ValueError(
+                "attention is for a model that was fitted without times. Fit one on "
+                f"graph.before(t), with X.drop(columns={self.graph_.time!r})."
+            )
         return attention_table(self, X, layer)
 
     @property
@@ -142,12 +149,30 @@ class NodeNetwork(
         check_batching(self.graph, self.batch_size, self.fanout)
         return NodeParser.of(self.graph, self.direction, self._features)
 
+    def _split(self, given: Targets, X: Any, y: Any) -> tuple[Targets, Targets | None]:
+        training, validation = super()._split(given, X, y)
+        is_timed = training.samples.times is not None
+        if self._features.scaling:  # a warm start
+            is_timed = self._features.timing is not None
+        for part in filter(None, (training, validation)):
+            check_times(self, part.samples, is_timed)
+        return training, validation
+
     def _plan(
         self, training: Targets, inputs: NodeInputs, run: Run, fitted: Any
     ) -> Plan:
         n_outputs = len(self._targets.output_names)
-        layers = self._layers(inputs, n_outputs, self.graph_, run)
+        n_labels, graph = len(pd.unique(training.samples.rows)), self.graph_
+        if is_timed := inputs.roots is not None:
+            n_labels, graph = len(training.values), inputs.graph
+        layers = self._layers(inputs, n_outputs, graph, run)
+        loss_settings = self._targets.loss_settings(training)
         n_hops, is_former = n_hops_of(layers), run.version == 1
+        if is_timed:
+            training = replace(training.surveyed, samples=inputs.roots)
+        if is_timed and not fitted:
+            timing, fanout = self._features.timing, read_fanout(self.fanout)
+            self._features.timing = timing.reaching(n_hops, fanout)
         choices = None if is_former else Choices.of(training, inputs, n_hops)
         if not fitted:
             self._trend: Any = None
@@ -160,12 +185,12 @@ class NodeNetwork(
             layers["self_term"] = fitted._architecture["self_term"]
         elif self.self_term == "auto":
             layers["self_term"] = bool(
-                not keeps_own and choices and choices.needs_self_term
+                not keeps_own and (is_timed or (choices and choices.needs_self_term))
             )
         plan = _NodePlan(
             layers,
-            self._base_decay(len(pd.unique(training.samples.rows))),
-            loss_settings=self._targets.loss_settings(training),
+            self._base_decay(n_labels),
+            loss_settings=loss_settings,
             adjust=partial(self._adjust, is_fresh=not fitted),
             choices=choices,
         )
@@ -195,7 +220,10 @@ class NodeNetwork(
                 torch.nn.init.zeros_(parameter)
 
     def _loader(self, training: Targets, inputs: NodeInputs, run: Run) -> NodeLoader:
-        return NodeLoader(
+        loader: Any = NodeLoader
+        if inputs.roots is not None:
+            loader = partial(TimedLoader, encoder=self._features)
+        return loader(
             self.net_.module_,
             inputs,
             run,
@@ -207,7 +235,8 @@ class NodeNetwork(
 
     def _finish(self, given: Targets, plan: _NodePlan, loader: NodeLoader) -> None:
         self.batch_size_ = loader.sampling and loader.sampling.batch_size
-        strength: Any = self.correct_and_smooth
+        # When a label became known is not known, so none is spread among timed rows.
+        strength: Any = self._features.timing is None and self.correct_and_smooth
         if is_auto := strength == "auto":
             strength = self._needs_smoothing(given.samples, plan.choices)
         self._smoother: Any = None
@@ -251,12 +280,17 @@ class NodeNetwork(
         return smoothed[nodes.rows - own.start]
 
     def _unsmoothed(self, nodes: Nodes) -> np.ndarray:
-        inputs = self._trend and self._features.transform(nodes)
-        return self._activated(Inference(self).forward(nodes), nodes, inputs)
+        return self._activated(Inference(self).forward(nodes), nodes, None)
 
     def _activated(self, outputs: np.ndarray, samples: Any, inputs: Any) -> np.ndarray:
         outputs = self._targets.activate(outputs)
-        return self._trend.plus(outputs, samples, inputs) if self._trend else outputs
+        if not self._trend:
+            return outputs
+        if self._features.timing is None:
+            inputs = inputs or self._features.transform(samples)
+            return self._trend.plus(outputs, samples, inputs)
+        parts = Inference(self).pasts(samples)
+        return np.vstack([self._trend.plus(outputs[p], i.roots, i) for p, i in parts])
 
     def _move_to(self, graph: Graph) -> None:
         super()._move_to(graph)

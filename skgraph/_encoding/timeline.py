@@ -1,0 +1,175 @@
+"""Each node's events in order, and the subgraph of each timed row's past."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from skgraph._memory import require_memory
+from skgraph.graph import Graph
+from skgraph.graph._cache import kept_for
+from skgraph.graph._convert.parts import joined_parts
+from skgraph.graph._edge_sets import EdgeSet
+from skgraph.graph._node_sets import NodeSet
+from skgraph.graph._relations import Relation, pair_order
+from skgraph.graph._sampling import ALL
+
+_BYTES_PER_EDGE = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """An edge set in which each node's edges run from the earliest to the latest."""
+
+    edges: EdgeSet
+    instants: np.ndarray
+    """The distinct times."""
+    keys: np.ndarray
+    """Sorted; each holds an edge's node and the number of its instant."""
+
+    @classmethod
+    def of(cls, edges: EdgeSet, neighbor_ids: pd.Index) -> Self:
+        """Break ties by the neighbours' ids, since later events may renumber them."""
+        kept, key = kept_for(edges.relation), (cls, edges.name, id(edges.indptr))
+        if key not in kept:
+            times, counts = edges.relation.times, np.diff(edges.indptr)
+            times = np.zeros(len(edges.rows)) if times is None else times[edges.rows]
+            instants, keys = np.unique(times, return_inverse=True)
+            keys += np.repeat(np.arange(len(counts)) * len(instants), counts)
+            order = np.lexsort((id_hashes(neighbor_ids)[edges.neighbors], keys))
+            kept[key] = edges.neighbors[order], edges.rows[order], instants, keys[order]
+        neighbors, rows, instants, keys = kept[key]
+        return cls(replace(edges, neighbors=neighbors, rows=rows), instants, keys)
+
+    def before(self, nodes: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Return where each node's edges before its time stop, and their number."""
+        starts, stops = self.edges.indptr[nodes], self.edges.indptr[nodes + 1]
+        if self.edges.relation.times is not None:
+            keys = nodes * np.int64(len(self.instants)) + self.instants.searchsorted(
+                times
+            )
+            stops = self.keys.searchsorted(keys)
+        return stops, stops - starts
+
+    def latest(
+        self, nodes: np.ndarray, times: np.ndarray, most: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the nodes' last edges, latest first: whose each is, and its place."""
+        stops, counts = self.before(nodes, times)
+        counts = counts if most == ALL else counts.clip(max=most)
+        require_memory(
+            _BYTES_PER_EDGE * int(counts.sum(dtype=np.int64)),
+            "Reading the earlier events of a batch of timed rows",
+            "Lower fanout, as in fanout=(25, 10), or batch_size.",
+        )
+        owners = np.repeat(np.arange(len(nodes)), counts)
+        lasts = stops - 1 + counts.cumsum() - counts
+        return owners, lasts[owners] - np.arange(len(owners))
+
+
+@dataclass(frozen=True, eq=False)
+class Pasts:
+    """A graph without times, with a separate component for each timed row."""
+
+    graph: Graph
+    roots: np.ndarray
+    """The position of each row's own node."""
+    origins: np.ndarray
+    """For each node, its position in the graph of events."""
+    times: np.ndarray
+    """For each node, the time of its row."""
+
+
+def known_before(graph: Graph, end: Any) -> Graph:
+    """Return the earlier events, with no trace of a relation that begins later."""
+    relations = sorted(graph._relations, key=lambda relation: relation.edge_type)
+    relations = [r if r.times is None else r.take(r.times < end) for r in relations]
+    return graph._with_relations([r for r in relations if len(r.sources)] or relations)
+
+
+def id_hashes(ids: pd.Index) -> np.ndarray:
+    """Return a number for each id, which depends on no other id."""
+    values = ids.to_numpy()
+    values = values.astype(np.int64) if values.dtype.kind in "iu" else values
+    return pd.util.hash_array(values, categorize=False)
+
+
+def cut_pasts(
+    graph: Graph,
+    timelines: Sequence[Timeline],
+    rows: np.ndarray,
+    times: np.ndarray,
+    fanouts: Sequence[tuple[int, int]],
+) -> Pasts:
+    """Follow the latest edges before each row's time, outwards from its node.
+
+    Each hop has the most edges that a node takes from one timeline, and the most nodes
+    of one type and row that do so.
+    """
+    node_sets, size = graph._node_sets, graph.n_nodes
+    # A node or an edge is a key, which holds the number of its row too.
+    reached = ring = np.arange(len(rows)) * size + rows
+    taken: dict[Relation, list[Any]] = {t.edges.relation: [] for t in timelines}
+    for most_edges, most_nodes in fanouts:
+        found = [reached]
+        for timeline in timelines:
+            edges = timeline.edges
+            own, others = node_sets[edges.node_type], node_sets[edges.neighbor_type]
+            samples, nodes = _of_type(*np.divmod(ring, size), own, most_nodes)
+            owners, places = timeline.latest(nodes, times[samples], most_edges)
+            samples = samples[owners]
+            taken[edges.relation].append((samples, edges.rows[places]))
+            found.append(samples * size + others.start + edges.neighbors[places])
+        n_known, reached = len(reached), pd.unique(np.concatenate(found))
+        ring = reached[n_known:]
+
+    starts = np.array([nodes.start for nodes in node_sets.values()])
+    types = starts.searchsorted(reached % size, "right").astype(np.int16) - 1
+    order, counts = types.argsort(kind="stable"), np.bincount(types, None, len(starts))
+    keys, bounds = pd.Index(reached[order]), np.append(0, counts.cumsum())
+    shifts = dict(zip(node_sets, zip(starts, bounds, strict=False), strict=True))
+
+    def copies(samples: np.ndarray, name: str, nodes: np.ndarray) -> np.ndarray:
+        old, new = shifts[name]
+        return keys.get_indexer(samples * size + old + nodes) - new
+
+    relations = []
+    for relation, parts in taken.items():
+        samples, chosen = _distinct_edges(relation, parts)
+        sources = copies(samples, relation.source_type, relation.sources[chosen])
+        targets = copies(samples, relation.target_type, relation.targets[chosen])
+        by_ends = pair_order(sources, targets)
+        copy = replace(relation, times=None).take(chosen[by_ends])
+        relations.append(
+            replace(copy, sources=sources[by_ends], targets=targets[by_ends])
+        )
+    sets = [
+        NodeSet(n, pd.RangeIndex(c)) for n, c in zip(node_sets, counts, strict=True)
+    ]
+    samples, origins = np.divmod(reached[order], size)
+    coords = None if graph.coords is None else graph.coords[origins]
+    past = Graph._of(joined_parts(sets, relations, None, True) | {"coords": coords})
+    return Pasts(past, keys.get_indexer(reached[: len(rows)]), origins, times[samples])
+
+
+def _of_type(
+    samples: np.ndarray, nodes: np.ndarray, own: NodeSet, most: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Keep each row's first nodes of a type, as positions within it."""
+    kept = np.flatnonzero((nodes >= own.start) & (nodes < own.stop))
+    if most != ALL:
+        kept = kept[pd.Series(kept).groupby(samples[kept]).cumcount().to_numpy() < most]
+    return samples[kept], nodes[kept] - own.start
+
+
+def _distinct_edges(relation: Relation, parts: list[Any]) -> tuple[np.ndarray, ...]:
+    """Return each row's edges once; undirected ones, once in either direction."""
+    size = max(len(relation.sources), 1)
+    if not relation.directed:
+        if "reverse" not in (kept := kept_for(relation)):
+            kept["reverse"] = pair_order(relation.targets, relation.sources)
+        parts = parts + [(samples, kept["reverse"][rows]) for samples, rows in parts]
+    keys = [np.arange(0), *(samples * size + rows for samples, rows in parts)]
+    return np.divmod(pd.unique(np.concatenate(keys)), size)
