@@ -22,6 +22,7 @@ from skgraph._typing import ArrayLike, GraphLike, MatrixLike, RandomStateLike
 from skgraph._validation.constraints import COUNT, N_JOBS, UNLABELED
 from skgraph._validation.nodes import NodeParser
 from skgraph._validation.samples import Nodes
+from skgraph.features._history import History
 from skgraph.features._learning import learn_static
 from skgraph.features._missing import empty_columns, zero_filled
 from skgraph.features._names import Column, check_input_names, distinct
@@ -245,8 +246,6 @@ default="auto"
             labels = self._static.labels
             self.target_type_ = labels and labels.target_type
         else:
-            from skgraph.features._history import History
-
             settings = {name: getattr(self, name) for name in _OF_HISTORY}
             self._history = History.learn(nodes, y, **settings)
             self.target_type_ = self._history.target_type

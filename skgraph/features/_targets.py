@@ -13,7 +13,7 @@ from skgraph._validation.outputs import (
     read_indicators,
     read_outputs,
 )
-from skgraph._validation.samples import Nodes
+from skgraph._validation.samples import Samples
 from skgraph.graph._convert.ids import examples
 
 TARGET_TYPES = frozenset({"auto", "binary", "multiclass", "multilabel", "continuous"})
@@ -23,7 +23,7 @@ _SURELY_CLASSES = 20
 
 
 def read_target(
-    y: Any, nodes: Nodes, target_type: str, unlabeled: Any
+    y: Any, nodes: Samples, target_type: str, unlabeled: Any
 ) -> tuple[str, list[str], np.ndarray]:
     """Return the type of ``y``, names, and a column for each with NaN for no label."""
     kind = _infer(y, nodes, unlabeled) if target_type == "auto" else target_type
@@ -44,7 +44,7 @@ def read_target(
     return kind, [str(names[i]) for i in kept], values[:, kept]
 
 
-def _infer(y: Any, nodes: Nodes, unlabeled: Any) -> str:
+def _infer(y: Any, nodes: Samples, unlabeled: Any) -> str:
     """Many whole numbers are classes only if they look like codes, unlike prices."""
     if has_several_columns(y):
         values = read_outputs(y, nodes, "y")
@@ -66,7 +66,7 @@ def _infer(y: Any, nodes: Nodes, unlabeled: Any) -> str:
 
 
 def _classes(
-    y: Any, nodes: Nodes, target_type: str, unlabeled: Any
+    y: Any, nodes: Samples, target_type: str, unlabeled: Any
 ) -> tuple[str, list[str], np.ndarray]:
     encoder = ClassEncoder(unlabeled)
     codes, classes = encoder.fit_codes(nodes, _flat(y)), encoder.classes

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import islice, product
 from typing import Any, Self
 
 import numpy as np
@@ -27,8 +28,8 @@ from skgraph.graph._operators import transitions
 
 _MOST_AGGREGATES, _LEAST_KEPT = 1024, 4
 _MOST_IDENTIFIED = 64
-_MOST_LABEL_COLUMNS, _LEAST_LABEL_PATHS = 256, 4
-_CHEAP_WALKS, _WALKS_PER_EDGE = 10**8, 20
+_MOST_LABEL_COLUMNS, _LABEL_PATHS = 256, (4, 24)
+_CHEAP_WALKS, _WALKS_PER_EDGE = 3 * 10**7, 10
 _EDGE_FUNCTIONS = "mean", "sum", "max", "min"
 
 
@@ -83,7 +84,7 @@ class TypedPaths:
         paths = [path for path in found if len(path.steps) <= n_hops]
         label_paths = []
         if graph._is_typed and n_outputs:
-            most = max(_MOST_LABEL_COLUMNS // n_outputs, _LEAST_LABEL_PATHS)
+            most = int(np.clip(_MOST_LABEL_COLUMNS // n_outputs, *_LABEL_PATHS))
             offers = _returning(found, paths, steps, node_type)
             label_paths = _best_for_labels(offers, links, rows, most)
         sources = _sources(graph, paths, node_type, own_table)
@@ -171,29 +172,35 @@ def _reach(links: Links, size: int, rows: np.ndarray) -> Callable[[MetaPath], fl
 def _returning(
     longer: list[MetaPath], paths: list[MetaPath], steps: list[Step], node_type: str
 ) -> list[MetaPath]:
-    """Return the short paths to the type, and those out over two others and back."""
+    """Return the short paths to the type, and those of four steps that leave it."""
     found = [p for p in longer if p.end_type == node_type and len(p.steps) <= MOST_HOPS]
-    for path in paths:
-        types = [step.neighbor_type for step in path.steps]
-        if len(types) == 2 and node_type not in types:
-            back = [b for out in path.steps[::-1] for b in steps if b.undoes(out)]
-            found += [MetaPath(path.steps + back)] * (len(back) == 2)
+    halves = [p for p in paths if len(p.steps) == 2]
+    halves = [p for p in halves if p.steps[0].neighbor_type != node_type]
+    for out, other in product(halves, repeat=2):
+        back = [b for step in other.steps[::-1] for b in steps if b.undoes(step)]
+        if out.end_type == other.end_type and len(back) == 2:
+            found.append(MetaPath(out.steps + back))
     return found
 
 
 def _best_for_labels(
     paths: list[MetaPath], links: Links, rows: np.ndarray, most: int
 ) -> list[MetaPath]:
-    """Keep the paths that join most of the ``rows``, if their returns can be had."""
-    limit, merits = max(_CHEAP_WALKS, _WALKS_PER_EDGE * links.graph.n_edges), {}
-    for number, path in enumerate(paths):
-        operators = [links.step(step) for step in path.steps]
-        if cost_of_returns(operators) <= limit:
-            reached = np.bincount(rows, minlength=operators[0].shape[0])
-            for operator in operators[::-1] if len(paths) > most else ():
-                reached = operator @ reached
-            merits[number] = np.count_nonzero(reached[rows])
-    return [paths[i] for i in sorted(sorted(merits, key=lambda i: -merits[i])[:most])]
+    """Keep short paths that join many of the ``rows``, if their returns can be had."""
+    operators = [[links.step(step) for step in path.steps] for path in paths]
+
+    def merit(number: int) -> float:
+        reached = np.bincount(rows, minlength=operators[number][0].shape[0])
+        for operator in operators[number][::-1]:
+            reached = operator @ reached
+        return np.count_nonzero(reached[rows]) / len(operators[number])
+
+    order = sorted(
+        range(len(paths)), key=merit if len(paths) > most else None, reverse=True
+    )
+    limit = max(_CHEAP_WALKS, _WALKS_PER_EDGE * links.graph.n_edges)
+    cheap = (i for i in order if cost_of_returns(operators[i]) <= limit)
+    return [paths[i] for i in sorted(islice(cheap, most))]
 
 
 def _sources(

@@ -138,6 +138,7 @@ def test_label_means_equal_dense_walks_without_the_diagonal(monkeypatch):
     knows = walk(edges[KNOWS].query("a != b"), (40, 40))
     for name, walks in {
         "knows": knows,
+        "pays.shop.rev_pays.user.pays.shop.rev_pays": pays @ paid @ pays @ paid,
         "pays.shop.rev_pays": pays @ paid,
         "knows.user.pays.shop.rev_pays": knows @ pays @ paid,
         "pays.shop.lies.town.rev_lies.shop.rev_pays": pays @ lies @ holds @ paid,
