@@ -120,6 +120,18 @@ def test_labels_count_from_their_delay_on_and_never_for_their_own_node(delay):
     assert_columns(found[[*expected[0]]], expected)
 
 
+def test_each_column_knows_where_it_comes_from():
+    model = make(Log.random(0).typed(), windows=3, label_delay=1).fit(*rows(0))
+    found = dict(
+        zip(model.get_feature_names_out(), model._history.origins, strict=True)
+    )
+    assert found["age"] == ("own", (), "node", "user", "age")
+    assert found["last(pays.amount)"] == ("last", ("pays",), "edge", "pays", "amount")
+    assert found["max(pays.shop.rating, 3)"][2:] == ("node", "shop", "rating")
+    assert found["count(uses)"][:3] == ("count", ("uses",), "structure")
+    assert found["mean(sends.user.y=1)"][:3] == ("mean", ("sends",), "label")
+
+
 def test_without_a_delay_no_label_is_used():
     graph, (X, y) = Log.random(0).typed(), rows(0)
     assert make(graph).fit_transform(X, y).equals(make(graph).fit_transform(X))

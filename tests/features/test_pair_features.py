@@ -170,7 +170,7 @@ def test_a_rows_own_label_never_reaches_its_columns(directed):
     y = rng.normal(size=len(X))
     expected = make(graph).fit_transform(X, y)
     for i in range(8):
-        is_same = (X == X.iloc[i]).all(axis=1)
+        is_same = (X.iloc[i] == X).all(axis=1)
         model = make(graph).fit(X, np.where(is_same, 1e9, y))
         assert_array_equal((found := model.transform(X))[is_same], expected[is_same])
         assert not found.equals(expected)

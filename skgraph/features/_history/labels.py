@@ -64,6 +64,14 @@ class DatedLabels:
         columns = [("count", "label"), *(("mean", name) for name in self.outputs)]
         return [path.node_name(*column) for path in self.paths for column in columns]
 
+    @property
+    def origins(self) -> list[tuple[Any, ...]]:
+        return [
+            (function, tuple(step.name for step in path.steps), "label", None, None)
+            for path in self.paths
+            for function in ["count"] + ["mean"] * len(self.outputs)
+        ]
+
     def write(self, reader: Reader, rows: Rows, out: np.ndarray, offset: int) -> None:
         """Fill in the number of labelled nodes along each path, and their mean."""
         line, labels = reader.keep(DatedLabels, lambda: self._timeline(reader))

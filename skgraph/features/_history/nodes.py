@@ -69,6 +69,14 @@ class History:
         labels = self.labels.names if self.labels else []
         return [*own, *(name for block in self.blocks for name in block.names), *labels]
 
+    @property
+    def origins(self) -> list[tuple[Any, ...]]:
+        """For each column, the fields of a `Column` that follow its name."""
+        sources = self.schema.of_nodes(self.node_type).sources
+        found = [("own", (), "node", self.node_type, source) for source in sources]
+        found += [origin for b in self.blocks for origin in b.origins(self.schema)]
+        return found + (self.labels.origins if self.labels else [])
+
     def check(self, graph: Graph) -> None:
         """Refuse a graph that cannot take the place of the one at fit."""
         Reader(self.schema, graph).check()

@@ -81,6 +81,22 @@ class Block:
     """For each aggregate its span, function and column."""
     names: list[str]
 
+    def origins(self, schema: Schema) -> list[tuple[Any, ...]]:
+        """Return for each column the fields of a `Column` that follow its name."""
+        step, path = self.steps[-1], tuple(step.name for step in self.steps)
+        if self.kind == "counts":
+            functions = (name.partition("(")[0] for name in self.names)
+            return [(function, path, "structure", None, None) for function in functions]
+        owner, sources = ("edge", step.edge_type[1]), schema.of_edges(step).sources
+        if self.kind == "neighbors":
+            owner = "node", step.neighbor_type
+            sources = schema.of_nodes(step.neighbor_type).sources
+        last = len(schema.windows) + 1
+        return [
+            ("last" if span == last else FUNCTIONS[function], path, *owner, sources[i])
+            for span, function, i in self.wanted.tolist()
+        ]
+
 
 def blocks_of(schema: Schema, end: str, path: MetaPath) -> Iterator[Block]:
     """Yield the counts along a path, and the aggregates of what lies at its end.

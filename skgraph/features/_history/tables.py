@@ -52,16 +52,19 @@ class NodeColumns:
         found = NodeAttributes.learn(table)
         return cls(nodes.name, preprocessor, found, found.names, _are_numbers(found))
 
-    def table(self, nodes: NodeSet) -> Any:
-        if self.preprocessor is None:
-            return nodes.features
-        table = self.preprocessor.transform(nodes.features)
-        return as_table(table, "The preprocessor's output")
+    @property
+    def sources(self) -> list[Any]:
+        """For each of the names, the user's column, if it is one alone."""
+        return self.attributes.sources if self.names else []
 
     def values(self, nodes: NodeSet) -> np.ndarray:
         if not nodes.size:
             return np.empty((0, len(self.names)), np.float32)
-        return self.attributes.transform(self.table(nodes))
+        table = nodes.features
+        if self.preprocessor is not None:
+            table = self.preprocessor.transform(table)
+            table = as_table(table, "The preprocessor's output")
+        return self.attributes.transform(table)
 
 
 @stored_part
@@ -115,6 +118,16 @@ class EdgeColumns:
             names, is_number = [*names, "weight"], np.append(is_number, True)
         parts = encoder, kept, attributes, names, is_number
         return cls(relation.edge_type, is_timed, has_weights, *parts)
+
+    @property
+    def sources(self) -> list[Any]:
+        """For each of the names, the user's column, if it is one alone."""
+        found = []
+        if self.attributes is not None:
+            places, names = self.encoder.sources[self.kept], self.encoder.columns
+            given = (places if names is None else names[places]).tolist()
+            found = [None if i is None else given[i] for i in self.attributes.sources]
+        return found + [None] * self.has_weights
 
     def check(self, relation: Relation) -> None:
         """Refuse a relation of a later graph that lacks the times or the columns."""

@@ -28,13 +28,13 @@ class PairLabels:
 
     edge_type: EdgeType
     steps: list[Step]
-    """The relation from its source and from its target; one step if it is undirected."""
+    """The relation from either end; one step if it is undirected."""
     outputs: list[str]
     are_numbers: bool
     sources: pd.Index
     targets: pd.Index
     times: Any
-    """A row sees the labels whose times are strictly before its own; or all, if None."""
+    """A row sees the labels from strictly before its own time; all, if None."""
     values: np.ndarray
 
     def forgotten(self) -> Self:

@@ -130,7 +130,7 @@ default="auto"
         if ends and ends != self._ends and ends[::-1] == self._ends:
             raise ValueError(
                 f"fit saw the ends in the order {self._ends}, but X has {ends}. Put "
-                f"{self._ends[0]!r} first, or swap the columns' values to reverse pairs."
+                f"{self._ends[0]!r} first. To reverse pairs, swap the values."
             )
         edge_type = self._columns.edge_type if graph._is_typed else None
         pairs, times = read_pair_rows(X, graph, edge_type)
