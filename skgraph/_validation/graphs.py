@@ -18,7 +18,8 @@ from skgraph.graph._convert.tables import (
     in_order_of,
     take_rows,
 )
-from skgraph.graph._union import disjoint_union, named_or_first
+from skgraph.graph._relations import PLAIN_RELATION
+from skgraph.graph._union import disjoint_union, named_or_first, with_one_type
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,8 +28,6 @@ class Collection(Samples):
 
     bounds: np.ndarray
     """Where each graph's nodes start, and where the last ones end."""
-    edge_widths: frozenset[int] = frozenset()
-    """The numbers of edge features, or 0, among the graphs that have edges."""
     noun = "graph"
 
 
@@ -39,23 +38,36 @@ class GraphParser:
 
     direction: str
     keeps_edge_features: bool
-    """Whether the layers read edge features, which all graphs must then have alike."""
+    """Whether the model reads edge features, which all graphs must then have alike."""
     columns: Any = None
     """The features of the fit, without any row."""
     n_edge_features: int = 0
 
     def fit(self, owner: Any, X: Any) -> Collection:
-        graphs = read_graphs(X, self.direction, "X")
+        graphs = read_graphs(X, self.direction, "X", None, self.keeps_edge_features)
         self.columns = take_rows(graphs.graph.features, np.arange(0))
-        self.n_edge_features = max(graphs.edge_widths, default=0)
-        return self._checked(graphs, "X")
+        self.n_edge_features = _n_edge_features(graphs.graph)
+        self.keeps_edge_features = self.n_edge_features > 0
+        return graphs
 
     def resume(self, owner: Any, X: Any, fitted: Self, same_nodes: bool) -> Collection:
         self.columns, self.n_edge_features = fitted.columns, fitted.n_edge_features
+        self.keeps_edge_features = fitted.keeps_edge_features
         return self.read(owner, X)
 
     def read(self, owner: Any, X: Any, name: str = "X") -> Collection:
-        return self._checked(read_graphs(X, self.direction, name, self.columns), name)
+        keeps = self.keeps_edge_features and self.n_edge_features > 0
+        graphs = read_graphs(X, self.direction, name, self.columns, keeps)
+        union, width = graphs.graph, self.n_edge_features
+        check_same_columns(self.columns, union.features, "The training set", name)
+        # What reads relations compares the columns of each.
+        is_plain = union._parts["relations"] is None
+        if keeps and is_plain and union.n_edges and _n_edge_features(union) != width:
+            raise ValueError(
+                f"fit has seen {width} edge features, but the graphs of {name} have "
+                f"{_n_edge_features(union)}. Give all graphs the same."
+            )
+        return graphs
 
     def locate(self, owner: Any, X: Any, n_rows: int) -> Collection:
         nothing: Any = None  # checking y takes only the number of graphs
@@ -64,29 +76,15 @@ class GraphParser:
     def why_bound_to_graph(self) -> str:
         return "it holds no graph, so pass it the new ones as X"
 
-    def _checked(self, graphs: Collection, name: str) -> Collection:
-        check_same_columns(
-            self.columns, graphs.graph.features, "The training set", name
-        )
-        if not self.keeps_edge_features:
-            return graphs
-        width = self.n_edge_features
-        if others := graphs.edge_widths - {width}:
-            raise ValueError(
-                f"fit has seen {width} edge features, but a graph of {name} has "
-                f"{min(others)}. Give all graphs the same, or give none any."
-            )
-        if width and not graphs.edge_widths:
-            none = np.empty((0, width))
-            return replace(graphs, graph=graphs.graph._replace(edge_features=none))
-        return graphs
 
-
-def read_graphs(X: Any, direction: str, name: str, known: Any = None) -> Collection:
+def read_graphs(
+    X: Any, direction: str, name: str, known: Any, keeps_edge_features: bool
+) -> Collection:
     """Join graphs whose features have the same columns, in the ``known`` order."""
     graphs = [_read_graph(one, f"{name}[{i}]") for i, one in enumerate(_items(X, name))]
     if not graphs:
         raise ValueError(f"{name} holds no graphs. Pass at least one.")
+    graphs = [with_one_type(graph) for graph in graphs]
     tables = [graph._parts["features"] for graph in graphs]
     for i, table in enumerate(tables):
         if (ordered := in_order_of(known, table)) is not table:
@@ -94,13 +92,49 @@ def read_graphs(X: Any, direction: str, name: str, known: Any = None) -> Collect
     named = named_or_first(tables)
     for i, table in enumerate(tables):
         check_same_columns(named, table, f"Another graph of {name}", f"{name}[{i}]")
+    if keeps_edge_features:
+        _check_edge_features(graphs, name)
+    else:
+        graphs = [_without_edge_features(graph) for graph in graphs]
     union, bounds = disjoint_union(graphs)
-    linked = (
-        g._parts["edge_features"] for g in graphs if len(g._parts["adjacency"].data)
-    )
-    widths = frozenset(0 if table is None else table.shape[1] for table in linked)
-    rows = np.arange(len(graphs))
-    return Collection(union, rows, direction, bounds=bounds, edge_widths=widths)
+    return Collection(union, np.arange(len(graphs)), direction, bounds=bounds)
+
+
+def _edge_tables(graph: Graph) -> list[tuple[str, Any]]:
+    """Return the name and the features of each relation that has edges."""
+    parts = graph._parts
+    if parts["relations"]:
+        return [(r.name, r.features) for r in parts["relations"] if len(r.sources)]
+    return [(PLAIN_RELATION, parts["edge_features"])] * bool(parts["adjacency"].nnz)
+
+
+def _n_edge_features(graph: Graph) -> int:
+    tables = (table for _, table in _edge_tables(graph) if table is not None)
+    return max((table.shape[1] for table in tables), default=0)
+
+
+def _check_edge_features(graphs: list[Graph], name: str) -> None:
+    seen: dict[str, tuple[int, Any]] = {}
+    for i, graph in enumerate(graphs):
+        for relation, table in _edge_tables(graph):
+            first, known = seen.setdefault(relation, (i, table))
+            if not have_same_columns(known, table):
+                raise ValueError(
+                    f"The edges of {name}[{first}] have {describe_columns(known)}, but "
+                    f"those of {name}[{i}] have {describe_columns(table)}. Give all "
+                    "graphs the same edge features, as in Graph.from_edges(edges, "
+                    "edge_features=[...]), or give none any."
+                )
+            if isinstance(table, pd.DataFrame):
+                seen[relation] = i, table
+
+
+def _without_edge_features(graph: Graph) -> Graph:
+    if not graph._has_edge_features:
+        return graph
+    held = graph._parts["relations"]
+    relations = held and [replace(relation, features=None) for relation in held]
+    return graph._replace(edge_features=None, relations=relations)
 
 
 def check_same_columns(known: Any, table: Any, owner: str, name: str) -> None:

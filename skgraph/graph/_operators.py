@@ -9,7 +9,6 @@ from scipy import sparse
 from skgraph._compiled.graph.edges import divide_by_roots, divide_by_sums
 from skgraph._compiled.jit import frozen
 from skgraph._io.mapped import empty_beside
-from skgraph._memory import require_memory
 from skgraph.graph._blocks import by_rows, transposed
 from skgraph.graph._cache import per_graph
 from skgraph.graph._graph import Graph
@@ -92,29 +91,6 @@ def chebyshev_operator(graph: Graph, direction: str) -> sparse.csr_array:
     operator = normalized(loopless_weights(graph, direction), np.float32)
     operator.data *= -1
     return operator
-
-
-@per_graph
-def edge_numbers(graph: Graph, direction: str) -> sparse.csr_array:
-    """Return, for each entry of `message_weights`, its edge's place in the adjacency.
-
-    Places count from 1. Of two edges between i and j, row i has the one from j,
-    unless the direction is ``"out"``.
-    """
-    adjacency = graph.adjacency
-    require_memory(
-        24 * adjacency.nnz,
-        "Numbering the edges for a layer of PyG",
-        "Use a built-in conv, which can train from disk.",
-    )
-    parts = np.arange(1, adjacency.nnz + 1), adjacency.indices, adjacency.indptr
-    outgoing = sparse.csr_array(parts, shape=adjacency.shape)
-    if direction == "out":
-        return outgoing
-    incoming = outgoing.T.tocsr()
-    if direction == "in" or not graph.directed:
-        return incoming
-    return incoming + (outgoing - outgoing * (incoming > 0))
 
 
 def loopless_weights(graph: Graph, direction: str) -> sparse.csr_array:

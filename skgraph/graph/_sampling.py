@@ -4,13 +4,16 @@ import threading
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from skgraph._compiled.graph.sampling import mark_new, renumber, sample_rows, thin_rows
 from skgraph._compiled.jit import frozen
+from skgraph.graph._edge_list import EdgeList
 from skgraph.graph._k_hop import k_hop
+from skgraph.graph._union import ranges
 
 ALL = -1
 """The fan-out that takes every neighbour."""
@@ -25,6 +28,9 @@ class NeighborSampler:
 
     With ``keeps_sums``, a row's sample is scaled to the sum of the whole row.
     """
+
+    entries: np.ndarray | None = None
+    """The operator's entry for each of the last sample's, if the sampler tells."""
 
     def __init__(self, operator: sparse.csr_array, keeps_sums: bool = True) -> None:
         self.n_nodes, self._keeps_sums = operator.shape[0], keeps_sums
@@ -85,15 +91,57 @@ class NeighborSampler:
 
     @cached_property
     def _is_even(self) -> np.ndarray:
-        return np.zeros(self.n_nodes, dtype=bool)
+        return np.zeros(len(self._arrays[0]) - 1, dtype=bool)
 
-    def _sample(self, nodes: np.ndarray, fanout: int, seed: int, rate: float) -> _Rows:
-        fanout = self.n_nodes if fanout == ALL else min(int(fanout), self.n_nodes)
-        rows, sums = frozen(nodes, np.int64), self._keeps_sums
-        is_even = self._is_even if fanout < self.n_nodes else _NO_FLAGS
-        part = sample_rows(*self._arrays, is_even, rows, fanout, seed, sums)
+    def _sample(
+        self,
+        rows: np.ndarray,
+        fanout: int,
+        seed: int,
+        rate: float,
+        by_entry: bool = False,
+    ) -> _Rows:
+        most, sums = len(self._arrays[1]), self._keeps_sums
+        fanout, rows = (
+            most if fanout == ALL else min(int(fanout), most),
+            frozen(rows, np.int64),
+        )
+        is_even = self._is_even if fanout < most else _NO_FLAGS
+        part = sample_rows(*self._arrays, is_even, rows, fanout, seed, sums, by_entry)
         end = thin_rows(*part, rows, float(rate), seed, sums) if rate else None
         return part[0][:end], part[1][:end], part[2]
+
+
+class EdgeSampler(NeighborSampler):
+    """Draws ``fanout`` edges of each relation and direction, and tells which."""
+
+    def __init__(self, edges: EdgeList) -> None:
+        super().__init__(edges.matrix)
+        self._first_runs, starts = edges.runs
+        self._arrays = frozen(starts), *self._arrays[1:]
+
+    def sample(
+        self, *args: Any, **kwargs: Any
+    ) -> tuple[np.ndarray, list[sparse.csr_array]]:
+        self._drawn = [np.empty(0, np.int32)]
+        found = super().sample(*args, **kwargs)
+        self.entries = np.concatenate(self._drawn)
+        return found
+
+    def _sample(
+        self,
+        rows: np.ndarray,
+        fanout: int,
+        seed: int,
+        rate: float,
+        by_entry: bool = True,
+    ) -> _Rows:
+        first, last = self._first_runs[rows], self._first_runs[rows + 1]
+        runs, _ = ranges(first, last)
+        values, entries, bounds = super()._sample(runs, fanout, seed, rate, by_entry)
+        self._drawn.append(entries)
+        columns = self._arrays[1][entries].astype(np.int32, copy=False)
+        return values, columns, bounds[np.append(0, np.cumsum(last - first))]
 
 
 def k_hop_mask(

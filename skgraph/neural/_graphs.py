@@ -47,6 +47,9 @@ class GraphLevelNetwork(
 
     Parameters
     ----------
+    conv : str, class or callable
+        The message passing layer, as for `GNNClassifier`. ``"gin"`` becomes ``"gine"``
+        if the graphs have edge features or several relations.
     norm : {"batch", "layer"} or None
         The normalisation after each graph layer. ``"batch"`` is left out if all nodes
         have one degree and the same features, since it would erase them.
@@ -106,15 +109,23 @@ class GraphLevelNetwork(
                 "A step of the preprocessor works on one graph, and X holds many. "
                 "Apply that step to each, and pass Graph(adjacency, features=result)."
             )
-        return GraphParser(self.direction, built_in(self.conv)[0] is None)
+        return GraphParser(self.direction, keeps_edge_features=True)
 
     def _feature_encoder(self, run: Run) -> FeatureEncoder:
-        return replace(super()._feature_encoder(run), learns_nodes=False)
+        encoder = replace(super()._feature_encoder(run), learns_nodes=False)
+        encoder.aggregates_edges &= built_in(self.conv)[0] != "gin"  # GINE reads them
+        return encoder
 
     def _plan(
         self, training: Targets, inputs: NodeInputs, run: Run, fitted: Any
     ) -> Plan:
-        layers = self._layers(inputs, self.hidden_units, training.samples.graph, run)
+        graph, resolved = training.samples.graph, {}
+        has_edge_data = graph._has_edge_features or graph._is_typed
+        if fitted:
+            has_edge_data = "edges" in fitted._architecture
+        if has_edge_data and built_in(self.conv)[0] == "gin":
+            resolved["conv"] = "gine"
+        layers = self._layers(inputs, self.hidden_units, graph, run, **resolved)
         layers["widths"].append(len(self._targets.output_names))
         layers["readout"] = self.readout
         if self.norm == "batch" and _are_nodes_alike(inputs):

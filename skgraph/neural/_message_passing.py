@@ -13,13 +13,13 @@ from skgraph._training.run import Run
 from skgraph.graph import Graph
 from skgraph.neural._base import Auto, NeuralEstimator
 from skgraph.neural._declaration import with_parameters
+from skgraph.neural._edge_layers import EdgeLayers
 from skgraph.nn.conv.catalogue import (
     CONVS,
     built_in,
     n_added_layers,
     reads_edge_features,
 )
-from skgraph.nn.conv.custom import graph_options
 
 Conv = str | Callable[..., torch.nn.Module]
 
@@ -65,6 +65,11 @@ class MessagePassingEstimator(NeuralEstimator):
     def _why_bound_to_graph(self) -> str | None:
         return self._features.why_bound_to_graph() or self._parser.why_bound_to_graph()
 
+    def _move_to(self, graph: Graph) -> None:
+        if encoder := self.net_.module_.edge_encoder:
+            encoder.check(graph)
+        super()._move_to(graph)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
@@ -85,19 +90,21 @@ class MessagePassingEstimator(NeuralEstimator):
         if self.preprocessor is not None:
             run.note_preprocessed(inputs.features)
         (conv, bound), n_added = built_in(self.conv), 0
+        fitted = getattr(self, "_architecture", None) if self.warm_start else None
+        choice = EdgeLayers(graph, self.direction, self.scale_features, fitted)
         if conv is None:
-            options = graph_options(self.conv, graph)
+            layers = choice.custom(self.conv)
         else:
-            _, names = CONVS[conv]
+            _, names = CONVS[conv := resolved.get("conv", conv)]
             options = {n: resolved.get(n, getattr(self, n)) for n in names} | bound
-            n_added = n_added_layers(conv)
+            layers, n_added = choice.built_in(conv, options), n_added_layers(conv)
         n_inputs, width = int(inputs.features.shape[1]), int(self.hidden_units)
         n_hidden = int(resolved.get("n_layers", self.n_layers)) + n_added - 1
-        _require_room(n_inputs, width, n_hidden, int(n_outputs), conv, options)
-        return {
+        _require_room(
+            n_inputs, width, n_hidden, int(n_outputs), conv, layers["options"]
+        )
+        return layers | {
             "widths": [n_inputs, *[width] * n_hidden, int(n_outputs)],
-            "conv": conv or self.conv,
-            "options": options,
             "norm": self.norm,
             "self_term": self.self_term,
         }

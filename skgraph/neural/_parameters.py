@@ -87,8 +87,9 @@ edge_type : str, tuple or None
 conv : str, class or callable
     The message passing layer: ``"gcn"``, ``"chebyshev"``, ``"sage"``, ``"gat"``,
     ``"sgc"``, ``"appnp"``, ``"gcnii"``, ``"gin"``, ``"graphconv"``, ``"arma"``,
-    ``"agnn"``, or ``"linear"`` for no graph. Or what makes a layer, yours or PyG's,
-    from its numbers of input and output features.
+    ``"agnn"``, or ``"linear"`` for no graph; ``"rgcn"`` for relations; ``"gine"``,
+    ``"nnconv"`` or ``"spline"`` for edge features. Or what makes a layer, yours or
+    PyG's, from its numbers of input and output features.
 order : int
     The hops that one Chebyshev, SGC, APPNP or ARMA layer reaches; APPNP's paper
     has 10. Other layers ignore it.
@@ -121,7 +122,8 @@ self_loops : bool
 direction : {"both", "in", "out", "separate"}
     Whose messages a node aggregates: any neighbour's, those of the nodes that
     point to it, or those of the nodes that it points to. ``"separate"`` counts
-    incoming and outgoing edges as two relations, each with weights of its own.
+    incoming and outgoing edges as two relations, each with weights of its own. GAT,
+    AGNN, SGC, APPNP, GCNII, ARMA and SAGE without the mean read it as ``"both"``.
 preprocessor : transformer or None
     Fitted on the features of all nodes, without labels, before the network.
     Categories, text, dates and missing values do not need one.

@@ -15,10 +15,14 @@ from skgraph.nn.conv.gat import GATConv
 from skgraph.nn.conv.gcn import GCNConv
 from skgraph.nn.conv.gcnii import GCNIIConv
 from skgraph.nn.conv.gin import GINConv
+from skgraph.nn.conv.gine import GINEConv
 from skgraph.nn.conv.graphconv import GraphConv
 from skgraph.nn.conv.linear import LinearConv
+from skgraph.nn.conv.nnconv import NNConv
+from skgraph.nn.conv.rgcn import RGCNConv
 from skgraph.nn.conv.sage import SAGEConv
 from skgraph.nn.conv.sgc import SGCConv
+from skgraph.nn.conv.spline import SplineConv
 
 __all__ = [
     "AGNNConv",
@@ -31,11 +35,15 @@ __all__ = [
     "GCNConv",
     "GCNIIConv",
     "GINConv",
+    "GINEConv",
     "GraphConv",
     "LinearConv",
+    "NNConv",
+    "RGCNConv",
     "SAGEConv",
     "SGCConv",
     "SparseMatrix",
+    "SplineConv",
     "propagate",
 ]
 

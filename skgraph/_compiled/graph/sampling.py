@@ -16,6 +16,7 @@ def sample_rows(
     fanout: int,
     seed: int,
     keeps_sums: bool,
+    by_entry: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return CSR values, columns and bounds for ``fanout`` entries of sorted rows.
 
@@ -23,6 +24,7 @@ def sample_rows(
     proportion to their size. With ``keeps_sums`` they share their row's sum, so each
     keeps its expected value. A row's sample depends on the seed and the row alone.
     ``is_even`` remembers the rows of equal entries, whose length then costs no time.
+    With ``by_entry`` there is no diagonal, and entries' numbers stand for the columns.
     """
     size = longest = 0
     for row in rows:
@@ -33,17 +35,20 @@ def sample_rows(
     is_taken = np.zeros(longest if longest > fanout else 0, np.bool_)
     picks = np.empty(min(fanout, longest), np.int64)
 
+    def column(entry: int) -> int:
+        return entry if by_entry else indices[entry]
+
     end = 0
     for i, row in enumerate(rows):
         start, stop = np.int64(indptr[row]), np.int64(indptr[row + 1])
         loop, count = stop, stop - start
-        if count > fanout:
+        if count > fanout and not by_entry:
             place = start + np.searchsorted(indices[start:stop], row)
             if place < stop and indices[place] == row:
                 loop, count = place, count - 1
         if count <= fanout:
             for entry in range(start, stop):
-                kept[end], columns[end], end = values[entry], indices[entry], end + 1
+                kept[end], columns[end], end = values[entry], column(entry), end + 1
             bounds[i + 1] = end
             continue
 
@@ -63,7 +68,7 @@ def sample_rows(
             value = total / fanout if keeps_sums else first
             for pick in picks:
                 entry = int(start + pick + (start + pick >= loop))
-                kept[end], columns[end], end = value, indices[entry], end + 1
+                kept[end], columns[end], end = value, column(entry), end + 1
         else:
             # Lay the entries end to end, and cut at evenly spaced points.
             reach, n_drawn = uniform(key), 0
@@ -73,7 +78,7 @@ def sample_rows(
                     hits = min(int(reach), fanout) - n_drawn
                     if hits:
                         value = hits * total / fanout if keeps_sums else values[entry]
-                        kept[end], columns[end] = value, indices[entry]
+                        kept[end], columns[end] = value, column(entry)
                         end, n_drawn = end + 1, n_drawn + hits
         bounds[i + 1] = end
     return kept[:end], columns[:end], bounds

@@ -19,10 +19,16 @@ from skgraph._memory import require_memory, total_memory
 from skgraph._training.loaders.placing import Placer
 from skgraph.graph import Graph
 from skgraph.graph._convert.adjacency import checked_copy
-from skgraph.graph._sampling import ALL, NeighborSampler, receptive_field_exceeds
+from skgraph.graph._sampling import (
+    ALL,
+    EdgeSampler,
+    NeighborSampler,
+    receptive_field_exceeds,
+)
 from skgraph.nn._ops import backend
 from skgraph.nn._ops.index import Index
 from skgraph.nn.conv.block import Block
+from skgraph.nn.conv.edgewise import EdgewiseConv
 from skgraph.nn.models.inputs import Batch
 from skgraph.nn.models.layer import Aggregated
 from skgraph.nn.models.node import Network
@@ -31,6 +37,8 @@ PART_BYTES = 2**27
 """About how much of a mapped graph an exact pass works on at once."""
 # The rest of a GPU is for the features that it keeps, and for temporary tensors.
 _PASS_SHARE = 0.125
+# A pass on the CPU that takes edges one by one goes in parts if it needs more.
+_MESSAGE_BYTES = 2**30
 # On a GPU, a step on so many edges takes no longer than launching its kernels.
 _FEW_EDGES = 2**20
 
@@ -72,8 +80,11 @@ class Batcher(Placer):
         layers = list(network.layers)[:n_layers]
         # Layers have either no hops, or one and the same operator.
         convs = [layer.conv for layer in layers]
-        operator = max(convs, key=lambda conv: conv.n_hops).operator(graph, direction)
-        if any(layer.is_custom for layer in layers):
+        conv, edges = max(convs, key=lambda conv: conv.n_hops), None
+        if isinstance(conv, EdgewiseConv):
+            edges = conv.edge_list(graph, direction, network.edge_encoder)
+        operator = edges.matrix if edges else conv.operator(graph, direction)
+        if not edges and any(layer.is_custom for layer in layers):
             require_memory(
                 16 * getattr(operator, "nnz", 0),
                 "Copying the operator of a layer that is not built in",
@@ -85,7 +96,8 @@ class Batcher(Placer):
             for conv in convs:
                 conv.calibrate(operator)
         drops_input = training and network.input_dropout > 0
-        return cls(layers, operator, features_of, drops_input, (graph, direction))
+        origin = graph, direction
+        return cls(layers, operator, features_of, drops_input, origin, edges=edges)
 
     @property
     def n_hops(self) -> int:
@@ -110,12 +122,13 @@ class Batcher(Placer):
         is_part = 2 * len(targets) <= n_nodes
         is_part &= not (stays and self.operator.nnz <= _FEW_EDGES)
         if prune and (is_part or is_spread or not self.n_hops):
-            sampler = NeighborSampler(self.operator)
+            sampler = self._new_sampler()
             nodes, hops = sampler.sample(targets, [ALL] * self.n_hops)
+            entries = sampler.entries
         else:  # no copy of the operator is needed
             picks, targets = rows, np.arange(n_nodes)
-            nodes, hops = targets, [self.operator] * self.n_hops
-        blocks = self._blocks(hops, nodes, len(targets))
+            nodes, hops, entries = targets, [self.operator] * self.n_hops, None
+        blocks = self._blocks(hops, nodes, len(targets), entries)
 
         spreads = reused and self._spreads
         if stays:
@@ -131,14 +144,16 @@ class Batcher(Placer):
         return Batch(features, blocks, nodes, self._wanted(picks, len(targets)))
 
     def exact_or_deferred(self, rows: np.ndarray) -> Batch:
-        """Return the exact batch for one pass, in parts if a GPU cannot hold it."""
+        """Return the exact batch for one pass, in parts if it is too large."""
         return Deferred(self, rows) if self.exceeds_device(rows) else self.exact(rows)
 
     def exceeds_device(self, rows: np.ndarray) -> bool:
-        """Tell whether an exact pass for these rows would crowd a GPU."""
-        if backend.uses_numba(self.device) or self.layers[0].reads_subgraph:
+        """Tell whether an exact pass would crowd a GPU, or hold too many messages."""
+        is_cpu = backend.uses_numba(self.device)
+        if (is_cpu and not self.edges) or self.layers[0].reads_subgraph:
             return False
-        operator, room, per_node = self.operator, self.part_bytes, self.bytes_per_node
+        operator, per_node = self.operator, self.bytes_per_node
+        room = _MESSAGE_BYTES if is_cpu else self.part_bytes
         per_edge = 4 * (6 + max(layer.floats_per_edge for layer in self.layers))
         if operator.shape[0] * per_node + operator.nnz * per_edge <= room:
             return False
@@ -166,7 +181,8 @@ class Batcher(Placer):
         nodes, hops = self._sampler.sample(
             targets, fanouts, seed, edge_dropout=edge_dropout, from_all=in_place
         )
-        blocks, features = self._blocks(hops, nodes, len(targets)), table
+        blocks = self._blocks(hops, nodes, len(targets), self._sampler.entries)
+        features = table
         if table is None:
             features = self._place(self.features_of(nodes), nodes)
             if isinstance(features, Tensor) and spreads:
@@ -181,9 +197,11 @@ class Batcher(Placer):
                 hop.csr.prepare(backward=True)
         return Batch(features, blocks, nodes, self._wanted(picks, len(targets)))
 
-    def closed(self, nodes: np.ndarray, hop: sparse.csr_array, values: Any) -> Batch:
+    def closed(
+        self, nodes: np.ndarray, hop: sparse.csr_array, entries: np.ndarray, values: Any
+    ) -> Batch:
         """Return a batch whose nodes aggregate only from each other, by ``hop``."""
-        blocks = self._blocks([hop] * self.n_hops, nodes, len(nodes))
+        blocks = self._blocks([hop] * self.n_hops, nodes, len(nodes), entries)
         return Batch(self._place(values, nodes), blocks, nodes, None)
 
     @property
@@ -225,6 +243,11 @@ class Batcher(Placer):
 
     @cached_property
     def _sampler(self) -> NeighborSampler:
+        return self._new_sampler()
+
+    def _new_sampler(self) -> NeighborSampler:
+        if self.edges:
+            return EdgeSampler(self.edges)
         sums = all(layer.conv.sums_neighbors for layer in self.layers)
         return NeighborSampler(self.operator, keeps_sums=sums)
 

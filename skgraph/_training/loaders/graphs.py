@@ -131,10 +131,10 @@ class Collator:
     def _part(self, graphs: np.ndarray) -> tuple[Batch, Segments]:
         batcher, table = self.batcher, self._features
         starts, stops = self.bounds[graphs], self.bounds[graphs + 1]
-        nodes, hop = components(batcher.operator, starts, stops)
+        nodes, hop, entries = components(batcher.operator, starts, stops)
         segments = Segments(np.append(0, np.cumsum(stops - starts)), batcher.device)
         rows = table[nodes] if sparse.issparse(table) else table.take(nodes, axis=0)
-        batch = batcher.closed(nodes, hop, rows)
+        batch = batcher.closed(nodes, hop, entries, rows)
         if (subgraph := batch.blocks[0].subgraph) is not None:
             vars(subgraph)["batch"] = segments.owners
         return batch, segments

@@ -13,6 +13,7 @@ from torch import Tensor
 from skgraph._encoding.scaling import Matrix
 from skgraph._gpu.transfer import address_of, resident, upload
 from skgraph._memory import require_memory
+from skgraph.graph._edge_list import EdgeList
 from skgraph.nn._ops import backend
 from skgraph.nn._ops.sparse import SparseMatrix, on_device
 from skgraph.nn.conv.block import Block
@@ -34,6 +35,8 @@ class Placer:
     """The graph and the direction that the operator came from."""
     resident_as: tuple[Hashable, int] | None = None
     """A key and the size of the input, if a GPU may keep it and the operator."""
+    edges: EdgeList | None = None
+    """The operator's entries one by one, for layers that tell edges apart."""
 
     @property
     def device(self) -> torch.device:
@@ -89,10 +92,16 @@ class Placer:
         return upload(values, self.device)
 
     def _blocks(
-        self, hops: list[sparse.csr_array], nodes: np.ndarray, n_targets: int
+        self,
+        hops: list[sparse.csr_array],
+        nodes: np.ndarray,
+        n_targets: int,
+        entries: np.ndarray | None = None,
     ) -> list[Block]:
-        if self.layers[0].reads_subgraph:
-            graph, direction = self.origin
+        """Each hop holds the first of these ``entries`` of the operator, or it all."""
+        distinct = {id(hop): hop for hop in hops}  # once the receptive field is full
+        edges = self.edges
+        if edges and self.layers[0].reads_subgraph:
             per_edge = max(layer.conv.floats_per_arc for layer in self.layers)
             require_memory(
                 2 * per_edge * hops[0].nnz,
@@ -100,19 +109,22 @@ class Placer:
                 "Predict on parts, by with_graph(model, graph.subgraph(ids)), or use a "
                 "built-in conv.",
             )
-            subgraph = Subgraph(graph, direction, nodes, hops[0], self.device)
+            subgraph = Subgraph(
+                self.origin[0], nodes, edges.part(hops[0], entries), edges, self.device
+            )
             sizes = [len(nodes)] * (len(self.layers) - 1) + [n_targets]
             return [Block([], size, subgraph=subgraph) for size in sizes]
-        # Once the receptive field stops growing, hops are one and the same matrix.
-        distinct = {id(hop): hop for hop in hops}
-        placed = {key: self._place_hop(hop) for key, hop in distinct.items()}
+        placed = {
+            key: (self._place_hop(hop), edges and edges.part(hop, entries))
+            for key, hop in distinct.items()
+        }
         remaining, blocks = [placed[id(hop)] for hop in hops], []
         for layer in self.layers:
-            own, remaining = (
-                remaining[: layer.conv.n_hops],
-                remaining[layer.conv.n_hops :],
-            )
-            blocks.append(Block(own, remaining[0].shape[1] if remaining else n_targets))
+            n_hops = layer.conv.n_hops
+            own, remaining = remaining[:n_hops], remaining[n_hops:]
+            n_rows = remaining[0][0].shape[1] if remaining else n_targets
+            last = own[-1][1] if own else None
+            blocks.append(Block([hop for hop, _ in own], n_rows, edges=last))
             size = blocks[-1].n_targets, layer.conv.n_outputs
             require_memory(
                 4 * size[0] * size[1],

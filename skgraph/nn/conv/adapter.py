@@ -8,22 +8,26 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from skgraph._encoding.edge_lists import EdgeListEncoder, raw_edge_list
 from skgraph.graph import Graph
-from skgraph.graph._operators import edge_numbers
+from skgraph.graph._edge_list import EdgeList
+from skgraph.graph._relations import PLAIN
 from skgraph.nn._ops.sparse import head
-from skgraph.nn.conv.base import Conv
 from skgraph.nn.conv.block import Block
-from skgraph.nn.conv.subgraph import as_finite
+from skgraph.nn.conv.edgewise import EdgewiseConv
+from skgraph.nn.conv.subgraph import relation_numbers
 
 _ARGUMENTS = ("edge_index", "edge_weight", "edge_attr", "edge_type", "pos")
 
 
-class Adapter(Conv):
+class Adapter(EdgewiseConv):
     """Calls ``module(x, ...)`` with those of the graph's tensors that it names.
 
     Such a module may count degrees, take several hops or compare all rows. So it gets
     every node and edge of its batch, and an exact batch is the whole graph.
     """
+
+    normalization = "count"  # as in PyG's loaders, all edges are as likely to be drawn
 
     def __init__(self, module: torch.nn.Module, n_inputs: int, n_outputs: int) -> None:
         super().__init__(n_inputs, n_outputs, bias=False)
@@ -48,6 +52,7 @@ class Adapter(Conv):
         if "edge_attr" not in required and _declines_edge_features(module):
             self.names.discard("edge_attr")
         self.reads_edge_features = "edge_attr" in self.names
+        self.reads_columns = bool(self.names & {"edge_attr", "edge_type"})
 
     def get_extra_state(self) -> Tensor:
         return torch.empty(0) if self.edge_scales is None else self.edge_scales
@@ -55,11 +60,20 @@ class Adapter(Conv):
     def set_extra_state(self, state: Tensor) -> None:
         self.edge_scales = state if len(state) else None
 
-    def operator(self, graph: Graph, direction: str) -> sparse.csr_array:
-        # As in PyG's loaders, each neighbour is as likely to be drawn as any other.
-        edges = edge_numbers(graph, direction)
-        parts = np.ones(edges.nnz, np.float32), edges.indices, edges.indptr
-        return sparse.csr_array(parts, shape=edges.shape)
+    def edge_list(
+        self, graph: Graph, direction: str, encoder: EdgeListEncoder | None = None
+    ) -> EdgeList:
+        if encoder is not None:
+            return super().edge_list(graph, direction, encoder)
+        edges = raw_edge_list(graph, for_pyg(direction), "count", self.reads_columns)
+        if (
+            edges.features is None
+            and (types := relation_numbers(edges.names)) is not None
+        ):
+            # To the models of earlier releases, edge_type is the one edge feature.
+            edges.features = sparse.csr_array(types[edges.ways, None].astype("f4"))
+            edges.names = [(PLAIN, direction)]
+        return edges
 
     def forward(self, x: Tensor, block: Block) -> Tensor:
         out = self.module(x, **self._arguments(block.subgraph))
@@ -78,11 +92,13 @@ class Adapter(Conv):
     def _arguments(self, subgraph: Any) -> dict[str, Tensor]:
         plain = self.names - {"edge_attr", "edge_type"}
         arguments = {name: getattr(subgraph, name) for name in plain}
-        has_types = subgraph.graph.edge_features is not None
+        # Without relations, the first edge feature is the type.
+        skips = "edge_type" in self.names and subgraph.relations is None
+        has_types = not skips or subgraph.edges.features is not None
         if "edge_type" in self.names and (has_types or self.needs_types):
             arguments["edge_type"] = self._edge_types(subgraph)
         if "edge_attr" in self.names:
-            values = subgraph.edge_features[:, "edge_type" in self.names :]
+            values = subgraph.edge_features[:, int(skips) :]
             expected = getattr(self.module, "edge_dim", values.shape[1])
             if values.shape[1] != expected:
                 raise ValueError(
@@ -91,34 +107,46 @@ class Adapter(Conv):
                     "columns, as from Graph.from_edges(edges, edge_features=[...])."
                 )
             if self.edge_scales is None:  # the first step
-                self.edge_scales = _scales(subgraph.graph)[
-                    int("edge_type" in self.names) :
-                ]
+                self.edge_scales = _scales(subgraph.all_edges)[int(skips) :]
             arguments["edge_attr"] = values / self.edge_scales.to(values.device)
         return arguments
 
     def _edge_types(self, subgraph: Any) -> Tensor:
-        table, column = subgraph.graph.edge_features, subgraph.edge_features[:, 0]
+        table, column = subgraph.edges.features, subgraph.edge_features[:, 0]
         types, limit = column.long(), getattr(self.module, "num_relations", 2**24)
+        if (relations := subgraph.relations) is not None:
+            if (relations >= limit).any():
+                raise ValueError(
+                    f"The layer takes edge_type with num_relations={limit}, but the "
+                    f"graph's go up to {int(relations.max())}. Leave num_relations out."
+                )
+            return relations
         if (
             table is None
             or (table.shape[1] > 1 and "edge_attr" not in self.names)
             or not ((types == column) & (types >= 0) & (types < limit)).all()
         ):
             raise ValueError(
-                "The layer takes edge_type, which is the first edge feature: a whole "
-                "number from 0 to num_relations - 1. Only a layer that also takes "
-                "edge_attr can have others. Pass a graph such as Graph.from_edges("
-                "edges, edge_features=['type'])."
+                "The layer takes edge_type, so the graph needs relations, as from "
+                "Graph.from_edges(edges, edge_type='kind'). Or else its first edge "
+                "feature is a whole number from 0 to num_relations - 1, and only a "
+                "layer that also takes edge_attr can have others."
             )
         return types
 
 
-def _scales(graph: Graph) -> Tensor:
+def for_pyg(direction: str) -> str:
+    """PyG's users list both directions themselves, so only missing ones are added."""
+    return "either" if direction == "both" else direction
+
+
+def _scales(edges: Any) -> Tensor:
     """Return what brings each edge feature within [-1, 1], like the nodes' features."""
-    table = graph.edge_features
-    table = graph.adjacency.data[:, None] if table is None else as_finite(table)
-    return torch.tensor(abs(table).max(axis=0, initial=1), dtype=torch.float32)
+    table = edges.features
+    table = sparse.csr_array(edges.weights[:, None]) if table is None else table
+    largest = np.ones(table.shape[1], np.float32)
+    np.maximum.at(largest, table.indices, abs(table.data))
+    return torch.from_numpy(largest)
 
 
 def _declines_edge_features(module: torch.nn.Module) -> bool:

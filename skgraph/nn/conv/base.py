@@ -69,13 +69,18 @@ class Conv(torch.nn.Module):
 
     def block(self, graph: GraphLike, direction: str = "both") -> Block:
         """Prepare a whole graph for this layer, on the layer's device."""
-        if direction not in DIRECTIONS:
-            raise ValueError(
-                f"direction must be one of {sorted(DIRECTIONS)}; got {direction!r}."
-            )
-        operator = self.operator(as_graph(graph), direction)
+        operator = self.operator(as_graph(graph), check_direction(direction))
         hop = SparseMatrix.from_scipy(operator, self.device)
         return Block([hop] * self.n_hops, n_targets=hop.shape[0])
 
     def extra_repr(self) -> str:
         return f"{self.n_inputs}, {self.n_outputs}"
+
+
+def check_direction(direction: str) -> str:
+    """Return a valid direction as it is."""
+    if direction not in DIRECTIONS:
+        raise ValueError(
+            f"direction must be one of {sorted(DIRECTIONS)}; got {direction!r}."
+        )
+    return direction

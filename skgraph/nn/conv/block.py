@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from skgraph.graph._edge_list import EdgeList
 from skgraph.nn._ops.sparse import SparseMatrix, head
 from skgraph.nn.conv.subgraph import Subgraph
 
@@ -32,6 +33,8 @@ class Block:
     """The graph's position for each source, and perhaps more; if None, 0, 1, ..."""
     subgraph: Subgraph | None = None
     """The nodes and edges of the whole batch, for a module with PyG's arguments."""
+    edges: EdgeList | None = None
+    """The edges of the last hop one by one, for a layer that tells them apart."""
     attention: list[Tensor] | None = None
     """Set this to a list, and attention layers append their weights for each edge."""
 

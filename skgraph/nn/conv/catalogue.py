@@ -13,15 +13,19 @@ from skgraph.nn.conv.appnp import APPNPConv
 from skgraph.nn.conv.arma import ARMAConv
 from skgraph.nn.conv.base import Conv
 from skgraph.nn.conv.cheb import ChebConv
-from skgraph.nn.conv.custom import takes_edge_attr
+from skgraph.nn.conv.custom import sample_layer
 from skgraph.nn.conv.gat import GATConv
 from skgraph.nn.conv.gcn import GCNConv
 from skgraph.nn.conv.gcnii import GCNIIConv
 from skgraph.nn.conv.gin import GINConv
+from skgraph.nn.conv.gine import GINEConv
 from skgraph.nn.conv.graphconv import GraphConv
 from skgraph.nn.conv.linear import LinearConv, SquareConv
+from skgraph.nn.conv.nnconv import NNConv
+from skgraph.nn.conv.rgcn import RGCNConv
 from skgraph.nn.conv.sage import SAGEConv
 from skgraph.nn.conv.sgc import SGCConv
+from skgraph.nn.conv.spline import SplineConv
 
 # Each convolution, with the parameters of the estimator that it takes.
 CONVS: dict[str, tuple[type[Conv], tuple[str, ...]]] = {
@@ -36,6 +40,10 @@ CONVS: dict[str, tuple[type[Conv], tuple[str, ...]]] = {
     "graphconv": (GraphConv, ()),
     "arma": (ARMAConv, ("order",)),
     "agnn": (AGNNConv, ("self_loops",)),
+    "rgcn": (RGCNConv, ()),
+    "gine": (GINEConv, ()),
+    "nnconv": (NNConv, ()),
+    "spline": (SplineConv, ()),
     "linear": (LinearConv, ()),
 }
 NAMES = {kind: name for name, (kind, _) in CONVS.items()}
@@ -49,7 +57,7 @@ def n_added_layers(name: str) -> int:
 def reads_edge_features(conv: Any) -> bool:
     """Tell whether the layers that ``conv`` stands for put edge features to use."""
     name, _ = built_in(conv)
-    return CONVS[name][0].reads_edge_features if name else takes_edge_attr(conv)
+    return (CONVS[name][0] if name else sample_layer(conv)).reads_edge_features
 
 
 def n_hops_of(architecture: dict[str, Any]) -> int:

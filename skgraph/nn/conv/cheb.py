@@ -1,16 +1,15 @@
 """The Chebyshev convolution of Defferrard, Bresson and Vandergheynst."""
 
-from collections.abc import Iterable, Iterator, Sequence
-
 import torch
 from scipy import sparse
 from torch import Tensor
 
+from skgraph._linalg.recurrence import chebyshev_terms, clenshaw_sum, with_signs
 from skgraph.graph import Graph
 from skgraph.graph._operators import chebyshev_operator
 from skgraph.nn._ops.dropout import activated
 from skgraph.nn._ops.linear import Features, linear, new_weight
-from skgraph.nn._ops.sparse import SparseMatrix, head, propagate
+from skgraph.nn._ops.sparse import head, propagate
 from skgraph.nn.conv.base import Conv
 from skgraph.nn.conv.block import Block
 
@@ -69,39 +68,18 @@ class ChebConv(Conv):
         if isinstance(x, Tensor) and self.n_inputs < self.n_outputs:
             return self.combine(self.aggregate(x, block))
 
-        # Clenshaw's recurrence, from the highest degree down. Each step needs only
-        # the rows that the remaining hops can carry to the targets.
-        weights, k = list(self.weights.parameters()), self.n_hops
-        current, previous = linear(x, weights[k], None if k else self.bias), None
-        for hop in block.hops:
-            k, n_rows = k - 1, hop.shape[0]
-            term = linear(head(x, n_rows), weights[k], None if k else self.bias)
-            if previous is not None:
-                term = term - head(previous, n_rows)
-            following = propagate(hop, current, factor=2 if k else 1, plus=term)
-            current, previous = following, current
-        return current
+        weights = list(self.weights.parameters())
+
+        def term(k: int, n_rows: int | None) -> Tensor:
+            rows = x if n_rows is None else head(x, n_rows)
+            return linear(rows, weights[k], None if k else self.bias)
+
+        return clenshaw_sum(propagate, block.hops, term)
 
     def aggregate(self, x: Tensor, block: Block) -> Tensor:
-        _, *terms = chebyshev_terms(x, block.hops)
+        _, *terms = chebyshev_terms(propagate, block.hops, x)
         terms = [head(term, block.n_targets) for term in terms]
         return torch.cat([block.own(x), *terms], dim=1)
 
     def combine(self, aggregated: Tensor) -> Tensor:
         return linear(aggregated, torch.cat(with_signs(self.weights)), self.bias)
-
-
-def chebyshev_terms(x: Tensor, hops: Sequence[SparseMatrix]) -> Iterator[Tensor]:
-    """Yield ``T_k x`` with signs + + - -, under which the recurrence only adds."""
-    older = None
-    yield x
-    for k, hop in enumerate(hops, 1):
-        factor = 1 if k == 1 else 2 if k % 2 else -2
-        plus = None if older is None else head(older, hop.shape[0])
-        older, x = x, propagate(hop, x, factor=factor, plus=plus)
-        yield x
-
-
-def with_signs(weights: Iterable[Tensor]) -> list[Tensor]:
-    """Give each degree's weights the sign that its term has in `chebyshev_terms`."""
-    return [-weight if k // 2 % 2 else weight for k, weight in enumerate(weights)]

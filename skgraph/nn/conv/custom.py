@@ -8,13 +8,12 @@ from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
 import torch
 
 from skgraph.graph import Graph
 from skgraph.nn.conv.adapter import Adapter
 from skgraph.nn.conv.base import Conv
-from skgraph.nn.conv.subgraph import as_finite
+from skgraph.nn.conv.subgraph import relation_numbers
 
 _EXAMPLE = (
     "Pass a class or a function that makes a layer from its numbers of input and "
@@ -52,28 +51,31 @@ def _open_parameters(factory: Any) -> set[str]:
     return parameters.keys() - getattr(factory, "keywords", {})
 
 
-def takes_edge_attr(factory: Any) -> bool:
-    """Tell whether a factory's layers read edge features, by making a small one."""
+def sample_layer(factory: Any) -> Conv:
+    """Return a small layer of a factory, to ask it what it reads."""
     options = dict.fromkeys(
         _open_parameters(factory) & {"edge_dim", "num_relations"}, 1
     )
-    return custom_stack(factory, [64, 64], options, 0)[0].reads_edge_features
+    return custom_stack(factory, [64, 64], options, 0)[0]
 
 
-def graph_options(factory: Any, graph: Graph) -> dict[str, int]:
-    """Return the sizes that PyG's layers ask for and that only the graph knows."""
-    wanted, parameters = (
-        _open_parameters(factory),
-        inspect.signature(factory).parameters,
+def graph_options(factory: Any, graph: Graph, edges: Any) -> dict[str, int]:
+    """Return the sizes that PyG's layers ask for and that only the graph knows.
+
+    ``edges`` makes the graph's `EdgeList`.
+    """
+    if not (wanted := _open_parameters(factory) & {"edge_dim", "num_relations"}):
+        return {}
+    listed, options = edges(), {}
+    table, types = listed.features, relation_numbers(listed.names)
+    n_columns = (
+        int((graph.adjacency.data != 1).any()) if table is None else table.shape[1]
     )
-    table, options = graph.edge_features, {}
+    if types is None and table is not None:
+        types = table[:, [0]].data
+        n_columns -= "num_relations" in inspect.signature(factory).parameters
     if "num_relations" in wanted:
-        types = [0] if table is None else as_finite(table[:, 0])
-        options["num_relations"] = int(np.max(types, initial=0)) + 1
-    if table is None:
-        n_columns = int((graph.adjacency.data != 1).any())
-    else:
-        n_columns = table.shape[1] - ("num_relations" in parameters)
+        options["num_relations"] = 1 if types is None else int(types.max(initial=0)) + 1
     if "edge_dim" in wanted and n_columns:
         options["edge_dim"] = n_columns
     return options

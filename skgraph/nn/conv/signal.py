@@ -4,10 +4,11 @@ import torch
 from torch import Tensor
 
 from skgraph._compiled.linalg.product import COST
+from skgraph._linalg.recurrence import chebyshev_terms, with_signs
 from skgraph.nn._ops.coarsening import Arrays, Level
 from skgraph.nn._ops.linear import new_weight
 from skgraph.nn._ops.matmul import matmul
-from skgraph.nn.conv.cheb import chebyshev_terms, with_signs
+from skgraph.nn._ops.sparse import propagate
 
 _MAX_BASIS = 1024  # nodes; beyond, finding the eigenvectors would delay a short fit
 _WIDE = 16  # channels, from which one term alone makes an efficient product
@@ -59,7 +60,9 @@ class SignalConv(torch.nn.Module):
     def _by_recurrence(self, x: Tensor, level: Level) -> Tensor:
         n_terms, n_inputs, _ = self.weight.shape
         weights, hops = with_signs(self.weight), [level.operator] * (n_terms - 1)
-        terms = (t.view(-1, n_inputs) for t in chebyshev_terms(x.flatten(1), hops))
+        terms = (
+            t.view(-1, n_inputs) for t in chebyshev_terms(propagate, hops, x.flatten(1))
+        )
         if n_inputs < _WIDE:
             stacked = torch.cat([term.T for term in terms])
             return matmul(stacked.T, torch.cat(weights))

@@ -31,8 +31,12 @@ class SumConv(Conv):
         self.register_buffer("scale", torch.ones(()))
 
     def calibrate(self, operator: sparse.csr_array) -> None:
-        degrees = np.concatenate(
-            [rows.sum(axis=1, dtype=np.float64) for rows, _ in row_blocks(operator)]
-        )
-        if degrees.any():
-            self.scale.fill_(np.exp(-np.log(degrees[degrees > 0]).mean()))
+        self.scale.fill_(undoing_degrees(operator))
+
+
+def undoing_degrees(operator: sparse.csr_array, plus: float = 0.0) -> float:
+    """Return one over the geometric mean of the rows' sums that are not 0."""
+    degrees = plus + np.concatenate(
+        [rows.sum(axis=1, dtype=np.float64) for rows, _ in row_blocks(operator)]
+    )
+    return np.exp(-np.log(degrees[degrees > 0]).mean()) if degrees.any() else 1.0

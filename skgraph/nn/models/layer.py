@@ -17,6 +17,7 @@ from skgraph.nn.conv.base import Conv
 from skgraph.nn.conv.block import Block
 from skgraph.nn.conv.catalogue import NAMES
 from skgraph.nn.conv.custom import seeded
+from skgraph.nn.conv.edgewise import EdgewiseConv
 from skgraph.nn.conv.linear import LinearConv
 from skgraph.nn.conv.lstm import NeighborLSTM
 from skgraph.nn.models.narrow_gin import is_narrow_gin, narrow_gin
@@ -83,7 +84,8 @@ class Layer(torch.nn.Module):
     def uses_host(self) -> bool:
         """Whether a call may have work on the CPU, which a CUDA graph cannot hold."""
         parts = self.conv.children()
-        return self.is_custom or any(isinstance(p, NeighborLSTM) for p in parts)
+        has_lstm = any(isinstance(part, NeighborLSTM) for part in parts)
+        return self.is_custom or has_lstm or isinstance(self.conv, EdgewiseConv)
 
     def message_parameters(self) -> set[Any]:
         """Return the weights on messages, if the node itself has a way past them."""

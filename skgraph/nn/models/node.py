@@ -7,10 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from skgraph._io.storage import rebuilt, unpack
 from skgraph.nn._ops.dropout import Activation, activated
 from skgraph.nn._ops.sparse import SparseMatrix
 from skgraph.nn.conv.catalogue import CONVS
 from skgraph.nn.conv.custom import custom_stack
+from skgraph.nn.conv.edgewise import EdgewiseConv
 from skgraph.nn.models.inputs import Batch
 from skgraph.nn.models.layer import Layer
 
@@ -18,7 +20,8 @@ from skgraph.nn.models.layer import Layer
 class Network(torch.nn.Module):
     """Graph layers of the given ``widths``, with ReLU and dropout between them.
 
-    All randomness comes from ``seed`` and from the count of training steps.
+    All randomness comes from ``seed`` and from the count of training steps. ``edges``
+    is the packed `EdgeListEncoder` of layers that tell edges apart.
     """
 
     mixes_precision = False
@@ -32,6 +35,7 @@ class Network(torch.nn.Module):
         options: dict[str, Any],
         norm: str | None,
         self_term: bool,
+        edges: Any = None,
         dropout: float = 0.0,
         input_dropout: float = 0.0,
         seed: int = 0,
@@ -47,6 +51,8 @@ class Network(torch.nn.Module):
             convs = custom_stack(conv, widths, options, seed + 1)
         for convolution, own_norm in zip(convs, norms, strict=True):
             self.layers.append(Layer(convolution, self_term, own_norm, generator))
+        is_edgewise = any(isinstance(one, EdgewiseConv) for one in convs)
+        self.edge_encoder = rebuilt(unpack(edges)) if edges and is_edgewise else None
         self.float()  # whatever torch's default type is
         self.dropout, self.input_dropout = float(dropout), float(input_dropout)
         self.keeps_initial = any(layer.reads_initial for layer in self.layers)
