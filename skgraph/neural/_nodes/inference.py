@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from skgraph._encoding.features import NodeInputs
 from skgraph._gpu.devices import or_on_cpu
 from skgraph._gpu.fallback import copy_on_cpu
+from skgraph._io.mapped import is_mapped
 from skgraph._progress import ProgressBar
 from skgraph._training.loaders.batcher import Batcher
 from skgraph._training.loaders.nodes import node_batcher
@@ -18,6 +19,8 @@ from skgraph._training.loaders.timed import parts_of
 from skgraph._training.trainer import predicting
 from skgraph._validation.samples import Nodes
 from skgraph.graph._cache import kept_for
+from skgraph.neural._nodes.near import weights_near
+from skgraph.nn.conv.edgewise import EdgewiseConv
 
 # A request for under this share of the nodes is likely to be one of many.
 _SMALL_REQUEST = 0.02
@@ -84,10 +87,29 @@ class Inference:
         is_small = len(nodes.rows) <= _SMALL_REQUEST * nodes.graph.n_nodes
         return is_small and nodes.graph is self.model.graph_
 
+    def _batcher_near(self, nodes: Nodes, n_layers: int | None) -> Batcher | None:
+        """Spare a graph that is new the normalisation of all its edges."""
+        network, encoder = self.model.net_.module_, self.model._features
+        conv, layers = self.model._architecture["conv"], network.layers[:n_layers]
+        reads_edges = any(isinstance(one.conv, EdgewiseConv) for one in layers)
+        if reads_edges or not isinstance(conv, str) or is_mapped(nodes.graph.adjacency):
+            return None
+        graph, n_hops = (
+            encoder.weighted(nodes.graph),
+            sum(x.conv.n_hops for x in layers),
+        )
+        if not (near := weights_near(graph, nodes.direction, nodes.rows, n_hops)):
+            return None
+        inputs = encoder.transform(nodes)
+        inputs = replace(inputs, graph=near, direction="out", is_plain=False)
+        return node_batcher(network, inputs, n_layers=n_layers)
+
     def _shared_batcher(self, nodes: Nodes, n_layers: int | None) -> Batcher:
         kept = kept_for(self.model.net_)
         origin = self.model._features.weighted(nodes.graph), nodes.direction
         if (batcher := kept.get(n_layers)) is None or batcher.origin != origin:
+            if near := self._batcher_near(nodes, n_layers):
+                return near
             batcher = self.batcher(nodes, n_layers)
             if self.is_one_of_many(nodes):
                 kept[n_layers] = batcher
