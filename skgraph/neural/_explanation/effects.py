@@ -1,7 +1,8 @@
 """What one model's output for one row is made of, and the mean of several models."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,8 @@ class Effects:
 
     prediction: float
     base: float
-    by_node: pd.Series
-    """By position in the graph. What belongs to no single node is left out."""
+    by_node: Callable[[], pd.Series]
+    """By position in the graph, on demand. It lacks what belongs to no single node."""
     by_column: pd.Series
 
 
@@ -42,9 +43,13 @@ def blend(parts: Sequence[Effects], weights: np.ndarray, are_logits: bool) -> Ef
     pairs = list(zip(parts, factors, strict=True))
     return Effects(
         *mean,
-        pd.concat([factor * part.by_node for part, factor in pairs]),
+        partial(_by_node, pairs),
         pd.concat([factor * part.by_column for part, factor in pairs]),
     )
+
+
+def _by_node(pairs: list[tuple[Effects, float]]) -> pd.Series:
+    return pd.concat([factor * part.by_node() for part, factor in pairs])
 
 
 def _slope(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -56,7 +56,7 @@ def explain(
         Explanation.of(
             blend(row, weights, are_logits), place, names[column], are_logits
         )
-        for place, column, *row in zip(question.places(), columns, *parts, strict=True)
+        for place, column, *row in zip(question.places, columns, *parts, strict=True)
     ]
     return found[0] if question.is_bare else Explanations(found)
 
@@ -65,9 +65,7 @@ def _members(model: Any) -> tuple[Any, np.ndarray]:
     """Return the models whose outputs are averaged, and their shares."""
     if not hasattr(model, "estimators_"):
         return [model], np.ones(1)
-    members, weights = model._members_that(
-        lambda m: hasattr(m, "net_") or m.features._is_related
-    )
+    members, weights = model._active_members()
     return members, np.divide(weights, sum(weights))
 
 

@@ -13,8 +13,8 @@ from skgraph.graph._convert.tables import take_rows
 from skgraph.graph._edge_sets import EdgeSet, edge_sets
 from skgraph.graph._node_sets import NodeSet
 
-LABELS, STRUCTURE = "known labels", "graph structure"
-"""What stands among the user's columns for the effects of other things."""
+LABELS = "known labels"
+"""What stands among the user's columns for the effect of other nodes' targets."""
 
 
 def node_column(graph: Graph, node_type: str, column: Hashable) -> Hashable:

@@ -1,7 +1,8 @@
 """The rows that ``explain`` is asked about, in any form of ``X``."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -78,13 +79,14 @@ class Question:
             )
         return method(self._ids.to_numpy()[:, None])
 
-    def places(self) -> Iterator[Place]:
-        """Yield where and when each row is."""
+    @cached_property
+    def places(self) -> list[Place]:
+        """Where and when each row is."""
         nodes, graph = self.nodes, self._graph_with_given_columns()
         names = self.picks if self.model.form_ == "table" else self._ids
         ticks = [None] * len(self) if nodes.times is None else nodes.times
-        for name, row, tick in zip(names.tolist(), nodes.rows, ticks, strict=True):
-            yield Place(graph, nodes.direction, name, row, tick)
+        rows = zip(names.tolist(), nodes.rows, ticks, strict=True)
+        return [Place(graph, nodes.direction, *row) for row in rows]
 
     @property
     def _ids(self) -> pd.Index:

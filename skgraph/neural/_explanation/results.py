@@ -1,6 +1,6 @@
 """What ``explain`` returns, for one node and for many."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -30,35 +30,45 @@ class Explanation:
     """The prediction where every feature has its usual value."""
     probability: float | None
     """That of ``target``, for classifiers."""
-    own: float
-    """The effect of the node's own features."""
-    neighbors: pd.Series
-    """The effect of each other node within reach, by id, the largest in size first."""
-    rest: float
-    """The effect that belongs to no single node, such as that of smoothing."""
     features: pd.Series
-    """The effect of each column, over all those nodes and this one, likewise."""
+    """The effect of each column, over all nodes in reach, the largest in size first."""
     _place: Place
-    _by_position: pd.Series
+    _by_node: Callable[[], pd.Series]
 
     @classmethod
     def of(cls, effects: Effects, place: Place, target: Any, are_logits: bool) -> Self:
-        by_node, features = _ranked(effects.by_node), _ranked(effects.by_column)
-        others = by_node[by_node.index != place.row]
-        rest = float(features.sum() - by_node.sum())
+        """Rank the effects, and name them."""
         return cls(
             node=place.node,
             target=target,
             prediction=float(effects.prediction),
             base_value=float(effects.base),
             probability=float(expit(effects.prediction)) if are_logits else None,
-            own=float(by_node.get(place.row, 0)),
-            neighbors=others.set_axis(place.graph.nodes[others.index]),
-            rest=rest if abs(rest) > 1e-6 * features.abs().sum() else 0.0,
-            features=features.rename_axis("feature"),
+            features=_ranked(effects.by_column).rename_axis("feature"),
             _place=place,
-            _by_position=by_node,
+            _by_node=effects.by_node,
         )
+
+    @property
+    def own(self) -> float:
+        """The effect of the node's own features, and of what its own edges say."""
+        return float(self._by_position.get(self._place.row, 0))
+
+    @cached_property
+    def neighbors(self) -> pd.Series:
+        """The effect of each other node in reach, by id, the largest in size first."""
+        others = self._by_position.drop(self._place.row, errors="ignore")
+        return others.set_axis(self._place.graph.nodes[others.index])
+
+    @property
+    def rest(self) -> float:
+        """The effect that belongs to no single node, such as that of smoothing."""
+        rest = float(self.features.sum() - self._by_position.sum())
+        return rest if abs(rest) > 1e-6 * self.features.abs().sum() else 0.0
+
+    @cached_property
+    def _by_position(self) -> pd.Series:
+        return _ranked(self._by_node())
 
     @property
     def time(self) -> object:

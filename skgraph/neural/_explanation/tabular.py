@@ -1,5 +1,6 @@
 """The effects on boosted trees or a linear model behind `NeighborhoodFeatures`."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.special import logsumexp, softmax
 
 from skgraph._compiled.threads import limit_threads
 from skgraph.neural._explanation.effects import Effects, adding_up
+from skgraph.neural._explanation.origins import Origins
 from skgraph.neural._explanation.question import Question
 from skgraph.neural._explanation.shapley import LinearShapley, TreeShapley
 
@@ -25,12 +27,12 @@ def tabular_effects(
         outputs, base = model(x), np.tile(shapley.base, (len(x), 1))
         by_input = shapley(x, _slopes(encoder, base, outputs, columns))
     ends = (_explained(encoder, values, columns) for values in (outputs, base))
-    names, found = features.get_feature_names_out(), []
-    for prediction, start, row in zip(*ends, by_input, strict=True):
-        effects = pd.Series(adding_up(row, prediction - start), names)
-        found.append(
-            Effects(prediction, start, pd.Series([], pd.Index([], int), float), effects)
-        )
+    origins, found = Origins(features), []
+    names = origins.names(question.nodes.graph)
+    for place, prediction, start, row in zip(question.places, *ends, by_input, strict=True):
+        effects = adding_up(row, prediction - start)
+        by_node = partial(origins.by_node, place, effects)
+        found.append(Effects(prediction, start, by_node, pd.Series(effects, names)))
     return found
 
 
