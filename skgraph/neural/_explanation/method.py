@@ -30,12 +30,12 @@ def explain(
 
     Parameters
     ----------
-    node : node id, list of ids, or DataFrame of ids and times, optional
+    node : node id, list of ids, or timed rows, optional
         Under `NeighborsGraph`, numbers of rows of ``X``. The default is all nodes, or
         a fixed random sample of 200 if there are more.
     X : DataFrame or matrix, optional
-        The features as for ``predict``, if the graph has none. The default is the
-        training rows.
+        The features as for ``predict``, if the graph has none; by default the training
+        rows. Without ``node``, any ``X``, from whose rows the sample is taken.
     target : class, label or column of ``y``, optional
         What to explain. The default is each node's most probable class or label, or a
         regressor's first output. For a list of nodes and two classes, it is the second.
@@ -43,8 +43,8 @@ def explain(
     Returns
     -------
     Explanation or Explanations
-        The first for one bare id, with the Series ``neighbors`` and ``features``. The
-        second is a sequence of those, with tables and the ``importance`` of columns.
+        The first for one bare id or ``X.iloc[i]``, with ``neighbors`` and ``features``.
+        The second is a sequence of those, with tables and the columns' ``importance``.
     """
     check_fitted(self)
     question = Question.of(self, node, X)

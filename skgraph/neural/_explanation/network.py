@@ -1,6 +1,6 @@
 """The effects on a network's output, by integrated gradients."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,6 +11,7 @@ import torch
 from scipy.special import logit
 from torch import Tensor
 
+from skgraph._encoding.features import NodeInputs
 from skgraph._gpu.fallback import predicts_with_cpu_fallback
 from skgraph._memory import require_memory
 from skgraph._training.loaders.batcher import Batcher
@@ -20,6 +21,7 @@ from skgraph._validation.samples import Nodes
 from skgraph.neural._explanation.effects import Effects, adding_up
 from skgraph.neural._explanation.place import LABELS
 from skgraph.neural._explanation.question import Question
+from skgraph.neural._nodes.inference import check_times
 from skgraph.nn._ops.sparse import SparseMatrix
 from skgraph.nn.models.inputs import Batch
 from skgraph.nn.models.layer import threads_for
@@ -35,6 +37,7 @@ def network_effects(
 ) -> list[Effects]:
     """Explain one output for each row, of a fitted `NodeNetwork`."""
     nodes = question.nodes_of(model)
+    check_times(model, nodes, model._features.timing is not None)
     found = _unsmoothed(model, nodes, columns)
     if not model.correct_and_smooth_:
         return found
@@ -47,30 +50,41 @@ def network_effects(
 
 @predicts_with_cpu_fallback
 def _unsmoothed(model: Any, nodes: Nodes, columns: np.ndarray) -> list[Effects]:
-    network, inputs = model.net_.module_, model._features.transform(nodes)
-    batcher, trend, found = _in_memory(node_batcher(network, inputs)), model._trend, []
-    if model._targets.task == "numbers":
-        predictions = _in_units(model._targets, model._unsmoothed(nodes), columns)
-    for i, column in enumerate(columns):
-        node = nodes[np.array([i])]
-        read = partial(model._targets.explained, column=column)
+    found, encoder, trend = [], model._targets, model._trend
+    if trend is not None:
+        predictions = _in_units(encoder, model._unsmoothed(nodes), columns)
+    for i, (node, inputs, batcher) in enumerate(_prepared(model, nodes)):
+        column = columns[i]
+        read = partial(encoder.explained, column=column)
         with with_gradients(
             batcher.device, model.n_jobs, "Explain a model with fewer layers"
         ):
             batch = batcher.exact(node.rows)
-            prediction, by_row, by_input = _integrate(network, batch, read)
-        by_node = pd.Series(by_row, batch.nodes)
+            prediction, by_row, by_input = _integrate(model.net_.module_, batch, read)
+        rows = batch.nodes
         if trend is not None:
-            linear = trend.effects(node, inputs, column) * model._targets.scale[column]
+            linear = trend.effects(node, inputs, column) * encoder.scale[column]
             share, entries = trend.residual_scales[column], linear.tocoo()
-            by_node = pd.concat([share * by_node, pd.Series(entries.data, entries.row)])
-            by_input = share * by_input + linear.sum(axis=0)
-        if model._targets.task == "numbers":
-            prediction = predictions[i]
+            rows, by_row = np.r_[rows, entries.row], np.r_[share * by_row, entries.data]
+            prediction, by_input = predictions[i], share * by_input + linear.sum(axis=0)
+        elif encoder.task == "numbers":
+            prediction += encoder.offset[column]
+        rows = rows if inputs.origins is None else inputs.origins[rows]
         by_column = model._features.by_column(nodes.graph, by_input)
-        base = prediction - by_input.sum()
+        by_node, base = partial(pd.Series, by_row, rows), prediction - by_input.sum()
         found.append(Effects(prediction, base, by_node, by_column[by_column != 0]))
     return found
+
+
+def _prepared(model: Any, nodes: Nodes) -> Iterator[tuple[Nodes, NodeInputs, Batcher]]:
+    """Yield each row with its input. That of a timed row is a graph of its past."""
+    is_timed = model._features.timing is not None
+    for i in range(len(nodes.rows)):
+        node = nodes[np.array([i])]
+        if is_timed or not i:
+            inputs = model._features.transform(node)
+            batcher = _in_memory(node_batcher(model.net_.module_, inputs))
+        yield inputs.roots or node, inputs, batcher
 
 
 def _in_units(encoder: Any, outputs: np.ndarray, columns: np.ndarray) -> np.ndarray:

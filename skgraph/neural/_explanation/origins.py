@@ -48,14 +48,18 @@ class Origins:
                 weights = weights * self._pull(place, column, nodes, rows, weights)
             if (total := weights.sum()) > 0:
                 totals[path] = totals.get(path, 0) + effects[number] * weights / total
-        parts = [pd.Series(t, walks[p][0].start + walks[p][1]) for p, t in totals.items()]
+        parts = [
+            pd.Series(t, walks[p][0].start + walks[p][1]) for p, t in totals.items()
+        ]
         return pd.concat([pd.Series({place.row: 0.0}), *parts])
 
     def _name(self, graph: Graph, kind: str, owner: Any, source: Any) -> Hashable:
         if kind not in ("node", "edge"):
             return LABELS if kind == "label" else STRUCTURE
         if source is None:
-            kept = {c.source for c in self.columns if (c.kind, c.owner) == (kind, owner)}
+            kept = {
+                c.source for c in self.columns if (c.kind, c.owner) == (kind, owner)
+            }
             table = _table(graph, kind, owner)
             mixed = [str(c) for c in getattr(table, "columns", ()) if c not in kept]
             is_few = 0 < len(mixed) <= _MOST_JOINED
@@ -63,17 +67,21 @@ class Origins:
         return (node_column if kind == "node" else edge_column)(graph, owner, source)
 
     def _walk(self, place: Place, path: tuple[str, ...], known: dict[Any, Any]) -> Any:
-        """Return the type at a path's end, its nodes, and how likely a walk ends there."""
+        """Return the type at a path's end, its nodes, and a walk's probabilities."""
         if path in known:
             return known[path]
         nodes, graph = place.node_set, place.graph
         rows, weights = np.array([place.row - nodes.start]), np.ones(1)
         if path:
             nodes, rows, weights = self._walk(place, path[:-1], known)
-            sets = edge_sets(graph, place.direction if self.is_table else self.direction)
+            sets = edge_sets(
+                graph, place.direction if self.is_table else self.direction
+            )
             is_only = len(sets) == 1
             named = (e for e in sets if e.name == path[-1] or is_only)
-            if (edges := next((e for e in named if e.node_type == nodes.name), None)) is None:
+            if (
+                edges := next((e for e in named if e.node_type == nodes.name), None)
+            ) is None:
                 rows, weights = rows[:0], weights[:0]
             else:
                 owners, seen = place.entries(edges, rows)
@@ -85,7 +93,12 @@ class Origins:
         return known[path]
 
     def _pull(
-        self, place: Place, column: Column, nodes: NodeSet, rows: np.ndarray, weights: Any
+        self,
+        place: Place,
+        column: Column,
+        nodes: NodeSet,
+        rows: np.ndarray,
+        weights: Any,
     ) -> Any:
         """Return how far each node pulls an aggregate from its usual value.
 

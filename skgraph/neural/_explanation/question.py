@@ -11,7 +11,7 @@ import pandas as pd
 from skgraph._validation.samples import Nodes
 from skgraph.graph import Graph
 from skgraph.graph._convert.ids import locate_some
-from skgraph.graph._convert.tables import stack_rows
+from skgraph.graph._convert.tables import as_frame, stack_rows
 from skgraph.neural._explanation.place import Place
 
 _SAMPLE_SIZE = 200
@@ -33,25 +33,26 @@ class Question:
     @classmethod
     def of(cls, model: Any, node: Any, X: Any) -> Self:
         """Read the arguments of ``explain``."""
-        if model.form_ == "ids" and np.shape(getattr(node, "columns", ())) > (1,):
-            X, node = node, None
-            picks = np.arange(len(X))
-            return cls(model, X, _candidates(model, X), picks, is_bare=False)
+        is_one_row = isinstance(node, pd.Series) and _is_timed_row(node, model.graph_)
+        node = node.to_frame().T.infer_objects() if is_one_row else node
+        if model.form_ == "ids" and len(getattr(node, "columns", ())) > 1:
+            nodes = _candidates(model, node)
+            return cls(model, node, nodes, np.arange(len(nodes.rows)), is_one_row)
         candidates = _candidates(model, X)
         if node is None:
             picks = _sample(len(candidates.rows))
         elif model.form_ == "table":
             picks = _row_numbers(node, len(candidates.rows))
-        elif candidates.times is None:
-            X = None if model.form_ == "ids" else X
-            candidates = _candidates(model, X)
-            ids = candidates.graph._node_set(candidates.node_type).ids
-            picks = locate_some(node, ids, "node", _among(candidates))
-        else:
+        elif candidates.times is not None:
             raise ValueError(
                 "A node may occur at many times, so pass the timed rows themselves: "
-                f"explain(X[X[{X.columns[0]!r}] == node])."
+                "explain(X), or explain(X.iloc[0]) for one."
             )
+        else:
+            if model.form_ == "ids":
+                X, candidates = None, _candidates(model, None)
+            ids = candidates.graph._node_set(candidates.node_type).ids
+            picks = locate_some(node, ids, "node", _among(candidates))
         if not picks.size:
             raise ValueError("node is empty. Pass at least one id, or leave it out.")
         return cls(model, X, candidates[picks.ravel()], picks.ravel(), not picks.ndim)
@@ -74,9 +75,7 @@ class Question:
         if self.model.form_ != "ids":
             return method(nodes.graph.features)[self.picks]
         if nodes.times is not None:
-            return method(
-                X if len(X) == len(self) else pd.DataFrame(X).iloc[self.picks]
-            )
+            return method(as_frame(X).iloc[self.picks])
         return method(self._ids.to_numpy()[:, None])
 
     @cached_property
@@ -108,6 +107,10 @@ def _candidates(model: Any, X: Any) -> Nodes:
     """Return the rows of ``X``; of a frame, all nodes that then have features."""
     nodes = model._parser.held(model) if X is None else model._parser.read(model, X)
     return nodes.at(np.arange(nodes.graph.n_nodes)) if model.form_ == "frame" else nodes
+
+
+def _is_timed_row(row: pd.Series, graph: Graph) -> bool:
+    return graph.time is not None and len(row) == 2 and graph.time in list(row.index)
 
 
 def _among(nodes: Nodes) -> str:

@@ -29,7 +29,9 @@ def tabular_effects(
     ends = (_explained(encoder, values, columns) for values in (outputs, base))
     origins, found = Origins(features), []
     names = origins.names(question.nodes.graph)
-    for place, prediction, start, row in zip(question.places, *ends, by_input, strict=True):
+    for place, prediction, start, row in zip(
+        question.places, *ends, by_input, strict=True
+    ):
         effects = adding_up(row, prediction - start)
         by_node = partial(origins.by_node, place, effects)
         found.append(Effects(prediction, start, by_node, pd.Series(effects, names)))
