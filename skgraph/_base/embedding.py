@@ -31,7 +31,13 @@ class NodeEmbedding(
         return self._look_up(X, self.embedding_, default=0.0)
 
     def _node_vectors(self) -> tuple[pd.Index, np.ndarray]:
-        return self.nodes_, self.embedding_
+        own = self.graph_._node_set(self._parser.node_type)
+        if len(self.graph_.node_types) == 1:
+            return self.nodes_, self.embedding_
+        return own.ids, self.embedding_[own.start : own.stop]
+
+    def _place_nodes(self) -> None:
+        self.embedding_ = self._carry_over(self.embedding_, 0.0)
 
     @property
     def _n_features_out(self) -> int:
@@ -48,7 +54,7 @@ def unless_repeated(
     That spares a search the same embedding in every fold. From the second fit in a row
     with equal settings it is kept while the graph lives, so one fit holds nothing back.
     """
-    settings = model.get_params(deep=False) | {"graph": None}
+    settings = model.get_params(deep=False) | {"graph": None, "node_type": None}
     # Unlike a RandomState, these mean the same on each call.
     are_plain = all(isinstance(v, Number | str | None) for v in settings.values())
     is_whole = model.form_ in ("ids", "matrix")

@@ -1,12 +1,13 @@
 """The sample parser for signals."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
@@ -42,6 +43,12 @@ class SignalParser:
     """Whether it is settled which node each column of a bare array is."""
     columns: np.ndarray | None = None
     """For each column at fit, the position of its node; None if they are in order."""
+    nodes: Any = field(default=None, kw_only=True)
+    """The ids, which `move_to` needs when the model was parted from its graph."""
+
+    def __post_init__(self) -> None:
+        if self.nodes is None and self.graph is not None:
+            self.nodes = self.graph.nodes
 
     @classmethod
     def of(cls, graph: Any) -> Self:
@@ -94,6 +101,13 @@ class SignalParser:
         """Turn the last axis from the order of the nodes to that of fit's columns."""
         return signals if self.columns is None else signals[..., self.columns]
 
+    def feature_names(self, owner: Any, input_features: Any) -> np.ndarray:
+        """Return the names of fit's columns, or else of their nodes."""
+        has_names = input_features is not None or hasattr(owner, "feature_names_in_")
+        if has_names or self.links_columns:
+            return OneToOneFeatureMixin.get_feature_names_out(owner, input_features)
+        return self.in_column_order(np.array([*map(str, self.nodes)], dtype=object))
+
     def for_next_step(self, signals: np.ndarray) -> np.ndarray:
         """Let output in fit's column order tell that to a next step with a graph."""
         nodes, columns = self.graph.nodes, self.columns
@@ -110,6 +124,7 @@ class SignalParser:
             nodes = getattr(owner, "feature_names_in_", None)
             links = owner.graph.build(_roughly_filled(values).T)
             owner.graph_ = self.graph = Graph(links.adjacency, nodes=nodes)
+            self.nodes = self.graph.nodes
         return values
 
     def _set_columns(
@@ -158,6 +173,8 @@ class SignalParser:
         absent = nodes if names is None else nodes[~nodes.isin(names)]
         if not len(absent):
             remedy = f"Keep the columns of nodes alone: {name}[graph.nodes]."
+        elif len(self.graph.node_types) > 1 and shape[0] != len(nodes):
+            remedy = "A signal covers all node types: its columns are graph.nodes."
         elif len(absent) < len(nodes) and shape[0] != len(nodes):
             remedy = (
                 f"There is none for {examples(absent)}. Add them as missing values "
@@ -172,11 +189,9 @@ class SignalParser:
 
     def move_to(self, owner: Any, graph: Graph) -> None:
         """The order of fit's columns holds on a graph that has the same nodes."""
-        names = self.graph.nodes
-        names = names if self.columns is None else names[self.columns]
+        names = self.nodes if self.columns is None else self.nodes[self.columns]
         has_same_nodes = len(names) == graph.n_nodes and names.isin(graph.nodes).all()
-        self.graph = graph
-        self.links_columns = False
+        self.graph, self.nodes, self.links_columns = graph, graph.nodes, False
         if has_same_nodes and self.knows_columns:
             self._set_columns(owner, self.match(owner, names, "X"), names)
         else:

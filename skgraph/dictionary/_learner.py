@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 
 from skgraph._base.estimator import GraphEstimator, all_or_nothing
 from skgraph._compat.sklearn import Interval, StrOptions
@@ -60,7 +61,7 @@ class GraphDictionaryLearner(SparseCoding):
     Parameters
     ----------
     graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
-        Edges count in both directions.
+        Edges count in both directions. Types and times are dropped.
     kernel : str, Bank or list of callables, default="polynomial"
         The family to learn: ``"polynomial"``, ``"gaussian"`` or ``"nonparametric"``.
         Or kernels to keep fixed: anything that `GraphWaveletTransform` takes, such
@@ -314,7 +315,8 @@ class GraphDictionaryLearner(SparseCoding):
         return None
 
     def _move_to(self, graph: Graph) -> None:
-        old, top = self.graph_, self.max_eigenvalue_
+        nodes, top = self._parser.nodes, self.max_eigenvalue_
+        old = Graph(sparse.csr_array((len(nodes),) * 2), nodes=nodes)  # ids alone count
         super()._move_to(graph)
         if self._weighting is not None:
             self._weighting = learn_weighting(graph)

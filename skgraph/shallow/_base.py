@@ -48,12 +48,6 @@ class ShallowEmbedding(NodeEmbedding):
         if self.scale_weights:
             self._weighting = learn_weighting(graph, use_features=False)
         weights = message_weights(reweighted(graph, self._weighting), self.direction)
-        if weights.nnz == np.count_nonzero(weights.diagonal()):
-            raise ValueError(
-                f"No edge joins two of the nodes (n_samples={graph.n_nodes}), so there "
-                "is nothing to embed them by. Pass a graph with edges, or "
-                "graph=NeighborsGraph() to link rows of X."
-            )
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         embed = partial(self._embed, weights, np.random.default_rng(seed))
         with limit_threads(self.n_jobs):

@@ -24,7 +24,8 @@ class FactorizationEmbedding(ShallowEmbedding):
 
     With ``S ≈ U Σ Vᵀ``, a node's vector is its row of ``U Σ^1/2``. Time and memory are
     linear in nodes and edges. Features are ignored, and a node that reaches none
-    gets zeros. A row that ``fit`` did not see gets the weighted mean of its neighbours.
+    gets zeros. A new row, or a new node after `with_graph`, gets the weighted mean of
+    its neighbours.
 
     Large connected components share out the columns by size. The nodes of the others
     get a random projection of their rows of ``S``, of the same mean length.
@@ -32,7 +33,9 @@ class FactorizationEmbedding(ShallowEmbedding):
     Parameters
     ----------
     graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
-        The graph whose nodes the rows of ``X`` are.
+        The graph whose nodes the rows of ``X`` are. Types and times are dropped.
+    node_type : str, optional
+        The type whose ids ``X`` holds; needed only if the graph has several.
     n_components : int, default=128
         Length of the vectors. Columns beyond the rank of ``S`` are zero.
     similarity : {"cooccurrence", "transition", "katz", "adjacency"}, \
@@ -71,7 +74,7 @@ default="cooccurrence"
     embedding_ : float32 ndarray of shape (n_nodes, n_components)
         The vectors of all nodes that ``fit`` saw.
     nodes_ : pandas.Index of shape (n_nodes,)
-        Their ids.
+        Their ids; with several node types, the type and id of each.
     singular_values_ : ndarray of shape (n_components,)
         The singular value of each column, in falling order.
 
@@ -86,6 +89,7 @@ default="cooccurrence"
     """
 
     graph: GraphLike | None = None
+    node_type: str | None = None
     n_components: int = 128
     similarity: str = "cooccurrence"
     order: int = 10
@@ -115,3 +119,9 @@ default="cooccurrence"
         )
         vectors = unit_rows(vectors) if self.normalize else vectors
         return {"singular_values_": values, "embedding_": vectors}
+
+    def _place_nodes(self) -> None:
+        super()._place_nodes()
+        if self.normalize:
+            is_new = self._is_placed
+            self.embedding_[is_new] = unit_rows(self.embedding_[is_new])

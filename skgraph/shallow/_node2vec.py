@@ -27,13 +27,15 @@ class Node2Vec(ShallowEmbedding):
     This is node2vec (Grover and Leskovec, 2016), and DeepWalk at ``p = q = 1``. Walks
     take edges in proportion to their weights, and are never all held in memory. A
     node's vector is the mean of its two skip-gram vectors; that of an isolated node is
-    zero. Features are ignored. A row that ``fit`` did not see gets the weighted mean
-    of its neighbours.
+    zero. Features are ignored. A new row, or a new node after `with_graph`, gets the
+    weighted mean of its neighbours.
 
     Parameters
     ----------
     graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
-        The graph whose nodes the rows of ``X`` are.
+        The graph whose nodes the rows of ``X`` are. Types and times are dropped.
+    node_type : str, optional
+        The type whose ids ``X`` holds; needed only if the graph has several.
     n_components : int, default=128
         Length of the vectors.
     n_walks : int, default=10
@@ -70,7 +72,7 @@ class Node2Vec(ShallowEmbedding):
     embedding_ : float32 ndarray of shape (n_nodes, n_components)
         The vectors of all nodes that ``fit`` saw.
     nodes_ : pandas.Index of shape (n_nodes,)
-        Their ids.
+        Their ids; with several node types, the type and id of each.
 
     Examples
     --------
@@ -83,6 +85,7 @@ class Node2Vec(ShallowEmbedding):
     """
 
     graph: GraphLike | None = None
+    node_type: str | None = None
     n_components: int = 128
     n_walks: int = 10
     walk_length: int = 80

@@ -28,8 +28,8 @@ class SpectralEmbedding(NodeEmbedding):
     """Place linked nodes close together, by the lowest eigenvectors of the Laplacian.
 
     On a connected graph the default equals `sklearn.manifold.SpectralEmbedding` up
-    to sign. Edges count both ways; self-loops and features are ignored. A row that
-    ``fit`` did not see is placed at the weighted mean of its neighbours.
+    to sign. Edges count both ways; self-loops and features are ignored. A new row,
+    or a new node after `with_graph`, is placed at the weighted mean of its neighbours.
 
     On a disconnected graph, the first columns tell the major components apart: those
     with an edge and at least 2% of the nodes of the largest. The other columns are
@@ -39,7 +39,9 @@ class SpectralEmbedding(NodeEmbedding):
     Parameters
     ----------
     graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
-        The graph whose nodes the rows of ``X`` are.
+        The graph whose nodes the rows of ``X`` are. Types and times are dropped.
+    node_type : str, optional
+        The type whose ids ``X`` holds; needed only if the graph has several.
     n_components : int, default=2
         Number of coordinates; fewer than there are nodes.
     laplacian : {"random_walk", "normalized", "combinatorial"}, default="random_walk"
@@ -62,7 +64,7 @@ class SpectralEmbedding(NodeEmbedding):
     embedding_ : ndarray of shape (n_nodes, n_components)
         The coordinates of all nodes that ``fit`` saw.
     nodes_ : pandas.Index of shape (n_nodes,)
-        Their ids.
+        Their ids; with several node types, the type and id of each.
     eigenvalues_ : ndarray of shape (n_components,)
         The eigenvalue of each column, in rising order.
     n_iter_ : int
@@ -81,6 +83,7 @@ class SpectralEmbedding(NodeEmbedding):
     """
 
     graph: GraphLike | None = None
+    node_type: str | None = None
     n_components: int = 2
     laplacian: str = "random_walk"
     solver: str = "auto"
@@ -90,6 +93,7 @@ class SpectralEmbedding(NodeEmbedding):
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **GraphEstimator._parameter_constraints,
+        "node_type": [str, None],
         **SOLVER_CONSTRAINTS,
         "n_components": [COUNT],
         "laplacian": [StrOptions(set(LAPLACIANS))],
@@ -117,11 +121,6 @@ class SpectralEmbedding(NodeEmbedding):
 
     def _solve(self, graph: Graph) -> tuple[np.ndarray, np.ndarray, int]:
         spectrum = Spectrum(graph, self.laplacian, fix_low_degree=True)
-        if spectrum.sizes[0] == 1:
-            raise ValueError(
-                "No edge joins two of the nodes, so there is nothing to embed them by. "
-                "Pass a graph with edges, or graph=NeighborsGraph() to link rows of X."
-            )
         solver = Eigensolver(self.solver, self.tol, self.max_iter, self.random_state)
         values, vectors = _embed(spectrum, self.n_components, solver)
         vectors /= spectrum.scale[:, None]

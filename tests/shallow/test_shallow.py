@@ -156,14 +156,15 @@ def test_rows_of_a_table(make):
 
 
 @both
-def test_in_a_search_that_cannot_move_to_another_graph(make):
+def test_in_a_search_that_moves_to_a_later_graph(make):
     graph, y = communities()
     pipe = make_pipeline(make(graph=graph), LogisticRegression())
     step = pipe.steps[0][0]
     search = GridSearchCV(pipe, {f"{step}__n_components": [1, 8]}, cv=2)
     assert search.fit(graph.ids(), y).best_score_ > 0.8
-    with pytest.raises(ValueError, match=f"{type(pipe[0]).__name__} .it holds a row"):
-        with_graph(search, graph)
+    new = graph.n_nodes
+    moved = with_graph(search, Graph(graph.adjacency).extend([(new, 0)]))
+    assert moved.predict([new]) == search.predict([0])
 
 
 @both

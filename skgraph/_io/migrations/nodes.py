@@ -9,6 +9,13 @@ _SCALING_WEIGHTS = (
     "WaveletDomainAdapter",
 )
 _LOOKUPS = "FactorizationEmbedding", "LabelSpreading", "Node2Vec", "SpectralEmbedding"
+_TAKING_TYPES = (
+    *_LOOKUPS,
+    "GraphFilter",
+    "GraphWaveletTransform",
+    "SpectralClustering",
+    "WaveletDomainAdapter",
+)
 
 
 def from_format_1(name: str, state: dict[str, Any]) -> dict[str, Any]:
@@ -27,4 +34,5 @@ def from_format_1(name: str, state: dict[str, Any]) -> dict[str, Any]:
 
 
 def from_format_2(name: str, state: dict[str, Any]) -> dict[str, Any]:
-    return state
+    """What `with_graph` needs of the old graph is added by `NodeLookup` on loading."""
+    return {"node_type": None} | state if name in _TAKING_TYPES else state

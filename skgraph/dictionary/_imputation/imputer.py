@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import OneToOneFeatureMixin
 
 from skgraph._base.estimator import all_or_nothing, check_fitted
 from skgraph._compat.sklearn import StrOptions
@@ -42,6 +41,7 @@ class GraphImputer(ReadingsTransformer):
     ----------
     graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
         The graph whose nodes the columns of ``X`` are. Edges count both ways.
+        Types and times are dropped.
     time_ordered : bool, default=False
         Whether rows are consecutive, evenly spaced times, in ``fit`` and in each call
         of ``transform``. Earlier and later rows then help to fill a missing value.
@@ -142,11 +142,7 @@ class GraphImputer(ReadingsTransformer):
     ) -> np.ndarray:
         """Return the names of the columns, which filling leaves as they are."""
         check_fitted(self)
-        has_names = input_features is not None or hasattr(self, "feature_names_in_")
-        if has_names or self._parser.links_columns:
-            return OneToOneFeatureMixin.get_feature_names_out(self, input_features)
-        names = np.array([str(node) for node in self.graph_.nodes], dtype=object)
-        return self._parser.in_column_order(names)
+        return self._parser.feature_names(self, input_features)
 
     def _choose_method(self, n_signals: int, n_nodes: int) -> None:
         automatic = "dense" if n_nodes <= _MOST_DENSE_NODES else "sparse"

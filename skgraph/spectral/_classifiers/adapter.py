@@ -24,6 +24,7 @@ from skgraph._validation.targets import check_label_weights
 from skgraph.graph import Graph, as_graph
 from skgraph.graph._convert.ids import as_index, locate
 from skgraph.graph._laplacians import degrees, laplacian
+from skgraph.graph._node_sets import NodeSet
 from skgraph.graph._weighting import learn_weighting, reweighted
 from skgraph.spectral._classifiers.adaptation import adapt, sharpening
 from skgraph.spectral._wavelets.transform import GraphWaveletTransform
@@ -48,9 +49,12 @@ class WaveletDomainAdapter(NodeClassifier):
     ----------
     graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
         The target graph. Edges count in both directions.
+    node_type : str, optional
+        The type that ``X``, ``source_labels`` and ``pairs`` speak of, on each graph
+        that has several. Beyond that, types and times are dropped.
     source_graph : Graph, sparse matrix, array, NetworkX graph or PyG Data
     source_labels : array-like of shape (n_source_nodes,) or Series
-        In the order of ``source_graph.nodes``, with None or NaN for no label. A Series
+        In the order of ``source_graph.ids()``, with None or NaN for no label. A Series
         is matched by its index, and may leave nodes out.
     pairs : array-like or DataFrame of shape (n_pairs, 2)
         A source id and the target id that matches it. Under `NeighborsGraph` a target
@@ -79,7 +83,7 @@ class WaveletDomainAdapter(NodeClassifier):
     classes_ : ndarray of shape (n_classes,)
         The classes of both graphs.
     scores_ : ndarray of shape (n_nodes, n_classes)
-        The minimiser on the target graph.
+        The minimiser on the target graph, in the order of ``graph.nodes``.
     n_iter_ : int
 
     Examples
@@ -98,6 +102,7 @@ class WaveletDomainAdapter(NodeClassifier):
     """
 
     graph: GraphLike | None = None
+    node_type: str | None = None
     source_graph: GraphLike | None = None
     source_labels: ArrayLike | None = None
     pairs: ArrayLike | None = None
@@ -114,6 +119,7 @@ class WaveletDomainAdapter(NodeClassifier):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **{key: GraphWaveletTransform._parameter_constraints[key] for key in _SHARED},
         "graph": "no_validation",
+        "node_type": [str, None],
         "source_graph": "no_validation",
         "source_labels": ["array-like", None],
         "pairs": ["array-like", None],
@@ -133,7 +139,8 @@ class WaveletDomainAdapter(NodeClassifier):
         nodes = self._read_nodes(X, reset=True)
         target = self.graph_
         source, source_rows, source_labels = self._read_source()
-        pairs = _read_pairs(self.pairs, source, target) + np.array([target.n_nodes, 0])
+        pairs = _read_pairs(self.pairs, self._own(source), self._own(target))
+        pairs[:, 0] += target.n_nodes
         both = _side_by_side(target, source)
 
         rows = np.r_[self._target_rows(nodes), target.n_nodes + source_rows]
@@ -204,10 +211,11 @@ class WaveletDomainAdapter(NodeClassifier):
                 "graph=target, source_graph=source, source_labels=y, pairs=pairs)."
             )
         source, labels = as_graph(self.source_graph), self.source_labels
-        rows = np.arange(source.n_nodes)
-        if isinstance(labels, pd.Series) and not is_default(labels.index, source.nodes):
+        own = self._own(source)
+        rows = np.arange(own.size)
+        if isinstance(labels, pd.Series) and not is_default(labels.index, own.ids):
             ids = as_index(labels.index)
-            rows = locate(ids, source.nodes, "source_labels.index", "source_graph")
+            rows = locate(ids, own.ids, "source_labels.index", "source_graph")
         labels = np.asarray(labels, dtype=object)
         if labels.shape != rows.shape:
             raise ValueError(
@@ -215,7 +223,10 @@ class WaveletDomainAdapter(NodeClassifier):
                 "nodes. Give one label for each, with None where it is unknown, or a "
                 "Series indexed by node id."
             )
-        return source, rows, labels
+        return source, own.start + rows, labels
+
+    def _own(self, graph: Graph) -> NodeSet:
+        return graph._node_set(self.node_type if len(graph.node_types) > 1 else None)
 
     def _wavelets(self, graph: Graph) -> ChebyshevFilters:
         options = {name: getattr(self, name) for name in _SHARED}
@@ -246,7 +257,7 @@ def _relative_degrees(graph: Graph) -> np.ndarray:
     return np.divide(values, values.mean(), out=np.ones(len(values)), where=values > 0)
 
 
-def _read_pairs(pairs: Any, source: Graph, target: Graph) -> np.ndarray:
+def _read_pairs(pairs: Any, source: NodeSet, target: NodeSet) -> np.ndarray:
     """Return the positions of the matched nodes, each in its own graph."""
     table = pd.DataFrame(pairs)
     if table.shape[1] != 2 or not len(table):
@@ -256,7 +267,12 @@ def _read_pairs(pairs: Any, source: Graph, target: Graph) -> np.ndarray:
             "source.nodes.intersection(target.nodes)]."
         )
     first, second = (as_index(column) for _, column in table.items())
-    return np.c_[
-        locate(first, source.nodes, "the first column of pairs", "source_graph"),
-        locate(second, target.nodes, "the second column of pairs", "the target graph"),
-    ]
+    return (
+        np.array([source.start, target.start])
+        + np.c_[
+            locate(first, source.ids, "the first column of pairs", "source_graph"),
+            locate(
+                second, target.ids, "the second column of pairs", "the target graph"
+            ),
+        ]
+    )

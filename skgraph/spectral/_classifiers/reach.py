@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from skgraph._linalg.product import multiply
+from skgraph.graph._operators import transitions
 
 # 0 stands for a vote of the labelled neighbours.
 ALPHAS = np.array([0.9, 0.7, 0.4, 0.1, 0.0])
@@ -14,6 +15,7 @@ _N_HOPS = 12
 _ENOUGH_PER_CLASS = 2000
 _PENALTY = 5  # for falling short of the vote by any one measure
 _CLEAR = 3  # standard errors
+_TELLING_EDGES = 20  # between labelled nodes, had the edges been drawn at random
 _MAX_SHRINKAGE = 0.99  # which keeps the ranking of the nodes
 
 
@@ -33,12 +35,14 @@ def choose_alpha(
     # By candidate and class: the weight that is predicted, and rightly so.
     predicted, right = np.zeros((2, len(ALPHAS), seeds.shape[1]))
     true, rarest = np.zeros(seeds.shape[1]), np.bincount(codes)[codes].min()
-    held_out, probabilities = [], []
+    held_out, probabilities, two_hops = [], [], needs_two_hops(weights, seeds)
     for fold in range(min(_N_FOLDS, -(-_N_FOLDS * _ENOUGH_PER_CLASS // rarest))):
         rows = labelled[fold::_N_FOLDS]
         true += seeds[rows].sum(axis=0)
         held_out.append(seeds[rows])
-        probabilities.append(_held_out_probabilities(weights, step, seeds, rows))
+        probabilities.append(
+            _held_out_probabilities(weights, step, seeds, rows, two_hops)
+        )
         for i, found in enumerate(probabilities[-1].argmax(axis=2)):
             np.add.at(predicted[i], found, seeds[rows].sum(axis=1))
             np.add.at(right[i], found, seeds[rows, found])
@@ -56,6 +60,19 @@ def choose_alpha(
     best = merits.argmax()
     chosen = np.vstack([candidates[best] for candidates in probabilities])
     return float(ALPHAS[best]), _shrinkage(chosen, np.vstack(held_out))
+
+
+def needs_two_hops(weights: sparse.csr_array, seeds: np.ndarray) -> bool:
+    """Tell whether labelled nodes are never neighbours, and not by mere chance."""
+    is_labelled = seeds.any(axis=1)
+    n_ends = float(np.diff(weights.indptr)[is_labelled].sum())
+    is_telling = n_ends**2 > _TELLING_EDGES * weights.nnz
+    return is_telling and not (weights @ is_labelled)[is_labelled].any()
+
+
+def ballots(weights: sparse.csr_array, seeds: np.ndarray, two_hops: bool) -> np.ndarray:
+    """Return what each node votes for: its label, and perhaps its neighbours' mean."""
+    return seeds + transitions(weights, np.float64) @ seeds if two_hops else seeds
 
 
 def vote(votes: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -90,13 +107,14 @@ def _held_out_probabilities(
     step: sparse.csr_array,
     seeds: np.ndarray,
     rows: np.ndarray,
+    two_hops: bool,
 ) -> np.ndarray:
     """Return what each candidate predicts for some rows without their labels."""
     shares, term = seeds.sum(axis=0) / seeds.sum(), seeds.copy()
     term[rows] = 0
     alphas = ALPHAS[:-1, None, None]
     scores = np.zeros((len(ALPHAS), len(rows), seeds.shape[1]))
-    scores[-1] = weights[rows] @ term
+    scores[-1] = weights[rows] @ ballots(weights, term, two_hops)
     # All candidates sum the same powers of the step. The last two stand for the rest.
     for hop in range(_N_HOPS):
         term = multiply(step, term)

@@ -24,7 +24,12 @@ from skgraph._validation.targets import check_label_weights
 from skgraph.graph._new_nodes import extend
 from skgraph.graph._operators import loopless_weights, normalized
 from skgraph.graph._weighting import learn_weighting, reweighted
-from skgraph.spectral._classifiers.reach import choose_alpha, vote
+from skgraph.spectral._classifiers.reach import (
+    ballots,
+    choose_alpha,
+    needs_two_hops,
+    vote,
+)
 
 # At the edge of the labels' reach, scores this far off may even have the wrong sign.
 _UNSETTLED = 0.01
@@ -36,19 +41,22 @@ class LabelSpreading(NodeClassifier, NodeLookup):
     """Spread the known labels over the graph (Zhou et al., 2004).
 
     The scores F solve ``F = alpha D^-1/2 W D^-1/2 F + Y``, where Y marks the labels.
-    Features and self-loops are ignored. A node too far for the scores to arrive, or
-    one that ``fit`` did not see, takes the mean probabilities of its neighbours on
-    the way to the labels. One with no way there gets the shares of the classes.
+    Features and self-loops are ignored. A node too far for the scores to arrive, a new
+    row, or a new node after `with_graph` takes the mean probabilities of its neighbours
+    on the way to the labels. One with no way there gets the shares of the classes.
 
     Parameters
     ----------
     graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
-        The graph whose nodes the rows of ``X`` are.
+        The graph whose nodes the rows of ``X`` are. Types and times are dropped.
+    node_type : str, optional
+        The type whose ids ``X`` holds; needed only if the graph has several.
     alpha : float or "auto", default="auto"
         What is left of a label after each hop, between 0 and 1. The higher it is,
         the further labels reach, and the more readily a wrong one is overruled.
         ``"auto"`` chooses among 0.9, 0.7, 0.4, 0.1 and a vote of the labelled
         neighbours, by cross-validation on the labels. With under 30 it is 0.9.
+        On a bipartite graph the vote is among the nodes that share a neighbour.
         Where the edges prove uninformative, it also sets ``shrinkage_``.
     scale_weights : bool, default=True
         Whether to even out edge weights, unless they prove informative. False takes
@@ -77,7 +85,7 @@ class LabelSpreading(NodeClassifier, NodeLookup):
     transduction_ : ndarray of shape (n_nodes,)
         Their most probable classes.
     nodes_ : pandas.Index of shape (n_nodes,)
-        Their ids.
+        Their ids; with several node types, the type and id of each.
     n_iter_ : int
         Hops that the labels travelled.
 
@@ -91,6 +99,7 @@ class LabelSpreading(NodeClassifier, NodeLookup):
     """
 
     graph: GraphLike | None = None
+    node_type: str | None = None
     alpha: float | str = "auto"
     scale_weights: bool = True
     tol: float = 1e-6
@@ -100,6 +109,7 @@ class LabelSpreading(NodeClassifier, NodeLookup):
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **NodeClassifier._parameter_constraints,
+        **NodeLookup._parameter_constraints,
         "alpha": [Interval(Real, 0, 1, closed="neither"), AUTO],
         "scale_weights": ["boolean"],
         "tol": [Interval(Real, 0, 1, closed="neither")],
@@ -111,7 +121,7 @@ class LabelSpreading(NodeClassifier, NodeLookup):
         self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Spread the labels of the rows of ``X``, each as strong as its weight."""
-        nodes = self._read_fitted_nodes(X)
+        nodes = self._read_fitted_nodes(X, needs_edges=False)
         codes = self._fit_codes(nodes, y)
         strengths = nodes.weights(sample_weight)[codes >= 0]
         check_label_weights(strengths)
@@ -141,7 +151,8 @@ class LabelSpreading(NodeClassifier, NodeLookup):
         if self.alpha_:
             scores = self._spread(step, seeds)
         else:
-            votes = np.where(seeds.any(axis=1, keepdims=True), seeds, weights @ seeds)
+            votes = weights @ ballots(weights, seeds, needs_two_hops(weights, seeds))
+            votes = np.where(seeds.any(axis=1, keepdims=True), seeds, votes)
             scores, self.n_iter_ = vote(votes, self._shares), 1
         totals = scores.sum(axis=1, keepdims=True)
         is_reached = totals >= np.finfo(float).tiny
@@ -149,11 +160,7 @@ class LabelSpreading(NodeClassifier, NodeLookup):
         if not is_reached.all():
             scores[~is_reached.ravel()] = self._shares
             extend(weights, scores, np.flatnonzero(is_reached))
-        if self.shrinkage_:
-            is_unlabelled = ~seeds.any(axis=1, keepdims=True)
-            scores += self.shrinkage_ * is_unlabelled * (self._shares - scores)
-        self.label_distributions_ = scores
-        self.transduction_ = self.classes_[scores.argmax(axis=1)]
+        self._keep(scores, is_unlabelled=~seeds.any(axis=1))
         return self
 
     def predict_proba(self, X: MatrixLike) -> np.ndarray:
@@ -162,6 +169,16 @@ class LabelSpreading(NodeClassifier, NodeLookup):
         return self._look_up(
             X, self.label_distributions_, self._shares, self.shrinkage_
         )
+
+    def _keep(self, scores: np.ndarray, is_unlabelled: np.ndarray) -> None:
+        if self.shrinkage_:
+            scores += self.shrinkage_ * is_unlabelled[:, None] * (self._shares - scores)
+        self.label_distributions_ = scores
+        self.transduction_ = self.classes_[scores.argmax(axis=1)]
+
+    def _place_nodes(self) -> None:
+        scores = self._carry_over(self.label_distributions_, self._shares)
+        self._keep(scores, is_unlabelled=self._is_placed)
 
     def _spread(self, step: sparse.csr_array, seeds: np.ndarray) -> np.ndarray:
         """Return the scores, with zeros for the nodes at which they did not settle."""

@@ -29,15 +29,17 @@ class SpectralClustering(ClusterMixin, NodeLookup):
     Partitions from the plain and the regularised Laplacian compete on how long a
     random walk stays within their clusters. Edges count in both directions;
     self-loops and features are ignored. Isolated nodes and very small components
-    join the smallest cluster. A row that ``fit`` did not see takes the cluster of
-    most of its neighbours.
+    join the smallest cluster. A new row, or a new node after `with_graph`, takes the
+    cluster of most of its neighbours.
 
     Parameters
     ----------
     graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
-        The graph whose nodes the rows of ``X`` are.
+        The graph whose nodes the rows of ``X`` are. Types and times are dropped.
     n_clusters : int, default=8
         Number of clusters; at most the number of nodes that have a neighbour.
+    node_type : str, optional
+        The type whose ids ``X`` holds; needed only if the graph has several.
     regularization : float, default=1
         What is added to each degree, in units of the mean degree. With 0 the result
         is that of k-means on the plain eigenvectors, as in scikit-learn.
@@ -55,11 +57,12 @@ class SpectralClustering(ClusterMixin, NodeLookup):
     Attributes
     ----------
     labels_ : ndarray of shape (n_samples,)
-        The cluster of each row of ``X``. Clusters are numbered from the largest down.
+        The cluster of each row of ``X``. Clusters are numbered from the largest down,
+        counting the nodes of all types.
     node_labels_ : ndarray of shape (n_nodes,)
         The clusters of all nodes that ``fit`` saw.
     nodes_ : pandas.Index of shape (n_nodes,)
-        Their ids.
+        Their ids; with several node types, the type and id of each.
     n_iter_ : int
         The most rounds that the eigensolver took.
 
@@ -75,6 +78,7 @@ class SpectralClustering(ClusterMixin, NodeLookup):
     graph: GraphLike | None = None
     n_clusters: int = 8
     _: KW_ONLY
+    node_type: str | None = None
     regularization: float = 1.0
     scale_weights: bool = True
     n_init: int = 3
@@ -85,6 +89,7 @@ class SpectralClustering(ClusterMixin, NodeLookup):
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **GraphEstimator._parameter_constraints,
+        "node_type": [str, None],
         **SOLVER_CONSTRAINTS,
         "n_clusters": [COUNT],
         "regularization": [NOT_NEGATIVE],
@@ -128,9 +133,15 @@ class SpectralClustering(ClusterMixin, NodeLookup):
         check_fitted(self)
         if self.form_ in ("ids", "matrix"):
             return self.node_labels_[self._read_nodes(X, reset=False).rows]
-        members = indicators(self.node_labels_)
-        default = np.arange(members.shape[1]) == self._stray_cluster
-        return self._look_up(X, members, default).argmax(axis=1)
+        return self._look_up(X, *self._memberships()).argmax(axis=1)
+
+    def _memberships(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return a one-hot row for each node, and that of a node with no neighbour."""
+        rows = indicators(np.append(self.node_labels_, self._stray_cluster))
+        return rows[:-1], rows[-1]
+
+    def _place_nodes(self) -> None:
+        self.node_labels_ = self._carry_over(*self._memberships()).argmax(axis=1)
 
 
 def _major_nodes(graph: Graph, n_clusters: int) -> np.ndarray:
@@ -138,12 +149,6 @@ def _major_nodes(graph: Graph, n_clusters: int) -> np.ndarray:
     components = connected_components(graph.adjacency, directed=False)[1]
     sizes = np.bincount(components)
     linked = np.sort(sizes[sizes > 1])[::-1]
-    if not len(linked):
-        raise ValueError(
-            f"No edge joins two of the nodes (n_samples={graph.n_nodes}), so there is "
-            "nothing to cluster them by. Pass a graph with edges, or "
-            "graph=NeighborsGraph() to link rows of X."
-        )
     if linked.sum() < n_clusters:
         raise ValueError(
             f"n_clusters={n_clusters} is more than the {linked.sum()} nodes that have "

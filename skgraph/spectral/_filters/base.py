@@ -5,7 +5,6 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
@@ -24,7 +23,7 @@ from skgraph.graph._laplacians import LAPLACIANS
 from skgraph.spectral._filters.design import Filters, build, design, require_bounded
 from skgraph.spectral._filters.estimates import top_of_spectrum
 from skgraph.spectral._filters.exact import require_room
-from skgraph.spectral._filters.node_signals import NodeSignals
+from skgraph.spectral._filters.node_signals import NodeSignals, TypedSignals
 
 
 class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
@@ -40,6 +39,7 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **GraphEstimator._parameter_constraints,
         "samples": [StrOptions({"signals", "nodes"})],
+        "node_type": [str, None],
         "laplacian": [StrOptions(set(LAPLACIANS))],
         "method": [StrOptions({"auto", "chebyshev", "exact"})],
         "order": [AUTO, Interval(Integral, 0, MAX_ORDER, closed="both")],
@@ -67,8 +67,10 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
         if self._kind == "auto":
             self._kind = "random_walk" if self._on_nodes else "combinatorial"
         if self._on_nodes:
-            self._signals = NodeSignals()
+            self._signals: Any = NodeSignals()
             nodes = self._read_features(X, reset=True)
+            if len(self.graph_.node_types) > 1:
+                self._signals = TypedSignals()
             self._names = self._signals.fit(nodes.graph)
             every_row = np.arange(self.graph_.n_nodes)
             is_whole = np.array_equal(np.sort(nodes.rows), every_row)
@@ -203,13 +205,11 @@ class Filtering(TransformerMixin, SignalEstimator, NodeEstimator):
     def _input_names(self, input_features: Any) -> np.ndarray:
         """Name the nodes of a signal, or the features of a node."""
         check_fitted(self)
-        if self._on_nodes and (self.form_ == "ids" or not self._signals.table.is_plain):
+        if not self._on_nodes:
+            return self._parser.feature_names(self, input_features)
+        if self.form_ == "ids" or not self._signals.table.is_plain:
             return self._names.copy()
-        has_names = input_features is not None or hasattr(self, "feature_names_in_")
-        if has_names or self._on_nodes or self._parser.links_columns:
-            return OneToOneFeatureMixin.get_feature_names_out(self, input_features)
-        nodes = pd.Series(self.graph_.nodes).map(str).to_numpy(dtype=object)
-        return self._parser.in_column_order(nodes)
+        return OneToOneFeatureMixin.get_feature_names_out(self, input_features)
 
     def _why_bound_to_graph(self) -> str | None:
         return NodeEstimator._why_bound_to_graph(self) if self._on_nodes else None

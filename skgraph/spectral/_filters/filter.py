@@ -31,7 +31,7 @@ class GraphFilter(Filtering):
     Parameters
     ----------
     graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
-        Edges count in both directions.
+        Edges count in both directions. Types and times are dropped.
     kernel : str or callable, default="heat"
         A kernel from `skgraph.kernels`, or any function from an array of eigenvalues
         to gains. ``"heat"``, ``"tikhonov"``, ``"low_pass"``, ``"band_pass"``,
@@ -39,6 +39,9 @@ class GraphFilter(Filtering):
     samples : {"signals", "nodes"}, default="signals"
         What a row of ``X`` is: a signal with a column for each node, or a node, whose
         features are then filtered.
+    node_type : str, optional
+        Under ``samples="nodes"``, the type whose ids ``X`` holds, if there are several.
+        The features of all types are then signals, with their median on other types.
     laplacian : {"normalized", "combinatorial", "random_walk"}, default="random_walk"
         Under the last two a constant signal has frequency 0, so smoothing leaves it
         alone. The first distorts readings with an offset, such as temperatures.
@@ -78,6 +81,7 @@ class GraphFilter(Filtering):
     graph: GraphLike | None = None
     kernel: KernelLike = "heat"
     samples: str = "signals"
+    node_type: str | None = None
     laplacian: str = "random_walk"
     method: str = "auto"
     order: int | str = "auto"

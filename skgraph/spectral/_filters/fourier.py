@@ -34,7 +34,7 @@ class GraphFourierTransform(
     Parameters
     ----------
     graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
-        The graph whose nodes the columns of ``X`` are.
+        The graph whose nodes the columns of ``X`` are. Types and times are dropped.
     n_components : int, default=None
         How many of the lowest frequencies to keep. The default is all, which takes
         time cubic and memory quadratic in the number of nodes.

@@ -108,7 +108,7 @@ class Synthesis(Filtering):
         """Return ways to denoise, a column for each signal, and the nodes to report."""
         check_fitted(self)
         self._validate_params()  # those of denoise may be set after fit
-        self._refuse_attached_rows()
+        self._require_whole_signals()
         rows: np.ndarray | None
         if self._on_nodes:
             nodes = self._read_features(X, reset=False)
@@ -133,7 +133,7 @@ class Synthesis(Filtering):
         return signals if self._on_nodes else self._parser.for_next_step(signals.T)
 
     def _rows_of_all_nodes(self, X: Any) -> np.ndarray:
-        self._refuse_attached_rows()
+        self._require_whole_signals()
         rows, n_nodes = self._rows, self.graph_.n_nodes
         if isinstance(X, pd.DataFrame) and self.form_ == "frame":
             rows = self.graph_.positions(X.index)
@@ -144,9 +144,15 @@ class Synthesis(Filtering):
             )
         return rows
 
-    def _refuse_attached_rows(self) -> None:
+    def _require_whole_signals(self) -> None:
         if self._attaches_rows():
             raise ValueError(
                 "Rows that attach to a NeighborsGraph have no inverse transform. Build "
                 "the graph first: graph=NeighborsGraph().build(X)."
+            )
+        if self._on_nodes and len(self.graph_.node_types) > 1:
+            raise ValueError(
+                "With several node types each feature is missing on the other types, "
+                "so it cannot be inverted or denoised. Give every node a value: "
+                "graph=Graph(graph.adjacency, features=values)."
             )

@@ -33,7 +33,7 @@ class GraphWaveletTransform(Synthesis):
     Parameters
     ----------
     graph : Graph, NeighborsGraph, sparse matrix, array, NetworkX graph or PyG Data
-        Edges count in both directions.
+        Edges count in both directions. Types and times are dropped.
     kernel : str, Bank or list of callables, default="spline"
         ``"spline"``, ``"mexican_hat"``, ``"meyer"``, ``"itersine"``, ``"half_cosine"``,
         ``"spectrum_adapted"``, a bank from `skgraph.kernels`, or a kernel per band.
@@ -42,6 +42,9 @@ class GraphWaveletTransform(Synthesis):
     samples : {"signals", "nodes"}, default="signals"
         What a row of ``X`` is: a signal with a column for each node, or a node, whose
         features are then transformed.
+    node_type : str, optional
+        Under ``samples="nodes"``, the type whose ids ``X`` holds, if there are several.
+        The features of all types are then signals, with their median on other types.
     laplacian : {"auto", "normalized", "combinatorial", "random_walk"}, default="auto"
         Under the last two a constant signal lies wholly in the low-pass band. Under
         the middle two a tight bank preserves energy. ``"auto"`` is combinatorial for
@@ -100,6 +103,7 @@ class GraphWaveletTransform(Synthesis):
     kernel: KernelLike = "spline"
     n_scales: int = 4
     samples: str = "signals"
+    node_type: str | None = None
     laplacian: str = "auto"
     method: str = "auto"
     order: int | str = "auto"
@@ -142,7 +146,11 @@ class GraphWaveletTransform(Synthesis):
             The last axis follows ``graph.nodes``.
         """
         check_fitted(self)
-        centres = locate_some(nodes, self.graph_.nodes, "nodes", "the graph").ravel()
+        ids, start = self.graph_.nodes, 0
+        if self._on_nodes:
+            own = self.graph_._node_set(self._parser.node_type)
+            ids, start = own.ids, own.start
+        centres = start + locate_some(nodes, ids, "nodes", "the graph").ravel()
         shape = len(centres), self._n_bands, self.graph_.n_nodes
         out = allocate(shape, np.dtype(np.float64))
         impulses = np.zeros((shape[2], shape[0]))
