@@ -27,18 +27,20 @@ class NodeLookup(NodeEstimator):
         "node_type": [str, None],
     }
 
-    def _read_fitted_nodes(self, X: Any, *, needs_edges: bool = True) -> Nodes:
+    def _read_fitted_nodes(self, X: Any) -> Nodes:
         nodes = self._read_nodes(X, reset=True)
         self.nodes_ = nodes.graph.nodes
         self._weighting: dict[str, float] | None = None
         self._note_edges(nodes.graph)
-        if needs_edges and self._is_isolated.all():
+        return nodes
+
+    def _require_edges(self) -> None:
+        if self._is_isolated.all():
             raise ValueError(
                 f"No edge joins two of the nodes (n_samples={len(self.nodes_)}), so "
                 f"{type(self).__name__} has nothing to learn from. Pass a graph with "
                 "edges, or graph=NeighborsGraph() to link rows of X."
             )
-        return nodes
 
     def _note_edges(self, seen: Graph) -> None:
         """Keep what a move needs of the graph, which may be gone by then."""
@@ -97,7 +99,9 @@ class NodeLookup(NodeEstimator):
         """Replace the attributes that have a row for each node, by `_carry_over`."""
         raise NotImplementedError
 
-    def _carry_over(self, fitted: np.ndarray, default: Any) -> np.ndarray:
+    def _carry_over(
+        self, fitted: np.ndarray, default: Any, two_hops: bool = False
+    ) -> np.ndarray:
         """Turn to the nodes of ``graph_``, and return their rows.
 
         Nodes that an earlier move placed count as new, and so do isolated ones that
@@ -106,7 +110,9 @@ class NodeLookup(NodeEstimator):
         graph, way = reweighted(self.graph_, self._weighting), self._parser.direction
         known, isolated = ~self._is_placed, self._is_isolated
         known[isolated] &= ~np.isclose(fitted[isolated], default, atol=0).all(axis=1)
-        rows, is_new = carry_over(fitted, self.nodes_, graph, way, default, known)
+        rows, is_new = carry_over(
+            fitted, self.nodes_, graph, way, default, known, two_hops=two_hops
+        )
         self.nodes_, self._is_placed = self.graph_.nodes, is_new
         self._is_isolated = np.zeros_like(is_new)
         return rows

@@ -19,11 +19,14 @@ def carry_over(
     direction: str,
     default: ArrayLike = 0.0,
     is_known: np.ndarray | None = None,
+    *,
+    two_hops: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return a row for each node of a later graph, and a mask of its new nodes.
 
     ``values`` has a row for each of ``nodes``, the ids of an earlier graph. Those that
-    ``is_known`` leaves out count as new. New nodes are placed by `from_neighbors`.
+    ``is_known`` leaves out count as new. New nodes are placed by `from_neighbors`;
+    with ``two_hops``, from the nodes with which they share a neighbour.
     """
     places = nodes.get_indexer(graph.nodes)
     if is_known is not None:
@@ -31,7 +34,13 @@ def carry_over(
     carried, is_new = values[places], places < 0
     if is_new.any():
         weights, new = message_weights(graph, direction), np.flatnonzero(is_new)
-        carried[new] = from_neighbors(values, places, weights, new, default)
+        wanted = new
+        if two_hops:  # a second copy of each node takes its neighbours' mean
+            wanted = np.r_[new, len(places) + np.unique(weights[new].indices)]
+            places = np.r_[places, np.full_like(places, -1)]
+            weights = sparse.block_array([[None, weights], [weights.T, None]]).tocsr()
+        found = from_neighbors(values, places, weights, wanted, default)
+        carried[new] = found[: len(new)]
     return carried, is_new
 
 

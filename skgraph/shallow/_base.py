@@ -39,6 +39,7 @@ class ShallowEmbedding(NodeEmbedding):
     def fit(self, X: MatrixLike, y: ArrayLike | None = None) -> Self:
         """Embed the graph. With ids as ``X``, that is all its nodes, listed or not."""
         graph = self._read_fitted_nodes(X).graph
+        self._require_edges()
         require_memory(
             graph.n_nodes * (12 * int(self.n_components) + 600)
             + 40 * graph.adjacency.nnz,

@@ -121,7 +121,8 @@ default="cooccurrence"
         return {"singular_values_": values, "embedding_": vectors}
 
     def _place_nodes(self) -> None:
-        super()._place_nodes()
+        # Under a similarity of one hop, neighbours need not be alike at all.
+        two_hops = self.similarity == "adjacency" or self.order == 1
+        vectors = self.embedding_ = self._carry_over(self.embedding_, 0.0, two_hops)
         if self.normalize:
-            is_new = self._is_placed
-            self.embedding_[is_new] = unit_rows(self.embedding_[is_new])
+            vectors[self._is_placed] = unit_rows(vectors[self._is_placed])

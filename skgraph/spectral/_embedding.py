@@ -108,6 +108,7 @@ class SpectralEmbedding(NodeEmbedding):
                 f"n_components={self.n_components} must be below the number of nodes, "
                 f"here n_samples={graph.n_nodes}. Lower it, or pass more nodes."
             )
+        self._require_edges()
         require_memory(
             24 * graph.n_nodes * int(self.n_components),
             f"An embedding of {graph.n_nodes:,} x {self.n_components:,}",

@@ -141,6 +141,15 @@ def test_nodes_without_edges_are_placed_once_they_have_some(make):
     assert_allclose(found[-2:], found[2:4], atol=1e-6)
 
 
+@pytest.mark.parametrize("params", [{"similarity": "adjacency"}, {"order": 1}], ids=str)
+def test_one_hop_similarities_place_a_node_on_its_own_side(params):
+    model = MAKERS["factorization"](graph=PLAIN, normalize=False, **params).fit(USERS)
+    later = PLAIN.extend([(200, 103), (201, 200), (202, 201)])
+    found = with_graph(model, later).transform([200, 201, 202])
+    customer = model.transform(TABLE["user"][TABLE["shop"] == 3]).mean(axis=0)
+    assert_allclose(found, [customer, model.transform([103])[0], customer], atol=1e-6)
+
+
 def test_an_isolated_node_keeps_its_label():
     graph = PLAIN.extend(nodes=[200])
     model = LabelSpreading(graph=graph).fit([0, 1, 200], [0, 1, 1])

@@ -144,8 +144,8 @@ def test_a_parallel_search_over_a_pipeline():
     grid = {"spectralembedding__n_components": [1, 4]}
     search = GridSearchCV(make_pipeline(*steps), grid, cv=2, n_jobs=2)
     assert search.fit(data.graph.ids(), data.target).best_score_ > 0.95
-    with pytest.raises(ValueError, match="cannot move"):
-        with_graph(search, data.graph)
+    with pytest.raises(ValueError, match="lacks those nodes or most of their edges"):
+        with_graph(search, make_block_model(600, random_state=1).graph)
 
 
 @pytest.mark.parametrize(

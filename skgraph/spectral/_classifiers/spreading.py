@@ -121,7 +121,7 @@ class LabelSpreading(NodeClassifier, NodeLookup):
         self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Spread the labels of the rows of ``X``, each as strong as its weight."""
-        nodes = self._read_fitted_nodes(X, needs_edges=False)
+        nodes = self._read_fitted_nodes(X)
         codes = self._fit_codes(nodes, y)
         strengths = nodes.weights(sample_weight)[codes >= 0]
         check_label_weights(strengths)

@@ -101,6 +101,7 @@ class SpectralClustering(ClusterMixin, NodeLookup):
     def fit(self, X: MatrixLike, y: ArrayLike | None = None) -> Self:
         """Cluster the graph. With ids as ``X``, that is all nodes, listed or not."""
         nodes = self._read_fitted_nodes(X)
+        self._require_edges()
         graph, n_clusters = nodes.graph, int(self.n_clusters)
         rows = _major_nodes(graph, n_clusters)
         require_memory(

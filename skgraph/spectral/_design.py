@@ -1,3 +1,0 @@
-"""An earlier name of the module below."""
-
-from skgraph.spectral._filters.design import gains_of as gains_of
