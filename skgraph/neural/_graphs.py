@@ -121,14 +121,13 @@ class GraphLevelNetwork(
     ) -> Plan:
         graph, resolved = training.samples.graph, {}
         has_edge_data = graph._has_edge_features or graph._is_typed
-        if fitted:
-            has_edge_data = "edges" in fitted._architecture
-        if has_edge_data and built_in(self.conv)[0] == "gin":
+        is_gine = fitted._architecture["conv"] == "gine" if fitted else has_edge_data
+        if is_gine and built_in(self.conv)[0] == "gin":
             resolved["conv"] = "gine"
         layers = self._layers(inputs, self.hidden_units, graph, run, **resolved)
         layers["widths"].append(len(self._targets.output_names))
         layers["readout"] = self.readout
-        if self.norm == "batch" and _are_nodes_alike(inputs):
+        if self.norm == "batch" and not has_edge_data and _are_nodes_alike(inputs):
             layers["norm"] = None  # it would turn every row into zeros
         decay = [] if has_scheduler(self.callbacks) else [("decay", CosineDecay())]
         loss = self._targets.loss_settings(training)

@@ -10,6 +10,7 @@ import pytest
 import torch
 import torch_geometric.nn as pyg
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.base import clone
 from torch_geometric.data import Data
 
@@ -19,7 +20,7 @@ from skgraph import (
     GraphClassifier,
     GraphRegressor,
     LinkPredictor,
-    NodeEmbedder,
+    SAGEEmbedder,
     with_graph,
 )
 from skgraph.nn.conv.catalogue import CONVS
@@ -28,7 +29,7 @@ from tests.graphs import communities
 N = 160
 RNG = np.random.default_rng(0)
 Y, IDS = RNG.integers(2, size=N), np.arange(N)
-USERS = pd.DataFrame({"noise": RNG.normal(size=N)})
+USERS = pd.DataFrame({"one": np.ones(N)})
 SHOPS = pd.DataFrame({"side": np.tile([-1.0, 1.0], 10)})
 EDGEWISE = ["rgcn", "gine", "nnconv", "spline", "sage", "chebyshev"]
 
@@ -50,6 +51,8 @@ TYPED = Graph.from_tables({"user": USERS, "shop": SHOPS}, EDGES)
 
 def fit(conv, graph=TYPED, **params):
     defaults = {"hidden_units": 16, "max_epochs": 30, "lr": 0.03, "random_state": 0}
+    if conv == "gine":  # it adds what edges say, so is slow to learn these products
+        defaults |= {"n_layers": 1, "weight_decay": 0.0}
     node_type = "user" if len(graph.node_types) > 1 else None
     model = GNNClassifier(graph=graph, conv=conv, node_type=node_type)
     return model.set_params(**defaults | params).fit(IDS[:100], Y[:100])
@@ -176,8 +179,9 @@ def test_many_relations_without_features_take_few_weights():
 
 def test_links_and_embeddings_take_these_layers():
     graph, _ = communities()
-    options = {"conv": "rgcn", "max_epochs": 2}
-    embedder = NodeEmbedder(graph=graph, batch_size=50, **options).fit(graph.ids())
+    options = {"direction": "separate", "max_epochs": 2}
+    graph = Graph(sparse.triu(graph.adjacency), features=graph.features)
+    embedder = SAGEEmbedder(graph=graph, batch_size=50, **options).fit(graph.ids())
     assert np.isfinite(embedder.transform(graph.ids())).all()
     links = LinkPredictor(graph=graph, **options).fit([[0, 1], [0, 2]], [1, 0])
     assert np.isfinite(links.predict_proba([[3, 4]])).all()

@@ -70,7 +70,9 @@ class GINEConv(EdgewiseConv):
         n_units = n_units or max(n_outputs, 64)
         width = n_units if projects else n_inputs
         self.projection = new_weight(n_inputs, width, generator) if projects else None
-        self.edge_weight = new_weight(n_relations + n_edge_features, width, generator)
+        # As in an embedding; smaller terms would hardly shift the ReLU.
+        shape = n_relations + n_edge_features, width
+        self.edge_weight = torch.nn.Parameter(torch.randn(shape, generator=generator))
         self.weight = new_weight(width, n_units, generator)
         self.hidden_bias = torch.nn.Parameter(torch.zeros(n_units))
         self.output_weight = new_weight(n_units, n_outputs, generator)
