@@ -49,7 +49,7 @@ class MostSimilarMixin:
         check_fitted(self)
         known, vectors = self._node_vectors()
         remedy = "To include them, fit again with a graph and an X that hold them."
-        if hasattr(self, "nodes_"):
+        if hasattr(self, "nodes_") and self.nodes_.nlevels == 1:
             remedy += " To leave them out, pass [i for i in ids if i in model.nodes_]."
         rows = locate_some(nodes, known, "nodes", "the embedding", remedy)
         usual = min(len(known) - 1, 10)
