@@ -21,7 +21,7 @@ class AutoNodeClassifier(Classifier, AutoEstimator):
     It tries a plain GCN, then boosted trees and a linear model on
     `NeighborhoodFeatures`, then networks of up to sixteen layers by successive halving.
     The result is a weighted mean of the best. ``X`` and ``y`` are as for
-    `GNNClassifier`.
+    `GNNClassifier`, also on a typed graph and with timed rows.
 
     Parameters
     ----------
