@@ -66,7 +66,8 @@ def portfolio(reader: Any, n_nodes: int, labelled: Nodes) -> list[Candidate]:
     )
     wide = ("n_components", n_components), ("n_hops", 3)
     light = {"hidden_units": 48, "dropout": 0.2, "self_term": False}
-    is_table = n_labels >= _MANY_LABELS and not reader._features.scaling["keep_sparse"]
+    is_dense = not reader._features.scaling["keep_sparse"]
+    is_table = n_labels >= _MANY_LABELS and is_dense
     # A mini-batch of so many hops would reach the whole graph, at every step.
     can_go_deep = fits_in_memory(3 * 16 * 64 * 12 * n_nodes)
     offers = [
@@ -104,6 +105,12 @@ def portfolio(reader: Any, n_nodes: int, labelled: Nodes) -> list[Candidate]:
             wide,
         ),
         (graph._is_typed, "R-GCN", 200, {"conv": "rgcn"}),
+        (
+            graph._is_typed and not is_dense,
+            "R-GCN, dropout",
+            150,
+            {"conv": "rgcn", "input_dropout": 0.6, "dropout": 0.6},
+        ),
         (is_timed and not graph._is_typed, "SAGE", 200, {"conv": "sage"}),
         (is_directed, "directed", 200, {"direction": "separate"}),
     ]
