@@ -59,9 +59,27 @@ class NodeVectors:
         Alone, its own would memorise its label. A new node has its neighbours' only.
         """
         operator, columns = gcn_operator(graph, direction, True), self.columns(graph)
-        if self.size == len(columns) and (columns == np.arange(self.size)).all():
-            return operator
-        return (operator @ self.one_hot(columns)).sorted_indices()
+        if self.size != len(columns) or (columns != np.arange(self.size)).any():
+            operator = (operator @ self.one_hot(columns)).sorted_indices()
+        is_mixed = len(self.node_sets) > 1 and len(graph.node_types) > 2
+        return self._evened(operator, graph) if is_mixed else operator
+
+    def _evened(self, shares: sparse.csr_array, graph: Graph) -> sparse.csr_array:
+        """Give each other type the same weight: one venue counts as many words do."""
+        n_types, counts = len(self.node_sets), np.diff(shares.indptr)
+        sizes = [known.size for known in self.node_sets]
+        types = np.repeat(np.arange(n_types), sizes)[shares.indices]
+        cells = np.repeat(np.arange(graph.n_nodes) * n_types, counts) + types
+        squares = np.bincount(cells, shares.data**2, graph.n_nodes * n_types)
+        squares = squares.reshape(-1, n_types)
+        for number, known in enumerate(self.node_sets):
+            own = graph._node_set(known.name)
+            squares[own.start : own.stop, number] = 0
+        means = squares.sum(axis=1) / np.count_nonzero(squares, axis=1).clip(1)
+        factors = np.ones_like(squares)
+        np.divide(means[:, None], squares, out=factors, where=squares > 0)
+        values = shares.data * np.sqrt(factors, dtype=np.float32).ravel()[cells]
+        return sparse.csr_array((values, shares.indices, shares.indptr), shares.shape)
 
     def one_hot(self, columns: np.ndarray) -> sparse.csr_array:
         """Return a row for each of these numbers of vectors."""

@@ -101,6 +101,18 @@ def test_only_small_types_get_learned_vectors(monkeypatch):
     assert model.score(TEST, y[TEST]) > 0.9
 
 
+def test_a_neighbour_of_a_rare_type_is_not_drowned_by_many_of_another():
+    *_, y = tables()
+    rng, users = np.random.default_rng(0), np.arange(400)
+    words = np.column_stack([users.repeat(20), rng.integers(2000, size=8000)])
+    edges = {("user", "in", "town"): np.column_stack([users, y])}
+    graph = Graph.from_tables({}, edges | {("user", "says", "word"): words})
+    inputs = fitted(graph, y, max_epochs=1)._features
+    shares = inputs.vectors.propagated(graph, "both")[:400].toarray()
+    _, towns, words = np.split(shares, [400, 402], axis=1)
+    np.testing.assert_allclose(*((x**2).sum(axis=1) for x in (towns, words)), rtol=1e-4)
+
+
 def test_types_relations_and_columns_are_matched_by_name():
     nodes, paid, y = tables()
     edges = {PAYS: paid, ("user", "knows", "user"): paid[["user", "shop"]]}
