@@ -17,7 +17,7 @@ from skgraph._encoding.scaling import Matrix, learn_scaling, scaled
 from skgraph._encoding.tables import TableEncoder
 from skgraph._encoding.timed import History, Timing
 from skgraph._encoding.timeline import Pasts, known_before
-from skgraph._encoding.typed import Block, choose_blocks, learn_scales
+from skgraph._encoding.typed import InputBlock, choose_blocks, learn_scales
 from skgraph._encoding.vectors import NodeVectors
 from skgraph._io.mapped import is_mapped
 from skgraph._io.storage import stored_part
@@ -26,7 +26,9 @@ from skgraph._validation.samples import Nodes, Samples
 from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
+from skgraph.graph._convert.ids import examples
 from skgraph.graph._convert.tables import Table
+from skgraph.graph._relations import EdgeType
 from skgraph.graph._structure import STRUCTURAL_NAMES, structural_features
 from skgraph.graph._weighting import learn_weighting, reweighted
 
@@ -88,7 +90,7 @@ class FeatureEncoder:
     vectors: Any = None
     """The `NodeVectors`, if any are learned."""
     blocks: Any = None
-    """A list of `Block`, with types or summed edge features. They hold the tables."""
+    """With types, times or summed edge features, a list of `InputBlock`."""
     timing: Any = None
     """The `Timing`, if the rows of the fit had times."""
 
@@ -100,8 +102,12 @@ class FeatureEncoder:
     @property
     def has_one_relation(self) -> bool:
         """Whether the blocks know one relation, which then needs no name."""
-        summaries = [block.encoder for block in self.blocks if block.kind == "edges"]
-        return len({one.edge_type for own in summaries for one in own}) == 1
+        return len(self._edge_types) == 1
+
+    @property
+    def _edge_types(self) -> set[EdgeType]:
+        blocks = (block for block in self.blocks or () if block.kind == "edges")
+        return {summary.edge_type for block in blocks for summary in block.encoder}
 
     @property
     def attributes(self) -> dict[str, Any]:
@@ -142,8 +148,8 @@ class FeatureEncoder:
         """Keep, for each graph, what the encoder that last read it has made of it."""
         kept = kept_for(samples.graph)
         key = kept_for(self).setdefault("token", object()), samples.direction
-        if (entry := kept.get(Block)) is None or entry[0] != key:
-            entry = kept[Block] = key, make()
+        if (entry := kept.get(InputBlock)) is None or entry[0] != key:
+            entry = kept[InputBlock] = key, make()
         return entry[1]
 
     def _fit_timed(self, samples: Any) -> NodeInputs:
@@ -258,6 +264,12 @@ class FeatureEncoder:
         """Refuse a graph on which what was learned would mean nothing."""
         if self.vectors is not None:
             self.vectors.check(graph)
+        known, given = self._edge_types, set(graph.edge_types)
+        if known and not known & given and len(known) + len(given) > 2:
+            raise ValueError(
+                f"The model was fitted on the relations {examples(sorted(known))}, and "
+                "the new graph has none of them. Give its relations the same names."
+            )
 
     def _fit(self, samples: Samples, given: Graph) -> Matrix:
         graph = samples.graph

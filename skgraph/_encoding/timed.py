@@ -10,7 +10,7 @@ from scipy import sparse
 from skgraph._encoding.edges import EdgeSummary, side_by_side, summed_sets
 from skgraph._encoding.scaling import Matrix
 from skgraph._encoding.timeline import Pasts, Timeline, cut_pasts
-from skgraph._encoding.typed import Block
+from skgraph._encoding.typed import InputBlock
 from skgraph._io.storage import stored_part
 from skgraph._memory import require_memory
 from skgraph._validation.samples import Samples
@@ -48,11 +48,11 @@ class Timing:
 class History:
     """What some blocks read of a graph of events, prepared for any rows and times."""
 
-    blocks: list[Block]
+    blocks: list[InputBlock]
     timelines: dict[EdgeSummary, Timeline | None] = field(default_factory=dict)
     sums: dict[EdgeSummary, np.ndarray] = field(default_factory=dict)
     """Each node's running sums of the edge features, and a last row of zeros."""
-    static: dict[Block, Any] = field(default_factory=dict)
+    static: dict[InputBlock, Any] = field(default_factory=dict)
     """The encoded tables, and the number of each node's vector."""
     end: Any = 0
     """Just after the last event."""
@@ -106,7 +106,9 @@ class History:
             nodes = np.repeat(np.arange(len(counts)), counts)
             sums[:-1] = pd.DataFrame(sums[:-1]).groupby(nodes, sort=False).cumsum()
 
-    def _values(self, block: Block, graph: Graph, pasts: Pasts, timing: Timing) -> Any:
+    def _values(
+        self, block: InputBlock, graph: Graph, pasts: Pasts, timing: Timing
+    ) -> Any:
         if block.kind == "vectors":
             return block.encoder.one_hot(self.static[block][pasts.origins])
         copies = block.nodes_in(pasts.graph)

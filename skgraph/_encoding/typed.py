@@ -22,7 +22,7 @@ from skgraph.graph._node_sets import NodeSet
 
 @stored_part
 @dataclass(eq=False)
-class Block:
+class InputBlock:
     """How some columns of the input are made."""
 
     kind: str
@@ -73,7 +73,7 @@ class Block:
         return [f"{self.node_type}.{name}" if is_typed else name for name in names]
 
 
-def choose_blocks(blank: Any, samples: Samples, given: Graph) -> list[Block]:
+def choose_blocks(blank: Any, samples: Samples, given: Graph) -> list[InputBlock]:
     """Return the blocks for a graph. ``blank`` is an unfitted `FeatureEncoder`."""
     graph, own_type = samples.graph, getattr(samples, "node_type", None)
     blocks, bare, is_timed = [], [], samples.times is not None
@@ -86,22 +86,24 @@ def choose_blocks(blank: Any, samples: Samples, given: Graph) -> list[Block]:
     if learned := (vectors.of_busiest if is_timed else vectors.of_smallest)(
         graph, bare
     ):
-        blocks.append(Block("vectors", None, learned, vectors.SCALING))
+        blocks.append(InputBlock("vectors", None, learned, vectors.SCALING))
     if len(graph.node_types) > 1:
         scaling = {"keep_sparse": False}
-        blocks += [Block("type", name, None, scaling) for name in graph.node_types]
+        blocks += [InputBlock("type", name, None, scaling) for name in graph.node_types]
     elif not blocks and not is_timed:
         structure = replace(blank, learns_nodes=False)
         structure._fit(samples, given)
-        blocks.append(Block("table", graph.node_types[0], structure, structure.scaling))
+        blocks.append(
+            InputBlock("table", graph.node_types[0], structure, structure.scaling)
+        )
     summaries = EdgeSummary.learn(samples, blank.aggregates_edges or is_timed)
     for name in graph.node_types:
         if own := [one for one in summaries if one.node_type == name]:
-            blocks.append(Block("edges", name, own))
+            blocks.append(InputBlock("edges", name, own))
     return blocks
 
 
-def learn_scales(blocks: list[Block], values: list[Any], n_nodes: int) -> bool:
+def learn_scales(blocks: list[InputBlock], values: list[Any], n_nodes: int) -> bool:
     """Complete the blocks, given their values; tell whether the input is sparse.
 
     Beside rows of length 1, such as bags of words, no other block is any longer.
@@ -123,7 +125,7 @@ def learn_scales(blocks: list[Block], values: list[Any], n_nodes: int) -> bool:
 
 def _table_block(
     blank: Any, samples: Samples, nodes: NodeSet, given: Graph
-) -> Block | None:
+) -> InputBlock | None:
     """The preprocessor is for the samples' type, or for each if they have none."""
     is_typed, own_type = len(given.node_types) > 1, getattr(samples, "node_type", None)
     if is_typed and preprocessing.needs_graph(blank.preprocessor):
@@ -145,7 +147,7 @@ def _table_block(
     alone = _alone(samples.graph, nodes, samples.direction)
     with suppress(*[NothingToEncodeError] * is_typed):  # a table of names, say
         encoder._fit(alone, given)
-        return Block("table", nodes.name, encoder, encoder.scaling)
+        return InputBlock("table", nodes.name, encoder, encoder.scaling)
     return None
 
 

@@ -55,7 +55,7 @@ class MessagePassingEstimator(NeuralEstimator):
             self.scale_weights,
             scale_by_column=run.version > 1,
             learns_nodes=built_in(self.conv)[0] != "sage",
-            aggregates_edges=aggregates,
+            aggregates_edges=aggregates and run.version > 2,
         )
 
     @property

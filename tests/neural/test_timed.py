@@ -64,6 +64,7 @@ MODELS = [
     (undirected, GNNClassifier(conv="gat", n_layers=3, fanout=3, norm="batch")),
     (undirected, GNNRegressor(conv="chebyshev", batch_size=32)),
     (directed, GNNClassifier(conv="gin", direction="separate", consistency=1.0)),
+    (typed, GNNClassifier(node_type="user", conv="gine")),
     (directed, GNNClassifier(conv="sage", aggregator="max", direction="in")),
 ]
 

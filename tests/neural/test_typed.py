@@ -127,6 +127,8 @@ def test_types_relations_and_columns_are_matched_by_name():
     edges[PAYS] = paid[["user", "shop"]]
     with pytest.raises(ValueError, match=r"edge_features=\['amount', 'by'\]"):
         with_graph(model, Graph.from_tables(nodes, edges)).predict(TEST)
+    with pytest.raises(ValueError, match="none of them"):
+        with_graph(model, Graph.from_tables(nodes, {("user", "buys", "shop"): paid}))
 
 
 def test_the_embedder_takes_a_type():
