@@ -57,7 +57,8 @@ def _tree(place: Any, wanted: pd.Index, k: int) -> dict[int, int]:
         edges = place.edges_of(ring)
         edges = edges[~edges["target"].isin(parents.index)]
         # A path through a node that is drawn anyway adds none to the picture.
-        edges = edges.iloc[np.argsort(~edges["source"].isin(wanted), kind="stable")]
+        ranks = wanted.get_indexer(edges["source"]) % (len(wanted) + 1)
+        edges = edges.iloc[ranks.argsort(kind="stable")]
         found = edges.drop_duplicates("target").set_index("target")["source"]
         parents, ring = pd.concat([parents, found]), found.index.to_numpy()
     near = parents.index[parents == place.row][1 : k + 1]

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.special import logit
 from sklearn.decomposition import PCA
-from torch_geometric.nn import GraphConv
+from torch_geometric.nn import GraphConv, TransformerConv
 
 from skgraph import (
     AutoNodeClassifier,
@@ -26,14 +26,8 @@ IDS, X, BARE = GRAPH.ids(), GRAPH.features, Graph(GRAPH.adjacency)
 FRAME = pd.DataFrame(X, columns=list("abcdefgh")).rename_axis("node")
 SHOP = make_payments(400, n_shops=20, random_state=0)
 ROWS, FRAUD = SHOP.labels[["user", "at"]], SHOP.labels["fraud"]
-COLUMNS = [
-    "user.age",
-    "user.plan",
-    "shop.category",
-    "shop.rating",
-    "pays.amount",
-    "pays.channel",
-]
+COLUMNS = {"user.age", "user.plan", "shop.category", "shop.rating"}
+COLUMNS |= {"pays.amount", "pays.channel"}
 OTHERS = {"graph structure", "known labels"}
 
 
@@ -166,11 +160,12 @@ def test_many_nodes_give_tables_that_match_single_explanations():
     assert pickle.loads(pickle.dumps(many))[1].own == one.own
 
 
-def test_importance_takes_a_sample_and_finds_the_planted_column():
+def test_importance_takes_a_sample_and_finds_the_planted_column(monkeypatch):
     graph, hubs, flagged = planted()
     model = fit(graph, hubs, [hub in flagged for hub in hubs], max_epochs=60)
+    monkeypatch.setattr("skgraph.neural._explanation.question._SAMPLE_SIZE", 30)
     found = model.explain()
-    assert (len(found), set(found.target)) == (200, {True})
+    assert (len(found), set(found.target)) == (30, {True})
     assert model.explain(X=hubs[:30]).importance.index[0] == "flag"
 
 
@@ -237,12 +232,12 @@ def test_trees_point_at_the_neighbours_that_carry_the_flag():
         assert set(found.neighbors.index[:2]) == flagged[hubs[0]]
 
 
-@pytest.mark.parametrize("conv", ["gcn", "sage"])
+@pytest.mark.parametrize("conv", ["gcn", "rgcn", "gine"])
 def test_a_typed_graph_is_explained_by_the_columns_of_all_tables(conv):
     model = fit(SHOP.graph, ROWS["user"], FRAUD, node_type="user", conv=conv)
     found = model.explain(["u3", "u5"])
     assert_adds_up(found, model.predict_proba(["u3", "u5"])[:, 1])
-    assert set(found.importance.index) - OTHERS == set(COLUMNS)
+    assert set(found.importance.index) - OTHERS == COLUMNS
     paid, table = SHOP.payments.query("user == 'u3'"), found[0].to_frame()
     assert set(found[0].neighbors["shop"].index) == set(paid["shop"])
     assert table.loc["user.plan", "value"] == SHOP.users.loc["u3", "plan"]
@@ -261,7 +256,7 @@ def test_timed_rows_are_explained_from_their_past_alone(make):
     found = model.explain(ROWS[:3])
     assert_adds_up(found, model.predict_proba(ROWS[:3])[:, 1])
     assert found.features.index.tolist() == list(ROWS[:3].itertuples(False, None))
-    assert set(found.importance.index) - OTHERS == set(COLUMNS)
+    assert set(found.importance.index) - OTHERS == COLUMNS
 
     row = ROWS.iloc[0]
     one = model.explain(row)
@@ -274,3 +269,32 @@ def test_timed_rows_are_explained_from_their_past_alone(make):
     assert set(one.neighbors["shop"].index) == set(paid["shop"][paid["at"] < one.time])
     with pytest.raises(ValueError, match="timed rows themselves"):
         model.explain("u3", ROWS)
+
+
+def test_trees_on_a_typed_graph_point_at_the_shops_and_at_labelled_users():
+    model = auto(SHOP.graph, ROWS["user"], FRAUD, node_type="user")
+    model.estimators_ = [m for m in model.estimators_ if not hasattr(m, "net_")]
+    model.weights_ = np.ones(2)
+    found = model.explain(ROWS["user"][FRAUD][:10])
+    assert found.features["known labels"].any()
+    assert not any(one.rest for one in found)
+    shops = pd.concat([one.neighbors["shop"] for one in found]).groupby(level=0).sum()
+    shares = SHOP.payments.merge(SHOP.labels, on="user").groupby("shop")["fraud"].mean()
+    assert set(shops.nlargest(2).index) == set(shares.nlargest(2).index)
+
+
+@pytest.mark.parametrize("conv", ["gcn", "gine", "nnconv", "spline", TransformerConv])
+def test_a_telling_column_of_the_edges_comes_first(conv):
+    rng = np.random.default_rng(0)
+    edges = pd.DataFrame({"source": np.arange(200), "target": 200 + np.arange(200)})
+    edges = edges.assign(noise=rng.normal(size=200), amount=rng.normal(size=200))
+    graph = Graph.from_edges(
+        edges, edge_features=["noise", "amount"], features=rng.normal(size=(400, 2))
+    )
+    y = 3 * edges["amount"]
+    model = fit(graph, edges["source"], y, GNNRegressor, conv=conv, max_epochs=60)
+    found = model.explain(range(10))
+    assert_adds_up(found, model.predict(range(10)))
+    assert found.importance.index[0] == "edge.amount"
+    assert np.corrcoef(found.features["edge.amount"], y[:10])[0, 1] > 0.9
+    assert_allclose(found.neighbor_values["edge.amount"], edges["amount"][:10])

@@ -1,15 +1,13 @@
-"""The effects on a network's output, by integrated gradients."""
+"""The effects on a network's output, with its trend and its smoothing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from scipy.special import logit
-from torch import Tensor
 
 from skgraph._encoding.features import NodeInputs
 from skgraph._gpu.fallback import predicts_with_cpu_fallback
@@ -18,17 +16,13 @@ from skgraph._training.loaders.batcher import Batcher
 from skgraph._training.loaders.nodes import node_batcher
 from skgraph._training.trainer import with_gradients
 from skgraph._validation.samples import Nodes
-from skgraph.neural._explanation.effects import Effects, adding_up
-from skgraph.neural._explanation.place import LABELS
+from skgraph.graph import Graph
+from skgraph.neural._explanation.effects import Effects
+from skgraph.neural._explanation.gradients import Output, Usual
+from skgraph.neural._explanation.place import LABELS, edge_column
 from skgraph.neural._explanation.question import Question
 from skgraph.neural._nodes.inference import check_times
-from skgraph.nn._ops.sparse import SparseMatrix
-from skgraph.nn.models.inputs import Batch
-from skgraph.nn.models.layer import threads_for
-from skgraph.nn.models.node import Network
 
-_N_STEPS = 12, 36, 108  # the midpoints of each grid are among those of the next
-_TOLERANCE = 0.02  # of the effects' total size
 _CERTAIN = 1e-7  # float32 probabilities are no nearer to 0 and 1
 
 
@@ -51,6 +45,7 @@ def network_effects(
 @predicts_with_cpu_fallback
 def _unsmoothed(model: Any, nodes: Nodes, columns: np.ndarray) -> list[Effects]:
     found, encoder, trend = [], model._targets, model._trend
+    network, groups = model.net_.module_, _edge_columns(model, nodes.graph)
     if trend is not None:
         predictions = _in_units(encoder, model._unsmoothed(nodes), columns)
     for i, (node, inputs, batcher) in enumerate(_prepared(model, nodes)):
@@ -59,21 +54,42 @@ def _unsmoothed(model: Any, nodes: Nodes, columns: np.ndarray) -> list[Effects]:
         with with_gradients(
             batcher.device, model.n_jobs, "Explain a model with fewer layers"
         ):
-            batch = batcher.exact(node.rows)
-            prediction, by_row, by_input = _integrate(model.net_.module_, batch, read)
-        rows = batch.nodes
+            output = Output(network, batcher.exact(node.rows), read)
+            prediction, by_row, by_input, by_edge = output.effects(
+                list(groups.values())
+            )
+        rows = output.batch.nodes
         if trend is not None:
             linear = trend.effects(node, inputs, column) * encoder.scale[column]
             share, entries = trend.residual_scales[column], linear.tocoo()
             rows, by_row = np.r_[rows, entries.row], np.r_[share * by_row, entries.data]
             prediction, by_input = predictions[i], share * by_input + linear.sum(axis=0)
+            by_edge = share * by_edge
         elif encoder.task == "numbers":
             prediction += encoder.offset[column]
         rows = rows if inputs.origins is None else inputs.origins[rows]
         by_column = model._features.by_column(nodes.graph, by_input)
-        by_node, base = partial(pd.Series, by_row, rows), prediction - by_input.sum()
+        if groups:
+            by_column = pd.concat([by_column, pd.Series(by_edge, list(groups))])
+        by_node, base = partial(pd.Series, by_row, rows), prediction - by_column.sum()
         found.append(Effects(prediction, base, by_node, by_column[by_column != 0]))
     return found
+
+
+def _edge_columns(model: Any, graph: Graph) -> dict[Hashable, Usual]:
+    """Return the inputs from each column of the edges, if the layers read those."""
+    encoder, groups, n_inputs = model.net_.module_.edge_encoder, {}, 0
+    for part in encoder.parts if encoder else ():
+        relation = part.edge_types[0][1] if len(part.edge_types) == 1 else "edge"
+        usual = np.zeros(part.width)
+        for scaling in part.scalings[1:]:  # splines shift their input to [0, 1]
+            usual = (usual - scaling["offset"]) * scaling["gain"]
+        for source, value in zip(part.encoder.source_names, usual, strict=True):
+            name = edge_column(graph, relation, source)
+            name = "coordinates" if encoder.uses_coords else name
+            groups.setdefault(name, {})[n_inputs] = value
+            n_inputs += 1
+    return groups
 
 
 def _prepared(model: Any, nodes: Nodes) -> Iterator[tuple[Nodes, NodeInputs, Batcher]]:
@@ -114,44 +130,3 @@ def _in_memory(batcher: Batcher) -> Batcher:
         return batcher.features_of(nodes)
 
     return replace(batcher, features_of=checked_features, mapped=None)
-
-
-def _integrate(
-    network: Network, batch: Batch, read: Callable[[Tensor], Tensor]
-) -> tuple[float, np.ndarray, np.ndarray]:
-    """Share out how far ``read(output)`` is from its value under all-zero input.
-
-    Return the former, a share for each row of the input, and one for each column. They
-    are the gradients of a multiplier on each, so sparse features stay sparse.
-    """
-    inputs, device = batch.take_features(), network.layers[0].conv.device
-    rows, columns = factors = [
-        torch.ones(size, 1, dtype=torch.float32, device=device).requires_grad_()
-        for size in inputs.shape
-    ]
-
-    def output(share: float) -> Tensor:
-        if isinstance(inputs, SparseMatrix):
-            batch.features = replace(inputs, factors=(share * rows, columns))
-        else:
-            batch.features = share * rows * inputs * columns.T
-        return read(network(batch)[0])
-
-    network.eval()
-    totals = [torch.zeros_like(factor) for factor in factors]
-    with threads_for(network):
-        with torch.no_grad():
-            prediction, base = float(output(1.0)), float(output(0.0))
-        for n_steps in _N_STEPS:
-            steps = np.arange(n_steps)
-            is_new = (steps % 3 != 1) | (n_steps == _N_STEPS[0])
-            for share in (steps[is_new] + 0.5) / n_steps:
-                gradients = torch.autograd.grad(output(share), factors)
-                for total, gradient in zip(totals, gradients, strict=True):
-                    total += gradient / share
-            effects = [t.numpy(force=True)[:, 0] / np.float64(n_steps) for t in totals]
-            error = prediction - base - effects[1].sum()
-            if abs(error) <= _TOLERANCE * abs(effects[1]).sum():
-                break
-    by_row, by_column = (adding_up(part, prediction - base) for part in effects)
-    return prediction, by_row, by_column

@@ -104,12 +104,10 @@ class Origins:
 
         Those that pull against the others count 0. If values are unknown, all count 1.
         """
-        step = column.path[-1]
-        known = self._values(column, nodes).items()
-        name = column.name.rstrip("_")
-        found = next((v for n, v in known if name.endswith(f"{step}.{n})")), None)
-        if found is None:
+        known, name = self._values(column, nodes), column.name.rstrip("_")
+        if not (matches := [n for n in known if name.endswith(f".{n})")]):
             return float(column.kind == "node")
+        found = known[max(matches, key=len)]
         values = found[rows]
         if column.kind == "label":  # a node's own label never reaches its columns
             values[nodes.start + rows == place.row] = np.nan
