@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import LogNorm
 from matplotlib.lines import Line2D
 
 from skgraph.graph import Graph
@@ -83,7 +84,12 @@ def _color_by(ax: Axes, lines: LineCollection, values: pd.Series, name: Any) -> 
     start = values.min()
     days = (values - start) / pd.Timedelta("1D") if kind == "M" else values
     numbers = days.to_numpy(np.float64, na_value=np.nan)
-    scale = color_scale(numbers[np.isfinite(numbers)], {})
+    known = numbers[np.isfinite(numbers)]
+    # Amounts have heavy tails, which would leave all other edges one colour.
+    is_skewed = (
+        len(known) and 0 < 5 * np.median(known) < known.max() and known.min() > 0
+    )
+    scale = color_scale(known, {"norm": LogNorm()} if is_skewed else {})
     lines.set(array=numbers, **{"cmap": "plasma"} | scale)
     lines.set_cmap(lines.get_cmap().with_extremes(bad="0.85"))
     bar = ax.figure.colorbar(lines, ax=ax, shrink=0.7, location="left")

@@ -76,6 +76,7 @@ def _pivots(weights: sparse.csr_array, nodes: np.ndarray) -> np.ndarray:
     x = np.empty((weights.shape[0], _N_PIVOTS), np.float32)
     for column in x.T:
         column[:] = k_hop(weights, rng.choice(nodes, 1)).hops()
+    x -= x.mean(axis=1, keepdims=True)  # being far from all pivots is no direction
     x += rng.uniform(-0.5, 0.5, x.shape)
     mean = transitions(weights, np.float32)
     for _ in range(_SMOOTHING_STEPS):

@@ -42,8 +42,9 @@ def draw_neighborhood(ax: Axes, explanation: Any, k: int, labels: Any) -> None:
     dots.by_value(ax, values, False, style | outline | {"s": sizes})
     key = dots.key("0.45") + key
     key += _name(ax, place, rows, points, _known(explanation, labels))
-    reach = 1.15 * max(abs(points).max(), 1)
-    ax.set(xlim=(-reach, reach), ylim=(-reach, reach))
+    low, high = places.min(axis=0, initial=-1), places.max(axis=0, initial=1)
+    limits = np.transpose([low, high]) + np.outer(high - low, [-0.12, 0.12])
+    ax.set(xlim=limits[0], ylim=limits[1], aspect="auto")
     _canvas.show_key(ax, key, below=True)
 
 
@@ -85,7 +86,7 @@ def _rings(parents: dict[int, int], centre: int) -> pd.Series:
 
     visit(centre, 0)
     turn = 2j * np.pi / len(leaves)
-    return pd.Series({n: depths[n] ** 0.7 * np.exp(turn * angles[n]) for n in parents})
+    return pd.Series({n: depths[n] * np.exp(turn * angles[n]) for n in parents})
 
 
 def _known(explanation: Any, labels: Any) -> pd.Series:

@@ -105,7 +105,7 @@ class Points:
         is_needed: Any = False,
     ) -> Any:
         area = ax.bbox.width * ax.bbox.height * (72 / ax.figure.dpi) ** 2
-        sizes = np.full(len(rows), np.clip(0.25 * area / len(self.places), 0.5, 90))
+        sizes = np.full(len(rows), np.clip(0.25 * area / len(self.places), 2, 90))
         shown, dots = np.ones(len(rows), bool), None
         is_many = len(self.places) > _MANY
         if is_many:

@@ -94,7 +94,7 @@ class Output:
 
 
 def _reset(holder: Any, usual: Usual) -> Any:
-    """Return a `Block` or its subgraph, with some edge features at their usual values."""
+    """Return a `Block` or its subgraph, with usual values in some edge features."""
     if isinstance(holder, Block) and holder.subgraph is not None:
         return replace(holder, subgraph=_reset(holder.subgraph, usual))
     if holder.edges is None:
