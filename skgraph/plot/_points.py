@@ -112,7 +112,7 @@ class Points:
             counts = self._thinned(rows)
             shown = (counts > 0) | is_needed
             fullness = np.log1p(counts.clip(1)) / np.log1p(counts.max(initial=1))
-            sizes = (0.3 + 2.2 * fullness**2) * area / _N_CELLS**2
+            sizes = (0.4 + 2 * fullness) * area / _N_CELLS**2
         style = {"linewidths": 0, "rasterized": is_many, "zorder": 2} | style
         if np.ndim(style.get("s")):
             sizes = np.asarray(style.pop("s"))[rows - (self.valued.start or 0)]
