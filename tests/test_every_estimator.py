@@ -40,7 +40,9 @@ POLYNOMIALS = (
 )
 NEEDS_EDGES = {"Node2Vec", "FactorizationEmbedding", "EdgeEmbedder"}
 NEEDS_EDGES |= {"SpectralEmbedding", "SpectralClustering"}
+MOVES_BY_ID = NEEDS_EDGES | {"LabelSpreading"}
 CAN_MOVE = {
+    *MOVES_BY_ID,
     *(e.name for e in REGISTRY if e.has("explain")),
     "SAGEEmbedder",
     "LinkPredictor",
@@ -197,7 +199,12 @@ def test_with_graph_leaves_nothing_stale_or_refuses_by_name(entry):
     other = shuffled(RING, 0)
     found = output(with_graph(model, other), X)
     assert_allclose(found, expected, atol=1e-5)
-    star = with_graph(model, with_features(dense(nx.star_graph(11)), nodes=RING.nodes))
+    other = with_features(dense(nx.star_graph(11)), nodes=RING.nodes)
+    if entry.name in MOVES_BY_ID:
+        with pytest.raises(ValueError, match="lacks those nodes or most of their"):
+            with_graph(model, other)
+        return
+    star = with_graph(model, other)
     assert np.nanmax(abs(output(star, X) - expected)) > 1e-4
     assert_array_equal(output(model, X), expected)
 

@@ -12,7 +12,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier as Trees
 from sklearn.model_selection import TimeSeriesSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 
-from skgraph import Graph, PairFeatures, with_graph
+from skgraph import Graph, NeighborhoodFeatures, PairFeatures, with_graph
 from tests.event_logs import Log, assert_columns, past, summary
 
 WINDOWS = [3, 10]
@@ -59,7 +59,7 @@ def paths_by_networkx(log, source, target, time):
 @pytest.mark.parametrize("relation", N_TARGETS)
 def test_columns_equal_pandas_and_networkx(relation, is_timed):
     log, (X, _) = Log.random(0, 80), rows(0, relation, size=14)
-    model = make(log.typed(), edge_type=relation, windows=WINDOWS)
+    model = make(log.typed(), edge_type=relation, n_hops=1, windows=WINDOWS)
     found = model.fit_transform(X if is_timed else X[["a", "b"]])
     of_users, expected = ["pays", "sends", "rev_sends", "uses"], []
     of_targets = of_users if relation == "sends" else [f"rev_{relation}"]
@@ -105,6 +105,17 @@ def test_a_pair_looks_as_if_its_own_edge_were_absent(kind, directed):
         graph = replace(log, sends=log.sends.query(others)).plain(directed, **params)
         expected = with_graph(model, graph).transform(X[i : i + 1])
         assert_array_equal(found[i : i + 1], expected)
+
+
+def test_the_second_hop_of_each_end_is_that_of_its_node():
+    graph, (X, _) = Log.random(0).typed(), rows(0, "pays")
+    found = make(graph, edge_type="pays").fit_transform(X)
+    for end, column, node_type in ("source", "a", "user"), ("target", "b", "shop"):
+        model = NeighborhoodFeatures(graph=graph, node_type=node_type)
+        expected = model.set_output(transform="pandas").fit_transform(X[[column, "at"]])
+        ours = found.filter(like=f"({end}.")
+        assert [n.replace(f"{end}.", "") for n in ours] == [*expected][1:]
+        assert_array_equal(ours, expected.iloc[:, 1:])
 
 
 def test_a_later_graph_may_differ_in_being_directed():

@@ -39,53 +39,97 @@ def search_runs(
     return out
 
 
+@inline
+def _spread(given: np.ndarray, counts: np.ndarray, times: Any, order: Any) -> None:
+    """Sort stably into as many buckets of time, which leaves little to do."""
+    size, low = len(given), np.float64(given.min())
+    scale = (size - 1) / (np.float64(given.max()) - low)
+    counts[: size + 1] = 0
+
+    def bucket(i: int) -> int:
+        place = (np.float64(given[i]) - low) * scale
+        return np.int64(min(place, size - 1) if place > 0 else 0.0)
+
+    for i in range(size):
+        counts[bucket(i) + 1] += 1
+    for i in range(size):
+        counts[i + 1] += counts[i]
+    for i in range(size):
+        own = bucket(i)
+        place = counts[own]
+        times[place], order[place], counts[own] = given[i], i, place + 1
+
+
 @kernel
 def sort_runs(
     indptr: np.ndarray,
     neighbors: np.ndarray,
+    rows: np.ndarray,
+    row_times: np.ndarray,
     keys: np.ndarray,
-    times: np.ndarray,
-    order: np.ndarray,
+    out: tuple[np.ndarray, ...],
     start: int,
     stop: int,
 ) -> None:
-    """Sort each run of times in place, and ties by the keys of their neighbours."""
+    """Sort runs that are in order of neighbour by time, and ties by neighbours' keys.
+
+    ``out`` gets the times, the neighbours, the rows, and the number of distinct
+    neighbours in the run so far. Without ``row_times``, all are of one instant.
+    """
     longest = 0
     for run in range(start, stop):
         longest = max(longest, indptr[run + 1] - indptr[run])
-    spare_times, spare = np.empty(longest, times.dtype), np.empty(longest, order.dtype)
+    times, order = np.empty(longest, row_times.dtype), np.empty(longest + 1, np.int64)
+    spare_times, spare = np.empty_like(times), np.empty_like(order)
 
-    def precedes(time: Any, entry: int, other_time: Any, other: int) -> bool:
+    def precedes(time: Any, i: int, other_time: Any, j: int, first: int) -> bool:
         if time != other_time:
             return time < other_time
-        return keys[neighbors[entry]] < keys[neighbors[other]]
+        return keys[neighbors[first + i]] < keys[neighbors[first + j]]
 
     for run in range(start, stop):
-        first, last = np.int64(indptr[run]), np.int64(indptr[run + 1])
-        for low in range(first, last, _SHORT_RUN):
-            for entry in range(low, min(low + _SHORT_RUN, last)):
-                time, i = times[entry], entry
-                while i > low and precedes(time, entry, times[i - 1], order[i - 1]):
-                    times[i], order[i] = times[i - 1], order[i - 1]
-                    i -= 1
-                times[i], order[i] = time, entry
+        first, count = np.int64(indptr[run]), np.int64(indptr[run + 1] - indptr[run])
+        for i in range(count):
+            spare_times[i] = row_times[rows[first + i]] if len(row_times) else 0
+        if count:
+            _spread(spare_times[:count], spare, times, order)
+        for low in range(0, count, _SHORT_RUN):
+            for i in range(low + 1, min(low + _SHORT_RUN, count)):
+                time, entry, j = times[i], order[i], i
+                while j > low and precedes(
+                    time, entry, times[j - 1], order[j - 1], first
+                ):
+                    times[j], order[j] = times[j - 1], order[j - 1]
+                    j -= 1
+                times[j], order[j] = time, entry
         size = _SHORT_RUN
-        while size < last - first:
-            for low in range(first, last - size, 2 * size):
-                for i in range(size):
-                    spare_times[i], spare[i] = times[low + i], order[low + i]
-                i, j, high = 0, low + size, min(low + 2 * size, last)
-                while i < size:
-                    place = i + j - size
+        while size < count:
+            for middle in range(size, count, 2 * size):
+                low, j, high = middle, middle, min(middle + size, count)
+                while low > middle - size and precedes(
+                    times[j], order[j], times[low - 1], order[low - 1], first
+                ):
+                    low -= 1
+                    spare_times[low], spare[low] = times[low], order[low]
+                while low < middle:
+                    place = low + j - middle
                     if j < high and precedes(
-                        times[j], order[j], spare_times[i], spare[i]
+                        times[j], order[j], spare_times[low], spare[low], first
                     ):
                         times[place], order[place] = times[j], order[j]
                         j += 1
                     else:
-                        times[place], order[place] = spare_times[i], spare[i]
-                        i += 1
+                        times[place], order[place] = spare_times[low], spare[low]
+                        low += 1
             size *= 2
+        n_met = 0
+        for i in range(count):
+            place, entry = first + i, first + order[i]
+            n_met += (entry == first) | (neighbors[entry] != neighbors[entry - 1])
+            if len(row_times):
+                out[0][place] = times[i]
+            out[1][place], out[2][place] = neighbors[entry], rows[entry]
+            out[3][place] = n_met
 
 
 @inline

@@ -9,7 +9,12 @@ import numpy as np
 from skgraph._io.storage import stored_part
 from skgraph._validation.samples import Nodes
 from skgraph.features._history.labels import DatedLabels
-from skgraph.features._history.plan import Block, Schema, blocks_of, bounded
+from skgraph.features._history.plan import (
+    HistoryBlock,
+    HistorySchema,
+    blocks_of,
+    bounded,
+)
 from skgraph.features._history.reader import Reader, Rows
 from skgraph.features._metapaths import Step, metapaths, steps_of
 from skgraph.features._targets import read_target
@@ -24,8 +29,8 @@ class History:
     """A node's own columns, then blocks along each path, then any labels."""
 
     node_type: str
-    schema: Schema
-    blocks: list[Block]
+    schema: HistorySchema
+    blocks: list[HistoryBlock]
     target_type: str | None
     labels: DatedLabels | None
 
@@ -52,7 +57,7 @@ class History:
         paths = metapaths(steps, name, min(n_hops, MOST_HOPS))
         used = [step for path in paths for step in path.steps]
         settings = windows, direction, {name: preprocessor}
-        schema = Schema.learn(graph, used, nodes.times, *settings)
+        schema = HistorySchema.learn(graph, used, nodes.times, *settings)
         blocks = bounded(b for path in paths for b in blocks_of(schema, "node", path))
         kind, labels = None, None
         if label_delay is not None:
@@ -100,4 +105,6 @@ class History:
 
 def sorted_steps(graph: Graph, direction: str) -> list[Step]:
     """Return them by relation, since the graph's order may be that of later events."""
+    if relations := graph._parts["relations"]:  # names need no index of the edges
+        graph = graph._replace(relations=[r.take(np.arange(0)) for r in relations])
     return sorted(steps_of(graph, direction), key=lambda step: step.edge_type)

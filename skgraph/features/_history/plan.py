@@ -9,7 +9,7 @@ import pandas as pd
 
 from skgraph._compiled.graph.history import MAX, MEAN, MIN, SUM
 from skgraph._io.storage import stored_part
-from skgraph.features._history.tables import EdgeColumns, NodeColumns
+from skgraph.features._history.tables import EventColumns, NodeColumns
 from skgraph.features._metapaths import MetaPath, Step
 from skgraph.graph import Graph
 
@@ -19,7 +19,7 @@ FUNCTIONS = {MEAN: "mean", SUM: "sum", MAX: "max", MIN: "min"}
 
 @stored_part
 @dataclass(frozen=True, eq=False)
-class Schema:
+class HistorySchema:
     """What was learned of a graph's tables, and how its events are read."""
 
     direction: str
@@ -28,7 +28,7 @@ class Schema:
     windows: dict[str, Any]
     """The ticks in each, by its name."""
     nodes: list[NodeColumns]
-    edges: list[EdgeColumns]
+    edges: list[EventColumns]
 
     @classmethod
     def learn(
@@ -53,7 +53,7 @@ class Schema:
             for name in dict.fromkeys([*preprocessors, *types])
         ]
         edges = [
-            EdgeColumns.learn(
+            EventColumns.learn(
                 graph._relation(name), None if times is None else times.max()
             )
             for name in dict.fromkeys(step.edge_type for step in steps)
@@ -63,13 +63,13 @@ class Schema:
     def of_nodes(self, node_type: str) -> NodeColumns:
         return next(c for c in self.nodes if c.node_type == node_type)
 
-    def of_edges(self, step: Step) -> EdgeColumns:
+    def of_edges(self, step: Step) -> EventColumns:
         return next(c for c in self.edges if c.edge_type == step.edge_type)
 
 
 @stored_part
 @dataclass(frozen=True, eq=False)
-class Block:
+class HistoryBlock:
     """Columns that come from the same events and the same table."""
 
     kind: str
@@ -81,7 +81,7 @@ class Block:
     """For each aggregate its span, function and column."""
     names: list[str]
 
-    def origins(self, schema: Schema) -> list[tuple[Any, ...]]:
+    def origins(self, schema: HistorySchema) -> list[tuple[Any, ...]]:
         """Return for each column the fields of a `Column` that follow its name."""
         step, path = self.steps[-1], tuple(step.name for step in self.steps)
         if self.kind == "counts":
@@ -98,7 +98,9 @@ class Block:
         ]
 
 
-def blocks_of(schema: Schema, end: str, path: MetaPath) -> Iterator[Block]:
+def blocks_of(
+    schema: HistorySchema, end: str, path: MetaPath
+) -> Iterator[HistoryBlock]:
     """Yield the counts along a path, and the aggregates of what lies at its end.
 
     A path of two steps gives means, over the first step's events, of fewer columns.
@@ -113,7 +115,7 @@ def blocks_of(schema: Schema, end: str, path: MetaPath) -> Iterator[Block]:
         names += [named.edge_name(f"time_since_{which}") for which in ("last", "first")]
     names += [named.edge_name("degree")] * (end != "pair")
     names = [f"mean({name})" if is_far else name for name in names]
-    yield Block("counts", end, path.steps, np.zeros((0, 3), np.int64), names)
+    yield HistoryBlock("counts", end, path.steps, np.zeros((0, 3), np.int64), names)
 
     for kind, table, name_of, functions in (
         ("edges", edges, named.edge_name, (MEAN, SUM, MAX, MIN)),
@@ -131,10 +133,12 @@ def blocks_of(schema: Schema, end: str, path: MetaPath) -> Iterator[Block]:
             for column, name in enumerate(table.names):
                 found[len(spans), MEAN, column] = name_of("last", name)
         if found:
-            yield Block(kind, end, path.steps, np.array([*found]), [*found.values()])
+            yield HistoryBlock(
+                kind, end, path.steps, np.array([*found]), [*found.values()]
+            )
 
 
-def bounded(blocks: Iterable[Block]) -> list[Block]:
+def bounded(blocks: Iterable[HistoryBlock]) -> list[HistoryBlock]:
     """Keep at most `MOST_COLUMNS`: near before far, counts and then means first."""
     blocks = list(blocks)
     ranks = [

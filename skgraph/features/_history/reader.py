@@ -6,10 +6,11 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from skgraph._compiled.threads import map_blocks
 from skgraph._memory import require_memory
-from skgraph.features._history.plan import Block, Schema
+from skgraph.features._history.plan import HistoryBlock, HistorySchema
 from skgraph.features._history.timeline import (
     Aggregator,
     Events,
@@ -54,8 +55,9 @@ class Rows:
 class Reader:
     """Holds a graph's timelines and encoded tables, each from its first use."""
 
-    def __init__(self, schema: Schema, graph: Graph) -> None:
+    def __init__(self, schema: HistorySchema, graph: Graph) -> None:
         self.schema, self.graph = schema, graph
+        self._relations = {r.edge_type: r for r in graph._relations}
         self._kept: dict[Hashable, Any] = {}
 
     @classmethod
@@ -80,7 +82,7 @@ class Reader:
                 f"first: Graph.from_edges(edges, time={ours.column!r}), with the same "
                 "dtype and time zone in that column."
             )
-        relations = {r.edge_type: r for r in self.graph._relations}
+        relations = self._relations
         shared = [c for c in self.schema.edges if c.edge_type in relations]
         if self.schema.edges and not shared:
             known = [columns.edge_type for columns in self.schema.edges]
@@ -124,7 +126,7 @@ class Reader:
         return out
 
     def write(
-        self, blocks: list[Block], rows: Rows, out: np.ndarray, offset: int
+        self, blocks: list[HistoryBlock], rows: Rows, out: np.ndarray, offset: int
     ) -> int:
         """Fill the columns of the blocks from ``offset`` on; return where they end."""
         for block in blocks:
@@ -132,7 +134,7 @@ class Reader:
             if len(block.steps) == 1:
                 self._write(block, rows, out, offset)
             else:
-                owners, near = self._latest(block.steps[0], rows)
+                owners, near = self._latest(block.end, block.steps[0], rows)
                 values = np.empty((len(owners), stop - offset), np.float32)
                 self._write(block, near, values, 0)
                 wanted = means(stop - offset)
@@ -152,7 +154,7 @@ class Reader:
 
     def keys(self, node_type: str) -> np.ndarray:
         nodes = self.node_set(node_type)
-        return _kept(kept_for(nodes), id_keys, lambda: id_keys(nodes.ids))
+        return _kept(kept_for(nodes), id_keys, lambda: _distinct_keys(nodes.ids))
 
     def events(self, step: Step) -> Events:
         """Return the edges of a step, which models on one graph share."""
@@ -174,20 +176,34 @@ class Reader:
         return self.keep(("events", step), compute)
 
     def _edges(self, step: Step) -> EdgeSet | None:
-        direction = self.schema.direction
-        if direction == "separate" and step.undoes(step):  # it may be directed by now
-            direction = "both"
-        return self.keep(("edges", step), lambda: step.find(self.graph, direction))
+        def compute() -> EdgeSet | None:
+            direction, is_symmetric = self.schema.direction, step.undoes(step)
+            if direction == "separate" and is_symmetric:  # it may be directed by now
+                direction = "both"
+            r = self._relations.get(step.edge_type)
+            if r is None or is_symmetric or is_backward(step):
+                return step.find(self.graph, direction)
+            # These are in order as they stand, and the way back may never be needed.
+            nodes = np.arange(
+                self.node_set(step.node_type).size + 1, dtype=r.sources.dtype
+            )
+            rows = np.arange(len(r.sources), dtype=self.graph.adjacency.indptr.dtype)
+            names = step.name, step.reverse_name, step.node_type, step.neighbor_type
+            return EdgeSet(*names, r, r.sources.searchsorted(nodes), r.targets, rows)
 
-    def _latest(self, step: Step, rows: Rows) -> tuple[np.ndarray, Rows]:
+        return self.keep(("edges", step), compute)
+
+    def _latest(self, end: str, step: Step, rows: Rows) -> tuple[np.ndarray, Rows]:
         def compute() -> tuple[np.ndarray, Rows]:
             line = self.events(step).by_node
-            owners, nodes = line.latest(rows.ends[:, 0], rows.times, N_LATEST)
+            owners, nodes = line.latest(rows.from_end(end)[0], rows.times, N_LATEST)
             return owners, Rows(nodes[:, None], rows.times[owners])
 
-        return _kept(rows.found, ("latest", step), compute)
+        return _kept(rows.found, ("latest", end, step), compute)
 
-    def _write(self, block: Block, rows: Rows, out: np.ndarray, offset: int) -> None:
+    def _write(
+        self, block: HistoryBlock, rows: Rows, out: np.ndarray, offset: int
+    ) -> None:
         step, is_pair = block.steps[-1], block.end == "pair"
         events = self.events(step)
         line = events.by_pair if is_pair else events.by_node
@@ -212,8 +228,7 @@ class Reader:
         else:
             del columns[1:]
         if not is_pair:
-            is_hidden = spans.gaps[:, 0] < spans.gaps[:, 1]
-            columns.append(events.n_met[stops] - events.n_met[starts] - is_hidden)
+            columns.append(events.degrees(spans))
         for place, column in enumerate(columns, offset):
             out[:, place] = column
 
@@ -265,6 +280,13 @@ def _kept(
     if key not in store:
         store[key] = compute()
     return store[key]
+
+
+def _distinct_keys(ids: pd.Index) -> np.ndarray:
+    keys = id_keys(ids)
+    if ids.inferred_type.startswith("mixed"):  # 1 and "1" have one hash
+        keys = keys + pd.Series(keys).groupby(keys).cumcount().to_numpy(np.uint64)
+    return keys
 
 
 def _loopless(edges: EdgeSet) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -69,7 +69,7 @@ class NodeColumns:
 
 @stored_part
 @dataclass(frozen=True, eq=False)
-class EdgeColumns:
+class EventColumns:
     """Encodes the features of one relation, and its weights as a last column."""
 
     edge_type: EdgeType

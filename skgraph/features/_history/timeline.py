@@ -1,15 +1,16 @@
 """Events in order of time, the ranges of them that rows see, and their aggregates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from skgraph._compiled.graph import history as loops
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.threads import map_blocks
-from skgraph.graph._relations import pair_order
+from skgraph.graph._relations import pair_order, run_starts
 
 _COST = 500  # of an event, in multiply-adds of a dense product
 
@@ -95,29 +96,31 @@ class Events:
 
     @cached_property
     def by_node(self) -> Timeline:
-        order, times = self._sorted
-        return Timeline(self.indptr, self.neighbors[order], self.rows[order], times)
+        times, neighbors, rows, _ = self._sorted
+        times = None if self.times is None else times
+        return Timeline(self.indptr, neighbors, rows, times)
 
     @cached_property
     def by_pair(self) -> Timeline:
-        indptr = np.append(np.flatnonzero(self._is_first), len(self.rows))
+        indptr = np.flatnonzero(self._starts(self.neighbors))
         times = None if self.times is None else self.times[self.rows]
         return Timeline(indptr, self.neighbors, self.rows, times)
 
     @cached_property
     def first_contacts(self) -> Timeline:
         """`by_node`, with only the first event with each neighbour."""
-        line, kept = self.by_node, self._is_first[self._sorted[0]]
+        line, kept = self.by_node, np.flatnonzero(self._starts(self._sorted[3])[:-1])
         times = None if self.times is None else line.times[kept]
-        indptr = self.n_met[self.indptr]
+        indptr = kept.searchsorted(self.indptr)
         return Timeline(indptr, line.neighbors[kept], line.rows[kept], times)
 
-    @cached_property
-    def n_met(self) -> np.ndarray:
-        """The number of first contacts before each place of `by_node`."""
-        counts = np.zeros(len(self.rows) + 1, self.indptr.dtype)
-        np.cumsum(self._is_first[self._sorted[0]], out=counts[1:], dtype=counts.dtype)
-        return counts
+    def degrees(self, spans: Spans) -> np.ndarray:
+        """Return the number of distinct neighbours in all the past, by `by_node`."""
+        n_met, (hidden, shown) = self._sorted[3], spans.gaps.T
+        if not len(n_met):
+            return np.zeros(len(hidden))
+        has_any = spans.starts[:, 0] < spans.stops
+        return n_met[spans.stops - 1] * has_any - (hidden < shown)
 
     def between(self, nodes: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, ...]:
         """Return the runs of `by_pair` for these pairs."""
@@ -127,34 +130,34 @@ class Events:
 
     def hiding(self, spans: Spans, nodes: np.ndarray, others: np.ndarray) -> Spans:
         """Leave the edges of these pairs out of spans of `by_node`, without times."""
+        runs, keys = (spans.starts[:, 0].copy(), spans.stops), self.keys[others]
+        first = _search(self._ordered_keys, *runs, keys[:, None])
         starts, stops = self.between(nodes, others)
-        found, gaps = np.flatnonzero(starts < stops), spans.gaps.copy()
-        gaps[found, 0] = self._places[starts[found]]
-        gaps[found, 1] = gaps[found, 0] + (stops - starts)[found]
-        return Spans(spans.starts, spans.stops, gaps)
+        gaps = np.column_stack([first, first[:, 0] + stops - starts])
+        return replace(
+            spans, gaps=np.where((starts < stops)[:, None], gaps, spans.gaps)
+        )
 
     @cached_property
-    def _sorted(self) -> tuple[np.ndarray, Any]:
-        size, is_timed = len(self.rows), self.times is not None
-        times = self.times[self.rows] if is_timed else np.zeros(size, np.int64)
-        order = np.empty(size, self.indptr.dtype)
-        arrays = map(frozen, (self.indptr, self.neighbors, self.keys))
-        sort = partial(loops.sort_runs, *arrays, times, order)
+    def _sorted(self) -> tuple[np.ndarray, ...]:
+        times = np.zeros(0, np.int64) if self.times is None else self.times
+        size, dtype = len(self.rows), sparse.get_index_dtype(maxval=len(self.rows))
+        given = [frozen(a, dtype) for a in (self.indptr, self.neighbors, self.rows)]
+        found = [np.empty(size, dtype) for _ in range(3)]
+        out = np.empty(size if len(times) else 0, times.dtype), *found
+        sort = partial(loops.sort_runs, *given, frozen(times), frozen(self.keys), out)
         map_blocks(sort, len(self.indptr) - 1, _COST * size)
-        return order, times if is_timed else None
+        return out
 
     @cached_property
-    def _places(self) -> np.ndarray:
-        places = np.empty_like(order := self._sorted[0])
-        places[order] = np.arange(len(order))
-        return places
+    def _ordered_keys(self) -> np.ndarray:
+        return self.keys[self.by_node.neighbors]
 
-    @cached_property
-    def _is_first(self) -> np.ndarray:
-        is_first = np.ones(len(self.rows) + 1, bool)
-        is_first[1:-1] = self.neighbors[1:] != self.neighbors[:-1]
+    def _starts(self, column: np.ndarray) -> np.ndarray:
+        """Mark where a run begins or a column changes, and the end."""
+        is_first = np.append(run_starts(column), True)
         is_first[self.indptr] = True
-        return is_first[:-1]
+        return is_first
 
 
 class Aggregator:

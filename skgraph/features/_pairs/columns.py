@@ -8,7 +8,13 @@ import numpy as np
 from scipy import sparse
 
 from skgraph._io.storage import stored_part
-from skgraph.features._history.plan import Block, Schema, blocks_of, bounded
+from skgraph.features._history.nodes import MOST_HOPS
+from skgraph.features._history.plan import (
+    HistoryBlock,
+    HistorySchema,
+    blocks_of,
+    bounded,
+)
 from skgraph.features._history.reader import Reader, Rows, is_backward
 from skgraph.features._metapaths import MetaPath, Step, metapaths
 from skgraph.features._pairs import structure
@@ -18,7 +24,7 @@ from skgraph.graph import Graph
 from skgraph.graph._relations import EdgeType
 
 ENDS = "source", "target"
-_CHUNK = 8192
+_CHUNK = 4096
 
 
 @stored_part
@@ -27,8 +33,8 @@ class PairColumns:
     """The ends' own columns, paths, blocks of events, and any labels."""
 
     edge_type: EdgeType
-    schema: Schema
-    blocks: list[Block]
+    schema: HistorySchema
+    blocks: list[HistoryBlock]
     labels: PairLabels | None = None
 
     @classmethod
@@ -39,26 +45,30 @@ class PairColumns:
         steps: list[Step],
         times: Any,
         windows: Any,
+        n_hops: int,
     ) -> Self:
         types = edge_type[::2]
+        if times is None or graph._relation(edge_type).times is None:
+            n_hops = 1  # a second could lead back over the pair's own edge
+        reach = min(n_hops, MOST_HOPS), partial(_merit, edge_type)
         paths = [
             (end, path)
             for end, node_type in zip(ENDS, types, strict=True)
-            for path in metapaths(steps, node_type, 1, partial(_merit, edge_type))
+            for path in metapaths(steps, node_type, *reach)
         ]
-        used = [path.steps[0] for _, path in paths]
-        schema = Schema.learn(
+        used = [step for _, path in paths for step in path.steps]
+        schema = HistorySchema.learn(
             graph, used, times, windows, "separate", dict.fromkeys(types)
         )
 
-        def is_history(step: Step) -> bool:
+        def is_history(step: Step, *further: Step) -> bool:
             """The pair's own edges have none, unless they are events."""
             is_own = step.edge_type == edge_type and not is_backward(step)
             is_hidden = is_own and not schema.of_edges(step).is_timed
-            return step.neighbor_type == types[1] and not is_hidden
+            return step.neighbor_type == types[1] and not (is_hidden or further)
 
         paths += [
-            ("pair", p) for e, p in paths if e == "source" and is_history(p.steps[0])
+            ("pair", p) for e, p in paths if e == "source" and is_history(*p.steps)
         ]
         blocks = bounded(b for end, path in paths for b in blocks_of(schema, end, path))
         return cls(edge_type, schema, blocks)

@@ -13,7 +13,7 @@ from skgraph._compat.sklearn import StrOptions
 from skgraph._compiled.threads import limit_threads
 from skgraph._io.storage import public
 from skgraph._typing import ArrayLike, EdgesLike, GraphLike
-from skgraph._validation.constraints import N_JOBS, UNLABELED
+from skgraph._validation.constraints import COUNT, N_JOBS, UNLABELED
 from skgraph._validation.pairs import read_pair_rows
 from skgraph._validation.samples import Samples
 from skgraph._validation.schema import check_same_features, with_columns_of
@@ -64,6 +64,9 @@ class PairFeatures(TransformerMixin, GraphEstimator):
         read as a feature of the edges, called ``weight``.
     edge_type : str or (source type, relation, target type), optional
         The relation whose pairs ``X`` holds, if the graph has several.
+    n_hops : int, default=2
+        For timed pairs of a timed relation, 2 adds means over each end's latest
+        neighbours, as in ``mean(target.in.out.rating)``. Other pairs get one hop.
     windows : length of time or list of them, optional
         For timed rows, recent periods that get their own aggregates, as in
         ``["1D", "30D"]``. Ignored for other rows.
@@ -95,6 +98,7 @@ default="auto"
 
     graph: GraphLike | None = None
     edge_type: str | tuple[str, str, str] | None = None
+    n_hops: int = 2
     windows: Span | Sequence[Span] | None = None
     label_delay: Span | None = None
     target_type: str = "auto"
@@ -105,6 +109,7 @@ default="auto"
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **GraphEstimator._parameter_constraints,
         "edge_type": [str, tuple, None],
+        "n_hops": [COUNT],
         "windows": [*SPAN, "array-like"],
         "label_delay": SPAN,
         "target_type": [StrOptions(set(TARGET_TYPES))],
@@ -160,7 +165,9 @@ default="auto"
         steps = sorted_steps(graph, "separate")
         own = [step for step in steps if step.edge_type == edge_type]
         self._columns = replace(
-            PairColumns.learn(graph, edge_type, steps, times, self.windows),
+            PairColumns.learn(
+                graph, edge_type, steps, times, self.windows, self.n_hops
+            ),
             labels=self._learn_labels(_Pairs(graph, pairs, "out", times=times), y, own),
         )
         # Events come and go, so only a graph without them is known by its edges.
