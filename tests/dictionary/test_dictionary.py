@@ -20,7 +20,7 @@ from skgraph import (
     with_graph,
 )
 from skgraph.datasets import make_grid, make_sensor_network, make_sparse_signals
-from skgraph.dictionary import _polynomial
+from skgraph.dictionary._kernels import polynomial
 from tests.filter_reference import reference_atoms
 from tests.graphs import AWKWARD, containers
 from tests.stored.read import load
@@ -234,7 +234,7 @@ def test_missing_values_drawn_with_seed_0_leave_readings_to_tune_on():
 
 @pytest.mark.parametrize("epsilon", [0.01, 0.5])
 def test_leaving_out_far_constraints_reaches_the_same_minimum(epsilon, monkeypatch):
-    minimize, values, sizes = _polynomial._minimize, [], []
+    minimize, values, sizes = polynomial._minimize, [], []
 
     def spy(upper, linear, limits, bounds):
         w = minimize(upper, linear, limits, bounds)
@@ -242,9 +242,9 @@ def test_leaving_out_far_constraints_reaches_the_same_minimum(epsilon, monkeypat
         sizes.append(len(bounds))
         return w
 
-    monkeypatch.setattr(_polynomial, "_minimize", spy)
-    for near in _polynomial._NEAR, np.inf:
-        monkeypatch.setattr(_polynomial, "_NEAR", near)
+    monkeypatch.setattr(polynomial, "_minimize", spy)
+    for near in polynomial._NEAR, np.inf:
+        monkeypatch.setattr(polynomial, "_NEAR", near)
         learner(epsilon=epsilon, max_iter=2).fit(weather())
     assert sizes[-2] < sizes[-1]
     assert values[-2] == pytest.approx(values[-1], abs=2e-8)  # the solver's tolerance

@@ -160,7 +160,7 @@ class LabelSpreading(NodeClassifier, NodeLookup):
         if not is_reached.all():
             scores[~is_reached.ravel()] = self._shares
             extend(weights, scores, np.flatnonzero(is_reached))
-        self._keep(scores, is_unlabelled=~seeds.any(axis=1))
+        self._keep(scores, is_unlabelled=seeds.max(axis=1) == 0)
         return self
 
     def predict_proba(self, X: MatrixLike) -> np.ndarray:

@@ -11,7 +11,7 @@ from sklearn.linear_model import LassoLars, orthogonal_mp
 from skgraph import GraphDictionaryLearner, kernels
 from skgraph._compiled.dictionary.omp import strongest_of_rows
 from skgraph.datasets import make_sensor_network, make_sparse_signals
-from skgraph.dictionary import _omp
+from skgraph.dictionary._codes import omp
 from tests.filter_reference import reference_atoms
 
 KERNELS = make_sparse_signals(1, order=2, n_kernels=3, random_state=0).kernels
@@ -44,7 +44,7 @@ def test_every_route_gives_scikit_learns_codes(route, monkeypatch):
     graph, method, n_signals = ROUTES[route]
     model = coder(graph, method=method, n_nonzero_coefs=25)
     for other in {"_by_gram", "_by_residuals", "_locally"} - {route.split(",")[0]}:
-        monkeypatch.setattr(_omp, other, None)
+        monkeypatch.setattr(omp, other, None)
     atoms, X = reference_atoms(graph, KERNELS), noise(n_signals, graph)
     expected = orthogonal_mp(atoms.T, X.T, n_nonzero_coefs=25).T
     assert_allclose(model.components_, atoms, atol=1e-9)
