@@ -57,7 +57,7 @@ def palette(n_classes: int, cmap: Any = None) -> np.ndarray:
 def short(value: Any, width: int = 32) -> str:
     """Return an id, a name or a value as one short line."""
     if isinstance(value, float | np.floating):
-        is_long = 1000 <= abs(value) < 1e15
+        is_long = 1000 <= abs(float(value)) < 1e15
         return f"{value:,.0f}" if is_long else f"{value:.3g}"
     if isinstance(value, pd.Timestamp):
         value = value.floor("min").isoformat(" ", "minutes").removesuffix(" 00:00")

@@ -19,7 +19,7 @@ from skgraph.plot._points import color_scale
 # More lines, or more widths of the picture in all, would only make a grey patch.
 _MAX_EDGES, _MAX_LENGTH = 50_000, 1_500
 _MAX_BEND = 0.3  # of the length of a parallel edge
-_STYLES = "-", "--", ":", "-."
+_STYLES: Any = "-", "--", ":", "-."
 
 
 def draw_edges(ax: Axes, graph: Graph, places: np.ndarray, column: Any) -> Key:
@@ -67,7 +67,7 @@ def draw_lines(
     if len(names) > 1:
         colors = palette(len(names), "Set2" if len(names) <= 8 else None)
     lines.set_color(colors[kinds])
-    seen = np.unique(kinds)[:LEGEND_ENTRIES] if graph._is_typed else []
+    seen = np.unique(kinds)[: LEGEND_ENTRIES * graph._is_typed]
     return [(Line2D([], [], color=colors[kind]), names[kind]) for kind in seen]
 
 
@@ -110,7 +110,8 @@ def _ends(graph: Graph, relation: Relation) -> np.ndarray:
 
 def _values(graph: Graph, column: Any) -> pd.Series:
     """Return a column for all relations in turn, with NaN for those that lack it."""
-    parts, known, start = [], {}, 0
+    known: dict[Any, None] = {}
+    parts, start = [], 0
     for relation in graph._relations:
         table = pd.DataFrame(relation.features)
         if relation.weights is not None and "weight" not in table:

@@ -74,11 +74,11 @@ def explanation(
         draw_neighborhood(ax.figure.add_subplot(halves[0]), explanation, k, labels)
 
     places = np.r_[: len(nodes), len(nodes) + 1.2 + np.arange(len(features))]
-    names, effects = zip(*nodes, *features["effect"].items(), strict=True)
+    rows, effects = zip(*nodes, *features["effect"].items(), strict=True)
     colors = plt.get_cmap("coolwarm")(np.where(np.greater(effects, 0), 0.92, 0.08))
     ax.axvline(0, color="0.3", lw=0.8)
-    _bars(ax, places, names, effects, colors, explanation)
-    across = {"transform": ax.get_yaxis_transform(), "va": "center", "size": 9}
+    _bars(ax, places, rows, effects, colors, explanation)
+    across: Any = {"transform": ax.get_yaxis_transform(), "va": "center", "size": 9}
     for place, text in (-1, "by node"), (len(nodes) + 0.2, "by column"):
         ax.text(-0.02, place, text, ha="right", weight="bold", **across)
     for place, row in zip(places[len(nodes) :], features.itertuples(), strict=True):

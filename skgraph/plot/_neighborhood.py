@@ -122,7 +122,7 @@ def _name(
         own = next(s for s in place.graph._node_sets.values() if row < s.stop)
         is_centre, at = row == place.row, (point.real, point.imag)
         name = place.node if is_centre else own.ids[row - own.start]
-        look = {"textcoords": "offset points", "ha": "center", "size": 8}
+        look: Any = {"textcoords": "offset points", "ha": "center", "size": 8}
         look |= _canvas.AS_TEXT
         gap, box = 19 if is_centre else 14, {"boxstyle": "round,pad=0.3", "lw": 0}
         plain = box | {"fc": "white", "alpha": 0.8}

@@ -118,7 +118,7 @@ def _curve(ax: Axes, table: pd.DataFrame, is_ordered: bool) -> None:
     ax.plot(best[0], best["score"], "o", ms=13, mfc="none", mec=_BEST, mew=2)
     for place in table.loc[table["score"].isna(), 0]:
         ax.axvline(place, color="0.85", lw=1, zorder=0)
-        where = {"transform": ax.get_xaxis_transform(), "ha": "center"}
+        where: Any = {"transform": ax.get_xaxis_transform(), "ha": "center"}
         ax.text(place, 0.03, "failed", color="0.4", backgroundcolor="white", **where)
 
 
@@ -126,7 +126,7 @@ def _grid(ax: Axes, table: pd.DataFrame) -> Any:
     """Draw a cell for each pair of values; one that was not tried stays empty."""
     scores = np.full((table[1].max() + 1, table[0].max() + 1), np.nan)
     scores[table[1], table[0]] = table["score"]
-    image = ax.imshow(scores, origin="lower", aspect="auto", cmap="Blues")
+    image: Any = ax.imshow(scores, origin="lower", aspect="auto", cmap="Blues")
     size = min(11, 70 / scores.shape[1])
     for x, y, score in zip(table[0], table[1], table["score"], strict=True):
         text = "failed" if np.isnan(score) else f"{score:#.3g}".rstrip(".")

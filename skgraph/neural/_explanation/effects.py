@@ -42,7 +42,8 @@ def blend(parts: Sequence[Effects], weights: np.ndarray, are_logits: bool) -> Ef
         factors = weights * _slope(*ends.T) / _slope(*mean)
     pairs = list(zip(parts, factors, strict=True))
     return Effects(
-        *mean,
+        mean[0],
+        mean[1],
         partial(_by_node, pairs),
         pd.concat([factor * part.by_column for part, factor in pairs]),
     )

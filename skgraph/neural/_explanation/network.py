@@ -78,7 +78,8 @@ def _unsmoothed(model: Any, nodes: Nodes, columns: np.ndarray) -> list[Effects]:
 
 def _edge_columns(model: Any, graph: Graph) -> dict[Hashable, Usual]:
     """Return the inputs from each column of the edges, if the layers read those."""
-    encoder, groups, n_inputs = model.net_.module_.edge_encoder, {}, 0
+    groups: dict[Hashable, Usual] = {}
+    encoder, n_inputs = model.net_.module_.edge_encoder, 0
     for part in encoder.parts if encoder else ():
         relation = part.edge_types[0][1] if len(part.edge_types) == 1 else "edge"
         usual = np.zeros(part.width)

@@ -71,7 +71,8 @@ class Origins:
         if path in known:
             return known[path]
         nodes, graph = place.node_set, place.graph
-        rows, weights = np.array([place.row - nodes.start]), np.ones(1)
+        rows = np.array([place.row - nodes.start])
+        weights: np.ndarray = np.ones(1)
         if path:
             nodes, rows, weights = self._walk(place, path[:-1], known)
             sets = edge_sets(
