@@ -1,5 +1,6 @@
 """Features for pairs of nodes, from any embedder of nodes."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
@@ -21,6 +22,8 @@ from skgraph._io.storage import public
 from skgraph._memory import require_memory
 from skgraph._typing import GraphLike, MatrixLike
 from skgraph.graph import Graph
+from skgraph.graph._node_sets import NodeSet
+from skgraph.graph._relations import EdgeType
 from skgraph.link._pairs import (
     given_graph,
     note_columns,
@@ -54,6 +57,9 @@ class EdgeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphEstim
         Wrap a fitted one in ``sklearn.frozen.FrozenEstimator`` to use it as it is.
     graph : Graph, sparse matrix, array, NetworkX graph or PyG Data, optional
         The graph, for an embedder that names none.
+    edge_type : str or tuple, optional
+        The relation whose pairs ``X`` holds; needed only if there are several. The
+        embedder needs no ``node_type``: it is asked about the types of both ends.
     operator : str, default="hadamard"
         For vectors a and b, ``"hadamard"`` is ``a * b``, ``"average"`` their mean,
         ``"l1"`` is ``abs(a - b)``, ``"l2"`` is ``(a - b) ** 2``, and ``"dot"`` the one
@@ -68,7 +74,7 @@ class EdgeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphEstim
     embedder_ : transformer
         The fitted copy.
     embedding_ : ndarray of shape (n_nodes, n_components)
-        The vectors, in the order of ``graph_.nodes``.
+        The vectors, in the order of ``graph_.nodes``; NaN for types at neither end.
     feature_names_in_ : ndarray of shape (2,)
         The columns of ``X``, if they had names.
 
@@ -85,12 +91,14 @@ class EdgeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphEstim
     embedder: TransformerMixin | None = None
     _: KW_ONLY
     graph: "GraphLike | None" = None
+    edge_type: str | EdgeType | None = None
     operator: str = "hadamard"
     allow_edges: bool = False
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **GraphEstimator._parameter_constraints,
         "embedder": [HasMethods(["fit", "transform"])],
+        "edge_type": [str, tuple, None],
         "operator": [StrOptions(set(_OPERATORS))],
         "allow_edges": ["boolean"],
     }
@@ -99,19 +107,32 @@ class EdgeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphEstim
     def fit(self, X: MatrixLike | None = None, y: object = None) -> Self:
         """Embed all nodes. The pairs in ``X`` are only checked, and ``y`` is unused."""
         embedder = clone(self.embedder)
-        self.graph_ = self._share_graph(list(graph_steps(embedder)))
+        self.graph_ = self._share_graph(steps := list(graph_steps(embedder)))
+        self._edge_type = self.edge_type
+        sources, *targets = self._node_sets()
         if X is not None:
-            refuse_repeats(read_pairs(X, self.graph_, self.allow_edges), self.graph_)
+            refuse_repeats(read_pairs(self, X, self.graph_, self._edge_type))
+        for step in steps if len(self.graph_.node_types) > 1 else ():
+            if targets and not hasattr(step, "most_similar"):
+                raise ValueError(
+                    f"{type(step).__name__} does not embed {sources.name!r} and "
+                    f"{targets[0].name!r} nodes in one space. Use Node2Vec, "
+                    "FactorizationEmbedding or SAGEEmbedder; or PairFeatures in place "
+                    "of EdgeEmbedder."
+                )
+            if not step.__sklearn_is_fitted__():
+                step.set_params(node_type=sources.name)
         note_columns(self, X)
         self._operator = self.operator
-        self.embedder_ = embedder.fit(self.graph_.ids(), None)
+        self.embedder_ = embedder.fit(self.graph_.ids(node_type=sources.name), None)
         self._embed_nodes()
         return self
 
     def transform(self, X: MatrixLike) -> np.ndarray:
         """Return a row of features for each pair of node ids in ``X``."""
         check_fitted(self)
-        pairs, vectors = read_pairs(X, self.graph_, self.allow_edges), self.embedding_
+        pairs = read_pairs(self, X, self.graph_, self._edge_type).rows
+        vectors = self.embedding_
         if self._operator == "concatenate":
             refuse_swapped(self, X)
         require_memory(
@@ -146,11 +167,26 @@ class EdgeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphEstim
                 step.graph = graph
         return graph
 
+    def _node_sets(self) -> list[NodeSet]:
+        """Return the type of the sources, and that of the targets if it is another."""
+        names = self.graph_._relation(self._edge_type).edge_type[::2]
+        return [self.graph_._node_set(name) for name in dict.fromkeys(names)]
+
     def _embed_nodes(self) -> None:
-        vectors = self.embedder_.transform(self.graph_.ids())
-        self.embedding_ = check_array(
-            vectors, dtype=[np.float64, np.float32], input_name="the embedding"
-        )
+        graph = self.graph_
+        if len(graph.node_types) == 1:
+            self.embedding_ = _vectors(self.embedder_, graph.ids())
+            return
+        embedder, parts = copy.deepcopy(self.embedder_), {}
+        for nodes in self._node_sets():
+            for step in graph_steps(embedder):
+                if step.__sklearn_is_fitted__():
+                    step._parser.node_type = nodes.name
+            parts[nodes] = _vectors(embedder, graph.ids(node_type=nodes.name))
+        first = next(iter(parts.values()))
+        self.embedding_ = np.full((graph.n_nodes, first.shape[1]), np.nan, first.dtype)
+        for nodes, vectors in parts.items():
+            self.embedding_[nodes.start : nodes.stop] = vectors
 
     def _why_bound_to_graph(self) -> str | None:
         if not any(graph_steps(self.embedder_)):
@@ -168,3 +204,14 @@ class EdgeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphEstim
             else:
                 step.graph = graph
         self._embed_nodes()
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        super().__setstate__(stored)
+        if hasattr(self, "graph_") and not self.graph_.n_nodes:
+            # This is the copy that with_graph(model, None) makes.
+            self.embedding_ = self.embedding_[:0].copy()
+
+
+def _vectors(embedder: Any, ids: np.ndarray) -> np.ndarray:
+    dtype = [np.float64, np.float32]
+    return check_array(embedder.transform(ids), dtype=dtype, input_name="the embedding")

@@ -10,7 +10,7 @@ from skgraph.graph import Graph
 from skgraph.graph._operators import loopless_weights
 
 # These bring the sums over paths to about one size. Stored models rely on them.
-_GAINS = np.array([4, 8, 30, 2, 300], dtype=np.float32)
+GAINS = np.array([4, 8, 30, 2, 300], dtype=np.float32)
 _COSINE_GAIN = 5
 
 
@@ -19,7 +19,7 @@ def n_columns(directed: bool) -> int:
     return N_PATH_SUMS + 1 + (4 if directed else 2)
 
 
-class PairFeatures:
+class ScaledPairFeatures:
     """Describes pairs by short paths, the cosine of their features, and their degrees.
 
     A pair's row is the same whether or not the graph joins the pair. Paths ignore the
@@ -44,7 +44,7 @@ class PairFeatures:
         if not len(pairs):
             return out
         order, ends = (slice(None), pairs) if grouped else self._paths.grouped(pairs)
-        out[order, :N_PATH_SUMS] = np.log1p(self._paths.of(ends) * _GAINS)
+        out[order, :N_PATH_SUMS] = np.log1p(self._paths.of(ends) * GAINS)
         if self._cosines is not None:
             out[order, N_PATH_SUMS] = self._cosines.of(ends) * _COSINE_GAIN
         for column, degrees in enumerate(self._degrees(*pairs.T), N_PATH_SUMS + 1):

@@ -1,8 +1,8 @@
 """Predicting which pairs of nodes are linked."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -14,30 +14,36 @@ from sklearn.utils import Tags
 from skgraph._base.estimator import check_fitted
 from skgraph._base.predictors import Classifier
 from skgraph._compat.sklearn import Interval
+from skgraph._compiled.threads import limit_threads
 from skgraph._encoding.features import NodeInputs
 from skgraph._encoding.preprocessing import needs_graph
 from skgraph._gpu.fallback import predicts_with_cpu_fallback
-from skgraph._memory import require_memory
+from skgraph._memory import require_memory, total_memory
 from skgraph._progress import ProgressBar
+from skgraph._training.loaders.batches import Sampling
+from skgraph._training.loaders.sizes import read_fanout
 from skgraph._training.run import Run
 from skgraph._training.trainer import Plan, predicting
 from skgraph._typing import ArrayLike, GraphLike, MatrixLike, NodeIds
 from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
 from skgraph.graph._convert.ids import locate_some
-from skgraph.graph._operators import loopless_weights
+from skgraph.graph._node_sets import NodeSet
+from skgraph.graph._relations import EdgeType
 from skgraph.link import _pairs
-from skgraph.link._links import Links, mean_weight, with_links
-from skgraph.link._pair_features import n_columns
-from skgraph.link._recommend import best_partners
-from skgraph.link._steps import LinkInputs, LinkLoader
-from skgraph.neural._base import Scoring
+from skgraph.link._inputs import LinkInputs, PairEncoder
+from skgraph.link._links import Links, with_links
+from skgraph.link._recommend import Ranker
+from skgraph.link._steps import LinkLoader
+from skgraph.neural._base import Auto, Scoring
 from skgraph.neural._declaration import estimator
 from skgraph.neural._message_passing import MessagePassingEstimator
 from skgraph.nn.models.link import PairNetwork
 
 _BLOCK_PAIRS = 2**20
 _DECAY = 1e-5
+_AUTO_BATCH_SIZE = 8192
+_MEMORY_SHARE = 0.25
 
 
 @estimator
@@ -45,16 +51,18 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
     """Predict links from node vectors, shared neighbours and similar features.
 
     The logit of a pair is the product of its ends' vectors, which graph layers
-    compute, plus a small network on short paths, degrees and the features' cosine.
-    It learns from the graph's edges and from the pairs given to ``fit``. A link that
-    is being learned is left out of message passing and of its own pair features.
-    Non-edges come from negative sampling.
+    compute, plus a small network on short paths, degrees, the features' cosine and, if
+    the relation is bipartite, the scores of low-pass filters. It learns from the
+    graph's edges and from the pairs given to ``fit``. A link that is being learned is
+    left out of message passing and of its own pair features. Non-edges come from
+    negative sampling, among the pairs that the relation could join.
 
     Parameters
     ----------
     graph : Graph, sparse matrix, array, NetworkX graph or PyG Data
         The known edges, with or without node features. If it is directed, a pair asks
-        about the edge from its first node to its second.
+        about the edge from its first node to its second. If it has times, rows of ``X``
+        may have a time too, later than all its events.
     n_folds : int
         The links are dealt into so many folds. An epoch hides one from the layers, and
         learns to tell it from as many random non-edges.
@@ -65,7 +73,12 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
         The L2 penalty on the graph layers' matrices; ``"auto"`` is 1e-5, or up to
         1e-4 on a small graph without features.
     max_epochs : int or "auto"
-        The number of steps; ``"auto"`` is 100.
+        ``"auto"`` is 100. In mini-batches it is as many rounds of the folds as make
+        100 steps.
+    batch_size : int, None or "auto"
+        The most pairs in a step, which then sees a sample of their neighbours. None
+        takes a whole fold. ``"auto"`` does so too, unless that needs over a quarter of
+        the memory; then it is 8,192.
     preprocessor : transformer
         Runs on the node features. It cannot hold steps that read the graph.
 
@@ -83,6 +96,7 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
     history_
     n_iter_
     best_epoch_
+    batch_size_
     preprocessor_
 
     Examples
@@ -98,15 +112,17 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
     """
 
     graph: "GraphLike | None" = None
+    edge_type: str | EdgeType | None = None
     n_components: int = 32
     n_layers: int = 1
     n_folds: int = 5
     allow_edges: bool = False
+    batch_size: int | Auto | None = "auto"
+    fanout: int | Sequence[int] | None = (25, 10)
     patience: int = 50
     scoring: Scoring = None
 
     _module_class: ClassVar = PairNetwork
-    _memory_remedy = "Links have no batch_size: pass fewer n_components or hidden_units"
     _constraints: ClassVar = {
         "n_folds": [Interval(Integral, 2, None, closed="left")],
         "allow_edges": ["boolean"],
@@ -128,7 +144,7 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
             Node ids. No pair may occur twice, in either order of its ends.
         y : array-like of shape (n_pairs,), optional
             1 for a link, which then counts as an edge of the graph; 0 for none; NaN or
-            None for unknown.
+            None for unknown. A link with a time is learned from, but becomes no edge.
         sample_weight : array-like of shape (n_pairs,), optional
             How much each pair counts within its class, where an edge of the graph
             counts 1. A pair of weight 0 is left out altogether.
@@ -140,9 +156,7 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
     def decision_function(self, X: MatrixLike) -> np.ndarray:
         """Return the logit of a link for each pair of node ids in ``X``."""
         check_fitted(self)
-        pairs = _pairs.read_pairs(X, self.graph_, self.allow_edges)
-        if self._architecture["directed"]:
-            _pairs.refuse_swapped(self, X)
+        pairs = self._read(X).rows
         blocks = np.array_split(pairs, 1 + len(pairs) // _BLOCK_PAIRS)
         shown = ProgressBar(blocks, unit="block", delay=1, disable=not self.verbose)
         return np.concatenate([self._logits(block) for block in shown])
@@ -158,19 +172,26 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
         return self.classes_[is_link.astype(np.intp)]
 
     def recommend(
-        self, nodes: NodeIds | Hashable, k: int | None = None
+        self,
+        nodes: NodeIds | Hashable,
+        k: int | None = None,
+        candidates: NodeIds | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Find each node's ``k`` most probable new links, among all nodes.
+        """Find each node's ``k`` most probable new links.
 
-        Left out are the node itself and those that the graph or a fitted pair joins it
-        to, in either direction.
+        Only nodes that the relation can join are suggested: those of its target type,
+        or of the other side of a bipartite graph. Left out are the node itself and
+        those that the relation or a fitted pair joins it to, in either direction. Of
+        many candidates, the model scores a shortlist that a fast retrieval finds.
 
         Parameters
         ----------
         nodes : node id or array-like of node ids
-            The nodes to ask about.
+            The nodes to ask about, of the relation's source type.
         k : int, optional
             How many to return for each: by default 10, or as many as all of them have.
+        candidates : array-like of node ids, optional
+            The only nodes to choose from, such as the items in stock.
 
         Returns
         -------
@@ -180,47 +201,78 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
             The probability of each link, as from `predict_proba`.
         """
         check_fitted(self)
-        ids, linked = self.graph_.nodes, loopless_weights(self._inputs.graph, "both")
-        rows = locate_some(nodes, ids, "nodes", "the graph")
-        counts = np.diff(linked.indptr)[rows.ravel()]
-        most = len(ids) - 1 - int(counts.max(initial=0))
+        rows = self._locate(nodes, "nodes", end=0)
+        found, logits = self._ranked(rows.ravel(), k, candidates)
+        targets, shape = self._node_set(end=1), (*rows.shape, found.shape[1])
+        partners = targets.ids[found.ravel() - targets.start].to_numpy()
+        return partners.reshape(shape), expit(logits).reshape(shape)
+
+    def _ranked(
+        self, asked: np.ndarray, k: Any, candidates: Any, may_be_short: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the positions and the logits of the best partners; -1 for none."""
+        if candidates is not None:
+            candidates = self._locate(candidates, "candidates", end=1).ravel()
+        ranker, n_left = self._ranker, np.empty(len(asked), np.int64)
+        groups = ranker.groups(asked, candidates)
+        for rows, partners in groups:
+            n_left[rows] = ranker.n_left(asked[rows], partners)
+        most = int(n_left.min(initial=self._node_set(end=1).size))
         k = min(max(most, 1), 10) if k is None else k
-        if not isinstance(k, Integral) or not 1 <= k <= most:
-            busiest = ids[rows.ravel()[counts.argsort()[-1:]]].tolist()
+        if not isinstance(k, Integral) or k < 1 or (k > most and not may_be_short):
+            sources = self._node_set(end=0)
+            busiest = sources.ids[asked[n_left.argsort()[:1]] - sources.start].tolist()
             raise ValueError(
                 f"k={k!r} must be a positive integer, at most the number of nodes left "
                 f"to link to, which is {most} for {busiest}. "
                 + ("Change k, or leave that node out." if most else "Leave it out.")
             )
+        k = min(int(k), self.graph_.n_nodes)
         require_memory(
-            32 * rows.size * int(k),
-            f"A list of {k:,} partners for each of {rows.size:,} nodes",
+            32 * len(asked) * k,
+            f"A list of {k:,} partners for each of {len(asked):,} nodes",
             "Lower k, or ask about fewer nodes at a time.",
         )
-        found, logits = best_partners(
-            lambda pairs: self._logits(pairs, grouped=True),
-            linked,
-            rows.ravel(),
-            int(k),
-            bool(self.verbose),
-        )
-        shape = (*rows.shape, int(k))
-        partners = ids[found.ravel()].to_numpy().reshape(shape)
-        return partners, expit(logits).reshape(shape)
+        found, logits = np.full((len(asked), k), -1), np.zeros((len(asked), k))
+        score = partial(self._logits, grouped=True)
+        bar = ProgressBar(total=len(asked), unit="node", disable=not self.verbose)
+        with bar, limit_threads(self.n_jobs):
+            for rows, partners in groups:
+                if count := min(k, len(partners)):
+                    best = ranker.best(score, asked[rows], partners, count, bar)
+                    found[rows, :count], logits[rows, :count] = best
+        return found, logits
+
+    def _read(self, X: Any, name: str = "X") -> _pairs.Pairs:
+        pairs = self._parser.read(self, X, name)
+        if self.graph_._relation(pairs.edge_type).directed:
+            _pairs.refuse_swapped(self, X, name)
+        return pairs
+
+    def _node_set(self, end: int) -> NodeSet:
+        """Return the type of the relation's sources, or of its targets."""
+        relation = self.graph_._relation(self._parser.edge_type)
+        return self.graph_._node_set(relation.edge_type[2 * end])
+
+    def _locate(self, ids: Any, name: str, end: int) -> np.ndarray:
+        nodes = self._node_set(end)
+        among = f"the {nodes.name!r} nodes" if self.graph_._is_typed else "the graph"
+        return nodes.start + locate_some(ids, nodes.ids, name, among)
 
     @predicts_with_cpu_fallback
     def _logits(self, pairs: np.ndarray, grouped: bool = False) -> np.ndarray:
         with predicting(self.net_, self.n_jobs), torch.no_grad():
-            pair_features = self._inputs.pair_features.of(pairs, grouped=grouped)
-            rows = self.embedding_
+            pair_features = self._inputs.for_scoring(pairs, grouped)
+            rows, ends = self.embedding_, pairs
             if pairs.size < len(rows):  # copy or send no more than these need
-                rows, pairs = rows[pairs.ravel()], np.arange(pairs.size).reshape(-1, 2)
+                rows, ends = rows[pairs.ravel()], np.arange(pairs.size).reshape(-1, 2)
             # joblib's memory maps are read-only, which torch objects to.
             vectors = torch.from_numpy(np.require(rows, requirements="W"))
             logits = self.net_.module_.score(
-                vectors.to(self.net_.device), pairs, pair_features
+                vectors.to(self.net_.device), ends, pair_features
             )
-        return logits.numpy(force=True).astype(np.float64)
+        found = logits.numpy(force=True).astype(np.float64)
+        return self._inputs.with_cold_start(pairs, found)
 
     def _sample_parser(self) -> _pairs.PairParser:
         graph = _pairs.given_graph(self.graph)
@@ -230,23 +282,24 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
                 "edges that training hides. Keep only steps that work on the features, "
                 "and raise n_layers to look further."
             )
-        return _pairs.PairParser(graph, self.direction)
+        read_fanout(self.fanout)
+        self.__dict__.pop("_new_links", None)  # those of an earlier fit
+        return _pairs.PairParser(graph, self.direction, self.edge_type)
 
     def _target_encoder(self) -> _pairs.LinkEncoder:
         return _pairs.LinkEncoder()
 
     def _split(self, given: Targets, X: Any, y: Any) -> tuple[Targets, Targets | None]:
         """Refuse validation pairs that would leak, and put them on the known graph."""
+        self._new_links = _pairs.new_links(given)
         if X is None:
             return given, None
-        pairs = self._parser.read(self, X, "X_val")
-        _pairs.refuse_repeats(pairs.rows, self.graph_, "X_val")
+        pairs = self._read(X, "X_val")
+        _pairs.refuse_repeats(pairs, "X_val")
         others = self._targets.transform(pairs, y, "y_val")
         if not len(others.values):
             raise ValueError("No pair of X_val has a label. Label some in y_val.")
-        _pairs.refuse_shared(others.samples.rows, given.samples.rows, self.graph_)
-        if self.graph_.directed:
-            _pairs.refuse_swapped(self, X, "X_val")
+        _pairs.refuse_shared(others.samples, given.samples.rows)
         return given, replace(
             others, samples=replace(others.samples, graph=given.samples.graph)
         )
@@ -254,65 +307,96 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
     def _plan(
         self, training: Targets, inputs: NodeInputs, run: Run, fitted: Any
     ) -> Plan:
-        known, directed = training.samples.graph, self.graph_.directed
-        if not (len(links := Links(known)) and links.n_non_edges):
+        known = training.samples.graph
+        if not (len(links := Links(known, self.edge_type)) and links.n_non_edges):
             raise ValueError(
                 f"The graph and the pairs hold {len(links)} links and leave "
                 f"{links.n_non_edges} pairs unlinked, and learning needs some of each. "
                 "Pass a graph in which some pairs of distinct nodes have an edge."
             )
-        layers = self._layers(inputs, self.n_components * (1 + directed), known, run)
-        layers |= {"n_evidence": n_columns(directed), "directed": directed}
-        self._require_memory(inputs, layers["widths"])
-        self._new_links = training.samples.rows[training.values == 1]
-        self._unit = fitted._unit if fitted else mean_weight(inputs.graph)
-        features = inputs.rows(np.arange(known.n_nodes))
-        self._inputs = LinkInputs(
-            known, self.direction, self._features, directed, self._unit, features
+        relation = self.graph_._relation(self.edge_type)
+        directed = relation.directed and not relation.is_bipartite
+        learns_nodes = self._features.learns_nodes
+        self._pair_encoder: PairEncoder = (
+            replace(fitted._pair_encoder)
+            if fitted
+            else PairEncoder.of(links, inputs.graph, relation.directed, learns_nodes)
         )
+        layers = self._layers(inputs, self.n_components * (1 + directed), known, run)
+        layers |= {"n_evidence": self._pair_encoder.n_columns, "directed": directed}
+        self.batch_size_ = self._choose_batch_size(inputs, layers["widths"])
+        self._read_graph(known).links = links
         # A vector for each node overfits more easily, most of all on a small graph.
-        decay = 0.25 / known.n_nodes if self._features.learns_nodes else 0.0
+        decay = 0.25 / known.n_nodes if learns_nodes else 0.0
         return Plan(layers, min(max(decay, _DECAY), 10 * _DECAY))
 
     def _loader(self, training: Targets, inputs: NodeInputs, run: Run) -> LinkLoader:
-        return LinkLoader(self.net_.module_, self._inputs, self.n_folds, run.seed)
+        self._pair_encoder.factors = self._inputs.factors(self._inputs.graph)
+        size, fanout = self.batch_size_, read_fanout(self.fanout)
+        sampling = Sampling(size, fanout, run.seed) if size else None
+        module = self.net_.module_
+        return LinkLoader(module, self._inputs, self.n_folds, run.seed, sampling)
 
     def _finish(self, *_: Any) -> None:
         with predicting(self.net_, self.n_jobs):
             batch = self._inputs.batch(self.net_.module_, self._inputs.graph)
             self.embedding_ = self.net_.evaluation_step((batch, None)).numpy(force=True)
 
-    def _require_memory(self, inputs: NodeInputs, widths: list[int]) -> None:
-        graph = inputs.graph
+    def _choose_batch_size(self, inputs: NodeInputs, widths: list[int]) -> int | None:
+        """Return None for one batch, and refuse a graph too large for either way."""
+        graph, size = inputs.graph, self.batch_size
         per_fold = 32 * graph.adjacency.nnz + 4 * inputs.features.size
         per_step = 16 * (graph.n_nodes * sum(widths[1:]) + widths[0] * widths[1])
+        at_once = self.n_folds * per_fold + per_step
+        if isinstance(size, str):
+            fits = at_once + 150 * graph.adjacency.nnz <= _MEMORY_SHARE * total_memory()
+            size = None if fits else _AUTO_BATCH_SIZE
         require_memory(
-            self.n_folds * per_fold + per_step + 150 * graph.adjacency.nnz,
+            (per_fold + per_step // 2 if size else at_once) + 150 * graph.adjacency.nnz,
             f"Training on all of {graph}",
-            "Lower hidden_units, n_components or n_folds; or fit on "
-            "graph.subgraph(ids), and move the model with with_graph(model, graph).",
+            ("Lower" if size else "Pass batch_size='auto'; or lower")
+            + " hidden_units or n_components; or fit on graph.subgraph(ids), and move "
+            "the model with with_graph(model, graph).",
         )
+        return size
+
+    def _read_graph(self, known: Graph) -> LinkInputs:
+        """Start anew on what is derived from the graph."""
+        self.__dict__.pop("_ranker", None)
+        parser, encoders = self._parser, (self._features, self._pair_encoder)
+        self._inputs = LinkInputs(known, parser.edge_type, parser.direction, *encoders)
+        return self._inputs
 
     @cached_property
     def _inputs(self) -> LinkInputs:
-        known, directed = (
-            with_links(self.graph_, self._new_links),
-            self._architecture["directed"],
-        )
-        return LinkInputs(
-            known, self._parser.direction, self._features, directed, self._unit
-        )
+        edge_type = self._parser.edge_type
+        return self._read_graph(with_links(self.graph_, self._new_links, edge_type))
+
+    @cached_property
+    def _ranker(self) -> Ranker:
+        return Ranker(self._inputs, self.embedding_, self._architecture["directed"])
 
     def _move_to(self, graph: Graph) -> None:
         super()._move_to(graph)
         self._new_links = self._new_links[:0]  # those were the old graph's
-        self.__dict__.pop("_inputs", None)
+        with limit_threads(self.n_jobs):
+            factors = self._read_graph(self.graph_).factors(self.graph_)
+        self._pair_encoder.factors = factors
         self._finish()
 
     def __getstate__(self) -> dict[str, Any]:
         stored = super().__getstate__()
-        stored["state"].pop("_inputs", None)  # a cache
+        for cache in "_inputs", "_ranker":
+            stored["state"].pop(cache, None)
         return stored
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        super().__setstate__(stored)
+        if hasattr(self, "graph_") and not self.graph_.n_nodes:
+            # This is the copy that with_graph(model, None) makes.
+            self.embedding_ = self.embedding_[:0].copy()
+            self._new_links = self._new_links[:0].copy()
+            self._pair_encoder.factors = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,36 +1,157 @@
-"""Finding each node's best new partners, a block of pairs at a time."""
+"""Finding each node's best new partners: a fast retrieval, and then the full model."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
 
 from skgraph._base.similar import largest
+from skgraph._compiled.jit import frozen
+from skgraph._compiled.nn.pairs import HUB
+from skgraph._compiled.nn.ranking import shortlists
+from skgraph._compiled.threads import limit_blas, map_blocks
 from skgraph._progress import ProgressBar
+from skgraph.features._pairs.paths import weights_at
+from skgraph.graph._operators import normalized
+from skgraph.link._inputs import LinkInputs
+from skgraph.link._links import edges_of
 
 _BLOCK_PAIRS = 2**16
+_BLOCK_SCORES = 2**21
+# A shortlist has this many nodes, and so many more for each that is wanted.
+_SHORTLIST, _SHORTLIST_PER_NODE = 100, 5
+_BY_WALKS = 0.6
+_EXHAUSTIVE = 10  # up to so many shortlists of candidates, all are scored
+_ONWARD = 200
+_RANK = 64
+_LONG_SHARE = 0.25
+_MIN_ROWS = 32
+_POPULARITY = 0.01
 
 
-def best_partners(
-    score: Callable[[np.ndarray], np.ndarray],
-    linked: sparse.csr_array,
-    rows: np.ndarray,
-    k: int,
-    verbose: bool,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the best nodes not linked to each of ``rows``, and their scores."""
-    n_nodes = linked.shape[0]
-    found, scores = np.empty((len(rows), k), np.intp), np.empty((len(rows), k))
-    size = max(_BLOCK_PAIRS // n_nodes, 1)
-    with ProgressBar(total=len(rows), unit="node", disable=not verbose) as bar:
-        for start in range(0, len(rows), size):
+@dataclass(eq=False)
+class Ranker:
+    """Ranks the candidates of some nodes by a model's logits."""
+
+    inputs: LinkInputs
+    embedding: np.ndarray
+    directed: bool
+
+    @cached_property
+    def linked(self) -> sparse.csr_array:
+        """Has an entry where the relation has an edge either way."""
+        edges = edges_of(self.inputs.graph, self.inputs.edge_type)
+        return sparse.csr_array(edges + edges.T)
+
+    def groups(
+        self, asked: np.ndarray, candidates: np.ndarray | None
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Return the rows of ``asked`` on each side, and the nodes they can join."""
+        links, found = self.inputs.links, []
+        for role, partners in enumerate((links.sides or [links.nodes])[::-1]):
+            if len(rows := np.flatnonzero(links.roles[asked] == role)):
+                if candidates is not None:
+                    partners = np.intersect1d(partners, candidates)
+                found.append((rows, partners))
+        return found
+
+    def n_left(self, asked: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+        """Count for each node the candidates that it could still be linked to."""
+        is_candidate = np.zeros(self.inputs.graph.n_nodes, np.int64)
+        is_candidate[candidates] = 1
+        is_self = is_candidate[asked] * (weights_at(self.linked, asked, asked) == 0)
+        return len(candidates) - (self.linked[asked] != 0) @ is_candidate - is_self
+
+    def best(
+        self,
+        score: Callable[[np.ndarray], np.ndarray],
+        asked: np.ndarray,
+        candidates: np.ndarray,
+        k: int,
+        bar: ProgressBar,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the best candidates not linked to each node, and their scores."""
+        width = _SHORTLIST + _SHORTLIST_PER_NODE * k
+        if len(candidates) <= _EXHAUSTIVE * width:
+            width, retrieve = len(candidates), partial(self._all, candidates)
+        else:
+            retrieve = self._retrieval(candidates, width)
+        found, scores = np.empty((len(asked), k), np.intp), np.empty((len(asked), k))
+        size = max(_BLOCK_PAIRS // width, 1)
+        for start in range(0, len(asked), size):
             block = slice(start, start + size)
-            asked = rows[block]
-            pairs = np.empty((len(asked), n_nodes, 2), dtype=np.int64)
-            pairs[..., 0], pairs[..., 1] = asked[:, None], np.arange(n_nodes)
-            values = score(pairs.reshape(-1, 2)).reshape(len(asked), n_nodes)
-            values[linked[asked].nonzero()] = -np.inf
-            values[np.arange(len(asked)), asked] = -np.inf
-            found[block], scores[block] = largest(values, k)
-            bar.update(len(asked))
-    return found, scores
+            partners = retrieve(nodes := asked[block])
+            is_open = partners >= 0
+            firsts = np.repeat(nodes, is_open.sum(axis=1))
+            values = np.full(partners.shape, -np.inf)
+            values[is_open] = score(np.column_stack([firsts, partners[is_open]]))
+            places, scores[block] = largest(values, k)
+            found[block] = np.take_along_axis(partners, places, axis=1)
+            bar.update(len(nodes))
+        return found, scores
+
+    def _all(self, candidates: np.ndarray, asked: np.ndarray) -> np.ndarray:
+        partners = np.where(candidates == asked[:, None], -1, candidates)
+        partners[self.linked[asked][:, candidates].nonzero()] = -1
+        return partners
+
+    def _retrieval(
+        self, candidates: np.ndarray, width: int
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """Return what gives nodes their shortlists, by walks and by vectors."""
+        (sources, targets, order), linked = self._vectors, self.linked
+        columns = np.full(len(order), -1)
+        columns[candidates] = 0
+        candidates = order[columns[order] == 0]
+        columns[candidates] = np.arange(len(candidates))
+        n_scored = len(candidates)
+        if self.inputs.pair_encoder.has_low_pass:  # short factors give no high score
+            n_scored = (
+                int(_LONG_SHARE * n_scored) + width + np.diff(linked.indptr).max()
+            )
+        targets = targets[candidates[:n_scored]]
+        fixed = *self._edges, HUB, _ONWARD, columns, frozen(candidates, np.int32)
+        size, n_by_walks = max(_BLOCK_SCORES // len(targets), 1), int(_BY_WALKS * width)
+
+        def retrieve(asked: np.ndarray) -> np.ndarray:
+            out = np.empty((len(asked), width), np.int64)
+
+            def fill(first: int, last: int) -> None:
+                for start in range(first, last, size):
+                    block = slice(start, min(start + size, last))
+                    nodes = frozen(asked[block], np.int64)
+                    scores = sources[nodes] @ targets.T
+                    shortlists(*fixed, nodes, scores, n_by_walks, out[block])
+
+            with limit_blas(1):
+                map_blocks(fill, len(asked), len(asked) * targets.size, _MIN_ROWS)
+            return out
+
+        return retrieve
+
+    @cached_property
+    def _edges(self) -> tuple[tuple[np.ndarray, ...], ...]:
+        """The arrays of the steps that walks take, and those of the links."""
+        steps = normalized(self.inputs.weights, np.float32)
+        walks, linked = (
+            (frozen(matrix.indptr, np.int64), frozen(matrix.indices, np.int32))
+            for matrix in (steps, self.linked)
+        )
+        return (*walks, frozen(steps.data)), linked
+
+    @cached_property
+    def _vectors(self) -> tuple[np.ndarray, ...]:
+        """Rows for sources and targets, whose products rank roughly; and the targets
+        from the longest row down."""
+        first = second = self.embedding
+        if (factors := self.inputs.pair_encoder.factors) is not None:
+            first = second = factors[:, :_RANK]
+        elif self.directed:
+            first, second = np.hsplit(self.embedding, 2)
+        # Where the vectors say nothing, as for a node without edges, degrees decide.
+        degrees = np.log1p(np.diff(self.inputs.weights.indptr), dtype=np.float32)
+        tiny = np.full_like(degrees, _POPULARITY / len(degrees))
+        order = np.einsum("ij,ij->i", second, -second).argsort(kind="stable")
+        return np.column_stack([first, tiny]), np.column_stack([second, degrees]), order

@@ -1,33 +1,31 @@
 """The loader for links: the links to be found are hidden from message passing."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from skgraph._encoding.features import FeatureEncoder
-from skgraph._encoding.scaling import Matrix
 from skgraph._gpu.transfer import upload
-from skgraph._training.loaders.batcher import Batcher
-from skgraph._training.loaders.batches import Batches
-from skgraph._validation.samples import Samples
+from skgraph._training.loaders.batches import Batches, Sampling, Step
 from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
-from skgraph.graph._negative_sampling import pair_keys
-from skgraph.link._links import Links
-from skgraph.link._pair_features import PairFeatures
+from skgraph.link._inputs import LinkInputs
+from skgraph.link._low_pass import low_pass_columns
+from skgraph.link._negatives import sample_negatives
 from skgraph.nn._ops.sparse import SparseMatrix
 from skgraph.nn.models.inputs import Batch, PairBatch
-from skgraph.nn.models.link import PairNetwork
+from skgraph.nn.models.link import PairNetwork, pretrain_head
 
 # Random non-edges are described once, and then take turns: so many for each link.
 _POOL_FACTOR = 8
 _MAX_POOL = 2**21
 _REVERSED_WEIGHT = 0.1
-_AUTO_EPOCHS = 100
+_AUTO_STEPS = 100
 
 
 @dataclass(frozen=True)
@@ -39,6 +37,9 @@ class Examples:
     weights: np.ndarray
     pair_features: np.ndarray
 
+    def __len__(self) -> int:
+        return len(self.y)
+
     def __getitem__(self, rows: np.ndarray | slice) -> "Examples":
         return Examples(*(part[rows] for part in vars(self).values()))
 
@@ -46,150 +47,180 @@ class Examples:
         parts = zip(vars(self).values(), vars(other).values(), strict=True)
         return Examples(*map(np.concatenate, parts))
 
-    def step(self, nodes: Batch, device: torch.device) -> tuple[PairBatch, Tensor]:
-        """Return a net's input and target. Links and others weigh the same in all."""
+    @property
+    def shares(self) -> np.ndarray:
+        """Each pair's share of the loss. Links and others weigh the same in all."""
         links = self.weights * self.y
         sides = [side for side in (links, self.weights - links) if side.any()]
-        shares = sum(side / (len(sides) * side.sum()) for side in sides)
-        place = partial(upload, device=device, dtype=np.float32)
-        return PairBatch(nodes, self.pairs, self.pair_features, place(shares)), place(
-            self.y
+        return sum(side / (len(sides) * side.sum()) for side in sides)
+
+    def with_low_pass(self, factors: np.ndarray | None) -> "Examples":
+        """Append the scores of a filter that has seen none of the pairs as an edge."""
+        if factors is None:
+            return self
+        columns = self.pair_features, low_pass_columns(factors, self.pairs)
+        return replace(self, pair_features=np.hstack(columns))
+
+    def step(self, nodes: Batch, device: torch.device) -> tuple[PairBatch, Tensor]:
+        """Return a net's input and target."""
+        shares, y = (upload(x, device, dtype=np.float32) for x in (self.shares, self.y))
+        return PairBatch(nodes, self.pairs, self.pair_features, shares), y
+
+
+class Folds:
+    """The links, dealt into folds, and a pool of non-edges to tell them from.
+
+    Pairs ``given`` to ``fit`` that are among the links bring only their weights. The
+    others are dealt into the folds too.
+    """
+
+    def __init__(
+        self,
+        inputs: LinkInputs,
+        given: Examples,
+        n_folds: int,
+        directed: bool,
+        seed: int,
+    ) -> None:
+        self.inputs, links, rng = inputs, inputs.links, np.random.default_rng(seed)
+        self.n_folds = min(n_folds, len(links))
+        self._fold_of_link = rng.permutation(len(links)) % self.n_folds
+        weights, numbers = np.ones(len(links)), links.numbers(given.pairs)
+        weights[numbers[numbers >= 0]] = given.weights[numbers >= 0]
+        self._given = given[rng.permutation(np.flatnonzero(numbers < 0))]
+
+        is_target = links.relation.directed | np.less(*links.edges.T)
+        pairs, numbers = links.edges[is_target], links.link_of_edge[is_target]
+        y, weights = np.ones(len(pairs)), weights[numbers]
+        if directed:  # random non-edges are too unlike edges to teach their direction
+            one_way = np.flatnonzero(np.bincount(numbers)[numbers] == 1)
+            pairs = np.concatenate([pairs, pairs[one_way, ::-1]])
+            y = np.concatenate([y, np.zeros(len(one_way))])
+            weights = np.concatenate([weights, _REVERSED_WEIGHT * weights[one_way]])
+            numbers = np.concatenate([numbers, numbers[one_way]])
+        self._targets, self._fold_of_target = (
+            (pairs.astype(np.int64), y, weights),
+            self._fold_of_link[numbers],
         )
 
+        size = min(_POOL_FACTOR * len(links), _MAX_POOL, links.n_non_edges)
+        is_hard = inputs.pair_encoder.relies_on_paths
+        pairs, noise = sample_negatives(links, inputs.weights, size, is_hard, rng)
+        zeros = np.zeros(len(pairs), np.float32)
+        self.pool = Examples(pairs, zeros, zeros + 1, inputs.describe(pairs))
+        n_given = self._given.weights @ (1 - self._given.y) / len(links)
+        noise[0] += n_given  # the user's non-edges are taken for uniform ones
+        self.noise = noise / (1 + n_given) if is_hard else None
 
-@dataclass(eq=False)
-class LinkInputs:
-    """The known graph, with all that is derived from it for scoring pairs."""
+    def __getitem__(self, fold: int) -> tuple[Graph, Examples, np.ndarray | None]:
+        """Return the graph without a fold, the fold's pairs, and the graph's filter."""
+        graph = self.inputs.links.without(self._fold_of_link == fold)
+        pairs, y, weights = (x[self._fold_of_target == fold] for x in self._targets)
+        examples = Examples(pairs, y, weights, self.inputs.describe(pairs))
+        examples += self._given[fold :: self.n_folds]
+        factors = self.inputs.factors(graph)
+        return graph, examples.with_low_pass(factors), factors
 
-    graph: Graph
-    """The given one, with the links among the fitted pairs."""
-    direction: str
-    encoder: FeatureEncoder
-    directed: bool
-    unit: float
-    """The mean edge weight at fit."""
-    features: Matrix | None = None
-    """The scaled input, once it is known."""
+    def n_negatives(self, examples: Examples) -> int:
+        """Return how many non-edges from the pool go with a fold's pairs."""
+        return min(int(examples.y.sum()), len(self.pool))
 
-    @cached_property
-    def pair_features(self) -> PairFeatures:
-        features = None if self.graph.features is None else self._scaled(self.graph)
-        graph = self.encoder.weighted(self.graph)
-        return PairFeatures(graph, features, self.directed, self.unit)
-
-    def batch(
-        self, network: PairNetwork, graph: Graph, training: bool = False
-    ) -> Batch:
-        """Return the input that gives all nodes their vectors on these edges."""
-        features, weighted = self._scaled(graph), self.encoder.weighted(graph)
-        batcher = Batcher.of(
-            network, weighted, self.direction, lambda _: features, training=training
-        )
-        return batcher.exact(np.arange(graph.n_nodes), prune=False, reused=training)
-
-    def _scaled(self, graph: Graph) -> Matrix:
-        # Stand-ins for features are made of edges, so hidden ones must leave them too.
-        if graph.features is not None and self.features is not None:
-            return self.features
-        nodes = Samples(graph, np.arange(graph.n_nodes), self.direction)
-        self.features = self.encoder.transform(nodes).rows(nodes.rows)
-        return self.features
+    def turn(self, epoch: int, count: int) -> slice:
+        """Return the rows of the pool whose turn it is."""
+        start = epoch * count % (len(self.pool) - count + 1)
+        return slice(start, start + count)
 
 
 @dataclass(eq=False)
 class LinkLoader:
-    """Makes the batches of pairs."""
+    """Makes the batches of pairs. An epoch hides one fold, and learns to find it."""
 
     network: PairNetwork
     inputs: LinkInputs
     n_folds: int
     seed: int
+    sampling: Sampling | None
     _shared: dict[str, SparseMatrix] = field(default_factory=dict)
 
     def training(self, targets: Targets) -> Batches:
-        return hidden_link_steps(
-            Links(self.inputs.graph),
-            self._examples(targets),
-            self.inputs.pair_features,
-            self._training_batch,
-            n_folds=self.n_folds,
-            directed=self.inputs.directed,
-            seed=self.seed,
-            device=self.network.layers[0].conv.device,
-        )
+        given = Examples(*targets.arrays, self.inputs.describe(targets.samples.rows))
+        directed = self.network.directed
+        folds = Folds(self.inputs, given, self.n_folds, directed, self.seed)
+        self.inputs.pair_encoder.noise = folds.noise
+        if self.sampling is None:
+            return self._in_one_batch(folds)
+        return self._in_mini_batches(folds, self.sampling)
 
     def validation(self, targets: Targets, _: object) -> Batches:
         whole = self.inputs.batch(self.network, self.inputs.graph)
-        device = self.network.layers[0].conv.device
-        return Batches(*self._examples(targets).step(whole, device))
-
-    def _examples(self, targets: Targets) -> Examples:
-        return Examples(
-            *targets.arrays, self.inputs.pair_features.of(targets.samples.rows)
+        pair_features = self.inputs.for_scoring(targets.samples.rows)
+        return Batches(
+            *Examples(*targets.arrays, pair_features).step(whole, self._device)
         )
 
-    def _training_batch(self, graph: Graph) -> Batch:
+    @property
+    def _device(self) -> torch.device:
+        return self.network.layers[0].conv.device
+
+    def _in_one_batch(self, folds: Folds) -> Batches:
+        prepared, seen = [], []
+        for fold in range(folds.n_folds):
+            graph, own, factors = folds[fold]
+            pool, count = folds.pool.with_low_pass(factors), folds.n_negatives(own)
+            examples = pool[folds.turn(fold, count)] + own
+            step = examples.step(self._whole_batch(graph), self._device)
+            prepared.append((*step, pool, count))
+            seen.append(examples)
+        self._pretrain(sum(seen[1:], seen[0]))
+
+        def next_step(epoch: int) -> tuple[PairBatch, Tensor]:
+            batch, y, pool, count = prepared[epoch % folds.n_folds]
+            rows = folds.turn(epoch, count)
+            batch.pairs[:count] = pool.pairs[rows]
+            batch.pair_features[:count] = pool.pair_features[rows]
+            return batch, y
+
+        def plan(epoch: int) -> Sequence[Step]:
+            return [partial(next_step, epoch)]
+
+        return Batches(None, None, len(self.inputs.links), plan, 1, _AUTO_STEPS)
+
+    def _in_mini_batches(self, folds: Folds, sampling: Sampling) -> Batches:
+        """Hold one fold at a time, and sample the neighbours of each step's nodes."""
+
+        def prepare(epoch: int) -> tuple[Any, Examples]:
+            graph, own, factors = folds[epoch % folds.n_folds]
+            others = folds.pool[folds.turn(epoch, folds.n_negatives(own))]
+            batcher = self.inputs.batcher(self.network, graph, training=True)
+            return batcher, others.with_low_pass(factors) + own
+
+        def step(batcher: Any, examples: Examples, rows: np.ndarray, seed: int) -> Any:
+            ends = examples.pairs[rows]
+            nodes = batcher.sampled(ends.ravel(), sampling.fanout, seed)
+            places = np.arange(ends.size).reshape(-1, 2)
+            return replace(examples[rows], pairs=places).step(nodes, self._device)
+
+        def plan(epoch: int) -> Sequence[Step]:
+            batcher, examples = ready.pop(epoch, None) or prepare(epoch)
+            parts = sampling.shuffle(len(examples), epoch)
+            return [partial(step, batcher, examples, *part) for part in parts]
+
+        ready = {0: prepare(0)}
+        self._pretrain(ready[0][1])
+        n_steps = sampling.n_steps(len(ready[0][1]))
+        n_epochs = folds.n_folds * math.ceil(_AUTO_STEPS / (folds.n_folds * n_steps))
+        return Batches(None, None, len(self.inputs.links), plan, n_steps, n_epochs)
+
+    def _pretrain(self, examples: Examples) -> None:
+        if self.inputs.pair_encoder.relies_on_paths and not self.network.step:
+            arrays = examples.pair_features, examples.y, examples.shares
+            pretrain_head(self.network, *arrays)
+
+    def _whole_batch(self, graph: Graph) -> Batch:
         batch = self.inputs.batch(self.network, graph, training=True)
-        if graph.features is not None and isinstance(batch.features, SparseMatrix):
+        if not self.inputs.encoder.reads_edges and isinstance(
+            batch.features, SparseMatrix
+        ):
             csr = batch.features.csr
             batch.features = self._shared.setdefault("features", SparseMatrix(csr))
         return batch
-
-
-def hidden_link_steps(
-    links: Links,
-    given: Examples,
-    pair_features: PairFeatures,
-    batch_of: Callable[[Graph], Batch],
-    *,
-    n_folds: int,
-    directed: bool,
-    seed: int,
-    device: torch.device,
-) -> Batches:
-    """Deal the links into folds. An epoch hides one, and tells it from non-edges.
-
-    The links among the ``given`` pairs are in ``links`` already, and bring only their
-    weights. The others join the random non-edges.
-    """
-    rng, n_folds = np.random.default_rng(seed), min(n_folds, len(links))
-    fold_of_link = rng.permutation(len(links)) % n_folds
-    weights, is_link = np.ones(len(links)), given.y == 1
-    numbers = links.keys.searchsorted(pair_keys(given.pairs[is_link]))
-    weights[numbers] = given.weights[is_link]
-
-    def describe(pairs: np.ndarray, y: int, weights: np.ndarray) -> Examples:
-        return Examples(pairs, np.full(len(pairs), y), weights, pair_features.of(pairs))
-
-    is_target = directed | (links.edges[:, 0] < links.edges[:, 1])
-    numbers = links.link_of_edge[is_target]
-    targets = describe(links.edges[is_target].astype(np.int64), 1, weights[numbers])
-    if directed:  # random non-edges are too unlike edges to teach which way those run
-        is_one_way = np.bincount(numbers)[numbers] == 1
-        edges = targets[is_one_way]
-        targets += describe(edges.pairs[:, ::-1], 0, _REVERSED_WEIGHT * edges.weights)
-        numbers = np.concatenate([numbers, numbers[is_one_way]])
-    size = min(_POOL_FACTOR * len(links), _MAX_POOL, links.n_non_edges)
-    pool = describe(links.sample_non_edges(size, rng), 0, np.ones(size))
-    negatives = given[rng.permutation(np.flatnonzero(~is_link))]
-
-    def prepare(fold: int) -> tuple[PairBatch, Tensor, int]:
-        """Return a step whose first rows are non-edges from the pool, and how many."""
-        hidden = targets[fold_of_link[numbers] == fold]
-        count = min(int(hidden.y.sum()), size)
-        examples = pool[:count] + hidden + negatives[fold::n_folds]
-        nodes = batch_of(links.without(fold_of_link == fold))
-        return *examples.step(nodes, device), count
-
-    folds = [prepare(fold) for fold in range(n_folds)]
-
-    def step(epoch: int) -> tuple[PairBatch, Tensor]:
-        batch, y, count = folds[epoch % n_folds]
-        start = epoch * count % (size - count + 1)
-        batch.pairs[:count] = pool.pairs[start : start + count]
-        batch.pair_features[:count] = pool.pair_features[start : start + count]
-        return batch, y
-
-    return Batches(
-        None, None, len(links), lambda epoch: [partial(step, epoch)], 1, _AUTO_EPOCHS
-    )

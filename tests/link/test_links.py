@@ -34,7 +34,7 @@ from skgraph import (
 )
 from skgraph._training.net import GraphNet
 from skgraph._training.tasks import LinkNet
-from skgraph.link._pair_features import _GAINS, PairFeatures
+from skgraph.link._pair_features import GAINS, ScaledPairFeatures
 from skgraph.nn.conv.catalogue import CONVS
 from skgraph.nn.models.link import _dots_gradient, pair_dots
 from tests.graphs import AWKWARD, random_adjacency
@@ -70,7 +70,7 @@ def test_pair_features_equal_dense_sums_on_the_graph_without_the_pair(seed, dire
     edges = random_adjacency(12, seed, 0.25, directed).toarray()
     features = np.random.default_rng(seed).random((12, 5), dtype=np.float32)
     pairs = np.argwhere(~np.eye(12, dtype=bool))
-    pair_features = PairFeatures(Graph(edges), features, directed, 1.0)
+    pair_features = ScaledPairFeatures(Graph(edges), features, directed, 1.0)
     found = pair_features.of(pairs)
     assert_allclose(pair_features.of(pairs, grouped=True), found, atol=1e-5)
     unit_rows = features / np.linalg.norm(features, axis=1, keepdims=True)
@@ -85,7 +85,7 @@ def test_pair_features_equal_dense_sums_on_the_graph_without_the_pair(seed, dire
         degrees = [A[a].sum(), A[:, b].sum(), A[:, a].sum(), A[b].sum()]
         degrees = degrees if directed else sorted(degrees[:2])
         cosine = 5 * unit_rows[a] @ unit_rows[b]
-        expected = [*np.log1p(sums * _GAINS), cosine, *np.log1p(degrees) - 1]
+        expected = [*np.log1p(sums * GAINS), cosine, *np.log1p(degrees) - 1]
         assert_allclose(row, expected, atol=1e-5)
 
 
@@ -109,11 +109,9 @@ def test_one_pair_needs_no_memory_for_each_node():
 def test_a_hub_is_a_shared_neighbour_but_no_step_of_a_longer_path():
     graph = nx.star_graph(2000)
     graph.add_edges_from([(1, 2), (2, 3)])
-    pair_features = PairFeatures(Graph.from_networkx(graph), None, False, 1.0)
+    pair_features = ScaledPairFeatures(Graph.from_networkx(graph), None, False, 1.0)
     for pair in (1, 3), (3, 1), (0, 1), (1, 0):
-        sums = (
-            np.expm1(pair_features.of(np.array([pair]), grouped=True)[0, :5]) / _GAINS
-        )
+        sums = np.expm1(pair_features.of(np.array([pair]), grouped=True)[0, :5]) / GAINS
         assert_allclose(sums[[0, 3]], [1, 1] if 0 in pair else [2, 0], atol=1e-5)
 
 
@@ -307,6 +305,7 @@ def test_recommend_needs_far_less_memory_than_a_byte_for_each_pair(monkeypatch):
     monkeypatch.setattr("skgraph.link._recommend._BLOCK_PAIRS", 1)
     ring = Graph.from_edges(np.c_[:4000, 1:4001])
     model = predictor(ring, max_epochs=1).fit()
+    model.recommend(0)  # compiles
     tracemalloc.start()
     model.recommend(range(300))
     peak = tracemalloc.get_traced_memory()[1]
@@ -368,8 +367,6 @@ def test_other_refusals():
         "need a given graph": predictor(None).fit,
         "GB of memory": predictor(n_components=10**10).fit,
         "different graphs": EdgeEmbedder(SAGEEmbedder(graph=ADJACENCY), graph=BARE).fit,
-        "vector for each node": lambda: with_graph(predictor(BARE).fit(), BARE),
-        "embedder holds": lambda: with_graph(embedder().fit(), BARE),
     }.items():
         with pytest.raises(ValueError, match=message):
             call()

@@ -23,6 +23,11 @@ from skgraph.nn._ops.linear import new_weight
 from skgraph.nn.models.inputs import PairBatch
 from skgraph.nn.models.node import Network
 
+_PRETRAIN_STEPS = 1000
+_PRETRAIN_PAIRS = 2048
+_PRETRAIN_LR = 0.02
+_PAIRS_PER_STEP = 20
+
 
 class PairNetwork(Network):
     """The logit of a link: a product of node vectors, plus an MLP on pair features.
@@ -32,34 +37,70 @@ class PairNetwork(Network):
 
     def __init__(self, *, n_evidence: int, directed: bool, **stack: Any) -> None:
         super().__init__(**stack)
-        generator = torch.Generator().manual_seed(self.seed + 2)
         self.directed = directed
-        self.head = torch.nn.ParameterList(
-            [
-                new_weight(HEAD_UNITS, n_evidence, generator),
-                torch.zeros(HEAD_UNITS, 1),
-                new_weight(1, HEAD_UNITS, generator),
-                torch.zeros(1),
-            ]
-        )
+        self.head = torch.nn.ParameterList(_new_head(n_evidence, self.seed))
         self.float()
 
     def score(
         self, vectors: Tensor, pairs: np.ndarray, pair_features: np.ndarray
     ) -> Tensor:
-        """Return the logit of each pair, given the output for all nodes."""
+        """Return the logit of each pair, given the output for all nodes.
+
+        A column beyond those that the head reads is added as it is.
+        """
         vectors, pairs = self.ends(vectors, pairs)
         inner, inner_bias, outer, outer_bias = self.head
         # With a pair in each column, the narrow products run along the long axis.
         columns = upload(pair_features, vectors.device).T
-        hidden = torch.addmm(inner_bias, inner, columns).relu_()
-        return torch.addmm(outer_bias, outer, hidden)[0] + pair_dots(vectors, pairs)
+        read, added = columns[: inner.shape[1]], columns[inner.shape[1] :].sum(dim=0)
+        hidden = torch.addmm(inner_bias, inner, read).relu_()
+        logits = torch.addmm(outer_bias, outer, hidden)[0]
+        return logits + added + pair_dots(vectors, pairs)
 
     def ends(self, vectors: Tensor, pairs: np.ndarray) -> tuple[Tensor, np.ndarray]:
         """Return the vectors that get multiplied, and each pair's two rows of them."""
         if self.directed:
             return vectors.reshape(2 * len(vectors), -1), 2 * pairs + [0, 1]
         return vectors, pairs
+
+
+def _new_head(n_inputs: int, seed: int) -> list[Tensor]:
+    generator = torch.Generator().manual_seed(seed + 2)
+    return [
+        new_weight(HEAD_UNITS, n_inputs, generator),
+        torch.zeros(HEAD_UNITS, 1),
+        new_weight(1, HEAD_UNITS, generator),
+        torch.zeros(1),
+    ]
+
+
+def pretrain_head(
+    network: PairNetwork, pair_features: np.ndarray, y: np.ndarray, shares: np.ndarray
+) -> None:
+    """Fit a new head alone by Adam, whose steps cost little without the layers."""
+    rng = np.random.default_rng(network.seed)
+    order = rng.permutation(len(y))[: _PRETRAIN_STEPS * _PRETRAIN_PAIRS]
+    columns = [x[order].astype(np.float32) for x in (pair_features, y, shares)]
+    parts = np.array_split(np.arange(len(order)), 1 + len(order) // _PRETRAIN_PAIRS)
+    initial = _new_head(pair_features.shape[1], network.seed)
+    head = tuple(part.float().numpy(force=True) for part in initial)
+    means, squares = ([np.zeros_like(part) for part in head] for _ in range(2))
+    n_steps = min(len(y) // _PAIRS_PER_STEP, _PRETRAIN_STEPS)
+    for step in range(1, n_steps + 1):
+        rows = parts[step % len(parts)]
+        x, answers, weights = (column[rows[0] : rows[-1] + 1] for column in columns)
+        logits = np.zeros(len(rows), np.float32)
+        *_, gradients = head_loss(head, x, answers, weights / weights.sum(), logits)
+        lr = _PRETRAIN_LR * (1 - step / n_steps) * (1 - 0.99**step) ** 0.5
+        for part, mean, square, new in zip(
+            head, means, squares, gradients, strict=True
+        ):
+            mean += 0.1 * (new - mean)
+            square += 0.01 * (new * new - square)
+            part -= lr * mean / (np.sqrt(square) + 1e-6)
+    with torch.no_grad():
+        for parameter, values in zip(network.head, head, strict=True):
+            parameter.copy_(upload(values, parameter.device))
 
 
 def pair_dots(x: Tensor, pairs: np.ndarray) -> Tensor:

@@ -1,0 +1,147 @@
+"""Loops for recommendation: low-pass scores, and a shortlist for each node."""
+
+import numpy as np
+
+from skgraph._compiled import simd
+from skgraph._compiled.jit import inline, kernel
+
+RANKS = (8, 16, 32, 64, 128, 256)
+_LOOK_AHEAD = 4
+
+
+@kernel
+def dots_by_rank(
+    x: np.ndarray, pairs: np.ndarray, out: np.ndarray, start: int, stop: int
+) -> None:
+    """Set ``out`` to the product of each pair's rows, over the first `RANKS` columns.
+
+    The number of columns is one of those ranks.
+    """
+    zero, width = simd.zeros(x, 16), x.shape[1]
+    for row in range(start, stop):
+        first, second = pairs[row, 0], pairs[row, 1]
+        ahead, total, done = min(row + _LOOK_AHEAD, stop - 1), np.float32(0), 0
+        for column in range(0, width, 16):
+            simd.prefetch(x, pairs[ahead, 0], column, zero)
+            simd.prefetch(x, pairs[ahead, 1], column, zero)
+        for band, rank in enumerate(RANKS):
+            for column in range(done, min(rank, width), 16):
+                left = simd.load(x, first, column, rank - column, zero)
+                right = simd.load(x, second, column, rank - column, zero)
+                total += simd.dot(left, right)
+            out[row, band], done = total, rank
+
+
+@kernel
+def shortlists(
+    walks: tuple[np.ndarray, np.ndarray, np.ndarray],
+    linked: tuple[np.ndarray, np.ndarray],
+    most_neighbors: int,
+    n_onward: int,
+    columns: np.ndarray,
+    candidates: np.ndarray,
+    asked: np.ndarray,
+    scores: np.ndarray,
+    n_by_walks: int,
+    out: np.ndarray,
+) -> None:
+    """Fill a row of ``out`` with distinct candidates for each node that is asked about.
+
+    Up to ``n_by_walks`` are those that walks of two or three steps from the node reach
+    most. The rest have the highest ``scores``, which are overwritten, and may cover
+    only the first candidates. The node itself and those ``linked`` to it are left out,
+    and -1 fills up a row.
+
+    ``walks`` is a symmetric CSR matrix, and ``columns`` has each node's place among the
+    ``candidates``, or -1. Walks go on from no node with over ``most_neighbors``, and
+    take their third step from the ``n_onward`` nodes that two steps reach most.
+    """
+    indptr, indices, weights = walks
+    n_nodes, size = len(indptr) - 1, out.shape[1]
+    two, both = np.zeros(n_nodes, np.float32), np.zeros(n_nodes, np.float32)
+    reached = np.empty(n_nodes + 1, np.uint32)
+    by_walks = np.empty(n_nodes, np.float32)
+    heap = np.empty(max(size, n_onward), np.float32)
+    onward = np.empty(n_onward, np.int64)
+    for row, node in enumerate(asked):
+        n_reached = 0
+        for i in range(indptr[node], indptr[node + 1]):
+            near = indices[i]
+            if indptr[near + 1] - indptr[near] <= most_neighbors:
+                for j in range(np.uint64(indptr[near]), np.uint64(indptr[near + 1])):
+                    far = reached[n_reached] = np.uint32(indices[j])
+                    n_reached += two[far] == 0
+                    two[far] += max(weights[i] * weights[j], np.float32(1e-30))
+        for k in range(n_reached):
+            near = reached[k]
+            both[near] = by_walks[k] = two[near]
+            two[near] = 0
+        for k in onward[: _select(by_walks[:n_reached], 0.0, heap[:n_onward], onward)]:
+            near, weight = reached[k], by_walks[k]
+            if indptr[near + 1] - indptr[near] <= most_neighbors:
+                for j in range(np.uint64(indptr[near]), np.uint64(indptr[near + 1])):
+                    both[np.uint32(indices[j])] += weight * weights[j]
+        for k in range(len(candidates)):
+            by_walks[k] = both[np.uint32(candidates[k])]
+        both[:] = 0
+
+        by_scores, found = scores[row], out[row]
+        for i in range(linked[0][node] - 1, linked[0][node + 1]):
+            column = columns[node if i < linked[0][node] else linked[1][i]]
+            if column >= 0:
+                by_walks[column], by_scores[column : column + 1] = 0, -np.inf
+        count = _select(by_walks[: len(candidates)], 0.0, heap[:n_by_walks], found)
+        for k in range(count):
+            by_scores[found[k] : found[k] + 1] = -np.inf
+        count += _select(by_scores, -np.inf, heap[count:size], found[count:])
+        for k in range(count):
+            found[k] = candidates[found[k]]
+
+
+@kernel
+def _select(
+    values: np.ndarray, floor: float, heap: np.ndarray, found: np.ndarray
+) -> int:
+    """Put the places of the largest values above a floor in ``found``; count them."""
+    size, found[:] = len(heap), -1
+    if not size:
+        return 0
+    # Taken as a table, only the columns with the highest maxima need a closer look.
+    width = max(min(len(values), 8 * size), 1)
+    maxima = np.full(width, floor, np.float32)
+    for start in range(0, len(values), width):
+        row = values[start : start + width]
+        for i in range(len(row)):
+            maxima[i] = row[i] if row[i] > maxima[i] else maxima[i]
+    heap[:] = floor
+    for column in range(width):
+        if maxima[column] > heap[0]:
+            _replace_least(heap, found, maxima[column], column)
+    columns = found[:size].copy()
+    found[:] = -1
+    heap[:] = max(np.float32(floor), np.nextafter(heap[0], np.float32(-np.inf)))
+    for column in columns:
+        for place in range(column, len(values) if column >= 0 else column, width):
+            if values[place] > heap[0]:
+                _replace_least(heap, found, values[place], place)
+    count = 0
+    for slot in range(size):
+        place, found[slot] = found[slot], -1
+        if place >= 0:
+            found[count] = place
+            count += 1
+    return count
+
+
+@inline
+def _replace_least(
+    heap: np.ndarray, places: np.ndarray, value: float, place: int
+) -> None:
+    slot, size = np.intp(0), len(heap)
+    while 2 * slot + 1 < size:
+        child = 2 * slot + 1
+        child += np.intp(heap[min(child + 1, size - 1)] < heap[child])
+        if heap[child] >= value:
+            break
+        heap[slot], places[slot], slot = heap[child], places[child], child
+    heap[slot], places[slot] = value, place
