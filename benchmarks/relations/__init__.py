@@ -1,0 +1,1 @@
+"""Layers on relations and edge features."""

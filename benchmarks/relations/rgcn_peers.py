@@ -1,0 +1,139 @@
+"""R-GCN in PyG and in DGL. Each returns its seconds and accuracy after every epoch.
+
+The inputs are a linear layer on each type's sparse features, or a vector for each node
+of a type that has none. ``prunes`` computes only the receptive field of the labels.
+"""
+
+from time import perf_counter
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+import torch.nn.functional as F
+
+
+def pyg(n_inputs, n_outputs, n_relations, n_bases, fast=False):
+    from torch_geometric.nn import FastRGCNConv, RGCNConv
+
+    conv = (FastRGCNConv if fast else RGCNConv)(n_inputs, n_outputs, n_relations, n_bases)
+
+    def prepare(index, types, n_sources, n_targets):
+        return lambda x: conv((x, x[:n_targets]), index, types)
+
+    return conv, prepare
+
+
+def pyg_fast(*sizes):
+    return pyg(*sizes, fast=True)
+
+
+def dgl(n_inputs, n_outputs, n_relations, n_bases):
+    import dgl
+
+    basis = "basis" if n_bases else None
+    conv = dgl.nn.RelGraphConv(n_inputs, n_outputs, n_relations, basis, n_bases)
+
+    def prepare(index, types, n_sources, n_targets):
+        block = dgl.create_block(tuple(index), n_sources, n_targets)
+        _, groups, counts = (index[1] * n_relations + types).unique(
+            return_inverse=True, return_counts=True
+        )
+        norm = 1 / counts[groups, None]
+        return lambda x: conv(block, x, types, norm, presorted=True)
+
+    return conv, prepare
+
+
+def dgl_by_relation(n_inputs, n_outputs, n_relations, n_bases):
+    import dgl
+
+    convs = torch.nn.ModuleList(
+        dgl.nn.GraphConv(n_inputs, n_outputs, "right", bias=False, allow_zero_in_degree=True)
+        for _ in range(n_relations)
+    ).append(torch.nn.Linear(n_inputs, n_outputs))
+
+    def prepare(index, types, n_sources, n_targets):
+        parts = []
+        for number in types.unique().tolist():
+            ends = [side.unique(return_inverse=True) for side in index[:, types == number]]
+            (sources, first), (targets, second) = ends
+            block = dgl.create_block((first, second), len(sources), len(targets))
+            parts.append((convs[number], block, sources, targets))
+
+        def run(x):
+            out = convs[-1](x[:n_targets])
+            for conv, block, sources, targets in parts:
+                out.index_add_(0, targets, conv(block, (x.index_select(0, sources), x[:1])))
+            return out
+
+        return run
+
+    return convs, prepare
+
+
+def curve(layer, data, *, prunes, hidden_units, n_bases, max_epochs, seed):
+    """The time includes preparing the graph, and one prediction."""
+    torch.manual_seed(seed)
+    start = perf_counter()
+    features, edges, offset = _arrays(data)
+    sizes = 2 * len(data.edges), n_bases
+    layers = [layer(hidden_units, n, *sizes) for n in (hidden_units, data.y.max() + 1)]
+    inputs = torch.nn.EmbeddingBag(features.shape[1], hidden_units, mode="sum")
+    torch.nn.init.xavier_uniform_(inputs.weight)
+    modules = torch.nn.ModuleList([inputs, *(conv for conv, _ in layers)])
+
+    def network(ids):
+        nodes, convs = offset + ids, []
+        for _, prepare in reversed(layers):
+            nodes, block = _block(edges, nodes, features.shape[0], prunes)
+            convs.insert(0, prepare(*block))
+        rows = features[nodes]
+        bags = [torch.tensor(a) for a in (rows.indices, rows.indptr[:-1], rows.data)]
+        return lambda training: convs[1](
+            F.dropout(convs[0](inputs(*bags)).relu(), 0.5, training)
+        )[: len(ids)]
+
+    train, test = network(data.train), network(data.test)
+    y = torch.tensor(data.y[data.train]).long()
+    optimizer = torch.optim.Adam(modules.parameters(), 0.01, weight_decay=5e-4, foreach=True)
+    seconds, points = perf_counter() - start, []
+    for _ in range(max_epochs):
+        start = perf_counter()
+        optimizer.zero_grad()
+        F.cross_entropy(train(True), y).backward()
+        optimizer.step()
+        middle = perf_counter()
+        seconds += middle - start
+        with torch.no_grad():
+            is_right = test(False).argmax(dim=1).numpy() == data.y[data.test]
+        points.append((seconds + perf_counter() - middle, is_right.mean()))
+    return points
+
+
+def _arrays(data):
+    """Return all inputs, rows of source, target and type, and the first labelled node."""
+    sizes = {}
+    for (first, _, second), ends in data.edges.items():
+        for name, side in zip((first, second), ends.T, strict=True):
+            sizes[name] = max(sizes.get(name, 0), side.max() + 1)
+    starts = dict(zip(sizes, np.cumsum([0, *sizes.values()]), strict=False))
+    blocks = [data.nodes.get(name, sp.eye_array(size)) for name, size in sizes.items()]
+    edges = []
+    for (first, _, second), ends in data.edges.items():
+        ends = (ends + np.array([starts[first], starts[second]])).T
+        for index in ends, ends[::-1]:
+            edges.append(np.vstack([index, np.full(index.shape[1], len(edges))]))
+    features = sp.block_diag(blocks, "csr", np.float32)
+    return features, np.hstack(edges), starts[data.node_type]
+
+
+def _block(edges, targets, n_nodes, prunes):
+    """Return the sources of a layer, of which the targets are the first, and its edges."""
+    if not prunes:
+        targets = np.append(targets, np.setdiff1d(np.arange(n_nodes), targets))
+    edges = edges[:, np.isin(edges[1], targets)]
+    sources = np.append(targets, np.setdiff1d(edges[0], targets))
+    places = np.empty(n_nodes, np.int64)
+    places[sources] = np.arange(len(sources))
+    index, types = torch.tensor(places[edges[:2]]), torch.tensor(edges[2])
+    return sources, (index, types, len(sources), len(targets))
