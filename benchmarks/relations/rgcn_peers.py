@@ -15,7 +15,9 @@ import torch.nn.functional as F
 def pyg(n_inputs, n_outputs, n_relations, n_bases, fast=False):
     from torch_geometric.nn import FastRGCNConv, RGCNConv
 
-    conv = (FastRGCNConv if fast else RGCNConv)(n_inputs, n_outputs, n_relations, n_bases)
+    conv = (FastRGCNConv if fast else RGCNConv)(
+        n_inputs, n_outputs, n_relations, n_bases
+    )
 
     def prepare(index, types, n_sources, n_targets):
         return lambda x: conv((x, x[:n_targets]), index, types)
@@ -48,14 +50,18 @@ def dgl_by_relation(n_inputs, n_outputs, n_relations, n_bases):
     import dgl
 
     convs = torch.nn.ModuleList(
-        dgl.nn.GraphConv(n_inputs, n_outputs, "right", bias=False, allow_zero_in_degree=True)
+        dgl.nn.GraphConv(
+            n_inputs, n_outputs, "right", bias=False, allow_zero_in_degree=True
+        )
         for _ in range(n_relations)
     ).append(torch.nn.Linear(n_inputs, n_outputs))
 
     def prepare(index, types, n_sources, n_targets):
         parts = []
         for number in types.unique().tolist():
-            ends = [side.unique(return_inverse=True) for side in index[:, types == number]]
+            ends = [
+                side.unique(return_inverse=True) for side in index[:, types == number]
+            ]
             (sources, first), (targets, second) = ends
             block = dgl.create_block((first, second), len(sources), len(targets))
             parts.append((convs[number], block, sources, targets))
@@ -63,7 +69,9 @@ def dgl_by_relation(n_inputs, n_outputs, n_relations, n_bases):
         def run(x):
             out = convs[-1](x[:n_targets])
             for conv, block, sources, targets in parts:
-                out.index_add_(0, targets, conv(block, (x.index_select(0, sources), x[:1])))
+                out.index_add_(
+                    0, targets, conv(block, (x.index_select(0, sources), x[:1]))
+                )
             return out
 
         return run
@@ -95,7 +103,9 @@ def curve(layer, data, *, prunes, hidden_units, n_bases, max_epochs, seed):
 
     train, test = network(data.train), network(data.test)
     y = torch.tensor(data.y[data.train]).long()
-    optimizer = torch.optim.Adam(modules.parameters(), 0.01, weight_decay=5e-4, foreach=True)
+    optimizer = torch.optim.Adam(
+        modules.parameters(), 0.01, weight_decay=5e-4, foreach=True
+    )
     seconds, points = perf_counter() - start, []
     for _ in range(max_epochs):
         start = perf_counter()

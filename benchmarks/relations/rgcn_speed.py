@@ -28,7 +28,9 @@ def skgraph_curve(data, *, hidden_units, n_bases, max_epochs, seed):
     for n_epochs in (n for n in (3, 4, 6, 8, 11, 15, 20, 30, 50) if n <= max_epochs):
         clear_cache()
         start = perf_counter()
-        model.set_params(graph=data.graph(), hidden_units=hidden_units, max_epochs=n_epochs)
+        model.set_params(
+            graph=data.graph(), hidden_units=hidden_units, max_epochs=n_epochs
+        )
         model.fit(data.train, data.y[data.train])
         score = model.score(data.test, data.y[data.test])
         yield perf_counter() - start, score
@@ -102,7 +104,9 @@ def large_job(n_nodes, n_edges, device):
         {"user": rng.standard_normal((n_users, 16), np.float32), "shop": shops},
         {
             ("user", "pays", "shop"): pd.DataFrame({"user": users[0], "shop": ends[0]}),
-            ("user", "uses", "device"): pd.DataFrame({"user": users[1], "device": ends[1]}),
+            ("user", "uses", "device"): pd.DataFrame(
+                {"user": users[1], "device": ends[1]}
+            ),
         },
     )
     del users, ends
