@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from benchmarks.data import load
+from benchmarks.features.pair_accuracy import ENDS, edge_table
 from benchmarks.harness.measure import isolated, peak_rss
 from benchmarks.harness.tables import Verdict
 from benchmarks.typed_data import load_typed
@@ -74,6 +75,50 @@ def new_nodes():
             "ratio": f"{moved / refit:.3f}",
         }
         rows.append(row | {"target": Verdict("0.95", moved >= 0.95 * refit)})
+    return rows
+
+
+def next_rating():
+    """Is the rating that a user gets at this time negative? Every fourth is a row."""
+    from skgraph import Graph
+
+    log = edge_table("bitcoin_otc").sort_values("time", kind="stable")
+    graph = Graph.from_edges(log, time="time", edge_features=["rating"], directed=True)
+    return graph, log[[ENDS[1], "time"]][::4], log["rating"][::4] < 0, None
+
+
+def fraud():
+    from skgraph.datasets import make_payments
+
+    data = make_payments(n_users=3000, n_shops=200, random_state=0)
+    return data.graph, data.labels[["user", "at"]], data.labels["fraud"], "user"
+
+
+def timed_rows():
+    from sklearn.ensemble import HistGradientBoostingClassifier
+    from sklearn.metrics import average_precision_score
+    from sklearn.pipeline import make_pipeline
+
+    from skgraph import GCNClassifier, NeighborhoodFeatures, SAGEClassifier
+
+    def trees(random_state, **where):
+        last = HistGradientBoostingClassifier(random_state=random_state)
+        return make_pipeline(NeighborhoodFeatures(**where), last)
+
+    models = {"GCN": GCNClassifier, "SAGE": SAGEClassifier, "features and trees": trees}
+    rows = []
+    for name, task in ("bitcoin_otc", next_rating), ("make_payments", fraud):
+        graph, X, y, node_type = task()
+        cut = int(0.8 * len(y))
+        row = {"task": name, "chance": f"{100 * y[cut:].mean():.1f}"}
+        for label, make in models.items():
+            scores = []
+            for seed in SEEDS:
+                model = make(graph=graph, node_type=node_type, random_state=seed)
+                found = model.fit(X[:cut], y[:cut]).predict_proba(X[cut:])[:, 1]
+                scores.append(100 * average_precision_score(y[cut:], found))
+            row[label] = f"{np.mean(scores):.1f} ± {np.std(scores):.1f}"
+        rows.append(row)
     return rows
 
 
@@ -150,6 +195,7 @@ def large_typed(n_nodes=2 * 10**6, n_edges=2 * 10**7):
 
 CASES = [
     Case("new-nodes", "Nodes that come after the fit, against a refit", new_nodes),
+    Case("timed-networks", "Networks on timed rows, by average precision", timed_rows),
     Case("new-edges", "A thousand edges more in ten million", new_edges),
     Case("typed-20m", "Sampled training on 20 million typed edges", large_typed),
 ]

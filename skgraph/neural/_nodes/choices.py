@@ -70,9 +70,12 @@ class Choices:
             or advantage(probes.both, probes.aggregated) > _SIGNIFICANT
         )
 
-    def decay(self, base: float) -> float:
-        """Raise the weight decay where a network would memorise noisy targets."""
-        if self._can_memorize and self._best.mean() > _NOISY:
+    def decay(self, base: float, is_timed: bool) -> float:
+        """Raise the weight decay where a network would memorise noisy targets.
+
+        It can always tell timed rows apart, by their counts and ages.
+        """
+        if is_timed or (self._can_memorize and self._best.mean() > _NOISY):
             return max(base, min(_NOISE_FACTOR * base, _NOISE_DECAY))
         return base
 

@@ -21,6 +21,9 @@ class GNNClassifier(Classifier, NodeNetwork):
     passes messages between all nodes, labelled or not. If the graph has no features,
     ``X`` may hold them; a DataFrame indexed by node makes the fit inductive.
 
+    On a graph of events, ``X`` may be a DataFrame of ids and the graph's time column.
+    Each row then sees only earlier events, and ``correct_and_smooth`` is ignored.
+
     Attributes
     ----------
     classes_

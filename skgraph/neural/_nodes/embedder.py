@@ -60,6 +60,7 @@ class SAGEEmbedder(
 
     The network is inductive: it learns a function of a node's receptive field, not a
     vector for each node. On a graph without features it reads degrees and triangles.
+    Of several node types, only other featureless ones than ``node_type`` get vectors.
 
     Parameters
     ----------

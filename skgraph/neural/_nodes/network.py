@@ -195,7 +195,7 @@ class NodeNetwork(
             choices=choices,
         )
         if choices and self.weight_decay == "auto":
-            plan.weight_decay = choices.decay(plan.weight_decay)
+            plan.weight_decay = choices.decay(plan.weight_decay, is_timed)
             plan.message_decay_factor = choices.message_decay_factor
         can_overfit = (keeps_own or layers["self_term"]) and inputs.scaling[
             "keep_sparse"
