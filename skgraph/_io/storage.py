@@ -45,6 +45,8 @@ class _Definition:
 
 def stored_part(cls: _Class) -> _Class:
     """Let estimators hold this dataclass. Pickles hold its name and its fields."""
+    if _PARTS.setdefault(cls.__name__, cls).__module__ != cls.__module__:
+        raise TypeError(f"Two stored parts are called {cls.__name__}. Rename the new.")
     _PARTS[cls.__name__] = cls
     return cls
 

@@ -18,6 +18,7 @@ from skgraph import (
     GCNClassifier,
     Graph,
     GraphFilter,
+    GraphFourierTransform,
     NeighborsGraph,
     SpectralEmbedding,
     with_graph,
@@ -127,11 +128,15 @@ def test_frames_keep_the_training_rows_that_the_new_graph_has():
 
 
 def test_what_cannot_move_is_refused_by_name():
-    pipe = make_pipeline(gcn(OLD.adjacency), LogisticRegression())
+    pipe = make_pipeline(
+        GraphFourierTransform(graph=OLD.adjacency), LogisticRegression()
+    )
     with pytest.raises(NotFittedError):
         with_graph(pipe, GRAPH)
-    with pytest.raises(ValueError, match=r"GCNClassifier \(.*a vector for each node"):
-        with_graph(pipe.fit(IDS[:100], Y[:100]), GRAPH)
+    with pytest.raises(ValueError, match=r"GraphFourierTransform \("):
+        with_graph(
+            pipe.fit(OLD.features.T, np.arange(OLD.features.shape[1]) % 2), GRAPH
+        )
     with pytest.raises(ValueError, match="builds its own graph"):
         with_graph(gcn(NeighborsGraph()).fit(GRAPH.features, Y), GRAPH)
     with pytest.raises(ValueError, match="holds no skgraph estimator"):
