@@ -298,3 +298,14 @@ def test_a_telling_column_of_the_edges_comes_first(conv):
     assert found.importance.index[0] == "edge.amount"
     assert np.corrcoef(found.features["edge.amount"], y[:10])[0, 1] > 0.9
     assert_allclose(found.neighbor_values["edge.amount"], edges["amount"][:10])
+
+
+def test_a_linear_estimate_among_the_trees_columns_is_put_down_to_its_inputs():
+    graph = make_block_model(400, n_features=3, random_state=0).graph
+    y = 3 * graph.features[:, 1] + np.random.default_rng(0).normal(0, 0.3, 400)
+    model = auto(graph, graph.ids(), y, AutoNodeRegressor)
+    model.estimators_ = [m for m in model.estimators_ if not hasattr(m, "net_")]
+    model.weights_ = np.ones(2)
+    found = model.explain(range(30))
+    assert_adds_up(found, model.predict(range(30)))
+    assert found.importance[1] > 0.8 * found.importance.sum()

@@ -120,7 +120,12 @@ def _typical(table: Any, rows: np.ndarray) -> pd.Series:
     if len(frame) == 1:
         return frame.astype(object).iloc[0]
     values = [
-        column.mean() if column.dtype.kind in "biufmM" else column.mode().get(0)
+        column.mean() if column.dtype.kind in "biufmM" else _commonest(column)
         for _, column in frame.items()
     ]
     return pd.Series(values, frame.columns, dtype=object)
+
+
+def _commonest(column: pd.Series) -> Any:
+    counts = column.value_counts()
+    return counts.index[0] if counts.max() > 1 or counts.sum() == 1 else None
