@@ -23,7 +23,7 @@ class Column(NamedTuple):
 
     def along(self, function: str, path: Path) -> Self:
         """Return an aggregate of this column over the nodes at the end of a path."""
-        names = tuple(getattr(step, "name", step) for step in path)
+        names = tuple(step if isinstance(step, str) else step.name for step in path)
         name = column_name(function, path, self.name)
         return self._replace(name=name, function=function, path=names + self.path)
 

@@ -216,7 +216,7 @@ class StaticColumns:
 
         def encode(node_type: Any, attributes: NodeAttributes) -> np.ndarray:
             if len(graph._node_sets) > 1 and node_type != nodes.node_type:
-                return attributes.transform(graph.features_of(node_type))  # type: ignore[arg-type]
+                return attributes.transform(graph.features_of(node_type))
             given = values = attributes.transform(own)
             if self.form == "frame":
                 values = np.full((graph.n_nodes, given.shape[1]), np.nan, np.float32)

@@ -207,7 +207,7 @@ def _sources(
     graph: Graph, paths: list[MetaPath], node_type: str, own_table: Any
 ) -> list[Source]:
     """Learn an encoding for each table; the more paths there are, the narrower."""
-    tables = {r.edge_type: r.features for r in graph._relations}
+    tables: dict[Any, Any] = {r.edge_type: r.features for r in graph._relations}
     if graph._is_typed:
         tables |= {name: nodes.features for name, nodes in graph._node_sets.items()}
         tables[node_type] = own_table

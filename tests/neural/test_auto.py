@@ -172,10 +172,8 @@ def test_a_table_is_linked_once_for_each_network(monkeypatch):
     assert len(builds) == 3
 
 
-def test_the_explanation_is_the_mean_of_the_networks():
+def test_the_explanation_is_of_the_mean_probability():
     model = auto().fit(IDS[:60], Y[:60])
     found = model.explain(99)
     assert found.target == model.predict([99])[0]
-    parts = [member.explain(99, target=found.target) for member in model.estimators_]
-    expected = model.weights_ @ [part.neighbors.sum() for part in parts]
-    assert found.neighbors.sum() == pytest.approx(expected, rel=1e-4)
+    assert found.probability == pytest.approx(model.predict_proba([99]).max(), rel=1e-4)

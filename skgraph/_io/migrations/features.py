@@ -12,7 +12,11 @@ def from_format_2(name: str, state: dict[str, Any]) -> dict[str, Any]:
     if name == "NeighborhoodFeatures":
         return _TYPES_AND_TIME | _with_static_columns(dict(state))
     if name in ("AutoNodeClassifier", "AutoNodeRegressor"):
-        for member in *state.get("estimators_", ()), state.get("best_estimator_"):
+        members: list[Any] = [
+            *state.get("estimators_", ()),
+            state.get("best_estimator_"),
+        ]
+        for member in members:
             if smoother := getattr(member, "_smoother", None):
                 member._smoother = replace(smoother, is_optional=True)
         return _TYPES_AND_TIME | state
