@@ -1,9 +1,7 @@
 """The feature encoder: from a graph's features and weights to a network's input."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +10,10 @@ from scipy import sparse
 
 from skgraph._encoding import preprocessing, vectors
 from skgraph._encoding.balance import learn_balanced_scaling, number_outputs
-from skgraph._encoding.blocks import Columns, deviations, joined
+from skgraph._encoding.block_encoder import BlockEncoder
+from skgraph._encoding.inputs import NodeInputs
 from skgraph._encoding.scaling import Matrix, learn_scaling, scaled
 from skgraph._encoding.tables import TableEncoder
-from skgraph._encoding.timed import History, Timing
-from skgraph._encoding.timeline import Pasts, known_before
-from skgraph._encoding.typed import InputBlock, choose_blocks, learn_scales
 from skgraph._encoding.vectors import NodeVectors
 from skgraph._io.mapped import is_mapped
 from skgraph._io.storage import stored_part
@@ -25,47 +21,9 @@ from skgraph._memory import require_memory
 from skgraph._validation.samples import Nodes, Samples
 from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
-from skgraph.graph._cache import kept_for
-from skgraph.graph._convert.ids import examples
 from skgraph.graph._convert.tables import Table
-from skgraph.graph._relations import EdgeType
 from skgraph.graph._structure import STRUCTURAL_NAMES, structural_features
 from skgraph.graph._weighting import learn_weighting, reweighted
-
-
-@dataclass(frozen=True, eq=False)
-class NodeInputs:
-    """A graph as a network sees it."""
-
-    graph: Graph
-    """With the scaled edge weights."""
-    direction: str
-    features: Matrix
-    """Before scaling, which is done for the rows that are read."""
-    scaling: dict[str, Any]
-    is_plain: bool
-    """Whether the graph alone decides the features, so that fits can share work."""
-    numbers: np.ndarray | None = None
-    """Which features are numbers, if others are categories, words or indicators."""
-    blocks: list[Columns] | None = None
-    """What the features were joined from, if so. They are then scaled already."""
-    roots: Any = None
-    """For timed rows, their `Nodes` in ``graph``, which holds the past of each."""
-    origins: np.ndarray | None = None
-    """For timed rows, each node's position in the graph of events."""
-
-    def rows(self, nodes: np.ndarray) -> Matrix:
-        """Return the input for the nodes at some positions."""
-        if self.blocks is not None:
-            return self.features[nodes]
-        return scaled(self.features, nodes, **self.scaling)
-
-    def unscaled(self, nodes: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Return some numbers in their own units."""
-        if self.blocks is not None:
-            return deviations(self.blocks, nodes, columns)
-        part: Any = self.features[np.ix_(nodes, columns)]
-        return part.toarray() if sparse.issparse(part) else part
 
 
 @stored_part
@@ -90,24 +48,17 @@ class FeatureEncoder:
     vectors: Any = None
     """The `NodeVectors`, if any are learned."""
     blocks: Any = None
-    """With types, times or summed edge features, a list of `InputBlock`."""
-    timing: Any = None
-    """The `Timing`, if the rows of the fit had times."""
+    """With types, times or summed edge features, the `BlockEncoder` that does all."""
+
+    @property
+    def timing(self) -> Any:
+        """The `Timing`, if the rows of the fit had times."""
+        return self.blocks and self.blocks.timing
 
     @property
     def reads_edges(self) -> bool:
         """Whether the inputs depend on the edges."""
         return self.blocks is not None or self.table is None
-
-    @property
-    def has_one_relation(self) -> bool:
-        """Whether the blocks know one relation, which then needs no name."""
-        return len(self._edge_types) == 1
-
-    @property
-    def _edge_types(self) -> set[EdgeType]:
-        blocks = (block for block in self.blocks or () if block.kind == "edges")
-        return {summary.edge_type for block in blocks for summary in block.encoder}
 
     @property
     def attributes(self) -> dict[str, Any]:
@@ -117,90 +68,23 @@ class FeatureEncoder:
     def fit(self, training: Targets, given: Graph | None) -> NodeInputs:
         """Learn from the graph of the samples, which may be a part of the given one."""
         samples = training.samples
+        graph, given = samples.graph, given or samples.graph
         if samples.times is not None:
-            return self._fit_timed(samples)
+            return self._adopt(BlockEncoder.learn_timed(self, samples), samples)
         if self.scale_weights:
-            self.weighting = learn_weighting(samples.graph, *training.on_nodes)
+            self.weighting = learn_weighting(graph, *training.on_nodes)
         if self.scaling:  # a table was encoded in order to link its rows
             return self.transform(samples)
-        graph, given = samples.graph, given or samples.graph
         if graph._is_typed or (self.aggregates_edges and graph._has_edge_features):
-            self.blocks = choose_blocks(self, samples, given)
-            self.fit_blocks(samples, self._block_values(samples))
-            return self.transform(samples)
+            return self._adopt(BlockEncoder.learn(self, samples, given), samples)
         inputs = self._inputs(samples, self._fit(samples, given))
         return replace(inputs, is_plain=self.preprocessor is None)
 
     def transform(self, samples: Samples) -> NodeInputs:
-        """Return the input for the graph of some samples."""
-        if self.blocks is None:
-            return self._inputs(samples, self._features(samples))
-        if self.timing is not None:
-            return self._of_pasts(samples, *self._read_pasts(samples))
-
-        def make() -> NodeInputs:  # what is kept for a graph must not refer to it
-            inputs = self.joined(samples, self._block_values(samples))
-            return replace(inputs, graph=None)  # type: ignore[arg-type]
-
-        return replace(self._kept(samples, make), graph=self.weighted(samples.graph))
-
-    def _kept(self, samples: Samples, make: Callable[[], Any]) -> Any:
-        """Keep, for each graph, what the encoder that last read it has made of it."""
-        kept = kept_for(samples.graph)
-        key = kept_for(self).setdefault("token", object()), samples.direction
-        if (entry := kept.get(InputBlock)) is None or entry[0] != key:
-            entry = kept[InputBlock] = key, make()
-        return entry[1]
-
-    def _fit_timed(self, samples: Any) -> NodeInputs:
-        """Learn from the events before the last row, and from the rows' own pasts."""
-        past = known_before(samples.graph, samples.times.max())
-        self.blocks = choose_blocks(self, replace(samples, graph=past), past)
-        self.timing = Timing.of(past, samples.times.max())
-        pasts, values = self._read_pasts(samples)
-        if self.scale_weights:
-            self.weighting = learn_weighting(pasts.graph)
-        self.fit_blocks(replace(samples, graph=pasts.graph), values)
-        return self._of_pasts(samples, pasts, values)
-
-    def _read_pasts(self, samples: Samples) -> tuple[Pasts, list[Any]]:
-        make = partial(History.of, self, samples.graph, samples.direction)
-        return self._kept(samples, make).read(samples, self.timing)
-
-    def _of_pasts(self, samples: Any, pasts: Pasts, values: list[Any]) -> NodeInputs:
-        roots = replace(samples.at(pasts.roots), graph=pasts.graph)
-        return replace(self.joined(roots, values), roots=roots, origins=pasts.origins)
-
-    def fit_blocks(self, samples: Any, values: list[Any]) -> None:
-        """Learn the scales of the blocks from their values on the samples' graph."""
-        is_sparse = learn_scales(self.blocks, values, samples.graph.n_nodes)
-        self.scaling = {"keep_sparse": is_sparse}
-        tables = [block.encoder for block in self.blocks if block.kind == "table"]
-        fitted = (t.preprocessor for t in tables if t.preprocessor is not None)
-        self.preprocessor = next(fitted, None)
-        learned = (block.encoder for block in self.blocks if block.kind == "vectors")
-        self.vectors = next(learned, None)
-        names = [nodes.name for nodes in self.vectors.node_sets] if self.vectors else []
-        own_type = getattr(samples, "node_type", None)
-        self.learns_nodes = own_type in names if own_type else bool(names)
-
-    def joined(self, samples: Samples, values: list[Any]) -> NodeInputs:
-        """Return the input, given the values of the blocks on the samples' graph."""
-        graph, columns, numbers, left = samples.graph, [], [], 0
-        for block, own in zip(self.blocks, values, strict=True):
-            start = 0 if block.node_type is None else block.nodes_in(graph).start
-            columns.append(Columns(start, own, block.scaling))
-            numbers.append(left + block.numbers)
-            left += block.width
-        return NodeInputs(
-            self.weighted(graph),
-            samples.direction,
-            joined(columns, graph.n_nodes, **self.scaling),
-            self.scaling,
-            is_plain=False,
-            numbers=np.concatenate(numbers),
-            blocks=columns,
-        )
+        """Return the input for the graph of some samples, or for timed rows' pasts."""
+        if self.blocks is not None:
+            return self.blocks.transform(samples)
+        return self._inputs(samples, self._features(samples))
 
     def weighted(self, graph: Graph) -> Graph:
         """Return the graph with the edge weights that the network sees."""
@@ -227,21 +111,18 @@ class FeatureEncoder:
     def by_column(self, graph: Graph, effects: np.ndarray) -> pd.Series:
         """Add up the effects of the inputs from each of the user's columns."""
         index = self.input_names(graph).to_flat_index().rename("feature")
-        return (
-            pd.Series(effects, index).groupby(level=0, sort=False, dropna=False).sum()
-        )
+        groups = pd.Series(effects, index).groupby(level=0, sort=False, dropna=False)
+        return groups.sum()
 
     def input_names(self, graph: Graph) -> pd.Index:
         """Return, for each input, the user's column or node that it comes from."""
         if self.blocks is not None:
-            names = [name for block in self.blocks for name in block.names(graph)]
+            names = [name for one in self.blocks.blocks for name in one.names(graph)]
             return pd.Index(names, dtype=object, tupleize_cols=False)
+        if self.learns_nodes:
+            return self.vectors.node_sets[0].ids
         if self.table is None:
-            return (
-                self.vectors.node_sets[0].ids
-                if self.vectors
-                else pd.Index(STRUCTURAL_NAMES)
-            )
+            return pd.Index(STRUCTURAL_NAMES)
         table, columns = graph.features, self.table.columns.columns
         if columns is None and self.preprocessor is not None:
             with suppress(AttributeError):  # not every transformer names its output
@@ -264,12 +145,20 @@ class FeatureEncoder:
         """Refuse a graph on which what was learned would mean nothing."""
         if self.vectors is not None:
             self.vectors.check(graph)
-        known, given = self._edge_types, set(graph.edge_types)
-        if known and not known & given and len(known) + len(given) > 2:
-            raise ValueError(
-                f"The model was fitted on the relations {examples(sorted(known))}, and "
-                "the new graph has none of them. Give its relations the same names."
-            )
+        if self.blocks is not None:
+            self.blocks.check_relations(graph)
+
+    def _adopt(self, blocks: BlockEncoder, samples: Samples) -> NodeInputs:
+        """Take on what the blocks have learned, and return the samples' input."""
+        self.blocks, self.weighting = blocks, blocks.weighting
+        self.scaling = {"keep_sparse": blocks.keep_sparse}
+        fitted = (table.preprocessor for table in blocks.encoders("table"))
+        self.preprocessor = next((one for one in fitted if one is not None), None)
+        self.vectors = next(iter(blocks.encoders("vectors")), None)
+        names = [nodes.name for nodes in self.vectors.node_sets] if self.vectors else []
+        own_type = getattr(samples, "node_type", None)
+        self.learns_nodes = own_type in names if own_type else bool(names)
+        return blocks.transform(samples)
 
     def _fit(self, samples: Samples, given: Graph) -> Matrix:
         graph = samples.graph
@@ -313,17 +202,6 @@ class FeatureEncoder:
         return self.table.transform(
             preprocessing.apply_preprocessor(self.preprocessor, graph)
         )
-
-    def _block_values(self, samples: Samples) -> list[Any]:
-        graph, weighted = samples.graph, self.weighted(samples.graph)
-        return [
-            block.values(
-                weighted if block.kind == "vectors" else graph,
-                samples.direction,
-                self.has_one_relation,
-            )
-            for block in self.blocks
-        ]
 
     def _inputs(self, samples: Samples, features: Matrix) -> NodeInputs:
         return NodeInputs(

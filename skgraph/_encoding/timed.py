@@ -58,17 +58,21 @@ class History:
     """Just after the last event."""
 
     @classmethod
-    def of(cls, encoder: Any, graph: Graph, direction: str) -> Self:
-        history, sets = cls(encoder.blocks), summed_sets(graph, direction)
-        for block in encoder.blocks:
+    def of(
+        cls,
+        blocks: list[InputBlock],
+        graph: Graph,
+        direction: str,
+        has_one_relation: bool,
+    ) -> Self:
+        history, sets = cls(blocks), summed_sets(graph, direction)
+        for block in blocks:
             if block.kind == "table":
                 history.static[block] = block.values(graph, direction, False)
             elif block.kind == "vectors":
                 history.static[block] = block.encoder.columns(graph)
             for summary in block.encoder if block.kind == "edges" else ():
-                history._add(
-                    summary, summary.among(sets, encoder.has_one_relation), graph
-                )
+                history._add(summary, summary.among(sets, has_one_relation), graph)
         times = [r.times for r in graph._relations if r.times is not None]
         last = max((own.max() for own in times if len(own)), default=np.int64(0))
         history.end = last + 1 if last.dtype.kind == "i" else np.nextafter(last, np.inf)

@@ -11,6 +11,7 @@ from skgraph._memory import require_memory
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._convert.parts import joined_parts
+from skgraph.graph._derived import subgraph_parts
 from skgraph.graph._edge_sets import EdgeSet
 from skgraph.graph._node_sets import NodeSet
 from skgraph.graph._relations import Relation, pair_order
@@ -32,7 +33,7 @@ class Timeline:
     @classmethod
     def of(cls, edges: EdgeSet, neighbor_ids: pd.Index) -> Self:
         """Break ties by the neighbours' ids, since later events may renumber them."""
-        kept, key = kept_for(edges.relation), (cls, edges.name, id(edges.indptr))
+        kept, key = kept_for(edges.relation), (Timeline, edges.name, id(edges.indptr))
         if key not in kept:
             times, counts = edges.relation.times, np.diff(edges.indptr)
             times = np.zeros(len(edges.rows)) if times is None else times[edges.rows]
@@ -89,6 +90,16 @@ def known_before(graph: Graph, end: Any) -> Graph:
     return graph._with_relations([r for r in relations if len(r.sources)] or relations)
 
 
+def known_to(graph: Graph, rows: np.ndarray, end: Any) -> Graph:
+    """Return the earlier events, and no nodes but theirs and those of some rows."""
+    past = known_before(graph, end)
+    is_known = np.diff(past.adjacency.indptr) > 0
+    is_known[past.adjacency.indices] = is_known[rows] = True
+    sets = past._node_sets.values()
+    kept = {one.name: np.flatnonzero(is_known[one.start : one.stop]) for one in sets}
+    return past if is_known.all() else Graph._of(subgraph_parts(past, kept))
+
+
 def id_hashes(ids: pd.Index) -> np.ndarray:
     """Return a number for each id, which depends on no other id."""
     values = ids.to_numpy()
@@ -117,7 +128,7 @@ def cut_pasts(
         for timeline in timelines:
             edges = timeline.edges
             own, others = node_sets[edges.node_type], node_sets[edges.neighbor_type]
-            samples, nodes = _of_type(*np.divmod(ring, size), own, most_nodes)
+            samples, nodes = _of_type(ring // size, ring % size, own, most_nodes)
             owners, places = timeline.latest(nodes, times[samples], most_edges)
             samples = samples[owners]
             taken[edges.relation].append((samples, edges.rows[places]))

@@ -43,6 +43,11 @@ def undirected(log):
     return Graph.from_edges(log, time="at", weight="amount", duplicates="sum")
 
 
+def with_late_nodes(log):
+    """Ends that the table lacks get rows of NaN, which must not move the scaling."""
+    return Graph.from_edges(log, time="at", features=USERS, unknown="keep")
+
+
 def directed(log):
     options = {"edge_type": "kind", "edge_features": ["amount"], "directed": True}
     return Graph.from_edges(log, time="at", **options)
@@ -62,7 +67,7 @@ MODELS = [
     (typed, GNNClassifier(node_type="user", correct_and_smooth=True)),
     (typed, GNNRegressor(node_type="user", conv="sage", early_stopping=True)),
     (undirected, GNNClassifier(conv="gat", n_layers=3, fanout=3, norm="batch")),
-    (undirected, GNNRegressor(conv="chebyshev", batch_size=32)),
+    (with_late_nodes, GNNRegressor(conv="chebyshev", batch_size=32)),
     (directed, GNNClassifier(conv="gin", direction="separate", consistency=1.0)),
     (typed, GNNClassifier(node_type="user", conv="gine")),
     (directed, GNNClassifier(conv="sage", aggregator="max", direction="in")),

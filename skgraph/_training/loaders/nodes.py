@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from torch import Tensor
 
-from skgraph._encoding.features import NodeInputs
+from skgraph._encoding.inputs import NodeInputs
 from skgraph._gpu.memory import memory_of
 from skgraph._gpu.transfer import can_stay, upload
 from skgraph._io.mapped import is_mapped

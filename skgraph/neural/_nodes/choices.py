@@ -8,7 +8,7 @@ from typing import Self
 import joblib
 import numpy as np
 
-from skgraph._encoding.features import NodeInputs
+from skgraph._encoding.inputs import NodeInputs
 from skgraph._validation.targets import Targets
 from skgraph.graph._operators import gcn_operator
 from skgraph.neural._nodes.probes import MIN_LABELS, Probes, advantage, recall

@@ -14,7 +14,7 @@ from sklearn.utils import Tags
 from skgraph._base.estimator import check_fitted
 from skgraph._base.similar import MostSimilarMixin
 from skgraph._compat.sklearn import Interval, StrOptions
-from skgraph._encoding.features import NodeInputs
+from skgraph._encoding.inputs import NodeInputs
 from skgraph._gpu.devices import has_bfloat16
 from skgraph._memory import require_memory
 from skgraph._training.loaders.batcher import Batcher

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from skgraph._encoding.features import NodeInputs
+from skgraph._encoding.inputs import NodeInputs
 from skgraph._gpu.devices import or_on_cpu
 from skgraph._gpu.fallback import copy_on_cpu
 from skgraph._io.mapped import is_mapped

@@ -18,7 +18,7 @@ from sklearn.utils.metaestimators import available_if
 
 from skgraph._base.estimator import check_fitted
 from skgraph._compat.torch import n_edits
-from skgraph._encoding.features import NodeInputs
+from skgraph._encoding.inputs import NodeInputs
 from skgraph._gpu.devices import has_bfloat16
 from skgraph._io.mapped import is_mapped
 from skgraph._training.loaders.nodes import NodeLoader
@@ -171,8 +171,8 @@ class NodeNetwork(
         if is_timed:
             training = replace(training.surveyed, samples=inputs.roots)
         if is_timed and not fitted:
-            timing, fanout = self._features.timing, read_fanout(self.fanout)
-            self._features.timing = timing.reaching(n_hops, fanout)
+            blocks = self._features.blocks
+            blocks.timing = blocks.timing.reaching(n_hops, read_fanout(self.fanout))
         choices = None if is_former else Choices.of(training, inputs, n_hops)
         if not fitted:
             self._trend: Any = None

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skgraph._encoding.features import NodeInputs
+from skgraph._encoding.inputs import NodeInputs
 from skgraph._encoding.scaling import learn_scaling, scaled
 from skgraph._io.storage import stored_part
 from skgraph._validation.samples import Nodes
