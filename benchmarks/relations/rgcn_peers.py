@@ -121,7 +121,7 @@ def curve(layer, data, *, prunes, hidden_units, n_bases, max_epochs, seed):
 
 
 def _arrays(data):
-    """Return all inputs, rows of source, target and type, and the first labelled node."""
+    """Return the inputs, the edges' ends and types, and the labelled type's start."""
     sizes = {}
     for (first, _, second), ends in data.edges.items():
         for name, side in zip((first, second), ends.T, strict=True):
@@ -138,7 +138,7 @@ def _arrays(data):
 
 
 def _block(edges, targets, n_nodes, prunes):
-    """Return the sources of a layer, of which the targets are the first, and its edges."""
+    """Return a layer's sources, of which the targets are the first, and its edges."""
     if not prunes:
         targets = np.append(targets, np.setdiff1d(np.arange(n_nodes), targets))
     edges = edges[:, np.isin(edges[1], targets)]

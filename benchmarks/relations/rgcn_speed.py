@@ -37,7 +37,7 @@ def skgraph_curve(data, *, hidden_units, n_bases, max_epochs, seed):
 
 
 def mean_curve(entry, name, settings):
-    """Return seconds and accuracies, averaged over the seeds, after a short first run."""
+    """Return seconds and accuracies, averaged over the seeds, after a warm-up."""
     data, (layer, _, whole) = load_typed(name), entry.partition(", ")
 
     def run(**changes):

@@ -28,7 +28,7 @@ _LEARNING_ROWS = 2**17  # of each relation
 
 @stored_part
 @dataclass(eq=False)
-class EdgeColumns:
+class RelationColumns:
     """The encoding of the edge features of the relations that have the same columns."""
 
     edge_types: list[EdgeType]
@@ -74,7 +74,7 @@ class EdgeListEncoder:
     """Lists the edges of any graph whose relations and edge columns it knows."""
 
     ways: list[Way]
-    parts: list[EdgeColumns] = field(default_factory=list)
+    parts: list[RelationColumns] = field(default_factory=list)
     uses_coords: bool = False
     """Whether the differences of coordinates stand in for edge features."""
 
@@ -105,7 +105,7 @@ class EdgeListEncoder:
         for edge_types, tables in groups:
             if made.uses_coords:  # they are read in either direction
                 tables += [-table for table in tables]
-            part = EdgeColumns.learn(edge_types, _stack(tables), scale, for_splines)
+            part = RelationColumns.learn(edge_types, _stack(tables), scale, for_splines)
             made.parts += [part] if part else []
         return made
 

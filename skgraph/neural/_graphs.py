@@ -121,6 +121,7 @@ class GraphLevelNetwork(
     ) -> Plan:
         graph, resolved = training.samples.graph, {}
         has_edge_data = graph._has_edge_features or graph._is_typed
+        has_edge_data &= run.version > 2  # an older checkpoint goes on as it began
         is_gine = fitted._architecture["conv"] == "gine" if fitted else has_edge_data
         if is_gine and built_in(self.conv)[0] == "gin":
             resolved["conv"] = "gine"

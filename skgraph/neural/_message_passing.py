@@ -66,7 +66,8 @@ class MessagePassingEstimator(NeuralEstimator):
         return self._features.why_bound_to_graph() or self._parser.why_bound_to_graph()
 
     def _move_to(self, graph: Graph) -> None:
-        if encoder := self.net_.module_.edge_encoder:
+        # A timed model cuts only the relations that it knows from each row's past.
+        if (encoder := self.net_.module_.edge_encoder) and not self._features.timing:
             encoder.check(graph)
         super()._move_to(graph)
 

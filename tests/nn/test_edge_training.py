@@ -136,7 +136,7 @@ def test_splines_read_where_neighbours_lie():
 
 @pytest.mark.parametrize("conv", CONVS)
 def test_separate_directions(conv):
-    ends = [visits(Y).to_numpy() + [0, N], visits(1 - Y).to_numpy()[:, ::-1] + [N, 0]]
+    ends = [np.add(visits(Y), [0, N]), np.add(visits(1 - Y), [0, N]).iloc[:, ::-1]]
     side = np.r_[np.zeros(N), SHOPS["side"]][:, None]
     graph = Graph.from_edges(np.vstack(ends), features=side, directed=True)
     if conv in [*EDGEWISE, "gcn", "gin", "graphconv"]:
