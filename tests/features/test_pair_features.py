@@ -59,7 +59,7 @@ def paths_by_networkx(log, source, target, time):
 @pytest.mark.parametrize("relation", N_TARGETS)
 def test_columns_equal_pandas_and_networkx(relation, is_timed):
     log, (X, _) = Log.random(0, 80), rows(0, relation, size=14)
-    model = make(log.typed(), edge_type=relation, n_hops=1, windows=WINDOWS)
+    model = make(log.typed(), edge_type=relation, windows=WINDOWS)
     found = model.fit_transform(X if is_timed else X[["a", "b"]])
     of_users, expected = ["pays", "sends", "rev_sends", "uses"], []
     of_targets = of_users if relation == "sends" else [f"rev_{relation}"]
@@ -109,7 +109,7 @@ def test_a_pair_looks_as_if_its_own_edge_were_absent(kind, directed):
 
 def test_the_second_hop_of_each_end_is_that_of_its_node():
     graph, (X, _) = Log.random(0).typed(), rows(0, "pays")
-    found = make(graph, edge_type="pays").fit_transform(X)
+    found = make(graph, edge_type="pays", n_hops=2).fit_transform(X)
     for end, column, node_type in ("source", "a", "user"), ("target", "b", "shop"):
         model = NeighborhoodFeatures(graph=graph, node_type=node_type)
         expected = model.set_output(transform="pandas").fit_transform(X[[column, "at"]])
@@ -135,7 +135,7 @@ def test_events_at_or_after_a_rows_time_change_nothing(kind, seed):
 
     is_typed, log = kind in N_TARGETS, Log.random(seed, 2000, n_users=60, n_times=12)
     X, y = rows(seed, kind if is_typed else "sends", 200, text=not is_typed)
-    params = {"windows": WINDOWS, "label_delay": seed}
+    params = {"n_hops": 2, "windows": WINDOWS, "label_delay": seed}
     params["edge_type"] = kind if is_typed else None
     model, time = make(graph_of(log), **params), 6 + 2 * seed
     X["at"] //= 2

@@ -64,7 +64,7 @@ class PairFeatures(TransformerMixin, GraphEstimator):
         read as a feature of the edges, called ``weight``.
     edge_type : str or (source type, relation, target type), optional
         The relation whose pairs ``X`` holds, if the graph has several.
-    n_hops : int, default=2
+    n_hops : int, default=1
         For timed pairs of a timed relation, 2 adds means over each end's latest
         neighbours, as in ``mean(target.in.out.rating)``. Other pairs get one hop.
     windows : length of time or list of them, optional
@@ -98,7 +98,7 @@ default="auto"
 
     graph: GraphLike | None = None
     edge_type: str | tuple[str, str, str] | None = None
-    n_hops: int = 2
+    n_hops: int = 1
     windows: Span | Sequence[Span] | None = None
     label_delay: Span | None = None
     target_type: str = "auto"
