@@ -16,6 +16,7 @@ from skgraph import Graph, NeighborhoodFeatures, PairFeatures, with_graph
 from tests.event_logs import Log, assert_columns, past, summary
 
 WINDOWS = [3, 10]
+ACTIVITY = "log_count|th_last|events_since"
 N_TARGETS = {"sends": 12, "pays": 5, "uses": 4}
 
 
@@ -61,6 +62,7 @@ def test_columns_equal_pandas_and_networkx(relation, is_timed):
     log, (X, _) = Log.random(0, 80), rows(0, relation, size=14)
     model = make(log.typed(), edge_type=relation, windows=WINDOWS)
     found = model.fit_transform(X if is_timed else X[["a", "b"]])
+    found = found.drop(columns=found.filter(regex=ACTIVITY).columns)
     of_users, expected = ["pays", "sends", "rev_sends", "uses"], []
     of_targets = of_users if relation == "sends" else [f"rev_{relation}"]
     for a, b, time in X.to_numpy():
@@ -107,6 +109,28 @@ def test_a_pair_looks_as_if_its_own_edge_were_absent(kind, directed):
         assert_array_equal(found[i : i + 1], expected)
 
 
+def test_activity_equals_pandas():
+    log, (X, _) = Log.random(0, 400, n_times=10**6), rows(0, "pays")
+    X["at"] *= 33_000
+    found, steps = make(log.typed(), edge_type="pays").fit_transform(X), log.steps()
+    expected = []
+    for a, b, time in X.to_numpy():
+        own = past(steps["pays"], a, time).sort_values("at", ascending=False)
+        counts = [len(past(steps["rev_pays"], shop, time)) for shop in own["b"][:20]]
+        last = own["at"][own["b"] == b].max()
+        row = {
+            "mean(log_count(source.pays.shop.rev_pays))": pd.Series(
+                np.log1p(counts)
+            ).mean(),
+            "events_since_last(pair.pays)": (own["at"] >= last).sum() or np.nan,
+        }
+        for rank in 5, 20:
+            age = time - own["at"][rank - 1 : rank].max()
+            row[f"time_since_{rank}th_last(source.pays)"] = age
+        expected.append(row)
+    assert_columns(found[[*expected[0]]], expected)
+
+
 def test_the_second_hop_of_each_end_is_that_of_its_node():
     graph, (X, _) = Log.random(0).typed(), rows(0, "pays")
     found = make(graph, edge_type="pays", n_hops=2).fit_transform(X)
@@ -114,6 +138,7 @@ def test_the_second_hop_of_each_end_is_that_of_its_node():
         model = NeighborhoodFeatures(graph=graph, node_type=node_type)
         expected = model.set_output(transform="pandas").fit_transform(X[[column, "at"]])
         ours = found.filter(like=f"({end}.")
+        ours = ours.drop(columns=ours.filter(regex=ACTIVITY).columns)
         assert [n.replace(f"{end}.", "") for n in ours] == [*expected][1:]
         assert_array_equal(ours, expected.iloc[:, 1:])
 

@@ -134,7 +134,7 @@ class Reader:
             if len(block.steps) == 1:
                 self._write(block, rows, out, offset)
             else:
-                owners, near = self._latest(block.end, block.steps[0], rows)
+                owners, near = self.latest(block.end, block.steps[0], rows)
                 values = np.empty((len(owners), stop - offset), np.float32)
                 self._write(block, near, values, 0)
                 wanted = means(stop - offset)
@@ -175,6 +175,23 @@ class Reader:
 
         return self.keep(("events", step), compute)
 
+    def latest(self, end: str, step: Step, rows: Rows) -> tuple[np.ndarray, Rows]:
+        """Return a row for each latest event's neighbour, and whose each is."""
+
+        def compute() -> tuple[np.ndarray, Rows]:
+            line = self.events(step).by_node
+            owners, nodes = line.latest(rows.from_end(end)[0], rows.times, N_LATEST)
+            return owners, Rows(nodes[:, None], rows.times[owners])
+
+        return _kept(rows.found, ("latest", end, step), compute)
+
+    def ages(self, line: Timeline, places: Any, exists: Any, rows: Rows) -> np.ndarray:
+        """Return the time since an event of each row, in seconds if there are dates."""
+        ages, found = np.full(len(places), np.nan), np.flatnonzero(exists)
+        if len(found):
+            ages[found] = rows.times[found] - line.times[places[found]]
+        return ages / self.schema.clock.ticks_per_unit
+
     def _edges(self, step: Step) -> EdgeSet | None:
         def compute() -> EdgeSet | None:
             direction, is_symmetric = self.schema.direction, step.undoes(step)
@@ -193,14 +210,6 @@ class Reader:
 
         return self.keep(("edges", step), compute)
 
-    def _latest(self, end: str, step: Step, rows: Rows) -> tuple[np.ndarray, Rows]:
-        def compute() -> tuple[np.ndarray, Rows]:
-            line = self.events(step).by_node
-            owners, nodes = line.latest(rows.from_end(end)[0], rows.times, N_LATEST)
-            return owners, Rows(nodes[:, None], rows.times[owners])
-
-        return _kept(rows.found, ("latest", end, step), compute)
-
     def _write(
         self, block: HistoryBlock, rows: Rows, out: np.ndarray, offset: int
     ) -> None:
@@ -218,13 +227,8 @@ class Reader:
             return
         columns, starts, stops = [*spans.counts.T[:-1]], spans.starts[:, 0], spans.stops
         if self.schema.of_edges(step).is_timed:
-            unit = self.schema.clock.ticks_per_unit
             for places in stops - 1, starts:
-                ages = np.full(len(out), np.nan)
-                found = np.flatnonzero(starts < stops)
-                if len(found):
-                    ages[found] = (rows.times[found] - line.times[places[found]]) / unit
-                columns.append(ages)
+                columns.append(self.ages(line, places, starts < stops, rows))
         else:
             del columns[1:]
         if not is_pair:

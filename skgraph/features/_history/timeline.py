@@ -48,6 +48,13 @@ class Timeline:
     def runs(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return _wide(self.indptr[nodes]), _wide(self.indptr[nodes + 1])
 
+    def past(self, nodes: np.ndarray, times: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return the range of each node's events before a time."""
+        starts, stops = self.runs(nodes)
+        if self.times is None:
+            return starts, stops
+        return starts, _search(self.times, starts, stops, times[:, None])[:, 0]
+
     def before(self, starts: Any, stops: Any, times: Any, windows: Any = ()) -> Spans:
         """Return all of each run's past, then each window, then the last instant."""
         ranges = np.repeat(starts[:, None], len(windows) + 2, axis=1)
@@ -65,10 +72,10 @@ class Timeline:
         self, nodes: np.ndarray, times: Any, limit: int
     ) -> tuple[np.ndarray, ...]:
         """Return, for the latest events of each row, the row and the neighbour."""
-        spans = self.before(*self.runs(nodes), times)
-        counts = np.minimum(spans.stops - spans.starts[:, 0], limit)
+        starts, stops = self.past(nodes, times)
+        counts = np.minimum(stops - starts, limit)
         owners = np.repeat(np.arange(len(nodes)), counts)
-        events = np.arange(len(owners)) + (spans.stops - counts.cumsum())[owners]
+        events = np.arange(len(owners)) + (stops - counts.cumsum())[owners]
         return owners, self.neighbors[events]
 
 

@@ -18,6 +18,7 @@ from skgraph.features._history.plan import (
 from skgraph.features._history.reader import Reader, Rows, is_backward
 from skgraph.features._metapaths import MetaPath, Step, metapaths
 from skgraph.features._pairs import structure
+from skgraph.features._pairs.activity import activity, activity_names
 from skgraph.features._pairs.labels import PairLabels
 from skgraph.features._pairs.paths import Cosines
 from skgraph.graph import Graph
@@ -30,11 +31,14 @@ _CHUNK = 4096
 @stored_part
 @dataclass(frozen=True, eq=False)
 class PairColumns:
-    """The ends' own columns, paths, blocks of events, and any labels."""
+    """The ends' own columns, paths, activity, blocks of events, and any labels."""
 
     edge_type: EdgeType
     schema: HistorySchema
     blocks: list[HistoryBlock]
+    ends: list[str]
+    paths: list[MetaPath]
+    """With the ends, what `activity` describes."""
     labels: PairLabels | None = None
 
     @classmethod
@@ -48,30 +52,37 @@ class PairColumns:
         n_hops: int,
     ) -> Self:
         types = edge_type[::2]
-        if times is None or graph._relation(edge_type).times is None:
-            n_hops = 1  # a second could lead back over the pair's own edge
-        reach = min(n_hops, MOST_HOPS), partial(_merit, edge_type)
+        # Without times, a second hop could lead back over the pair's own edge.
+        is_timed = times is not None and graph._relation(edge_type).times is not None
+        reach = MOST_HOPS if is_timed else 1, partial(_merit, edge_type)
         paths = [
             (end, path)
             for end, node_type in zip(ENDS, types, strict=True)
             for path in metapaths(steps, node_type, *reach)
         ]
-        used = [step for _, path in paths for step in path.steps]
-        schema = HistorySchema.learn(
-            graph, used, times, windows, "separate", dict.fromkeys(types)
-        )
 
-        def is_history(step: Step, *further: Step) -> bool:
-            """The pair's own edges have none, unless they are events."""
+        def has_times(step: Step) -> bool:
+            return (
+                times is not None and graph._relation(step.edge_type).times is not None
+            )
+
+        def joins_the_ends(step: Step, *further: Step) -> bool:
             is_own = step.edge_type == edge_type and not is_backward(step)
-            is_hidden = is_own and not schema.of_edges(step).is_timed
+            is_hidden = is_own and not is_timed
             return step.neighbor_type == types[1] and not (is_hidden or further)
 
         paths += [
-            ("pair", p) for e, p in paths if e == "source" and is_history(*p.steps)
+            ("pair", p) for e, p in paths if e == "source" and joins_the_ends(*p.steps)
         ]
-        blocks = bounded(b for end, path in paths for b in blocks_of(schema, end, path))
-        return cls(edge_type, schema, blocks)
+        near = [(end, path) for end, path in paths if len(path.steps) <= n_hops]
+        used = [step for _, path in near for step in path.steps]
+        settings = times, windows, "separate", dict.fromkeys(types)
+        schema = HistorySchema.learn(graph, used, *settings)
+        blocks = bounded(b for end, path in near for b in blocks_of(schema, end, path))
+        busy = [(end, path) for end, path in paths if has_times(path.steps[-1])]
+        return cls(
+            edge_type, schema, blocks, [e for e, _ in busy], [p for _, p in busy]
+        )
 
     @property
     def names(self) -> list[str]:
@@ -81,7 +92,10 @@ class PairColumns:
         ]
         if self._are_alike:
             names += [*(f"difference({name})" for name in own[0]), "cosine"]
-        names += structure.NAMES + [name for b in self.blocks for name in b.names]
+        names += structure.NAMES
+        for end, path in zip(self.ends, self.paths, strict=True):
+            names += activity_names(end, path)
+        names += [name for block in self.blocks for name in block.names]
         return names + (self.labels.names if self.labels else [])
 
     def of(self, graph: Graph, pairs: np.ndarray, times: Any) -> np.ndarray:
@@ -108,6 +122,8 @@ class PairColumns:
             cosines = reader.keep(Cosines, lambda: self._cosines(reader))
             parts += [parts[0] - parts[1], cosines.of(rows.ends)]
         parts.append(structure.structure(reader, rows.ends + starts, rows.times))
+        for end, path in zip(self.ends, self.paths, strict=True):
+            parts += activity(reader, rows, end, path)
         first = np.column_stack(parts)
         out[:, : first.shape[1]] = first
         offset = reader.write(self.blocks, rows, out, first.shape[1])

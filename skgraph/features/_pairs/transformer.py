@@ -54,6 +54,7 @@ class PairFeatures(TransformerMixin, GraphEstimator):
       neighbours, as in ``mean(target.in.rating)``;
     - the same for the edges between the two: earlier events, the reverse edge and
       other relations, as in ``time_since_last(pair.out)`` and ``count(pair.in)``;
+    - for timed pairs, how busy both ends and their neighbours have been;
     - if ``fit`` is given ``y``, the labels of the training pairs that share an end. A
       row's own label never reaches its columns, in ``fit_transform`` or ``transform``.
 
