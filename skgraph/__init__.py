@@ -12,7 +12,7 @@ from skgraph.graph import Graph, NeighborsGraph
 if TYPE_CHECKING:
     from skgraph.dictionary import GraphDictionaryLearner, GraphImputer
     from skgraph.features import NeighborhoodFeatures, PairFeatures
-    from skgraph.link import EdgeEmbedder, LinkPredictor, split_edges
+    from skgraph.link import EdgeEmbedder, LinkPredictor, ranking_scores, split_edges
     from skgraph.neural import (
         AutoNodeClassifier,
         AutoNodeRegressor,
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
         WaveletDomainAdapter,
     )
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 __all__ = [
     "AutoNodeClassifier",
@@ -73,6 +73,7 @@ __all__ = [
     "SpectralEmbedding",
     "WaveletDomainAdapter",
     "dask_backend",
+    "ranking_scores",
     "show_versions",
     "split_edges",
     "with_graph",
@@ -82,7 +83,7 @@ __all__ = [
 _LAZY_NAMES = {
     "dictionary": ["GraphDictionaryLearner", "GraphImputer"],
     "features": ["NeighborhoodFeatures", "PairFeatures"],
-    "link": ["EdgeEmbedder", "LinkPredictor", "split_edges"],
+    "link": ["EdgeEmbedder", "LinkPredictor", "ranking_scores", "split_edges"],
     "neural": [
         "AutoNodeClassifier",
         "AutoNodeRegressor",

@@ -109,6 +109,13 @@ def test_a_pair_looks_as_if_its_own_edge_were_absent(kind, directed):
         assert_array_equal(found[i : i + 1], expected)
 
 
+def test_hubs_share_at_most_their_newest_thousand_neighbours():
+    edges = pd.DataFrame({"a": np.tile([0, 1], 1500), "b": np.arange(3000) // 2 + 2})
+    graph = Graph.from_edges(edges.assign(at=edges["b"] - 2), time="at")
+    X = pd.DataFrame({"a": 0, "b": 1, "at": [0, 700, 1400]})
+    assert make(graph).fit_transform(X)["common_neighbors"].tolist() == [0, 700, 1000]
+
+
 def test_activity_equals_pandas():
     log, (X, _) = Log.random(0, 400, n_times=10**6), rows(0, "pays")
     X["at"] *= 33_000

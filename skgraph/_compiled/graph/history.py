@@ -14,6 +14,7 @@ from skgraph._compiled.jit import inline, kernel
 COUNT, SUM, MAX, MIN, MEAN = range(5)
 BLOCK_BITS = 5
 _SHORT_RUN = 16
+_N_MARKS = 8192
 
 
 @inline
@@ -263,7 +264,7 @@ def timed_path_sums(
     Paths of two steps and of three follow only so many of a node's newest neighbours.
     """
     (neighbors, met), (newest, newest_met) = by_position, by_time
-    out = np.zeros((len(pairs), 7))
+    out, marks = np.zeros((len(pairs), 7)), np.full(_N_MARKS, -1, np.int32)
 
     def degree(node: int, time: Any) -> int:
         return _bisect(newest_met, indptr[node], indptr[node + 1], time) - indptr[node]
@@ -280,7 +281,11 @@ def timed_path_sums(
         own = are_linked(first, second, time)
         out[row, 5], out[row, 6] = n_first - own, n_second - own
         if n_second < n_first:
-            first, second, n_first = second, first, n_second
+            first, second, n_first, n_second = second, first, n_second, n_first
+        # Marks on the second end's neighbours spare most searches among them.
+        is_hub = n_second > limits[0]
+        for i in range(indptr[second], indptr[second] + n_second * (not is_hub)):
+            marks[newest[i] % _N_MARKS] = row
         n_seen = 0
         for i in range(indptr[first] + n_first - 1, indptr[first] - 1, -1):
             near = np.int64(newest[i])
@@ -288,7 +293,8 @@ def timed_path_sums(
                 continue
             if (n_seen := n_seen + 1) > limits[0]:
                 break
-            if are_linked(second, near, time):
+            may_be = is_hub or marks[near % _N_MARKS] == row
+            if may_be and are_linked(second, near, time):
                 n_near = degree(near, time)
                 out[row, 0] += 1
                 out[row, 1] += 1 / np.log(max(n_near, 2))
@@ -297,7 +303,8 @@ def timed_path_sums(
                 n_near = degree(near, time)
                 for j in range(max(n_near - limits[1], 0), n_near):
                     far = np.int64(newest[indptr[near] + j])
-                    if far != first and are_linked(second, far, time):
+                    may_be = is_hub or marks[far % _N_MARKS] == row
+                    if may_be and far != first and are_linked(second, far, time):
                         out[row, 3] += 1
                         out[row, 4] += 1 / (n_near * degree(far, time))
     return out
