@@ -70,12 +70,14 @@ class Choices:
             or advantage(probes.both, probes.aggregated) > _SIGNIFICANT
         )
 
-    def decay(self, base: float, is_timed: bool) -> float:
+    def decay(self, base: float, is_timed: bool, has_relations: bool) -> float:
         """Raise the weight decay where a network would memorise noisy targets.
 
-        It can always tell timed rows apart, by their counts and ages.
+        It can always tell timed rows apart, by their counts and ages. With weights for
+        each relation, it memorises even targets that are not noisy.
         """
-        if is_timed or (self._can_memorize and self._best.mean() > _NOISY):
+        overfits = self._can_memorize and (has_relations or self._best.mean() > _NOISY)
+        if is_timed or overfits:
             return max(base, min(_NOISE_FACTOR * base, _NOISE_DECAY))
         return base
 

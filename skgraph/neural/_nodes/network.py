@@ -195,7 +195,11 @@ class NodeNetwork(
             choices=choices,
         )
         if choices and self.weight_decay == "auto":
-            plan.weight_decay = choices.decay(plan.weight_decay, is_timed)
+            has_relations = layers["options"].get("n_relations", 1) > 2
+            has_relations &= not self._features.learns_nodes
+            plan.weight_decay = choices.decay(
+                plan.weight_decay, is_timed, has_relations
+            )
             plan.message_decay_factor = choices.message_decay_factor
         can_overfit = (keeps_own or layers["self_term"]) and inputs.scaling[
             "keep_sparse"
