@@ -140,7 +140,7 @@ class EdgeListEncoder:
         edges = edge_list(graph, self.ways, normalization)
         if self.parts:
             offsets = _offsets(graph, edges.matrix.indices, edges.targets)
-            edges.features = self._encoded(offsets, *self.parts[0].edge_types[:1])
+            edges.features = self._encoded(offsets, self.parts[0].edge_types[0])
         return edges
 
     def _table(self, graph: Graph, relation: Relation) -> Any:

@@ -37,13 +37,10 @@ class EdgeList:
 
     def part(self, matrix: sparse.csr_array, entries: np.ndarray | None) -> "EdgeList":
         """Return the list for a matrix of some entries, or of all in their order."""
-        columns = self.ways, self.features, self.weights
-        if entries is None:
-            return EdgeList(matrix, self.names, *columns)
-        entries = entries[: matrix.nnz]
-        return EdgeList(
-            matrix, self.names, *(c if c is None else c[entries] for c in columns)
-        )
+        columns: Any = self.ways, self.features, self.weights
+        if entries is not None:
+            columns = [c if c is None else c[entries[: matrix.nnz]] for c in columns]
+        return EdgeList(matrix, self.names, *columns)
 
     @property
     def targets(self) -> np.ndarray:
@@ -127,12 +124,13 @@ def edge_list(
         *columns, rows = zip(*parts, strict=True)
         if tables:
             features += [tables[p][r] for p, r in zip(own, rows, strict=True)]
-        *ends, values = map(np.concatenate, columns)
-        nodes.append(ends[0])
-        neighbors.append(ends[1])
-        weights.append(_normalized(values, *ends, normalization).astype(np.float32))
+        targets, sources, values = map(np.concatenate, columns)
+        values = _normalized(values, targets, sources, normalization)
+        nodes.append(targets)
+        neighbors.append(sources)
+        weights.append(values.astype(np.float32))
         sizes.append(len(values))
-    del parts, columns, rows, ends, values
+    del parts, columns, rows, targets, sources, values
     order, indptr = by_key(np.concatenate(nodes), graph.n_nodes)
     del nodes
     values, indices = (np.concatenate(part)[order] for part in (weights, neighbors))

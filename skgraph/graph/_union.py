@@ -56,7 +56,8 @@ def with_one_type(graph: Graph) -> Graph:
     node_sets, frames, relations = graph._node_sets, [], []
     for name in sorted(node_sets):
         nodes = node_sets[name]
-        rows, table = pd.RangeIndex(nodes.start, nodes.stop), nodes.features
+        rows = pd.RangeIndex(nodes.start, nodes.stop)
+        table: Any = nodes.features
         frame = pd.DataFrame(table.toarray() if sparse.issparse(table) else table)
         frame = frame.add_prefix(f"{name}.").reset_index(drop=True)
         frames.append(frame.reindex(range(nodes.size)).set_axis(rows))

@@ -163,7 +163,8 @@ batch_size : int, None or "auto"
     unless that needs over a quarter of the memory; then it is 512.
 fanout : int or list of int
     How many neighbours a mini-batch draws for a node at each hop, from the batch
-    outwards. The last number serves all further hops, and -1 takes all.
+    outwards. The last number serves all further hops, and -1 takes all. Layers
+    that tell relations apart draw as many of each.
 early_stopping : bool or "auto"
     Whether to stop when ``scoring`` no longer improves, and go back to its best
     epoch. ``"auto"`` does so if ``fit`` gets ``X_val``.

@@ -122,6 +122,12 @@ def test_edge_features_decide_what_a_neighbour_means(conv, kind):
     assert accuracy(fit(conv, graph, max_epochs=60)) > 0.9
 
 
+def test_attention_names_typed_neighbours():
+    weights = fit("gat", max_epochs=1).attention([5]).loc[5]
+    shops = {shop for table in EDGES.values() for shop in table["shop"][15:18]}
+    assert set(weights.index) == {("user", 5)} | {("shop", shop) for shop in shops}
+
+
 def test_splines_read_where_neighbours_lie():
     ends = np.column_stack([np.tile(IDS, 2), N + np.arange(2 * N)])
     sides = np.r_[2 * Y - 1, 1 - 2 * Y] + RNG.normal(0, 0.1, 2 * N)

@@ -40,12 +40,14 @@ def attention_table(model: Any, X: Any, layer: int) -> pd.DataFrame:
     parts = np.arange(hop.nnz), hop.indices, hop.indptr
     wanted = np.arange(len(batch)) if batch.rows is None else batch.rows.tolist()
     edges = sparse.csr_array(parts, shape=hop.shape)[wanted].tocoo()
-    ends = batch.nodes[wanted][edges.row], batch.nodes[edges.col]
+    graph, neighbors = nodes.graph, batch.nodes[edges.col]
     if model.form_ == "table":  # number the rows of X from 0, not after those of fit
-        ends = ends[0] - nodes.rows[0], ends[1]
+        owners = batch.nodes[wanted][edges.row] - nodes.rows[0]
+    else:
+        own = graph._node_set(nodes.node_type)
+        owners = own.ids[batch.nodes[wanted][edges.row] - own.start].to_flat_index()
     index = pd.MultiIndex.from_arrays(
-        [nodes.graph.nodes[end].to_flat_index() for end in ends],
-        names=["node", "neighbor"],
+        [owners, graph.nodes[neighbors].to_flat_index()], names=["node", "neighbor"]
     )
     weights = block.attention[0].numpy(force=True)[edges.data]
     return pd.DataFrame(weights, index).rename_axis(columns="head")

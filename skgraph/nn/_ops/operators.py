@@ -17,14 +17,14 @@ from skgraph.nn._ops.sparse import SparseMatrix, on_device, propagate
 class Operators:
     """The entries of all ``A_r``, ordered by their rows. They may repeat."""
 
+    shape: tuple[int, int, int]
+    """The numbers of operators, targets and sources."""
+    device: torch.device
     targets: np.ndarray
     sources: np.ndarray
     numbers: np.ndarray
     """The r of each entry."""
     values: np.ndarray
-    shape: tuple[int, int, int]
-    """The numbers of operators, targets and sources."""
-    device: torch.device
 
     def apply(self, x: Tensor | SparseMatrix, weights: Tensor, plus: Tensor) -> Tensor:
         """Return ``Σ_r A_r x weights[r] + plus``."""
@@ -37,8 +37,8 @@ class Operators:
         before, sizes, after = self._factors
         rows = propagate(before, as_dense(x)).split(sizes)
         pairs = zip(rows, weights.unbind(), strict=True)
-        products = [linear(a, b) for r, (a, b) in enumerate(pairs) if len(a) or not r]
-        return propagate(after, torch.cat(products), plus=plus)
+        parts = [linear(a, b) for r, (a, b) in enumerate(pairs) if len(a) or not r]
+        return propagate(after, torch.cat(parts), plus=plus)
 
     @cached_property
     def _side_by_side(self) -> SparseMatrix:

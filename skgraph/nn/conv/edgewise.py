@@ -94,12 +94,14 @@ class RelationalConv(EdgewiseConv):
             f"A layer with weights for each of {n_operators:,} operators",
             "Lower hidden_units, merge rare relations, or use conv='gine'.",
         )
-        self.projection = n_units and new_weight(n_inputs, n_units, generator)
+        self.projection: Any = n_units and new_weight(n_inputs, n_units, generator)
         self.own_weight = new_weight(width, n_outputs, generator)
-        self.mixture = n_bases and new_weight(n_operators, n_bases, generator)
+        self.mixture: Any = n_bases and new_weight(n_operators, n_bases, generator)
         weights = [new_weight(*shape, generator) for _ in range(n_bases or n_operators)]
         self.weights = torch.nn.Parameter(torch.stack(tuple(weights)).detach())
-        self.floats_per_node += min(n_operators, 3) * (shape[0] + 2 * n_outputs)
+        # A node takes part in only some of the operators.
+        n_touching = min(n_relations, 3) * min(n_terms, 16)
+        self.floats_per_node += n_touching * (shape[0] + 2 * n_outputs)
         self.floats_per_arc = 16 * min(n_terms, 8)
 
     @classmethod
@@ -110,7 +112,7 @@ class RelationalConv(EdgewiseConv):
         first = dict(options)
         if is_wide and (is_many or options.get("n_edge_features")):
             first.setdefault("n_units", max(widths[1], _LEAST_UNITS))
-        return [cls(*widths[:2], **first), *super().stack(widths[1:], **options)]
+        return super().stack(widths[:2], **first) + super().stack(widths[1:], **options)
 
     def own_parameters(self) -> list[Tensor]:
         return [p for p in (self.own_weight, self.projection) if p is not None]
@@ -138,14 +140,14 @@ class RelationalConv(EdgewiseConv):
     def _operators(self, edges: Any) -> Operators:
         if (key := (type(self), self.n_terms)) not in edges.kept:
             matrix, numbers = edges.matrix, edges.ways.astype(np.int32)
-            columns = [edges.targets, matrix.indices, numbers, matrix.data]
+            columns: Any = [edges.targets, matrix.indices, numbers, matrix.data]
             if self.n_terms > 1:
                 terms = self.terms(edges.features)
                 columns = [np.repeat(c, np.diff(terms.indptr)) for c in columns]
                 columns[2] = columns[2] * self.n_terms + terms.indices
                 columns[3] *= terms.data
             shape = self.n_relations * self.n_terms, *matrix.shape
-            edges.kept[key] = Operators(*columns, shape, self.device)
+            edges.kept[key] = Operators(shape, self.device, *columns)
         return edges.kept[key]
 
 

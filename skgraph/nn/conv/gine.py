@@ -82,8 +82,8 @@ class GINEConv(EdgewiseConv):
 
     @classmethod
     def stack(cls, widths: Sequence[int], **options: Any) -> list[Conv]:
-        first = cls(*widths[:2], **{"projects": True} | options)
-        return [first, *super().stack(widths[1:], **options)]
+        first = super().stack(widths[:2], **{"projects": True} | options)
+        return first + super().stack(widths[1:], **options)
 
     def calibrate(self, operator: sparse.csr_array) -> None:
         self.scale.fill_(undoing_degrees(operator, plus=1))
