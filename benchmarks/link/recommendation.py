@@ -5,6 +5,7 @@ from time import perf_counter
 
 import numpy as np
 import scipy.sparse as sp
+from threadpoolctl import threadpool_limits
 
 from benchmarks.data import load
 from benchmarks.harness.tables import Verdict
@@ -78,7 +79,6 @@ class ListTime:
         data, model = on_gowalla(options.device)
         users, known = np.arange(data.known.shape[0]), sp.csr_matrix(data.known)
         peer = ratings.fitted_als(data.known, iterations=1, factors=128)
-        from threadpoolctl import threadpool_limits
 
         def of_peer(users, blas):
             with threadpool_limits(blas, "blas"):

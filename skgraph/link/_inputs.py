@@ -97,21 +97,24 @@ class LinkInputs:
             return self._scaled(self.graph)
         return self._scaled(self.links.without(np.ones(len(self.links), bool)))
 
+    @property
+    def compared_features(self) -> Matrix | None:
+        """The rows whose cosine describes a pair, if its ends have the same columns."""
+        source, _, target = self.graph._relation(self.edge_type).edge_type
+        if source != target or self.graph.features_of(source) is None:
+            return None
+        if not self.pair_encoder.weighs_by_rarity:
+            return self.features
+        features = sparse.csr_array(self.features)
+        counts = np.bincount(features.indices, minlength=features.shape[1])
+        rarity = np.log1p(self.graph.n_nodes / counts.clip(1), dtype=np.float32)
+        return features @ sparse.diags_array(rarity)
+
     @cached_property
     def pair_features(self) -> ScaledPairFeatures:
-        graph, settings, features = self.graph, self.pair_encoder, None
-        source, _, target = graph._relation(self.edge_type).edge_type
-        if source == target and graph.features_of(source) is not None:
-            features = self.features
-        if features is not None and settings.weighs_by_rarity:
-            features = sparse.csr_array(features)
-            counts = np.bincount(features.indices, minlength=features.shape[1])
-            rarity = np.log1p(graph.n_nodes / counts.clip(1), dtype=np.float32)
-            features = features @ sparse.diags_array(rarity)
-        weighted = self.encoder.weighted(graph)
-        return ScaledPairFeatures(
-            weighted, features, settings.is_ordered, settings.unit
-        )
+        graph, settings = self.encoder.weighted(self.graph), self.pair_encoder
+        features = self.compared_features
+        return ScaledPairFeatures(graph, features, settings.is_ordered, settings.unit)
 
     def describe(self, pairs: np.ndarray, grouped: bool = False) -> np.ndarray:
         """Return the features that leave a pair's own edge out by themselves."""

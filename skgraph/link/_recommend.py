@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
 from skgraph._base.similar import largest
 from skgraph._compiled.jit import frozen
@@ -20,15 +22,16 @@ from skgraph.link._links import edges_of
 
 _BLOCK_PAIRS = 2**16
 _BLOCK_SCORES = 2**21
-# A shortlist has this many nodes, and so many more for each that is wanted.
-_SHORTLIST, _SHORTLIST_PER_NODE = 100, 5
-_BY_WALKS = 0.6
-_EXHAUSTIVE = 10  # up to so many shortlists of candidates, all are scored
-_ONWARD = 200
-_RANK = 64
-_LONG_SHARE = 0.25
 _MIN_ROWS = 32
-_POPULARITY = 0.01
+# A shortlist has this many nodes, and so many more for each that is wanted.
+_SHORTLIST, _SHORTLIST_PER_NODE = 60, 5
+_WIDER = 4  # without a low-pass filter, whose scores retrieve best
+_EXHAUSTIVE = 16  # up to so many shortlists of candidates, all are scored
+_BY_WALKS = 0.65  # of a shortlist
+_ONWARD = 300  # nodes from which walks take a third step
+_RANK, _LONG_SHARE = 96, 0.15  # the columns and the rows of the factors that retrieve
+# Beside the product of learned vectors, about what these add to a logit.
+_PER_COSINE, _PER_LOG_DEGREE = 10, 0.5
 
 
 @dataclass(eq=False)
@@ -74,6 +77,7 @@ class Ranker:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the best candidates not linked to each node, and their scores."""
         width = _SHORTLIST + _SHORTLIST_PER_NODE * k
+        width *= 1 if self.inputs.pair_encoder.has_low_pass else _WIDER
         if len(candidates) <= _EXHAUSTIVE * width:
             width, retrieve = len(candidates), partial(self._all, candidates)
         else:
@@ -111,7 +115,10 @@ class Ranker:
             n_scored = (
                 int(_LONG_SHARE * n_scored) + width + np.diff(linked.indptr).max()
             )
-        targets = targets[candidates[:n_scored]]
+        targets, features = targets[candidates[:n_scored]], self._unit_features
+        if features is not None:
+            by_feature = (features[candidates[:n_scored]] * _PER_COSINE).T
+            by_feature = by_feature.tocsr() if sparse.issparse(features) else by_feature
         fixed = *self._edges, HUB, _ONWARD, columns, frozen(candidates, np.int32)
         size, n_by_walks = max(_BLOCK_SCORES // len(targets), 1), int(_BY_WALKS * width)
 
@@ -123,6 +130,8 @@ class Ranker:
                     block = slice(start, min(start + size, last))
                     nodes = frozen(asked[block], np.int64)
                     scores = sources[nodes] @ targets.T
+                    if features is not None:
+                        scores += _dense(features[nodes] @ by_feature)
                     shortlists(*fixed, nodes, scores, n_by_walks, out[block])
 
             with limit_blas(1):
@@ -142,16 +151,29 @@ class Ranker:
         return (*walks, frozen(steps.data)), linked
 
     @cached_property
+    def _unit_features(self) -> Any:
+        if (features := self.inputs.compared_features) is None:
+            return None
+        features = normalize(features).astype(np.float32)
+        is_full = sparse.issparse(features) and 8 * features.nnz > np.prod(
+            features.shape
+        )
+        return features.toarray() if is_full else features
+
+    @cached_property
     def _vectors(self) -> tuple[np.ndarray, ...]:
-        """Rows for sources and targets, whose products rank roughly; and the targets
-        from the longest row down."""
-        first = second = self.embedding
+        """Rows for sources and for targets, and the targets from the longest down."""
+        first, second, popularity = self.embedding, self.embedding, _PER_LOG_DEGREE
         if (factors := self.inputs.pair_encoder.factors) is not None:
             first = second = factors[:, :_RANK]
+            popularity = 0.01 / len(factors)  # decides only where factors say nothing
         elif self.directed:
             first, second = np.hsplit(self.embedding, 2)
-        # Where the vectors say nothing, as for a node without edges, degrees decide.
         degrees = np.log1p(np.diff(self.inputs.weights.indptr), dtype=np.float32)
-        tiny = np.full_like(degrees, _POPULARITY / len(degrees))
         order = np.einsum("ij,ij->i", second, -second).argsort(kind="stable")
-        return np.column_stack([first, tiny]), np.column_stack([second, degrees]), order
+        first = np.column_stack([first, np.full_like(degrees, popularity)])
+        return first, np.column_stack([second, degrees]), order
+
+
+def _dense(matrix: Any) -> np.ndarray:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix

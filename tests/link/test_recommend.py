@@ -85,13 +85,22 @@ def test_retrieval_finds_nearly_what_scoring_all_does(monkeypatch):
     assert (np.diff(np.sort(found)) > 0).all()
 
 
+def test_retrieval_finds_a_node_that_is_similar_and_far_away(monkeypatch):
+    monkeypatch.setattr("skgraph.link._recommend._EXHAUSTIVE", 1)
+    twins = sparse.vstack([sparse.eye_array(400)] * 2)
+    graph = Graph.from_edges(np.c_[:350, 400:750], features=twins)
+    model = LinkPredictor(graph=graph, max_epochs=5, random_state=0).fit()
+    assert_array_equal(model.recommend(range(350, 400), 1)[0].ravel(), range(750, 800))
+
+
+@pytest.mark.parametrize("floor", [0.0, -np.inf])
 @given(st.integers(0, 1000), st.integers(0, 300), st.integers(0, 20))
-def test_selection_equals_sorting(seed, n_values, size):
+def test_selection_equals_sorting(floor, seed, n_values, size):
     values = np.random.default_rng(seed).integers(-30, 30, n_values).astype("f4")
     found = np.empty(size, np.int64)
-    found = found[: _select(values, 0.0, np.empty(size, "f4"), found)]
+    found = found[: _select(values, floor, found)]
     assert len(set(found)) == len(found)
-    assert sorted(-values[found]) == sorted(-values[values > 0])[:size]
+    assert sorted(-values[found]) == sorted(-values[values > floor])[:size]
 
 
 def test_low_pass_scores_equal_those_of_a_dense_svd():

@@ -7,6 +7,7 @@ from skgraph._compiled.jit import inline, kernel
 
 RANKS = (8, 16, 32, 64, 128, 256)
 _LOOK_AHEAD = 4
+_INFINITY_BITS = 0x7F800000
 
 
 @kernel
@@ -47,7 +48,7 @@ def shortlists(
 ) -> None:
     """Fill a row of ``out`` with distinct candidates for each node that is asked about.
 
-    Up to ``n_by_walks`` are those that walks of two or three steps from the node reach
+    Up to ``n_by_walks`` are those that walks of up to three steps from the node reach
     most. The rest have the highest ``scores``, which are overwritten, and may cover
     only the first candidates. The node itself and those ``linked`` to it are left out,
     and -1 fills up a row.
@@ -57,11 +58,10 @@ def shortlists(
     take their third step from the ``n_onward`` nodes that two steps reach most.
     """
     indptr, indices, weights = walks
-    n_nodes, size = len(indptr) - 1, out.shape[1]
+    n_nodes = len(indptr) - 1
     two, both = np.zeros(n_nodes, np.float32), np.zeros(n_nodes, np.float32)
     reached = np.empty(n_nodes + 1, np.uint32)
     by_walks = np.empty(n_nodes, np.float32)
-    heap = np.empty(max(size, n_onward), np.float32)
     onward = np.empty(n_onward, np.int64)
     for row, node in enumerate(asked):
         n_reached = 0
@@ -76,11 +76,13 @@ def shortlists(
             near = reached[k]
             both[near] = by_walks[k] = two[near]
             two[near] = 0
-        for k in onward[: _select(by_walks[:n_reached], 0.0, heap[:n_onward], onward)]:
+        for k in onward[: _select(by_walks[:n_reached], 0.0, onward)]:
             near, weight = reached[k], by_walks[k]
             if indptr[near + 1] - indptr[near] <= most_neighbors:
                 for j in range(np.uint64(indptr[near]), np.uint64(indptr[near + 1])):
                     both[np.uint32(indices[j])] += weight * weights[j]
+        for i in range(indptr[node], indptr[node + 1]):
+            both[indices[i]] += 1  # joined by another relation, if it is a candidate
         for k in range(len(candidates)):
             by_walks[k] = both[np.uint32(candidates[k])]
         both[:] = 0
@@ -90,22 +92,18 @@ def shortlists(
             column = columns[node if i < linked[0][node] else linked[1][i]]
             if column >= 0:
                 by_walks[column], by_scores[column : column + 1] = 0, -np.inf
-        count = _select(by_walks[: len(candidates)], 0.0, heap[:n_by_walks], found)
+        count = _select(by_walks[: len(candidates)], 0.0, found[:n_by_walks])
         for k in range(count):
             by_scores[found[k] : found[k] + 1] = -np.inf
-        count += _select(by_scores, -np.inf, heap[count:size], found[count:])
+        count += _select(by_scores, -np.inf, found[count:])
         for k in range(count):
             found[k] = candidates[found[k]]
 
 
 @kernel
-def _select(
-    values: np.ndarray, floor: float, heap: np.ndarray, found: np.ndarray
-) -> int:
+def _select(values: np.ndarray, floor: float, found: np.ndarray) -> int:
     """Put the places of the largest values above a floor in ``found``; count them."""
-    size, found[:] = len(heap), -1
-    if not size:
-        return 0
+    size, found[:] = len(found), -1
     # Taken as a table, only the columns with the highest maxima need a closer look.
     width = max(min(len(values), 8 * size), 1)
     maxima = np.full(width, floor, np.float32)
@@ -113,35 +111,38 @@ def _select(
         row = values[start : start + width]
         for i in range(len(row)):
             maxima[i] = row[i] if row[i] > maxima[i] else maxima[i]
-    heap[:] = floor
+    bound, n_high = _threshold(maxima, size), 0
+    high, places = np.empty(len(values), np.float32), np.empty(len(values), np.int32)
     for column in range(width):
-        if maxima[column] > heap[0]:
-            _replace_least(heap, found, maxima[column], column)
-    columns = found[:size].copy()
-    found[:] = -1
-    heap[:] = max(np.float32(floor), np.nextafter(heap[0], np.float32(-np.inf)))
-    for column in columns:
-        for place in range(column, len(values) if column >= 0 else column, width):
-            if values[place] > heap[0]:
-                _replace_least(heap, found, values[place], place)
-    count = 0
-    for slot in range(size):
-        place, found[slot] = found[slot], -1
-        if place >= 0:
-            found[count] = place
-            count += 1
+        if maxima[column] >= bound and maxima[column] > floor:
+            for place in range(column, len(values), width):
+                high[n_high] = value = values[np.uint64(place)]
+                places[n_high] = place
+                n_high += (value >= bound) & (value > floor)
+    bound, count = _threshold(high[:n_high], size), 0
+    for is_tied in False, True:
+        for i in range(n_high):
+            if count < size and (high[i] == bound if is_tied else high[i] > bound):
+                found[count] = places[i]
+                count += 1
     return count
 
 
 @inline
-def _replace_least(
-    heap: np.ndarray, places: np.ndarray, value: float, place: int
-) -> None:
-    slot, size = np.intp(0), len(heap)
-    while 2 * slot + 1 < size:
-        child = 2 * slot + 1
-        child += np.intp(heap[min(child + 1, size - 1)] < heap[child])
-        if heap[child] >= value:
-            break
-        heap[slot], places[slot], slot = heap[child], places[child], child
-    heap[slot], places[slot] = value, place
+def _threshold(values: np.ndarray, count: int) -> np.float32:
+    """Return a number that parts the largest values from the rest, but for ties.
+
+    It is found by bisection of the floats' bits, since counting vectorises well.
+    """
+    low, high, found = -_INFINITY_BITS, _INFINITY_BITS, np.float32(-np.inf)
+    while low < high:
+        middle = (low + high + 1) // 2
+        size = np.int32(abs(middle)).view(np.float32)
+        guess, n_above = size if middle >= 0 else -size, np.int32(0)
+        for i in range(len(values)):
+            n_above = np.int32(n_above + (values[i] >= guess))
+        if n_above < count:
+            high = middle - 1
+        else:
+            low, found = high if n_above == count else middle, guess
+    return found
