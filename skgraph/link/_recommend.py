@@ -25,13 +25,13 @@ _BLOCK_SCORES = 2**21
 _MIN_ROWS = 32
 # A shortlist has this many nodes, and so many more for each that is wanted.
 _SHORTLIST, _SHORTLIST_PER_NODE = 60, 5
-_WIDER = 4  # without a low-pass filter, whose scores retrieve best
+_WIDER = 4  # where features or learned vectors matter, which retrieve less surely
 _EXHAUSTIVE = 16  # up to so many shortlists of candidates, all are scored
 _BY_WALKS = 0.65  # of a shortlist
 _ONWARD = 300  # nodes from which walks take a third step
 _RANK, _LONG_SHARE = 96, 0.15  # the columns and the rows of the factors that retrieve
 # Beside the product of learned vectors, about what these add to a logit.
-_PER_COSINE, _PER_LOG_DEGREE = 10, 0.5
+_PER_COSINE, _PER_LOW_PASS, _PER_LOG_DEGREE = 10, 10, 0.5
 
 
 @dataclass(eq=False)
@@ -77,7 +77,7 @@ class Ranker:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the best candidates not linked to each node, and their scores."""
         width = _SHORTLIST + _SHORTLIST_PER_NODE * k
-        width *= 1 if self.inputs.pair_encoder.has_low_pass else _WIDER
+        width *= 1 if self._goes_by_factors else _WIDER
         if len(candidates) <= _EXHAUSTIVE * width:
             width, retrieve = len(candidates), partial(self._all, candidates)
         else:
@@ -111,7 +111,7 @@ class Ranker:
         candidates = order[columns[order] == 0]
         columns[candidates] = np.arange(len(candidates))
         n_scored = len(candidates)
-        if self.inputs.pair_encoder.has_low_pass:  # short factors give no high score
+        if self._goes_by_factors:  # short factors give no high score
             n_scored = (
                 int(_LONG_SHARE * n_scored) + width + np.diff(linked.indptr).max()
             )
@@ -141,6 +141,13 @@ class Ranker:
         return retrieve
 
     @cached_property
+    def _goes_by_factors(self) -> bool:
+        """Whether there is a low-pass filter, and no end has features to add to it."""
+        graph, types = self.inputs.graph, self.inputs.links.relation.edge_type[::2]
+        is_bare = all(graph.features_of(name) is None for name in types)
+        return is_bare and self.inputs.pair_encoder.has_low_pass
+
+    @cached_property
     def _edges(self) -> tuple[tuple[np.ndarray, ...], ...]:
         """The arrays of the steps that walks take, and those of the links."""
         steps = normalized(self.inputs.weights, np.float32)
@@ -164,11 +171,15 @@ class Ranker:
     def _vectors(self) -> tuple[np.ndarray, ...]:
         """Rows for sources and for targets, and the targets from the longest down."""
         first, second, popularity = self.embedding, self.embedding, _PER_LOG_DEGREE
-        if (factors := self.inputs.pair_encoder.factors) is not None:
-            first = second = factors[:, :_RANK]
-            popularity = 0.01 / len(factors)  # decides only where factors say nothing
-        elif self.directed:
+        if self.directed:
             first, second = np.hsplit(self.embedding, 2)
+        if (factors := self.inputs.pair_encoder.factors) is not None:
+            factors = factors[:, :_RANK]
+            if self._goes_by_factors:  # degrees decide only where factors say nothing
+                first, second, popularity = factors, factors, 0.01 / len(factors)
+            else:
+                first = np.hstack([first, _PER_LOW_PASS * factors])
+                second = np.hstack([second, factors])
         degrees = np.log1p(np.diff(self.inputs.weights.indptr), dtype=np.float32)
         order = np.einsum("ij,ij->i", second, -second).argsort(kind="stable")
         first = np.column_stack([first, np.full_like(degrees, popularity)])

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 # A graph counts as bipartite if chance would make it look so once in 2**this times.
-_EVIDENCE_BITS = 8
+_EVIDENCE_BITS = 5
 
 
 def find_sides(links: np.ndarray, ids: pd.Index) -> np.ndarray | None:
@@ -18,7 +18,7 @@ def find_sides(links: np.ndarray, ids: pd.Index) -> np.ndarray | None:
 
     The evidence is a bit for each independent cycle, which could have been odd, and
     an order of the nodes or of their ids in which one side precedes the other. A tree
-    has no cycle. That order also places the nodes outside the largest component.
+    has no cycle. That order also tells which sides of two components are the same.
     Without one, each component's first node is on the first side, as in a table of
     edges that is read row by row.
     """
@@ -34,9 +34,8 @@ def find_sides(links: np.ndarray, ids: pd.Index) -> np.ndarray | None:
     )
     sides = own != own[firsts[parts]]
     n_bits = float(len(links) - n_nodes + len(firsts))
-    is_main = parts == np.bincount(parts).argmax()
     for order in _orders(ids):
-        if found := _sides_by_order(order, is_main, links):
+        if found := _sides_by_order(order, links):
             sides, n_bits = found[0], n_bits + found[1]
             break
     return sides if n_bits >= _EVIDENCE_BITS else None
@@ -49,7 +48,7 @@ def _orders(ids: pd.Index) -> Iterator[np.ndarray]:
 
 
 def _sides_by_order(
-    order: np.ndarray, is_main: np.ndarray, links: np.ndarray
+    order: np.ndarray, links: np.ndarray
 ) -> tuple[np.ndarray, float] | None:
     """Cut an order in two so that every link crosses. Return the evidence too."""
     places = np.empty_like(order)
@@ -59,7 +58,8 @@ def _sides_by_order(
     if last >= first:
         return None
     is_after = places >= first
-    size, n_after = int(is_main.sum()), int(is_after[is_main].sum())
+    linked = np.flatnonzero(np.bincount(links.ravel()))
+    size, n_after = len(linked), int(is_after[linked].sum())
     n_choices = math.lgamma(size + 1) - math.lgamma(n_after + 1)
     n_choices -= math.lgamma(size - n_after + 1)
     is_star = min(n_after, size - n_after) < 2  # whose hub usually comes first

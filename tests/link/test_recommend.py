@@ -194,3 +194,23 @@ def test_a_user_without_edges_gets_popular_items(monkeypatch):
     moved = with_graph(fitted(), Graph.from_edges(edges, bipartite=True, nodes=nodes))
     ranks = pd.Series(RATINGS.known.sum(axis=0)).rank(pct=True)
     assert ranks[moved.recommend(200)[0]].mean() > 0.8
+
+
+def test_a_user_with_features_and_no_edges_gets_items_of_their_kind(monkeypatch):
+    monkeypatch.setattr("skgraph.link._recommend._EXHAUSTIVE", 1)
+    rng = np.random.default_rng(0)
+    users = rng.integers(100, size=1500)
+    edges = np.column_stack([users, 4 * rng.integers(150, size=1500) + users % 4])
+    kinds = np.eye(4)[np.arange(600) % 4]
+    graph = Graph.from_tables(
+        {"user": kinds[:120], "item": kinds}, {("user", "buys", "item"): edges}
+    )
+    model, cold = LinkPredictor(graph=graph, random_state=0).fit(), np.arange(100, 120)
+    assert np.mean(model.recommend(cold, 5)[0] % 4 == cold[:, None] % 4) > 0.8
+
+
+def test_a_few_rows_with_ordered_ids_are_enough_to_tell_users_from_items():
+    edges = [("u1", "i1"), ("u1", "i2"), ("u2", "i1"), ("u2", "i3"), ("u3", "i3")]
+    graph = Graph.from_edges([*edges, ("u4", "i4")])
+    model = LinkPredictor(graph=graph, max_epochs=2).fit()
+    assert sorted(model.recommend("u2")[0]) == ["i2", "i4"]
