@@ -135,8 +135,10 @@ class LinkInputs:
             columns.append(log_density(columns[0], settings.noise)[:, None])
         return np.hstack(columns)
 
-    def with_cold_start(self, pairs: np.ndarray, logits: np.ndarray) -> np.ndarray:
-        """Go by popularity for a bipartite source with neither edges nor features.
+    def with_cold_start(
+        self, pairs: np.ndarray, logits: np.ndarray, vectors: np.ndarray
+    ) -> np.ndarray:
+        """Score a bipartite source without edges by popularity, and by its features.
 
         Training may have met none, and would take the lack of paths for a dislike.
         """
@@ -146,12 +148,16 @@ class LinkInputs:
         rows = np.flatnonzero((indptr[pairs] == indptr[pairs + 1]).any(axis=1))
         if not len(rows) or not (sides := self.links.sides):
             return logits
-        if self.graph.features_of(self.links.relation.source_type) is None:
-            ends = self.links.oriented(pairs[rows])
-            sources, targets = (indptr[ends + 1] - indptr[ends]).T
-            is_cold = (sources == 0) & self.links.can_join(ends)
-            mean = np.diff(indptr)[sides[1]].mean()
-            logits[rows[is_cold]] = np.log((targets[is_cold] + 1) / (mean + 1))
+        relation, ends = self.links.relation, self.links.oriented(pairs[rows])
+        has_features = self.graph.features_of(relation.source_type) is not None
+        if has_features and not relation.is_bipartite:  # the head reads their cosine
+            return logits
+        sources, targets = (indptr[ends + 1] - indptr[ends]).T
+        is_cold = (sources == 0) & self.links.can_join(ends)
+        found = np.log((targets[is_cold] + 1) / (np.diff(indptr)[sides[1]].mean() + 1))
+        if has_features:
+            found += np.einsum("ij,ij->i", *vectors[ends[is_cold].T])
+        logits[rows[is_cold]] = found
         return logits
 
     def factors(self, graph: Graph) -> np.ndarray | None:

@@ -272,7 +272,7 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
                 vectors.to(self.net_.device), ends, pair_features
             )
         found = logits.numpy(force=True).astype(np.float64)
-        return self._inputs.with_cold_start(pairs, found)
+        return self._inputs.with_cold_start(pairs, found, self.embedding_)
 
     def _sample_parser(self) -> _pairs.PairParser:
         graph = _pairs.given_graph(self.graph)
