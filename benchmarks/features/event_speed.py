@@ -106,6 +106,7 @@ def duckdb(log, rows):
     import duckdb
 
     base = duckdb.connect()
+    base.execute("SET enable_progress_bar = false")
     for name, table in ("log", log), ("rows", rows):
         base.from_df(table.rename(columns={"user": "u", "at": "t"})).create(name)
     columns, joins = ["coalesce(d0.n, 0) n0", "coalesce(d0.total, 0) total0"], []

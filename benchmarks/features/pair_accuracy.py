@@ -40,7 +40,7 @@ def collegemsg(seed, part="test"):
     return _scores(model, rows, [*ENDS, "time"], part, "average_precision")
 
 
-def bitcoin_otc(seed, part="test"):
+def bitcoin_otc(seed, part="test", **settings):
     """Tell whether a rating is negative, from the ratings before it."""
     from skgraph import Graph, PairFeatures
 
@@ -51,7 +51,7 @@ def bitcoin_otc(seed, part="test"):
     split = np.select([place < last, place < last + 0.2], ["train", part], "later")
     rows = log.assign(y=log["rating"] < 0, split=split)
     trees = HistGradientBoostingClassifier(random_state=seed)
-    model = make_pipeline(PairFeatures(graph=graph), trees)
+    model = make_pipeline(PairFeatures(graph=graph, **settings), trees)
     return _scores(model, rows, [*ENDS, "time"], part, "roc_auc", "average_precision")
 
 
@@ -86,6 +86,12 @@ class Pairs:
         for task, run, n_seeds, targets in (
             ("collegemsg", collegemsg, 3, {"average precision": 97.5}),
             ("bitcoin_otc", bitcoin_otc, 3, {"ROC AUC": 94, "average precision": 0}),
+            (
+                "bitcoin_otc, label_delay=0",
+                partial(bitcoin_otc, label_delay=0),
+                3,
+                {"ROC AUC": 94, "average precision": 0},
+            ),
             ("anaheim_flow", anaheim_flow, 10, {"R²": 82}),
             (
                 "anaheim_flow, ids alone",

@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import replace
+from itertools import product
 
 import networkx as nx
 import numpy as np
@@ -79,6 +80,16 @@ def test_columns_equal_pandas_and_networkx(relation, is_timed):
             events = past(steps[name], a, time)
             row |= summary(events, name, time, WINDOWS, "source.")
             row |= summary(events[events["b"] == b], name, time, WINDOWS, "pair.")
+        for first, second in product(["sends", "rev_sends"], repeat=2):
+            ours, theirs = (
+                past(steps[name], node, time).groupby("b")["amount"].mean()
+                for name, node in ((first, a), (second, b))
+            )
+            ours, theirs = ours.align(theirs, "inner")
+            source, target = f"source.{first}", f"target.{second}"
+            row[f"mean({source}.amount, shared with {target})"] = ours.mean()
+            row[f"mean({target}.amount, shared with {source})"] = theirs.mean()
+            row[f"mean({source}.amount * {target}.amount)"] = (ours * theirs).mean()
         for name in of_targets:
             row |= summary(past(steps[name], b, time), name, time, WINDOWS, "target.")
         expected.append(row)
@@ -107,6 +118,21 @@ def test_a_pair_looks_as_if_its_own_edge_were_absent(kind, directed):
         graph = replace(log, sends=log.sends.query(others)).plain(directed, **params)
         expected = with_graph(model, graph).transform(X[i : i + 1])
         assert_array_equal(found[i : i + 1], expected)
+
+
+def test_a_hubs_own_edge_takes_the_place_of_no_shared_neighbour():
+    edges = pd.DataFrame({"a": np.repeat([0, 1], 150), "b": np.tile(range(2, 152), 2)})
+    edges["weight"] = np.arange(1, 301)
+    ring = pd.DataFrame({"a": range(2, 12), "b": range(3, 13), "weight": 1})
+    clique = pd.concat([ring.assign(b=b) for b in range(13, 152)])
+    edges = pd.concat([edges, clique])
+    model, X = make(Graph.from_edges(edges)), [(0, b) for b in range(2, 8)]
+    found = model.fit_transform(X)
+    for i, (a, b) in enumerate(X):
+        graph = Graph.from_edges(edges.query(f"not (a == {a} and b == {b})"))
+        assert_array_equal(
+            with_graph(model, graph).transform([(a, b)]), found[i : i + 1]
+        )
 
 
 def test_hubs_share_at_most_their_newest_thousand_neighbours():
@@ -265,3 +291,18 @@ def test_bad_input_is_refused_with_the_remedy():
     with pytest.raises(ValueError, match="no rows"):
         model.fit(X[:0])
     assert model.transform(X[["a", "b"]][:0]).shape[0] == 0
+
+
+@pytest.mark.parametrize("is_typed", [True, False])
+def test_a_graph_may_have_no_events_yet(is_typed):
+    log, (X, y) = Log.random(0), rows(0, text=not is_typed)
+    empty = (log.typed() if is_typed else log.plain()).before(0)
+    timed = {"graph": empty, "n_hops": 2, "windows": 3, "label_delay": 1}
+    pairs = PairFeatures(**timed, edge_type="sends" if is_typed else None)
+    nodes = NeighborhoodFeatures(**timed, node_type="user" if is_typed else None)
+    for model, ids in (pairs, ["a", "b"]), (nodes, ["a"]):
+        model.set_output(transform="pandas").fit(X[[*ids, "at"]], y)
+        counts = model.transform(X[ids]).filter(
+            regex=r"^count\((source\.)?(sends|out)\)"
+        )
+        assert_array_equal(counts, np.zeros((len(X), 1)))

@@ -47,6 +47,9 @@ class Rows:
     found: dict[Hashable, Any] = field(default_factory=dict)
     """What several blocks need."""
 
+    def times_of(self, rows: np.ndarray) -> Any:
+        return None if self.times is None else self.times[rows]
+
     def from_end(self, end: str) -> np.ndarray:
         """Return the nodes at one end, and below them any at the other."""
         return self.ends.T[:: -1 if end == "target" else 1]
@@ -192,6 +195,23 @@ class Reader:
             ages[found] = rows.times[found] - line.times[places[found]]
         return ages / self.schema.clock.ticks_per_unit
 
+    def aggregator(self, kind: str, step: Step, is_pair: bool) -> Aggregator:
+        """Return that of the ``"edges"`` or the ``"neighbors"``, by pair or by node."""
+
+        def compute() -> Aggregator:
+            line = self.events(step).by_pair if is_pair else self.events(step).by_node
+            if kind == "neighbors":
+                values = self.node_values(step.neighbor_type)
+                return Aggregator(line.indptr, line.neighbors, values)
+            columns, edges = self.schema.of_edges(step), self._edges(step)
+            values = np.empty((0, len(columns.names)), np.float32)
+            if edges is not None:
+                key = "values", step.edge_type
+                values = self.keep(key, lambda: columns.values(edges.relation))
+            return Aggregator(line.indptr, line.rows, values)
+
+        return self.keep((kind, step, is_pair), compute)
+
     def _edges(self, step: Step) -> EdgeSet | None:
         def compute() -> EdgeSet | None:
             direction, is_symmetric = self.schema.direction, step.undoes(step)
@@ -219,10 +239,7 @@ class Reader:
         key = "spans", block.end, step
         spans = _kept(rows.found, key, lambda: self._spans(block.end, step, line, rows))
         if block.kind != "counts":
-            key = block.kind, step, is_pair
-            aggregator = self.keep(
-                key, lambda: self._aggregator(block.kind, step, line)
-            )
+            aggregator = self.aggregator(block.kind, step, is_pair)
             aggregator.write(spans, block.wanted, out, offset)
             return
         columns, starts, stops = [*spans.counts.T[:-1]], spans.starts[:, 0], spans.stops
@@ -250,17 +267,6 @@ class Reader:
         if end == "pair":
             return Spans.of(spans.starts, spans.starts[:, 0].copy())
         return events.hiding(spans, *ends)
-
-    def _aggregator(self, kind: str, step: Step, line: Timeline) -> Aggregator:
-        if kind == "neighbors":
-            values = self.node_values(step.neighbor_type)
-            return Aggregator(line.indptr, line.neighbors, values)
-        columns, edges = self.schema.of_edges(step), self._edges(step)
-        values = np.empty((0, len(columns.names)), np.float32)
-        if edges is not None:
-            key = "values", step.edge_type
-            values = self.keep(key, lambda: columns.values(edges.relation))
-        return Aggregator(line.indptr, line.rows, values)
 
     @cached_property
     def _now(self) -> Any:

@@ -21,6 +21,7 @@ from skgraph.features._pairs import structure
 from skgraph.features._pairs.activity import activity, activity_names
 from skgraph.features._pairs.labels import PairLabels
 from skgraph.features._pairs.paths import Cosines
+from skgraph.features._pairs.triads import triad_names, triads
 from skgraph.graph import Graph
 from skgraph.graph._relations import EdgeType
 
@@ -92,7 +93,7 @@ class PairColumns:
         ]
         if self._are_alike:
             names += [*(f"difference({name})" for name in own[0]), "cosine"]
-        names += structure.NAMES
+        names += [*structure.NAMES, *triad_names(self.schema, self._own_steps)]
         for end, path in zip(self.ends, self.paths, strict=True):
             names += activity_names(end, path)
         names += [name for block in self.blocks for name in block.names]
@@ -112,6 +113,13 @@ class PairColumns:
         source, _, target = self.edge_type
         return source == target and bool(self.schema.of_nodes(source).names)
 
+    @property
+    def _own_steps(self) -> list[Step]:
+        """The directions of the pairs' relation, if it stays within one type."""
+        steps = dict.fromkeys(block.steps[0] for block in self.blocks)
+        own = [step for step in steps if step.edge_type == self.edge_type]
+        return own if self.edge_type[0] == self.edge_type[2] else []
+
     def _write(self, reader: Reader, starts: Any, rows: Rows, out: np.ndarray) -> None:
         parts = [
             reader.node_values(node_type)[nodes]
@@ -122,6 +130,7 @@ class PairColumns:
             cosines = reader.keep(Cosines, lambda: self._cosines(reader))
             parts += [parts[0] - parts[1], cosines.of(rows.ends)]
         parts.append(structure.structure(reader, rows.ends + starts, rows.times))
+        parts += triads(reader, rows, self._own_steps)
         for end, path in zip(self.ends, self.paths, strict=True):
             parts += activity(reader, rows, end, path)
         first = np.column_stack(parts)

@@ -49,7 +49,8 @@ class PairFeatures(TransformerMixin, GraphEstimator):
     The columns are float32, and NaN where there is nothing to aggregate:
 
     - both ends' features, as in ``source.age``, with their difference and cosine;
-    - shared neighbours and paths of three steps, whatever their type and direction;
+    - shared neighbours and paths of three steps, whatever their type and direction,
+      and the features of the edges to shared neighbours;
     - for each end and relation, counts and aggregates of the features of edges and
       neighbours, as in ``mean(target.in.rating)``;
     - the same for the edges between the two: earlier events, the reverse edge and
