@@ -18,7 +18,7 @@ _N_MARKS = 8192
 
 
 @inline
-def _bisect(ordered: np.ndarray, start: int, stop: int, value: Any) -> int:
+def _bisect(ordered: np.ndarray, start: int, stop: int, value: Any) -> Any:
     """Return the first place in a range that holds no less than ``value``."""
     place, size = np.int64(start), np.int64(stop - start)
     while size > 1:
@@ -47,7 +47,7 @@ def _spread(given: np.ndarray, counts: np.ndarray, times: Any, order: Any) -> No
     scale = (size - 1) / (np.float64(given.max()) - low)
     counts[: size + 1] = 0
 
-    def bucket(i: int) -> int:
+    def bucket(i: int) -> Any:
         place = (np.float64(given[i]) - low) * scale
         return np.int64(min(place, size - 1) if place > 0 else 0.0)
 
@@ -83,13 +83,13 @@ def sort_runs(
     times, order = np.empty(longest, row_times.dtype), np.empty(longest + 1, np.int64)
     spare_times, spare = np.empty_like(times), np.empty_like(order)
 
-    def precedes(time: Any, i: int, other_time: Any, j: int, first: int) -> bool:
+    def precedes(time: Any, i: int, other_time: Any, j: int, first: Any) -> bool:
         if time != other_time:
             return time < other_time
         return keys[neighbors[first + i]] < keys[neighbors[first + j]]
 
     for run in range(start, stop):
-        first, count = np.int64(indptr[run]), np.int64(indptr[run + 1] - indptr[run])
+        first, count = indptr[run], indptr[run + 1] - indptr[run]
         for i in range(count):
             spare_times[i] = row_times[rows[first + i]] if len(row_times) else 0
         if count:
@@ -191,8 +191,8 @@ def build_tree(
                     _add_blocks(total, tree, low, low + size)
                 else:
                     _add_events(total, values, index, low, low + size)
-                for i in range(total.shape[0]):
-                    for j in range(total.shape[1]):
+                for i in range(tree.shape[1]):
+                    for j in range(tree.shape[2]):
                         tree[first + block, i, j] = total[i, j]
             below = first
 
@@ -266,10 +266,10 @@ def timed_path_sums(
     (neighbors, met), (newest, newest_met) = by_position, by_time
     out, marks = np.zeros((len(pairs), 7)), np.full(_N_MARKS, -1, np.int32)
 
-    def degree(node: int, time: Any) -> int:
+    def degree(node: Any, time: Any) -> int:
         return _bisect(newest_met, indptr[node], indptr[node + 1], time) - indptr[node]
 
-    def are_linked(node: int, other: int, time: Any) -> bool:
+    def are_linked(node: Any, other: Any, time: Any) -> bool:
         place = _bisect(neighbors, indptr[node], indptr[node + 1], other)
         return (
             place < indptr[node + 1] and neighbors[place] == other and met[place] < time

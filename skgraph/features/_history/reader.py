@@ -67,9 +67,9 @@ class Reader:
     def of(cls, owner: Any, graph: Graph) -> "Reader":
         """Return the reader for an owner's ``schema``, which serves its later calls."""
         kept = kept_for(owner)
-        reader = kept.get(cls)
+        reader = kept.get("reader")
         if reader is None or reader.graph is not graph:
-            reader = kept[cls] = cls(owner.schema, graph)
+            reader = kept["reader"] = cls(owner.schema, graph)
         return reader
 
     def keep(self, key: Hashable, compute: Callable[[], _Result]) -> _Result:

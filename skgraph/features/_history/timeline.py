@@ -12,6 +12,8 @@ from skgraph._compiled.jit import frozen
 from skgraph._compiled.threads import map_blocks
 from skgraph.graph._relations import pair_order, run_starts
 
+_Range = tuple[np.ndarray, np.ndarray]
+"""For each row, a start and a stop."""
 _COST = 500  # of an event, in multiply-adds of a dense product
 
 
@@ -45,10 +47,10 @@ class Timeline:
     times: Any
     """None if the edges always hold."""
 
-    def runs(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def runs(self, nodes: np.ndarray) -> _Range:
         return _wide(self.indptr[nodes]), _wide(self.indptr[nodes + 1])
 
-    def past(self, nodes: np.ndarray, times: Any) -> tuple[np.ndarray, np.ndarray]:
+    def past(self, nodes: np.ndarray, times: Any) -> _Range:
         """Return the range of each node's events before a time."""
         starts, stops = self.runs(nodes)
         if self.times is None:
@@ -104,8 +106,8 @@ class Events:
     @cached_property
     def by_node(self) -> Timeline:
         times, neighbors, rows, _ = self._sorted
-        times = None if self.times is None else times
-        return Timeline(self.indptr, neighbors, rows, times)
+        is_timed = self.times is not None
+        return Timeline(self.indptr, neighbors, rows, times if is_timed else None)
 
     @cached_property
     def by_pair(self) -> Timeline:
@@ -129,7 +131,7 @@ class Events:
         has_any = spans.starts[:, 0] < spans.stops
         return n_met[spans.stops - 1] * has_any - (hidden < shown)
 
-    def between(self, nodes: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, ...]:
+    def between(self, nodes: np.ndarray, others: np.ndarray) -> _Range:
         """Return the runs of `by_pair` for these pairs."""
         bounds = _wide(self.indptr[nodes]), _wide(self.indptr[nodes + 1])
         found = _search(self.neighbors, *bounds, np.column_stack([others, others + 1]))

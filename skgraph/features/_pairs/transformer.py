@@ -194,12 +194,13 @@ default="auto"
         self.target_type_, known = kind, ~np.isnan(values).all(axis=1)
         edge_type = steps[0].edge_type
         ends = map(graph._node_set, edge_type[::2])
-        ids = [
+        sources, targets = [
             nodes.ids[rows - nodes.start]
             for nodes, rows in zip(ends, pairs.rows[known].T, strict=True)
         ]
         rest = None if times is None else times[known], values[known].astype(np.float32)
-        return PairLabels(edge_type, steps, outputs, kind == "continuous", *ids, *rest)
+        target = outputs, kind == "continuous"
+        return PairLabels(edge_type, steps, *target, sources, targets, *rest)
 
     def _usable(self) -> PairColumns:
         """Labels are not for the nodes of another graph that reuses their ids."""
