@@ -21,7 +21,13 @@ from skgraph.graph._convert.tables import (
     stack_tables,
     take_rows,
 )
-from skgraph.graph._convert.typed import GivenNodes, Rules, assemble, check_ends
+from skgraph.graph._convert.typed import (
+    GivenNodes,
+    Rules,
+    assemble,
+    check_ends,
+    indexed_by_id,
+)
 from skgraph.graph._node_sets import NodeSet, numbered
 from skgraph.graph._relations import PLAIN_RELATION, EdgeType, Relation, adjacency_of
 
@@ -33,6 +39,9 @@ def extended_parts(
     old, reading = graph._parts, graph._parts["reading"] or {}
     duplicates = duplicates or reading.get("duplicates", "error")
     ids, tables = _by_type(graph, nodes, "nodes"), _by_type(graph, features, "features")
+    for name, table in tables.items():
+        if ids.get(name) is None and "ends" in reading:
+            tables[name] = _indexed(graph, name, table)
     node_sets = {
         name: _with_nodes(own, ids.get(name), tables.get(name))
         for name, own in graph._node_sets.items()
@@ -74,6 +83,21 @@ def _by_type(graph: Any, value: Any, name: str) -> dict[str, Any]:
     return {graph.node_types[0]: value}
 
 
+def _indexed(graph: Any, name: str, table: Any) -> Any:
+    """Take the ids from a column as `from_tables` does, unless it is a feature."""
+    ends = [
+        pd.Series(name=columns[side])
+        for edge_type, columns in graph._parts["reading"]["ends"].items()
+        for side in (0, 1)
+        if edge_type[2 * side] == name
+    ]
+    indexed = indexed_by_id(table, name, ends)
+    is_other = indexed is not table and have_same_columns(
+        graph.features_of(name), indexed
+    )
+    return indexed if is_other else table
+
+
 def _by_relation(graph: Any, edges: Any) -> list[tuple[EdgeType | None, Any]]:
     """Return each table with its relation, or None if a column names those."""
     if isinstance(edges, Mapping):
@@ -90,7 +114,12 @@ def _by_relation(graph: Any, edges: Any) -> list[tuple[EdgeType | None, Any]]:
 
 def _edge_type(graph: Any, key: Any) -> EdgeType:
     if isinstance(key, tuple) and len(key) == 3 and graph._parts["relations"]:
-        return graph._node_set(key[0]).name, key[1], graph._node_set(key[2]).name
+        if set(key[::2]) <= set(graph.node_types):
+            return key
+        raise ValueError(
+            f"{key} has a node type that is not among {examples(graph.node_types, 8)}, "
+            "and extend adds none. Build a new graph with Graph.from_tables."
+        )
     return graph._relation(key).edge_type
 
 
@@ -173,6 +202,13 @@ def _read(
         nodes = node_sets[name]
         if nodes.features is None or unknown == "keep":
             nodes = _placed(nodes, number_ends(seen, None, unknown)[1])[1]
+        elif unknown == "error" and len(new := seen[find(seen, nodes.ids) < 0]):
+            rows = "rows" if len(node_sets) == 1 else f"{{{name!r}: rows}}"
+            raise ValueError(
+                f"The ends {examples(new)} are new, and have no features. Pass "
+                f'features={rows}; or unknown="keep" to add them with missing values, '
+                'or unknown="drop" to leave out their edges.'
+            )
         node_sets[name] = _with_table(nodes, nodes.features)
         given[name] = GivenNodes(nodes.ids)
     directed = (graph._parts["reading"] or {}).get(
@@ -180,7 +216,12 @@ def _read(
     )
     rules = Rules(like.directed if like else directed, unknown, duplicates)
     key = edge_type or (source_type, PLAIN_RELATION, target_type)
-    return assemble(given, {key: table}, rules, graph._clock)[1] if len(frame) else []
+    if not all(
+        (find(seen, given[t].ids) >= 0).any()
+        for t, (_, seen) in zip(types, table.ends, strict=True)
+    ):
+        return []
+    return assemble(given, {key: table}, rules, graph._clock)[1]
 
 
 def _columns(
@@ -188,14 +229,24 @@ def _columns(
 ) -> Columns:
     reading, held = graph._parts["reading"] or {}, graph._parts["relations"]
     ends = [reading.get("source"), reading.get("target")]
+    if "ends" in reading:
+        ends, reading = reading["ends"].get(edge_type, ends), {}
     if held and not reading:
-        ends = list(frame.columns[:2])
+        if not all(columns_like(frame, name) for name in ends):
+            ends = list(frame.columns[:2])
         check_ends(edge_type or graph.edge_types[0], ends, [graph.time])
     elif not all(columns_like(frame, name) for name in ends):
         ends = [None, None]
     is_weighted = like.weights is not None if like else not held
     weight = reading.get("weight") if reading else "auto" if is_weighted else None
     is_timed = like.times is not None if like else columns_like(frame, graph.time)
+    if is_timed and not columns_like(frame, graph.time):
+        raise ValueError(
+            f"The further events have no column {graph.time!r}. Give them their "
+            f"times: edges[{graph.time!r}] = ..."
+        )
+    if reading.get("weight") and not is_timed and list(frame.columns) == [0, 1, 2]:
+        weight = 2
     kind = None if edge_type else reading["edge_type"]
     time = graph.time if is_timed else None
     found = Columns(ends[0], ends[1], weight, None, time, kind).found_in(frame)

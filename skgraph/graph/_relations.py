@@ -10,7 +10,7 @@ from scipy import sparse
 
 from skgraph._io.storage import stored_part
 from skgraph.graph._convert.ids import examples
-from skgraph.graph._convert.tables import stack_tables
+from skgraph.graph._convert.tables import as_named, stack_tables
 from skgraph.graph._node_sets import PLAIN_TYPE, NodeSet
 
 PLAIN_RELATION = "to"
@@ -76,6 +76,8 @@ def _take(column: Any, rows: np.ndarray) -> Any:
 
 
 def _stack(top: Any, bottom: Any) -> Any:
+    if isinstance(top, pd.DataFrame) and top.empty:  # its types were only a guess
+        return as_named(bottom, top.columns)
     if isinstance(top, pd.DataFrame):
         return pd.DataFrame(stack_tables(top, bottom)).reset_index(drop=True)
     return None if top is None else np.concatenate([top, np.asarray(bottom)])
@@ -154,7 +156,12 @@ def distinct_edges(edges: Relation) -> tuple[np.ndarray, np.ndarray]:
     repeats = np.flatnonzero(~is_first | np.append(~is_first[1:], False))
     table = pd.DataFrame(_take(edges.features, order[repeats]))
     kinds = is_first.cumsum()[repeats]
-    for _, column in table.items():  # numbers the rows in order of first appearance
+    for name, column in table.items():  # numbers the rows in order of first appearance
+        if isinstance(next(iter(column.dropna()), None), list | dict | np.ndarray):
+            raise ValueError(
+                f"The edge feature {name!r} holds several values in a cell. Give each "
+                f"a column: edges.join(pd.DataFrame(edges.pop({name!r}).tolist()))."
+            )
         codes = pd.factorize(column)[0] + 1
         kinds = pd.factorize(kinds * (codes.max() + 1) + codes)[0]
     within = kinds.argsort(kind="stable")

@@ -88,3 +88,11 @@ def test_what_would_be_misread_is_refused():
     for message, call in calls.items():
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_the_ends_are_matched_by_name_and_an_empty_table_fixes_no_type():
+    empty = pd.DataFrame(columns=["a", "b", "amount"])
+    graph = Graph.from_tables({}, {FOLLOWS: empty, PAYS: [(0, 0)]})
+    graph = graph.extend({FOLLOWS: pd.DataFrame({"amount": [1.5], "b": 3, "a": 2})})
+    assert graph.edges(FOLLOWS).to_numpy().tolist() == [[2, 3, 1.5]]
+    assert graph.edges(FOLLOWS)["amount"].dtype == float

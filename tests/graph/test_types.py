@@ -126,7 +126,14 @@ def test_names_of_one_kind_need_no_option(names):
 
 @pytest.mark.parametrize(
     "names",
-    ["userId movieId", "id item_id", "order_id order_item_id", "app_user app_ad"],
+    [
+        "u i",
+        "drug target",
+        "userId movieId",
+        "id item_id",
+        "order_id order_item_id",
+        "app_user app_ad",
+    ],
 )
 def test_names_of_two_kinds_need_the_option(names):
     with pytest.raises(ValueError, match="bipartite=True"):
@@ -255,3 +262,20 @@ PAID = pd.DataFrame({"user": [0, 5], "shop": [0, 1], "at": [1, 2]})
 def test_misleading_tables_are_refused(nodes, edges, time, message):
     with pytest.raises(ValueError, match=message):
         Graph.from_tables(nodes, edges, time=time)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("name", ["shop", "Shop_ID", "id", "merchant"])
+def test_a_table_of_nodes_may_have_its_ids_in_a_column(frame, name):
+    shops = frame({"rating": [10, 20, 30], name: [1, 2, 3]})
+    paid = pd.DataFrame({"user": [0, 1], "merchant": [1, 2]})
+    graph = Graph.from_tables({"shop": shops}, {PAYS: paid})
+    graph = graph.extend(features={"shop": frame({name: [7], "rating": [70]})})
+    ratings = {1: 10, 2: 20, 3: 30, 7: 70}
+    assert graph.features_of("shop").to_dict() == {"rating": ratings}
+
+
+def test_a_column_of_other_ids_is_a_feature():
+    shops = pd.DataFrame({"id": [50, 60]})
+    graph = Graph.from_tables({"shop": shops}, {PAYS: [(0, 0), (0, 1)]})
+    assert graph.features_of("shop")["id"].to_dict() == {0: 50, 1: 60}

@@ -8,13 +8,14 @@ import pandas as pd
 
 from skgraph.graph._convert.ids import examples
 
-# Words for an end's part in the edge, which suit only nodes of one kind.
+# Words for an end's part in the edge, which say nothing of what it is.
 _ROLES = """
     source target src dst tgt dest destination origin orig from to start end begin init
-    term head tail left right first second one two other in out parent child sender
-    receiver recipient upstream downstream predecessor successor ego alter neighbor
-    neighbour friend
+    term head tail left right first second one two in out sender receiver recipient
+    upstream downstream ego
 """
+# These name a node of the same kind as the other end, whatever that is called.
+_KIN = "other parent child predecessor successor alter neighbor neighbour friend"
 _GENERAL = "id idx index key node vertex no nr number name row col column unnamed"
 _ENDING = "((ing|ed|er|ee|or)s?|[a-z])"
 
@@ -37,10 +38,13 @@ def refuse_two_kinds(
 
 
 def _are_of_one_kind(*names: Hashable) -> bool:
+    letters = [ord(text.lower()) for text in map(str, names) if len(text) == 1]
+    if len(letters) == 2:  # u and v, or s and t, but not u and i
+        return abs(letters[0] - letters[1]) == 1
     first, second = (_words(str(name)) for name in names)
-    roles = set(_ROLES.split())
-    if any(words and words <= roles for words in (first, second)):
+    if any(words and words <= set(_KIN.split()) for words in (first, second)):
         return True
+    roles = set((_ROLES + _KIN).split())
     rests = ["".join(sorted(w - roles)) for w in (first - second, second - first)]
     # As in citing and cited, payer and payee, or usera and userb.
     pattern = rf" |(\w{{3,}}){_ENDING} \1{_ENDING}"

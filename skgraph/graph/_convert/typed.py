@@ -1,6 +1,7 @@
 """From tables of nodes and of edges to a graph's node sets and relations."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -23,10 +24,12 @@ from skgraph.graph._convert.edges import (
     with_missing_rows,
 )
 from skgraph.graph._convert.end_columns import columns_like, is_empty
-from skgraph.graph._convert.ids import as_nodes, examples
+from skgraph.graph._convert.ids import as_index, as_nodes, examples, names_nodes
 from skgraph.graph._convert.kinds_of_end import refuse_two_kinds
 from skgraph.graph._convert.parts import joined_parts, own_features, read_features
+from skgraph.graph._convert.spelling import find
 from skgraph.graph._convert.tables import (
+    as_frame,
     refuse_ids_in_a_column,
     refuse_saved_index,
     refuse_total_row,
@@ -116,9 +119,18 @@ def table_parts(nodes: Any, edges: Any, time: Hashable, rules: Rules) -> dict[st
     """Return what a graph holds, given the arguments of `Graph.from_tables`."""
     nodes = {} if nodes is None else nodes
     _check_keys(nodes, edges)
-    given = {name: _read_given(name, table) for name, table in nodes.items()}
+    frames = {key: _relation_frame(key, table) for key, table in edges.items()}
+    given = {}
+    for name, table in nodes.items():
+        ends = [
+            frame.iloc[:, side]
+            for edge_type, frame in frames.items()
+            for side in (0, 1)
+            if edge_type[2 * side] == name
+        ]
+        given[name] = _read_given(name, indexed_by_id(table, name, ends))
     tables = {}
-    for edge_type, frame in edges.items():
+    for edge_type, frame in frames.items():
         types = dict.fromkeys(edge_type[::2])
         known = [given.setdefault(name, GivenNodes()).ids for name in types]
         tables[edge_type] = _read_relation(edge_type, frame, time, known)
@@ -129,7 +141,45 @@ def table_parts(nodes: Any, edges: Any, time: Hashable, rules: Rules) -> dict[st
         )
     _refuse_misspelt_types(nodes, edges)
     clock = _clock(tables, time)
-    return joined_parts(*assemble(given, tables, rules, clock), clock, keeps_names=True)
+    parts = joined_parts(
+        *assemble(given, tables, rules, clock), clock, keeps_names=True
+    )
+    names = {key: [*map(str, frame.columns[:2])] for key, frame in frames.items()}
+    return parts | {"reading": {"ends": names}}
+
+
+def indexed_by_id(table: Any, name: str, ends: Sequence[pd.Series]) -> Any:
+    """Index a frame by its column of ids, if its own index only counts rows.
+
+    That column is called id, or as the type or as one of its ``ends``, and has as many
+    of those as the index has.
+    """
+    frame = as_frame(table) if hasattr(table, "columns") else None
+    if frame is None or names_nodes(frame.index):
+        return table
+    wanted = {"", _stem(name), *(_stem(end.name) for end in ends)}
+    for label, column in frame.items():
+        ids = column.dropna()
+        if (
+            isinstance(label, str)
+            and _stem(label) in wanted
+            and label
+            and ids.is_unique
+        ):
+            seen = [as_index(end.head(10_000).dropna().unique()) for end in ends]
+            ours, rows = (
+                sum((find(some, as_index(own)) >= 0).sum() for some in seen)
+                for own in (ids, frame.index)
+            )
+            if ours >= rows:
+                frame = frame.set_index(label)
+                frame.attrs = {}
+                return frame
+    return table
+
+
+def _stem(name: Hashable) -> str:
+    return str(name).strip().lower().removesuffix("id").strip("_ ")
 
 
 def _read_given(name: str, table: Any) -> GivenNodes:
@@ -137,10 +187,8 @@ def _read_given(name: str, table: Any) -> GivenNodes:
     ids = None
     if isinstance(table, pd.DataFrame) and not table.shape[1]:
         ids, table = table.index, None
-    try:
+    with _naming(f"{name!r} nodes"):
         return GivenNodes.of(ids, table)
-    except ValueError as error:
-        raise ValueError(f"In the table of {name!r} nodes: {error}") from None
 
 
 def _check_keys(nodes: Any, edges: Any) -> None:
@@ -172,28 +220,39 @@ def _refuse_misspelt_types(nodes: Mapping[str, Any], edges: Mapping[Any, Any]) -
         )
 
 
-def _read_relation(
-    edge_type: EdgeType, edges: Any, time: Hashable, known: Sequence[Any]
-) -> EdgeTable:
-    """Read a table whose first two columns are the ends, and the rest features."""
+@contextmanager
+def _naming(table: str) -> Iterator[None]:
     try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"In the table of {table}: {error}") from None
+
+
+def _relation_frame(edge_type: EdgeType, edges: Any) -> pd.DataFrame:
+    with _naming(str(edge_type)):
         frame = as_edge_frame(edges, Columns(source=0))
         unnamed = [n for n in frame.columns if str(n).startswith("Unnamed: ")]
         frame = frame.drop(columns=[n for n in unnamed if is_empty(frame, n)])
         refuse_saved_index(frame, "the edges")
-        timed = [] if time is None else columns_like(frame, time)
-        source, target, *others = frame.columns
+        return as_edge_frame(frame, Columns(source=0))
+
+
+def _read_relation(
+    edge_type: EdgeType, frame: pd.DataFrame, time: Hashable, known: Sequence[Any]
+) -> EdgeTable:
+    """Read a table whose first two columns are the ends, and the rest features."""
+    timed = [] if time is None else columns_like(frame, time)
+    source, target, *others = frame.columns
+    kept = [name for name in others if name not in timed]
+    columns = Columns(source, target, None, kept or None, next(iter(timed), None))
+    with _naming(str(edge_type)):
         check_ends(edge_type, [source, target], timed)
-        kept = [name for name in others if name not in timed]
-        columns = Columns(source, target, None, kept or None, next(iter(timed), None))
         return read_edge_table(frame, columns.found_in(frame), known, was_typed=True)
-    except ValueError as error:
-        raise ValueError(f"In the table of {edge_type}: {error}") from None
 
 
 def check_ends(edge_type: EdgeType, ends: list[Any], timed: list[Any]) -> None:
     """Refuse first columns whose names show that they are not source and target."""
-    stems = [str(n).strip().lower().removesuffix("id").strip("_ ") for n in ends]
+    stems = [_stem(name) for name in ends]
     source, _, target = (name.lower() for name in edge_type)
     is_swapped = source != target and (stems[0] == target or stems[1] == source)
     if is_swapped or set(timed) & set(ends):
