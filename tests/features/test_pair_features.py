@@ -253,6 +253,25 @@ def test_trees_learn_nothing_from_random_labels():
     assert model.fit(X, y).score(X, y) < 0.62  # leaving out one label alone gives 1
 
 
+@pytest.mark.parametrize("directed", [True, False])
+@pytest.mark.parametrize("highest", [1, 10])
+def test_trees_cannot_work_a_label_out_from_the_other_edges(highest, directed):
+    rng = np.random.default_rng(0)
+    ends = rng.integers(150, size=(1500, 2))
+    X = pd.DataFrame(ends if directed else np.sort(ends)).drop_duplicates()
+    rating = rng.integers(1 - highest, highest + 1, size=len(X))
+    edges = X.assign(rating=rating, size=rng.random(len(X)))
+    graph = Graph.from_edges(edges, edge_features=["rating", "size"], directed=directed)
+    model, y = make_pipeline(PairFeatures(graph=graph), Trees(max_iter=40)), rating > 0
+    assert cross_val_score(model, X, y, cv=3, scoring="roc_auc").mean() < 0.55
+    names, way = (
+        model[0].fit(X, y).get_feature_names_out(),
+        "out" if directed else "neighbors",
+    )
+    assert f"sum(source.{way}.size)" in names
+    assert f"sum(source.{way}.rating)" not in names
+
+
 def test_labels_stay_behind_when_another_graph_reuses_the_ids():
     ring, X = nx.cycle_graph(9), [(0, 1), (1, 2), (2, 3)]
     model = make(ring).fit(X, ["bad", "good", "bad"])

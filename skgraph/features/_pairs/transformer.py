@@ -26,6 +26,7 @@ from skgraph.features._names import distinct
 from skgraph.features._neighborhood import SPAN, Span
 from skgraph.features._pairs.columns import PairColumns
 from skgraph.features._pairs.labels import PairLabels
+from skgraph.features._pairs.revealing import without_revealing
 from skgraph.features._targets import TARGET_TYPES, read_target
 from skgraph.graph import Graph, as_graph
 from skgraph.graph._cache import kept_for
@@ -172,6 +173,10 @@ default="auto"
             ),
             labels=self._learn_labels(_Pairs(graph, pairs, "out", times=times), y, own),
         )
+        if (labels := self._columns.labels) and times is None:
+            reader = Reader(self._columns.schema, graph)
+            blocks = without_revealing(self._columns.blocks, reader, labels)
+            self._columns = replace(self._columns, blocks=blocks)
         # Events come and go, so only a graph without them is known by its edges.
         is_static = self._columns.labels is not None and times is None
         self._edges = some_edges(graph) if is_static and graph.n_edges else None
