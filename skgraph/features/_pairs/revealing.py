@@ -68,6 +68,6 @@ def _dependence(columns: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         ordered = np.sort(y)
         ranks, above = ordered.searchsorted(y, "right"), size - ordered.searchsorted(y)
         if spread := 2 * (above * (size - above)).sum():
-            jumps = np.abs(np.diff(ranks[orders], axis=0)).sum(axis=0)
+            jumps = np.abs(np.diff(np.take(ranks, orders), axis=0)).sum(axis=0)
             found = np.maximum(found, 1 - size * jumps / spread)
     return found
