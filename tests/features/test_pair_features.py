@@ -325,3 +325,18 @@ def test_a_graph_may_have_no_events_yet(is_typed):
             regex=r"^count\((source\.)?(sends|out)\)"
         )
         assert_array_equal(counts, np.zeros((len(X), 1)))
+
+
+def test_a_relation_that_occurs_only_after_all_rows_adds_no_column():
+    sends, (X, _) = Log.random(0, n_times=40).sends, rows(0)
+    kinds = np.where(sends["b"] % 2, "call", "mail")
+    graphs = [
+        Graph.from_edges(sends.assign(kind=kind), time="at", edge_type="kind")
+        for kind in (kinds, np.where(sends["at"] < X["at"].max(), kinds, "chat"))
+    ]
+    pairs = (PairFeatures(graph=g, edge_type="mail").fit_transform(X) for g in graphs)
+    assert_array_equal(*pairs)
+    nodes = (
+        NeighborhoodFeatures(graph=g).fit_transform(X[["a", "at"]]) for g in graphs
+    )
+    assert_array_equal(*nodes)

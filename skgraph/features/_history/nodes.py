@@ -52,7 +52,7 @@ class History:
         graph: Any = nodes.graph
         name, steps = (
             graph._node_set(nodes.node_type).name,
-            sorted_steps(graph, direction),
+            known_steps(graph, direction, nodes.times),
         )
         paths = metapaths(steps, name, min(n_hops, MOST_HOPS))
         used = [step for path in paths for step in path.steps]
@@ -103,8 +103,19 @@ class History:
             self.labels.write(reader, rows, out, offset)
 
 
-def sorted_steps(graph: Graph, direction: str) -> list[Step]:
-    """Return them by relation, since the graph's order may be that of later events."""
-    if relations := graph._parts["relations"]:  # names need no index of the edges
+def known_steps(
+    graph: Graph, direction: str, times: Any, own: Any = None
+) -> list[Step]:
+    """Return steps in an order and a number that later events do not change.
+
+    The relations of a single node type may be the values of a column. One that first
+    occurs after all the rows is then left out, unless it is their ``own``.
+    """
+    relations, late = graph._parts["relations"] or [], set()
+    if times is not None and len(graph.node_types) == 1 < len(relations):
+        timed = (r for r in relations if r.times is not None and r.edge_type != own)
+        late = {r.edge_type for r in timed if not (r.times < times.max()).any()}
+    if relations:  # names need no index of the edges
         graph = graph._replace(relations=[r.take(np.arange(0)) for r in relations])
-    return sorted(steps_of(graph, direction), key=lambda step: step.edge_type)
+    steps = sorted(steps_of(graph, direction), key=lambda step: step.edge_type)
+    return [step for step in steps if step.edge_type not in late] or steps

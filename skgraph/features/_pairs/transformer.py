@@ -17,7 +17,7 @@ from skgraph._validation.constraints import COUNT, N_JOBS, UNLABELED
 from skgraph._validation.pairs import read_pair_rows
 from skgraph._validation.samples import Samples
 from skgraph._validation.schema import check_same_features, with_columns_of
-from skgraph.features._history.nodes import sorted_steps
+from skgraph.features._history.nodes import known_steps
 from skgraph.features._history.reader import Reader
 from skgraph.features._history.timeline import known_after
 from skgraph.features._metapaths import Step
@@ -165,7 +165,7 @@ default="auto"
             raise ValueError("X has no rows. Pass at least one pair, as in [(a, b)].")
         self._ends = self._end_names(X)
         edge_type = graph._relation(self.edge_type).edge_type
-        steps = sorted_steps(graph, "separate")
+        steps = known_steps(graph, "separate", times, edge_type)
         own = [step for step in steps if step.edge_type == edge_type]
         self._columns = replace(
             PairColumns.learn(
