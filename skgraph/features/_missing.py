@@ -12,10 +12,19 @@ def presence(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return is_present[:, np.unique(which, return_index=True)[1]], which
 
 
+def values_needed(n_rows: int) -> int:
+    """Return how many values a column needs, or scikit-learn's boosted trees fail.
+
+    Of over 10,000 rows they hold some out, which may take all of a few values.
+    """
+    return 8 if n_rows > 10_000 else 1
+
+
 def empty_columns(values: np.ndarray) -> np.ndarray:
-    """Return the positions of the columns in which every value is missing."""
-    suspects = np.flatnonzero(np.isnan(values[:64]).all(axis=0))
-    return suspects[[bool(np.isnan(values[:, i]).all()) for i in suspects]]
+    """Return the positions of the columns with fewer than `values_needed`."""
+    least = values_needed(len(values))
+    suspects = np.flatnonzero((~np.isnan(values[:64])).sum(axis=0) < least)
+    return suspects[[bool((~np.isnan(values[:, i])).sum() < least) for i in suspects]]
 
 
 def zero_filled(values: np.ndarray, columns: np.ndarray) -> np.ndarray:

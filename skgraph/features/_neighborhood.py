@@ -24,7 +24,7 @@ from skgraph._validation.nodes import NodeParser
 from skgraph._validation.samples import Nodes
 from skgraph.features._history import History
 from skgraph.features._learning import learn_static
-from skgraph.features._missing import empty_columns, zero_filled
+from skgraph.features._missing import empty_columns, values_needed, zero_filled
 from skgraph.features._names import Column, check_input_names, distinct
 from skgraph.features._repeated_rows import coordinates, identified
 from skgraph.features._targets import TARGET_TYPES
@@ -257,15 +257,15 @@ default="auto"
         return self._static.columns(self.graph_, nodes)
 
     def _empty_columns(self, nodes: Nodes) -> np.ndarray:
-        """Read more and more of the rows, until every column has shown a value."""
-        count, start = len(nodes.rows), 0
-        size = _FIRST_ROWS if self.form_ == "ids" else count
-        order, empty = np.random.default_rng(0).permutation(count), None
-        while empty is None or (start < count and len(empty)):
-            found = empty_columns(self._columns(nodes[order[start : start + size]]))
-            empty = found if empty is None else np.intersect1d(empty, found)
+        """Read more and more of the rows, until every column has shown its values."""
+        n_rows, start, counts = len(nodes.rows), 0, np.zeros(1, np.intp)
+        size = _FIRST_ROWS if self.form_ == "ids" else n_rows
+        order = np.random.default_rng(0).permutation(n_rows)
+        while start < n_rows and (counts < values_needed(n_rows)).any():
+            columns = self._columns(nodes[order[start : start + size]])
+            counts = counts + (~np.isnan(columns)).sum(axis=0)
             start, size = start + size, min(8 * size, _MOST_ROWS)
-        return empty
+        return np.flatnonzero(counts < values_needed(n_rows))
 
     def _why_bound_to_graph(self) -> str | None:
         preprocessor = self._static and self._static.preprocessor

@@ -229,14 +229,17 @@ def test_a_preprocessor_works_on_the_described_type():
     pd.testing.assert_frame_equal(found.transform(users), expected)
 
 
-def test_fit_finds_the_empty_columns_that_fit_transform_does():
-    nodes, edges = tables(3000, 12, 20)
+@pytest.mark.parametrize("n_users", [3000, 10_001])
+def test_fit_finds_the_empty_columns_that_fit_transform_does(n_users):
+    nodes, edges = tables(n_users, 12, 5)
     nodes["shop"]["unknown"] = np.nan
     model = NeighborhoodFeatures(
         graph=Graph.from_tables(nodes, edges), node_type="user"
     )
-    users = np.arange(3000)
+    users = np.arange(n_users)
     assert_array_equal(model.fit_transform(users), model.fit(users).transform(users))
+    found = pd.DataFrame(model.transform(users), columns=model.get_feature_names_out())
+    assert found["mean(pays.channel=web)"].isna().any() == (n_users == 3000)
 
 
 def test_each_column_tells_its_origin():
