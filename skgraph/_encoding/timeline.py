@@ -11,10 +11,11 @@ from skgraph._memory import require_memory
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._convert.parts import joined_parts
+from skgraph.graph._convert.spelling import id_hashes
 from skgraph.graph._derived import subgraph_parts
 from skgraph.graph._edge_sets import EdgeSet
 from skgraph.graph._node_sets import NodeSet
-from skgraph.graph._relations import Relation, pair_order
+from skgraph.graph._relations import Relation, pair_order, run_starts
 from skgraph.graph._sampling import ALL
 
 _BYTES_PER_EDGE = 200
@@ -39,7 +40,9 @@ class Timeline:
             times = np.zeros(len(edges.rows)) if times is None else times[edges.rows]
             instants, keys = np.unique(times, return_inverse=True)
             keys += np.repeat(np.arange(len(counts)) * len(instants), counts)
-            order = np.lexsort((id_hashes(neighbor_ids)[edges.neighbors], keys))
+            ties = id_hashes(neighbor_ids)[edges.neighbors]
+            ties += _content_hashes(edges.relation)[edges.rows]
+            order = np.lexsort((ties, keys))
             kept[key] = edges.neighbors[order], edges.rows[order], instants, keys[order]
         neighbors, rows, instants, keys = kept[key]
         return cls(replace(edges, neighbors=neighbors, rows=rows), instants, keys)
@@ -100,11 +103,18 @@ def known_to(graph: Graph, rows: np.ndarray, end: Any) -> Graph:
     return past if is_known.all() else Graph._of(subgraph_parts(past, kept))
 
 
-def id_hashes(ids: pd.Index) -> np.ndarray:
-    """Return a number for each id, which depends on no other id."""
-    values = ids.to_numpy()
-    values = values.astype(np.int64) if values.dtype.kind in "iu" else values
-    return pd.util.hash_array(values, categorize=False)
+def _content_hashes(relation: Relation) -> np.ndarray:
+    """Return what orders parallel edges of one instant, whatever their rows' order."""
+    hashes = np.zeros(len(relation.sources), np.uint64)
+    keys = relation.sources, relation.targets, relation.times
+    is_first = run_starts(*(key for key in keys if key is not None))
+    if relation.features is not None and not is_first.all():
+        is_tied = ~is_first | np.append(~is_first[1:], False)
+        table = pd.DataFrame(relation.take(is_tied).features)
+        # One missing value later on turns a column of integers into floats.
+        table = table.astype(dict.fromkeys(table.select_dtypes("number"), float))
+        hashes[is_tied] = pd.util.hash_pandas_object(table, index=False)
+    return hashes
 
 
 def cut_pasts(

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skgraph._encoding.timeline import id_hashes, known_before
+from skgraph._encoding.timeline import known_before
 from skgraph._io.storage import stored_part
 from skgraph.graph import Graph
+from skgraph.graph._convert.spelling import id_hashes
 from skgraph.graph._node_sets import NodeSet
 from skgraph.graph._operators import gcn_operator
 from skgraph.graph._recognition import has_most, some_edges

@@ -10,6 +10,7 @@ from skgraph._validation.times import split_times
 from skgraph.graph import Graph
 from skgraph.graph._convert.ids import as_index, examples
 from skgraph.graph._convert.tables import as_frame
+from skgraph.graph._convert.typed import are_swapped
 
 
 def read_pair_rows(
@@ -22,10 +23,10 @@ def read_pair_rows(
         ::2
     ]
     frame, ends = _as_frame(X, name), []
-    if types[0] != types[1] and tuple(frame.columns) == types[::-1]:
+    if are_swapped(types, frame.columns):
         raise ValueError(
-            f"{name} has the columns {[*types[::-1]]}, but the relation leads from "
-            f"{types[0]!r} to {types[1]!r}. Pass {name}[{[*types]}]."
+            f"{name} has the columns {[*frame.columns]}, but the relation leads from "
+            f"{types[0]!r} to {types[1]!r}. Pass {name}[{[*frame.columns[::-1]]}]."
         )
     for (_, column), node_type in zip(frame.items(), types, strict=True):
         ids, nodes = as_index(column), graph._node_set(node_type)

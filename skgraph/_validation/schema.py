@@ -1,4 +1,4 @@
-"""Whether a model of one graph can read another: its node types and their columns."""
+"""Whether a model of one graph can read another: its types, columns and times."""
 
 from dataclasses import replace
 from typing import Any
@@ -13,15 +13,28 @@ from skgraph.graph._convert.tables import (
 
 
 def difference(old: Graph, new: Graph) -> str | None:
-    """Say how the new graph's node types or columns differ from the old one's.
+    """Say how the new graph's types, columns or kind of time differ from the old one's.
 
-    Relations and edge features are matched by name by whatever reads them.
+    A relation may be absent or new. Whatever reads edge features matches them by name.
     """
     ours, theirs = old.node_types, new.node_types
     if len(ours + theirs) > 2 and set(ours) != set(theirs):
         return (
             f"the node types {examples(ours, 8)}, and the new one has "
             f"{examples(theirs, 8)}. Give it the same types: Graph.from_tables(...)"
+        )
+    for ends, names in _names_by_ends(old).items() if old._is_typed else ():
+        if (others := _names_by_ends(new).get(ends, names)).isdisjoint(names):
+            return (
+                f"the relation {examples(sorted(names))} from {ends[0]!r} to "
+                f"{ends[1]!r}, and the new one has {examples(sorted(others))}. Give it "
+                f"the same name: edges={{{(ends[0], min(names), ends[1])}: ...}}"
+            )
+    clocks = old._clock, new._clock
+    if clocks[0] and clocks[1] and len({c and c.ticks_per_unit for c in clocks}) > 1:
+        return (
+            "another kind of time: one has dates, and the other numbers. Convert them, "
+            f"as with pd.to_datetime(edges[{new.time!r}], unit='s')"
         )
     for name in ours:
         table = old.features_of(name)
@@ -38,6 +51,13 @@ def difference(old: Graph, new: Graph) -> str | None:
                 )
             )
     return None
+
+
+def _names_by_ends(graph: Graph) -> dict[tuple[str, str], set[str]]:
+    names: dict[tuple[str, str], set[str]] = {}
+    for source, name, target in graph.edge_types:
+        names.setdefault((source, target), set()).add(name)
+    return names
 
 
 def check_same_features(owner: Any, old: Graph, new: Graph) -> None:

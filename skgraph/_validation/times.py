@@ -15,6 +15,13 @@ def split_times(
     X: Any, graph: Graph, n_ids: int, name: str
 ) -> tuple[Any, np.ndarray | None]:
     """Return the columns of ids, and the rows' ticks if ``X`` has the graph's time."""
+    levels = X.index.names if isinstance(X, pd.Series | pd.DataFrame) else []
+    is_indexed = graph._clock is not None and graph.time in levels
+    if is_indexed and graph.time not in getattr(X, "columns", ()):
+        raise ValueError(
+            f"The index of {name} is called {graph.time!r}, but the time of a row must "
+            f"be a column, or the row would see all events. Pass {name}.reset_index()."
+        )
     shape: Any = getattr(X, "shape", ())
     if len(shape) != 2 or shape[1] < 2:
         return X, None

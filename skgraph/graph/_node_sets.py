@@ -40,8 +40,15 @@ class NodeSet:
 
     def locate(self, ids: pd.Index, origin: str) -> np.ndarray:
         """Return the graph's position for each id, or refuse those that it lacks."""
-        among = "the graph" if self.name == PLAIN_TYPE else f"the {self.name!r} nodes"
-        return self.start + locate(ids, self.ids, origin, among)
+        if self.name == PLAIN_TYPE:
+            return self.start + locate(ids, self.ids, origin, "the graph")
+        remedy = (
+            f"Keep those in graph.ids(node_type={self.name!r}); or add them with "
+            f"graph.extend(nodes={{{self.name!r}: ids}}), and move a fitted model "
+            "there with with_graph(model, new_graph)."
+        )
+        among = f"the {self.name!r} nodes"
+        return self.start + locate(ids, self.ids, origin, among, remedy)
 
 
 def numbered(node_sets: Iterable[NodeSet]) -> dict[str, NodeSet]:

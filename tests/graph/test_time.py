@@ -99,6 +99,7 @@ def test_a_length_of_time_suits_the_clock():
     [
         (pd.DataFrame({"id": [1, 2], "at": NOON}), r"Fit it on graph.before\(t\)"),
         (pd.DataFrame({"id": [1, 2], "when": NOON}), "rename"),
+        (pd.DataFrame({"id": [1, 2]}, NOON.rename("at")), "reset_index"),
         (np.array([[1, 5], [2, 6]]), "DataFrame's column 'at'"),
         (pd.DataFrame({"id": [1, 2], "at": NOON, "x": 0}), r"X\[\['id', 'at'\]\]"),
     ],

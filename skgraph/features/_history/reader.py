@@ -19,11 +19,11 @@ from skgraph.features._history.timeline import (
     by_owner,
     means,
 )
-from skgraph.features._labels import id_keys
 from skgraph.features._metapaths import Step
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._convert.ids import examples
+from skgraph.graph._convert.spelling import id_hashes
 from skgraph.graph._edge_sets import EdgeSet
 from skgraph.graph._node_sets import NodeSet
 from skgraph.graph._relations import EdgeType
@@ -157,7 +157,7 @@ class Reader:
 
     def keys(self, node_type: str) -> np.ndarray:
         nodes = self.node_set(node_type)
-        return _kept(kept_for(nodes), id_keys, lambda: _distinct_keys(nodes.ids))
+        return _kept(kept_for(nodes), id_hashes, lambda: _distinct_keys(nodes.ids))
 
     def events(self, step: Step) -> Events:
         """Return the edges of a step, which models on one graph share."""
@@ -293,7 +293,7 @@ def _kept(
 
 
 def _distinct_keys(ids: pd.Index) -> np.ndarray:
-    keys = id_keys(ids)
+    keys = id_hashes(ids)
     if ids.inferred_type.startswith("mixed"):  # 1 and "1" have one hash
         keys = keys + pd.Series(keys).groupby(keys).cumcount().to_numpy(np.uint64)
     return keys

@@ -59,14 +59,16 @@ def are_positions(ids: pd.Index) -> bool:
     return ids.dtype.kind in "iu" and ids.equals(pd.RangeIndex(len(ids)))
 
 
-def locate(ids: pd.Index, nodes: pd.Index, origin: str, among: str) -> np.ndarray:
+def locate(
+    ids: pd.Index, nodes: pd.Index, origin: str, among: str, remedy: str | None = None
+) -> np.ndarray:
     """Return the position of each id in ``nodes``, or refuse those that are missing."""
     positions = find(ids, nodes)
     if (positions < 0).any():
         missing = ids[positions < 0].unique()
         raise ValueError(
             f"{len(missing)} of the ids in {origin} are not in {among}: "
-            f"{examples(missing)}. {_why_missing(missing, nodes)}"
+            f"{examples(missing)}. {_why_missing(missing, nodes, remedy)}"
         )
     return positions
 
@@ -105,7 +107,7 @@ def locate_some(
     return locate(index, nodes, origin, among).reshape(() if is_bare else -1)
 
 
-def _why_missing(missing: pd.Index, nodes: pd.Index) -> str:
+def _why_missing(missing: pd.Index, nodes: pd.Index, remedy: str | None) -> str:
     if missing.hasnans:
         return "Drop the rows that have no id, as in table.dropna()."
     if pair := same_number(missing, nodes):
@@ -116,8 +118,9 @@ def _why_missing(missing: pd.Index, nodes: pd.Index) -> str:
             f"{examples(nodes)}, of type {nodes.inferred_type}. Give both one type, "
             "as in ids.astype(graph.nodes.dtype)."
         )
-    return (
-        f"The ids there look like {examples(nodes)}. Keep the known ones with "
+    return f"The ids there look like {examples(nodes)}. " + (
+        remedy
+        or "Keep the known ones with "
         "np.isin(ids, graph.nodes); add nodes that have no edge with "
         "Graph.from_edges(edges, nodes=all_ids); or move a fitted model to a graph "
         "that has them with with_graph(model, new_graph)."

@@ -29,6 +29,18 @@ def in_one_spelling(ids: pd.Index) -> pd.Index:
     return pd.Index(chosen, name="node")
 
 
+def id_hashes(ids: pd.Index) -> np.ndarray:
+    """Return a number for each id, the same beside any others and for 7 and "7"."""
+    if ids.dtype.kind in "iu":
+        return pd.util.hash_array(ids.to_numpy().astype(np.int64))
+    hashes = pd.util.hash_array(ids.to_numpy(), categorize=False)
+    if ids.dtype.kind == "O" and may_have(ids, _INTEGER.pattern):
+        texts = ids.astype(str)
+        is_integer = np.asarray(texts.str.fullmatch(_INTEGER.pattern), bool)
+        hashes[is_integer] = id_hashes(texts[is_integer].astype(np.int64))
+    return hashes
+
+
 def may_have(ids: pd.Index, pattern: str) -> bool:
     """Tell quickly whether any id matches as a whole; if not all are text, it may."""
     if ids.inferred_type != "string" or ids.hasnans:

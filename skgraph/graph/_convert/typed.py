@@ -250,12 +250,15 @@ def _read_relation(
         return read_edge_table(frame, columns.found_in(frame), known, was_typed=True)
 
 
+def are_swapped(types: Sequence[str], columns: Sequence[Hashable]) -> bool:
+    """Tell whether two columns are named after two node types in the other order."""
+    (source, target), (first, second) = map(_stem, types), map(_stem, columns)
+    return source != target and (first == target or second == source)
+
+
 def check_ends(edge_type: EdgeType, ends: list[Any], timed: list[Any]) -> None:
     """Refuse first columns whose names show that they are not source and target."""
-    stems = [_stem(name) for name in ends]
-    source, _, target = (name.lower() for name in edge_type)
-    is_swapped = source != target and (stems[0] == target or stems[1] == source)
-    if is_swapped or set(timed) & set(ends):
+    if are_swapped(edge_type[::2], ends) or set(timed) & set(ends):
         raise ValueError(
             f"The first two columns must be the {edge_type[0]!r} and the "
             f"{edge_type[2]!r} of each edge, but they are {examples(ends)}. Put those "
