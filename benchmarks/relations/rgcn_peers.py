@@ -12,21 +12,15 @@ import torch
 import torch.nn.functional as F
 
 
-def pyg(n_inputs, n_outputs, n_relations, n_bases, fast=False):
-    from torch_geometric.nn import FastRGCNConv, RGCNConv
+def pyg(n_inputs, n_outputs, n_relations, n_bases):
+    from torch_geometric.nn import RGCNConv
 
-    conv = (FastRGCNConv if fast else RGCNConv)(
-        n_inputs, n_outputs, n_relations, n_bases
-    )
+    conv = RGCNConv(n_inputs, n_outputs, n_relations, n_bases)  # FastRGCNConv is slower
 
     def prepare(index, types, n_sources, n_targets):
         return lambda x: conv((x, x[:n_targets]), index, types)
 
     return conv, prepare
-
-
-def pyg_fast(*sizes):
-    return pyg(*sizes, fast=True)
 
 
 def dgl(n_inputs, n_outputs, n_relations, n_bases):

@@ -92,7 +92,7 @@ def large_job(n_nodes, n_edges, device):
 
     from skgraph import GNNClassifier, Graph
 
-    rng, start = np.random.default_rng(0), perf_counter()
+    rng = np.random.default_rng(0)
     n_users, n_others = n_nodes // 2, n_nodes // 4
     y, size = rng.integers(2, size=n_users), n_edges // 2
     users = rng.integers(n_users, size=(2, size))
@@ -110,13 +110,11 @@ def large_job(n_nodes, n_edges, device):
         },
     )
     del users, ends
-    built, train, test = perf_counter(), np.arange(5000), np.arange(5000, 10_000)
+    train, test = np.arange(5000), np.arange(5000, 10_000)
     model = GNNClassifier(graph=graph, node_type="user", conv="rgcn", device=device)
     model.set_params(batch_size=512, max_epochs=3, random_state=0).fit(train, y[train])
     score, peak = model.score(test, y[test]), peak_rss() / 1e9
     return {
-        "building": f"{built - start:.0f} s",
-        "fit and score": f"{perf_counter() - built:.0f} s",
         "accuracy": f"{score:.3f}",
         "peak RSS": Verdict("6 GB", peak < 6, f"{peak:.1f} GB"),
     }
@@ -149,10 +147,8 @@ CASES = [
         "aifb_rdf",
         {"hidden_units": 16, "n_bases": 16, "max_epochs": 50},
         [
-            Contender("PyG, pruned by hand", "pyg_fast"),
-            Contender("PyG, whole graph", "pyg_fast, whole"),
+            Contender("PyG, pruned by hand", "pyg"),
             Contender("DGL, pruned by hand", "dgl", python=DGL),
-            Contender("DGL, whole graph", "dgl, whole", python=DGL),
         ],
     ),
     LargeGraph(),
