@@ -24,7 +24,7 @@ from skgraph._training.schedule import CosineDecay
 from skgraph._training.trainer import Plan, has_scheduler, predicting
 from skgraph._typing import GraphLike
 from skgraph._validation.classes import ClassEncoder
-from skgraph._validation.constraints import COUNT
+from skgraph._validation.constraints import AUTO, COUNT
 from skgraph._validation.graphs import GraphParser
 from skgraph._validation.numbers import NumberEncoder
 from skgraph._validation.targets import Targets
@@ -37,6 +37,8 @@ from skgraph.nn.models.graph import READOUTS, ReadoutNetwork
 from skgraph.nn.models.inputs import GraphBatch
 
 _AUTO_DECAY = 1e-4
+# GINE's is a prior that the graphs outweigh as they grow in number, down to that.
+_GINE_DECAY, _GINE_PRIOR = 5e-3, 6.0
 
 
 @with_parameters
@@ -53,6 +55,9 @@ class GraphLevelNetwork(
     norm : {"batch", "layer"} or None
         The normalisation after each graph layer. ``"batch"`` is left out if all nodes
         have one degree and the same features, since it would erase them.
+    self_term : bool or "auto"
+        Whether each layer adds a linear layer on the node's own features. ``"auto"``
+        does so for GINE.
     readout : {"sum", "mean", "max"}
         How a graph's rows become one. Only the sum tells a graph from two copies of
         it. It is divided by the mean size of the training graphs.
@@ -62,8 +67,9 @@ class GraphLevelNetwork(
         The first learning rate. In each ``fit`` it falls towards 0 along half a
         cosine, unless ``callbacks`` has an ``LRScheduler``.
     weight_decay : float, list of float, or "auto"
-        The L2 penalty on weight matrices; ``"auto"`` is 1e-4. A list has a value for
-        each graph layer and for the two dense ones.
+        The L2 penalty on weight matrices; ``"auto"`` is 1e-4, or for GINE on n graphs
+        ``6 / n``, between that and 5e-3. A list has a value for each graph layer and
+        for the two dense ones.
     max_epochs : int or "auto"
         The most passes over the graphs in one ``fit``. ``"auto"`` is 60, or for a
         small set as many as make 300 steps.
@@ -77,6 +83,7 @@ class GraphLevelNetwork(
     conv: Conv = "gin"
     n_layers: int = 3
     norm: Literal["batch", "layer"] | None = "batch"
+    self_term: bool | Auto = "auto"
     readout: Literal["sum", "mean", "max"] = "sum"
     lr: float = 0.005
     batch_size: int = 64
@@ -89,6 +96,7 @@ class GraphLevelNetwork(
     _constraints: ClassVar = {
         "readout": [StrOptions(set(READOUTS))],
         "batch_size": [COUNT],
+        "self_term": ["boolean", AUTO],
     }
 
     @predicts_with_cpu_fallback
@@ -130,9 +138,15 @@ class GraphLevelNetwork(
         layers["readout"] = self.readout
         if self.norm == "batch" and not has_edge_data and _are_nodes_alike(inputs):
             layers["norm"] = None  # it would turn every row into zeros
+        is_gine, weight_decay = layers["conv"] == "gine", _AUTO_DECAY
+        if self.self_term == "auto":
+            layers["self_term"] = is_gine
+        if is_gine:
+            prior = _GINE_PRIOR / len(training.values)
+            weight_decay = min(max(prior, _AUTO_DECAY), _GINE_DECAY)
         decay = [] if has_scheduler(self.callbacks) else [("decay", CosineDecay())]
         loss = self._targets.loss_settings(training)
-        return Plan(layers, _AUTO_DECAY, callbacks=decay, loss_settings=loss)
+        return Plan(layers, weight_decay, callbacks=decay, loss_settings=loss)
 
     def _loader(self, training: Targets, inputs: NodeInputs, run: Run) -> GraphLoader:
         sampling = Sampling(int(self.batch_size), (), run.seed)
