@@ -219,7 +219,8 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
             n_left[rows] = ranker.n_left(asked[rows], partners)
         most = int(n_left.min(initial=self._node_set(end=1).size))
         k = min(max(most, 1), 10) if k is None else k
-        if not isinstance(k, Integral) or k < 1 or (k > most and not may_be_short):
+        limit = np.inf if may_be_short else most
+        if not isinstance(k, Integral) or not 1 <= int(k) <= limit:
             sources = self._node_set(end=0)
             busiest = sources.ids[asked[n_left.argsort()[:1]] - sources.start].tolist()
             raise ValueError(

@@ -78,6 +78,7 @@ class Ranker:
         """Return the best candidates not linked to each node, and their scores."""
         width = _SHORTLIST + _SHORTLIST_PER_NODE * k
         width *= 1 if self._goes_by_factors else _WIDER
+        retrieve: Callable[[np.ndarray], np.ndarray]
         if len(candidates) <= _EXHAUSTIVE * width:
             width, retrieve = len(candidates), partial(self._all, candidates)
         else:

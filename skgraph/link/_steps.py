@@ -52,7 +52,7 @@ class Examples:
         """Each pair's share of the loss. Links and others weigh the same in all."""
         links = self.weights * self.y
         sides = [side for side in (links, self.weights - links) if side.any()]
-        return sum(side / (len(sides) * side.sum()) for side in sides)
+        return np.mean([side / side.sum() for side in sides], axis=0)
 
     def with_low_pass(self, factors: np.ndarray | None) -> "Examples":
         """Append the scores of a filter that has seen none of the pairs as an edge."""
@@ -201,7 +201,7 @@ class LinkLoader:
             return replace(examples[rows], pairs=places).step(nodes, self._device)
 
         def plan(epoch: int) -> Sequence[Step]:
-            batcher, examples = ready.pop(epoch, None) or prepare(epoch)
+            batcher, examples = ready.pop(epoch) if epoch in ready else prepare(epoch)
             parts = sampling.shuffle(len(examples), epoch)
             return [partial(step, batcher, examples, *part) for part in parts]
 
