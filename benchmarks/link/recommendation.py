@@ -43,7 +43,7 @@ class Gowalla:
         older = fitted(graph := graph_of(data.known, np.sort(early)), options.device)
         edges = ratings.table(data.known)
         moved = with_graph(older, graph.extend(edges[edges["user"].isin(late)]))
-        sample = users[-2000:]
+        sample = users[-1000:]
         exhaustive = np.vstack([self.best_of_all(model, data, u) for u in sample])
 
         def row(who, how, found, users, target=None):

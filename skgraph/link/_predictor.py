@@ -32,7 +32,7 @@ from skgraph.graph._node_sets import NodeSet
 from skgraph.graph._relations import EdgeType
 from skgraph.link import _pairs
 from skgraph.link._inputs import LinkInputs, PairEncoder
-from skgraph.link._links import Links, with_links
+from skgraph.link._links import Links, mean_weight, with_links
 from skgraph.link._recommend import Ranker
 from skgraph.link._steps import LinkLoader
 from skgraph.neural._base import Auto, Scoring
@@ -318,11 +318,14 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
         relation = self.graph_._relation(self.edge_type)
         directed = relation.directed and not relation.is_bipartite
         learns_nodes = self._features.learns_nodes
-        self._pair_encoder: PairEncoder = (
-            replace(fitted._pair_encoder)
-            if fitted
-            else PairEncoder.of(links, inputs.graph, relation.directed, learns_nodes)
-        )
+        if fitted:
+            self._pair_encoder: PairEncoder = replace(fitted._pair_encoder)
+        elif run.version < 3:  # a checkpoint resumes with the features it began with
+            self._pair_encoder = PairEncoder(mean_weight(inputs.graph), directed)
+        else:
+            self._pair_encoder = PairEncoder.of(
+                links, inputs.graph, relation.directed, learns_nodes
+            )
         layers = self._layers(inputs, self.n_components * (1 + directed), known, run)
         layers |= {"n_evidence": self._pair_encoder.n_columns, "directed": directed}
         self.batch_size_ = self._choose_batch_size(inputs, layers["widths"])

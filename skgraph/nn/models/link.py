@@ -23,7 +23,7 @@ from skgraph.nn._ops.linear import new_weight
 from skgraph.nn.models.inputs import PairBatch
 from skgraph.nn.models.node import Network
 
-_PRETRAIN_STEPS = 1000
+_PRETRAIN_STEPS = 6000
 _PRETRAIN_PAIRS = 2048
 _PRETRAIN_LR = 0.02
 _PAIRS_PER_STEP = 20
