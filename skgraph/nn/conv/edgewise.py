@@ -146,7 +146,7 @@ class RelationalConv(EdgewiseConv):
                 columns = [np.repeat(c, np.diff(terms.indptr)) for c in columns]
                 columns[2] = columns[2] * self.n_terms + terms.indices
                 columns[3] *= terms.data
-            shape = self.n_relations * self.n_terms, *matrix.shape
+            shape: Any = self.n_relations * self.n_terms, *matrix.shape
             edges.kept[key] = Operators(shape, self.device, *columns)
         return edges.kept[key]
 
