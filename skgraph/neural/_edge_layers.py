@@ -8,9 +8,9 @@ from skgraph._encoding.edge_lists import EdgeListEncoder, raw_edge_list
 from skgraph._io.storage import pack, rebuilt, unpack
 from skgraph.graph import Graph
 from skgraph.graph._edge_list import ways_of
-from skgraph.nn.conv.adapter import Adapter, for_pyg
+from skgraph.nn._custom.adapter import Adapter, for_pyg
+from skgraph.nn._custom.stack import graph_options, sample_layer
 from skgraph.nn.conv.catalogue import CONVS
-from skgraph.nn.conv.custom import graph_options, sample_layer
 from skgraph.nn.conv.edgewise import EdgewiseConv, RelationalConv
 
 # With more relations and directions than this, they share so many bases.

@@ -14,10 +14,10 @@ from skgraph._encoding.scaling import Matrix
 from skgraph._gpu.transfer import address_of, resident, upload
 from skgraph._memory import require_memory
 from skgraph.graph._edge_list import EdgeList
+from skgraph.nn._custom.subgraph import Subgraph
 from skgraph.nn._ops import backend
 from skgraph.nn._ops.sparse import SparseMatrix, on_device
 from skgraph.nn.conv.block import Block
-from skgraph.nn.conv.subgraph import Subgraph
 from skgraph.nn.models.layer import Layer
 
 

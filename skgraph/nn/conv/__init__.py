@@ -1,1 +1,1 @@
-"""The graph layers, one in each file."""
+"""The graph layers, a file for each, and the bases and parts that they share."""

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from skgraph.graph._edge_list import EdgeList
+from skgraph.nn._custom.subgraph import Subgraph
 from skgraph.nn._ops.sparse import SparseMatrix, head
-from skgraph.nn.conv.subgraph import Subgraph
 
 _Rows = TypeVar("_Rows", Tensor, SparseMatrix)
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import torch
 
+from skgraph.nn._custom.stack import sample_layer
 from skgraph.nn.conv.agnn import AGNNConv
 from skgraph.nn.conv.appnp import APPNPConv
 from skgraph.nn.conv.arma import ARMAConv
 from skgraph.nn.conv.base import Conv
 from skgraph.nn.conv.cheb import ChebConv
-from skgraph.nn.conv.custom import sample_layer
 from skgraph.nn.conv.gat import GATConv
 from skgraph.nn.conv.gcn import GCNConv
 from skgraph.nn.conv.gcnii import GCNIIConv

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from skgraph._gpu.transfer import upload
+from skgraph.nn._custom.adapter import Adapter
 from skgraph.nn._ops.dropout import Activation
 from skgraph.nn._ops.norm import BatchNorm
-from skgraph.nn.conv.adapter import Adapter
 from skgraph.nn.conv.linear import LinearConv
 from skgraph.nn.models.inputs import Batch, GraphBatch, Segments
 from skgraph.nn.models.layer import Layer

@@ -8,15 +8,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from skgraph.nn._custom.adapter import Adapter
+from skgraph.nn._custom.stack import seeded
 from skgraph.nn._ops import backend
 from skgraph.nn._ops.dropout import activated
 from skgraph.nn._ops.linear import Features, linear, new_weight
 from skgraph.nn._ops.norm import BatchNorm
-from skgraph.nn.conv.adapter import Adapter
 from skgraph.nn.conv.base import Conv
 from skgraph.nn.conv.block import Block
 from skgraph.nn.conv.catalogue import NAMES
-from skgraph.nn.conv.custom import seeded
 from skgraph.nn.conv.edgewise import EdgewiseConv
 from skgraph.nn.conv.linear import LinearConv
 from skgraph.nn.conv.lstm import NeighborLSTM

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from skgraph._io.storage import rebuilt, unpack
+from skgraph.nn._custom.stack import custom_stack
 from skgraph.nn._ops.dropout import Activation, activated
 from skgraph.nn._ops.sparse import SparseMatrix
 from skgraph.nn.conv.catalogue import CONVS
-from skgraph.nn.conv.custom import custom_stack
 from skgraph.nn.conv.edgewise import EdgewiseConv
 from skgraph.nn.models.inputs import Batch
 from skgraph.nn.models.layer import Layer

@@ -12,10 +12,10 @@ from skgraph._encoding.edge_lists import EdgeListEncoder, raw_edge_list
 from skgraph.graph import Graph
 from skgraph.graph._edge_list import EdgeList
 from skgraph.graph._relations import PLAIN
+from skgraph.nn._custom.subgraph import relation_numbers
 from skgraph.nn._ops.sparse import head
 from skgraph.nn.conv.block import Block
 from skgraph.nn.conv.edgewise import EdgewiseConv
-from skgraph.nn.conv.subgraph import relation_numbers
 
 _ARGUMENTS = ("edge_index", "edge_weight", "edge_attr", "edge_type", "pos")
 

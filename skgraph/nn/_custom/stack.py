@@ -11,9 +11,9 @@ from typing import Any
 import torch
 
 from skgraph.graph import Graph
-from skgraph.nn.conv.adapter import Adapter
+from skgraph.nn._custom.adapter import Adapter
+from skgraph.nn._custom.subgraph import relation_numbers
 from skgraph.nn.conv.base import Conv
-from skgraph.nn.conv.subgraph import relation_numbers
 
 _EXAMPLE = (
     "Pass a class or a function that makes a layer from its numbers of input and "

@@ -1,0 +1,1 @@
+"""Running the layers of users and of PyG in our networks."""
