@@ -11,7 +11,8 @@ from sklearn.base import clone
 
 import skgraph
 from skgraph._io import storage as _storage
-from tests.comparisons import assert_same_graph
+from tests.comparisons import assert_same_graph, assert_same_tables
+from tests.shop import shop_graph
 from tests.stored.read import load
 from tests.stored.write import FOLDER, frame_of, path_graph, records, saved_graphs
 
@@ -20,6 +21,7 @@ FILES = sorted(FOLDER.glob("format-*/*.pkl"))
 
 def assert_reproduces(name, model, calls):
     for method, rows, expected in calls:
+        rows = _storage.unpack(rows) if isinstance(rows, tuple) else rows
         found = getattr(model, method)(frame_of(rows) if "frame" in name else rows)
         if expected.dtype.kind == "f":
             assert_allclose(found, expected, atol=1e-5)
@@ -60,9 +62,16 @@ def test_the_stored_graph_is_whole():
 
 @pytest.mark.parametrize("mmap", [False, True])
 @pytest.mark.parametrize("name", ["mixed", "dense", "sparse"])
-def test_saved_graphs_open_whole(name, mmap):
-    graph = skgraph.Graph.load(FOLDER / "graph-file-1" / f"{name}.npz", mmap=mmap)
-    assert_same_graph(graph, saved_graphs()[name])
+@pytest.mark.parametrize("version", [1, 2])
+def test_saved_graphs_open_whole(version, name, mmap):
+    path = FOLDER / f"graph-file-{version}" / f"{name}.npz"
+    assert_same_graph(skgraph.Graph.load(path, mmap=mmap), saved_graphs()[name])
+
+
+def test_stored_types_and_times_open_whole():
+    pickled, _ = load((FOLDER / "format-3" / "graph-typed.pkl").read_bytes())
+    for graph in pickled, skgraph.Graph.load(FOLDER / "graph-file-2" / "typed.npz"):
+        assert_same_tables(graph, shop_graph(0))
 
 
 def test_a_stored_network_keeps_its_history():

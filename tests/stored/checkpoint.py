@@ -8,11 +8,14 @@ from skgraph import GCNClassifier, Graph, SAGEClassifier
 
 FOLDER = Path(__file__).parent / "checkpoint-1"
 SECOND_FOLDER = FOLDER.with_name("checkpoint-2")
+THIRD_FOLDER = FOLDER.with_name("checkpoint-3")
 # What 0.3.0 gives without an interruption.
 LOSSES = 0.674241, 0.691357, 0.710141, 0.733316, 0.759483
 WEIGHTED_LOSSES = 0.703475, 0.714882, 0.721732, 0.710291, 0.708184
 # What 0.4.0 gives.
 SECOND_LOSSES = 1.676979, 1.405979, 1.378745, 1.187510, 1.448119
+# What 0.5.0 gives.
+THIRD_LOSSES = 0.846024, 0.852117, 0.771452, 0.670419, 0.906699
 
 
 def fit(folder):
@@ -40,3 +43,15 @@ def fit_weighted(folder, **params):
         graph=graph, hidden_units=2, max_epochs=5, device="cpu", random_state=0
     )
     return model.set_params(checkpoint=folder, **params).fit(ids, ids[:, 0] % 2)
+
+
+def fit_typed(folder):
+    ids = np.arange(12)
+    paid = np.column_stack([ids, ids % 3, ids * 7 % 5])
+    graph = Graph.from_tables(
+        {"user": ids[:, None] % 4}, {("user", "pays", "shop"): paid}
+    )
+    model = GCNClassifier(
+        graph=graph, hidden_units=2, max_epochs=5, device="cpu", random_state=0
+    )
+    return model.set_params(node_type="user", checkpoint=folder).fit(ids, ids % 2)

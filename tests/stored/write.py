@@ -17,8 +17,18 @@ from scipy import sparse
 import skgraph
 from skgraph import Graph, NeighborsGraph, kernels
 from skgraph._io.migrations import FORMAT_VERSION
+from skgraph._io.storage import pack
 from skgraph.datasets import make_block_model
 from skgraph.graph._file import FILE_VERSION
+from tests.shop import shop_graph
+from tests.stored import (
+    of_events,
+    of_features,
+    of_layers,
+    of_links,
+    of_networks,
+    of_spectral,
+)
 
 FOLDER = Path(__file__).parent
 
@@ -238,8 +248,12 @@ def fitted_estimators():
 
 def records():
     yield "graph", (path_graph(), [])
-    for name, model, rows, methods in fitted_estimators():
+    yield "graph-typed", (shop_graph(0), [])
+    typed = of_events, of_features, of_layers, of_links, of_networks, of_spectral
+    sources = fitted_estimators, *(module.fitted_estimators for module in typed)
+    for name, model, rows, methods in (one for source in sources for one in source()):
         given = frame_of(rows) if name.endswith("frame") else rows
+        rows = pack(rows) if isinstance(rows, pd.DataFrame) else rows
         yield name, (model, [(m, rows, getattr(model, m)(given)) for m in methods])
 
 
@@ -251,6 +265,6 @@ if __name__ == "__main__":
             path.write_bytes(pickle.dumps(record, protocol=4))
     folder = FOLDER / f"graph-file-{FILE_VERSION}"
     folder.mkdir(exist_ok=True)
-    for name, graph in saved_graphs().items():
+    for name, graph in (saved_graphs() | {"typed": shop_graph(0)}).items():
         if not (path := folder / f"{name}.npz").exists():
             graph.save(path)

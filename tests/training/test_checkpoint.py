@@ -540,14 +540,21 @@ def test_a_fit_of_format_1_ends_under_the_defaults_that_it_began_with(params, tm
     assert resumed.self_term == params.get("self_term", "auto")
 
 
-def test_a_checkpoint_of_format_2_resumes(tmp_path):
-    shutil.copytree(checkpoint.SECOND_FOLDER, tmp_path, dirs_exist_ok=True)
+@pytest.mark.parametrize(
+    ("folder", "fit", "losses"),
+    [
+        (checkpoint.SECOND_FOLDER, checkpoint.fit_weighted, checkpoint.SECOND_LOSSES),
+        (checkpoint.THIRD_FOLDER, checkpoint.fit_typed, checkpoint.THIRD_LOSSES),
+    ],
+    ids=["2", "3"],
+)
+def test_a_checkpoint_of_a_later_format_resumes(folder, fit, losses, tmp_path):
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
     (file,) = tmp_path.glob("GCN*")
     stored = _checkpoint.read(file)["net"]["history"]
-    resumed = checkpoint.fit_weighted(tmp_path)
+    resumed = fit(tmp_path)
     assert resumed.history_[:1] == stored  # with the duration of that time
-    losses = resumed.history_[:, "train_loss"]
-    assert_allclose(losses, checkpoint.SECOND_LOSSES, rtol=1e-4)
+    assert_allclose(resumed.history_[:, "train_loss"], losses, rtol=1e-4)
 
 
 def test_a_default_that_has_changed_is_refused(tmp_path, monkeypatch):
