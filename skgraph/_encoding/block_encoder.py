@@ -18,7 +18,7 @@ from skgraph._validation.samples import Samples
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._convert.ids import examples
-from skgraph.graph._relations import EdgeType
+from skgraph.graph._types.relations import EdgeType
 from skgraph.graph._weighting import learn_weighting, reweighted
 
 # A graph keeps what so many encoders have made of it, or one if it is large.

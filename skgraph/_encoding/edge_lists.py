@@ -20,8 +20,8 @@ from skgraph.graph._convert.tables import (
     stack_tables,
     take_rows,
 )
-from skgraph.graph._edge_list import EdgeList, Way, edge_list, matched, ways_of
-from skgraph.graph._relations import EdgeType, Relation
+from skgraph.graph._types.edge_list import EdgeList, Way, edge_list, matched, ways_of
+from skgraph.graph._types.relations import EdgeType, Relation
 
 _LEARNING_ROWS = 2**17  # of each relation
 

@@ -14,8 +14,8 @@ from skgraph._encoding.tables import NothingToEncodeError, TableEncoder
 from skgraph._io.storage import stored_part
 from skgraph._validation.samples import Samples
 from skgraph.graph import Graph
-from skgraph.graph._edge_sets import EdgeSet, edge_sets
-from skgraph.graph._relations import PLAIN, EdgeType
+from skgraph.graph._types.edge_sets import EdgeSet, edge_sets
+from skgraph.graph._types.relations import PLAIN, EdgeType
 
 STRUCTURE = "graph structure"
 """What explanations call the inputs that come from no column."""

@@ -15,7 +15,7 @@ from skgraph._io.storage import stored_part
 from skgraph._memory import require_memory
 from skgraph._validation.samples import Samples
 from skgraph.graph import Graph
-from skgraph.graph._sampling import ALL
+from skgraph.graph._samplers.neighbors import ALL
 
 _SHORTEST_AGE = 1e-8  # of the horizon
 

@@ -10,13 +10,18 @@ import pandas as pd
 from skgraph._memory import require_memory
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
+from skgraph.graph._convert.derived import subgraph_parts
 from skgraph.graph._convert.parts import joined_parts
 from skgraph.graph._convert.spelling import id_hashes
-from skgraph.graph._derived import subgraph_parts
-from skgraph.graph._edge_sets import EdgeSet
-from skgraph.graph._node_sets import NodeSet
-from skgraph.graph._relations import Relation, pair_order, run_starts
-from skgraph.graph._sampling import ALL
+from skgraph.graph._samplers.neighbors import ALL
+from skgraph.graph._types.edge_sets import EdgeSet
+from skgraph.graph._types.node_sets import NodeSet
+from skgraph.graph._types.relations import (
+    Relation,
+    in_long_runs,
+    pair_order,
+    run_starts,
+)
 
 _BYTES_PER_EDGE = 200
 
@@ -109,7 +114,7 @@ def _content_hashes(relation: Relation) -> np.ndarray:
     keys = relation.sources, relation.targets, relation.times
     is_first = run_starts(*(key for key in keys if key is not None))
     if relation.features is not None and not is_first.all():
-        is_tied = ~is_first | np.append(~is_first[1:], False)
+        is_tied = in_long_runs(is_first)
         table = pd.DataFrame(relation.take(is_tied).features)
         # One missing value later on turns a column of integers into floats.
         table = table.astype(dict.fromkeys(table.select_dtypes("number"), float))

@@ -17,7 +17,7 @@ from skgraph._io.storage import stored_part
 from skgraph._validation.samples import Samples
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
-from skgraph.graph._node_sets import NodeSet
+from skgraph.graph._types.node_sets import NodeSet
 
 
 @stored_part

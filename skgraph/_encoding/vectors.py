@@ -12,9 +12,9 @@ from skgraph._encoding.timeline import known_before
 from skgraph._io.storage import stored_part
 from skgraph.graph import Graph
 from skgraph.graph._convert.spelling import id_hashes
-from skgraph.graph._node_sets import NodeSet
 from skgraph.graph._operators import gcn_operator
 from skgraph.graph._recognition import has_most, some_edges
+from skgraph.graph._types.node_sets import NodeSet
 
 SCALING = {"keep_sparse": True, "unit_rows": True}
 MAX_VECTORS = 2**17

@@ -18,7 +18,7 @@ from skgraph._compiled.linalg.product import COST
 from skgraph._compiled.threads import map_blocks
 from skgraph._linalg.layout import by_rings, inverted, pattern, reordered
 from skgraph._linalg.series import reciprocal_power
-from skgraph.graph._k_hop import k_hop
+from skgraph.graph._samplers.k_hop import k_hop
 
 _RING = 8  # terms that are kept before the bands take them in
 _ROW_BYTES = 128

@@ -18,7 +18,7 @@ from skgraph._linalg.layout import inverted, reordered
 from skgraph._linalg.polynomial_filters import Inverse, Polynomial, diagonal_bound
 from skgraph._memory import fits_in_memory, require_memory
 from skgraph._validation.constraints import COUNT
-from skgraph.graph._k_hop import k_hop
+from skgraph.graph._samplers.k_hop import k_hop
 
 SOLVER_CONSTRAINTS = {
     "solver": [StrOptions({"auto", "dense", "chebyshev", "shift_invert"})],

@@ -5,7 +5,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from skgraph._compiled.jit import frozen
-from skgraph.graph._k_hop import k_hop
+from skgraph.graph._samplers.k_hop import k_hop
 
 # The rows of a block of signals for this many nodes stay in the cache.
 _CACHED_NODES = 2**13

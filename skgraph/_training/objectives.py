@@ -11,8 +11,8 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional as F
 
-from skgraph.graph._negative_sampling import noise_distribution
-from skgraph.graph._walks import Walker
+from skgraph.graph._samplers.negatives import noise_distribution
+from skgraph.graph._samplers.walks import Walker
 
 
 @dataclass(eq=False)

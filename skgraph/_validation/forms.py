@@ -15,7 +15,7 @@ from skgraph.graph._convert.ids import (
     names_nodes,
 )
 from skgraph.graph._convert.tables import Table, as_table, refuse_ids_in_a_column
-from skgraph.graph._node_sets import NodeSet
+from skgraph.graph._types.node_sets import NodeSet
 
 Form: TypeAlias = Literal["ids", "frame", "matrix", "table"]
 

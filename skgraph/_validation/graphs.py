@@ -18,7 +18,7 @@ from skgraph.graph._convert.tables import (
     in_order_of,
     take_rows,
 )
-from skgraph.graph._relations import PLAIN_RELATION
+from skgraph.graph._types.relations import PLAIN_RELATION
 from skgraph.graph._union import disjoint_union, named_or_first, with_one_type
 
 

@@ -5,8 +5,8 @@ from scipy import sparse
 
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
-from skgraph.graph._k_hop import k_hop
 from skgraph.graph._operators import message_weights
+from skgraph.graph._samplers.k_hop import k_hop
 
 # Past this share of the nodes, cutting them out costs more than it saves.
 _MAX_SHARE = 0.125

@@ -17,7 +17,7 @@ from skgraph._validation.samples import Nodes
 from skgraph.features._names import Column
 from skgraph.graph import Graph
 from skgraph.graph._convert.tables import Table
-from skgraph.graph._node_sets import NodeSet
+from skgraph.graph._types.node_sets import NodeSet
 
 MOST_KEPT = 128
 _MOST_SAMPLED = 50_000

@@ -7,8 +7,8 @@ from typing import Any
 
 from skgraph._io.storage import stored_part
 from skgraph.graph import Graph
-from skgraph.graph._edge_sets import EdgeSet, edge_sets
-from skgraph.graph._relations import EdgeType
+from skgraph.graph._types.edge_sets import EdgeSet, edge_sets
+from skgraph.graph._types.relations import EdgeType
 
 MOST_PATHS = (32, 16, 8)
 """How many paths of one step are followed, of two, and of each greater length."""

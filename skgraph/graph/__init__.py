@@ -9,7 +9,7 @@ from skgraph.graph._neighbors import NeighborsGraph
 
 if TYPE_CHECKING:
     from skgraph.graph._coarsening import coarsen
-    from skgraph.graph._walks import random_walks
+    from skgraph.graph._samplers.walks import random_walks
 
 __all__ = [
     "Graph",
@@ -21,7 +21,7 @@ __all__ = [
 ]
 
 # These load on first use, since numba is slow to import.
-_LAZY_NAMES = {"coarsen": "_coarsening", "random_walks": "_walks"}
+_LAZY_NAMES = {"coarsen": "_coarsening", "random_walks": "_samplers.walks"}
 
 
 def __getattr__(name: str) -> Any:

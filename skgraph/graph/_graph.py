@@ -13,26 +13,28 @@ from scipy import sparse
 from skgraph._io.mapped import unchanged
 from skgraph._io.storage import pack, public, restore, store
 from skgraph._typing import ArrayLike, EdgesLike, MatrixLike, NodeIds
-from skgraph.graph import _node_sets, _relations, _summary
-from skgraph.graph._clock import Clock
+from skgraph.graph import _summary
 from skgraph.graph._convert.adjacency import fingerprint
-from skgraph.graph._convert.edge_table import Columns
-from skgraph.graph._convert.foreign import is_from, networkx_parts, pyg_parts
-from skgraph.graph._convert.ids import as_index, refuse_other_order
-from skgraph.graph._convert.parts import check_sizes, read_parts
-from skgraph.graph._convert.tables import Table, read_only
-from skgraph.graph._convert.typed import Rules, edge_parts, table_parts
-from skgraph.graph._derived import (
+from skgraph.graph._convert.derived import (
     edge_frame,
     plain_relation,
     rows_of_subgraph,
     subgraph_parts,
     with_relations,
 )
-from skgraph.graph._extension import extended_parts
+from skgraph.graph._convert.edge_table import Columns
+from skgraph.graph._convert.extension import extended_parts
+from skgraph.graph._convert.foreign import is_from, networkx_parts, pyg_parts
+from skgraph.graph._convert.ids import as_index, refuse_other_order
+from skgraph.graph._convert.parts import check_sizes, read_parts
+from skgraph.graph._convert.tables import Table, read_only
+from skgraph.graph._convert.typed import Rules, edge_parts, table_parts
 from skgraph.graph._file import load_parts, save_parts
-from skgraph.graph._node_sets import NodeSet
-from skgraph.graph._relations import EdgeType, Relation
+from skgraph.graph._types import node_sets as typed_nodes
+from skgraph.graph._types import relations as typed_edges
+from skgraph.graph._types.clock import Clock
+from skgraph.graph._types.node_sets import NodeSet
+from skgraph.graph._types.relations import EdgeType, Relation
 
 EMPTIED = "skgraph.emptied"
 """As a key of the memo of ``deepcopy``, it leaves of each graph only its columns."""
@@ -357,7 +359,7 @@ class Graph:
     def edge_types(self) -> list[EdgeType]:
         """The source type, name and target type of each relation."""
         held = self._parts["relations"]
-        return [r.edge_type for r in held] if held else [_relations.PLAIN]
+        return [r.edge_type for r in held] if held else [typed_edges.PLAIN]
 
     @property
     def time(self) -> Hashable:
@@ -386,7 +388,7 @@ class Graph:
     def positions(self, ids: NodeIds, *, node_type: str | None = None) -> np.ndarray:
         """Return the rows of `adjacency` for ids, or for pairs of a type and an id."""
         if node_type is None and len(self._node_sets) > 1:
-            return _node_sets.typed_positions(self._node_sets, ids)
+            return typed_nodes.typed_positions(self._node_sets, ids)
         return self._node_set(node_type).locate(as_index(ids), "the input")
 
     def features_of(self, node_type: str) -> Table | None:
@@ -471,14 +473,14 @@ class Graph:
         return {nodes.name: nodes for nodes in parts["node_sets"] or [only]}
 
     def _node_set(self, node_type: str | None) -> NodeSet:
-        return _node_sets.select(self._node_sets, node_type)
+        return typed_nodes.select(self._node_sets, node_type)
 
     @cached_property
     def _relations(self) -> list[Relation]:
         return self._parts["relations"] or [plain_relation(self)]
 
     def _relation(self, edge_type: str | EdgeType | None) -> Relation:
-        return _relations.select(self._relations, edge_type)
+        return typed_edges.select(self._relations, edge_type)
 
     @property
     def _clock(self) -> Clock | None:
@@ -495,7 +497,7 @@ class Graph:
 
     @cached_property
     def _typed_index(self) -> pd.MultiIndex:
-        return _node_sets.typed_index(self._parts["node_sets"])
+        return typed_nodes.typed_index(self._parts["node_sets"])
 
     @cached_property
     def _edge_array(self) -> np.ndarray | None:

@@ -8,8 +8,8 @@ from scipy import sparse
 from skgraph._compiled.graph.rings import average_inner_ring
 from skgraph._compiled.jit import frozen
 from skgraph.graph._graph import Graph
-from skgraph.graph._k_hop import k_hop
 from skgraph.graph._operators import message_weights
+from skgraph.graph._samplers.k_hop import k_hop
 
 
 def carry_over(

@@ -9,8 +9,8 @@ from scipy import sparse
 
 from skgraph.graph._convert.tables import as_named
 from skgraph.graph._graph import Graph
-from skgraph.graph._node_sets import PLAIN_TYPE
-from skgraph.graph._relations import Relation
+from skgraph.graph._types.node_sets import PLAIN_TYPE
+from skgraph.graph._types.relations import Relation
 
 
 def disjoint_union(graphs: Sequence[Graph]) -> tuple[Graph, np.ndarray]:

@@ -23,7 +23,7 @@ from skgraph.graph._edge_similarity import (
     target_similarity,
 )
 from skgraph.graph._graph import Graph
-from skgraph.graph._relations import Relation
+from skgraph.graph._types.relations import Relation
 
 # Few powers, so that the folds of a search mostly share one graph and its operators.
 _POWERS = (1, 0.7, 0.5, 0.35, 0.25, 0.17, 0.12, 0.08, 0.05, 0.03, 0.02, 0.01, 0.003, 0)

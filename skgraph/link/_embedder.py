@@ -22,8 +22,8 @@ from skgraph._io.storage import public
 from skgraph._memory import require_memory
 from skgraph._typing import GraphLike, MatrixLike
 from skgraph.graph import Graph
-from skgraph.graph._node_sets import NodeSet
-from skgraph.graph._relations import EdgeType
+from skgraph.graph._types.node_sets import NodeSet
+from skgraph.graph._types.relations import EdgeType
 from skgraph.link._pairs import (
     given_graph,
     note_columns,

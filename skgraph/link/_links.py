@@ -11,8 +11,13 @@ from scipy import sparse
 from skgraph.features._pairs.paths import weights_at
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
-from skgraph.graph._negative_sampling import pair_keys, sample_non_edges, sample_others
-from skgraph.graph._relations import Relation, adjacency_of, pair_order, run_starts
+from skgraph.graph._samplers.negatives import pair_keys, sample_non_edges, sample_others
+from skgraph.graph._types.relations import (
+    Relation,
+    adjacency_of,
+    pair_order,
+    run_starts,
+)
 from skgraph.link._sides import find_sides
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from skgraph._compiled.nn.pairs import HUB
-from skgraph.graph._negative_sampling import sample_walks
+from skgraph.graph._samplers.negatives import sample_walks
 from skgraph.link._links import Links, are_linked
 from skgraph.link._pair_features import GAINS
 

@@ -18,7 +18,7 @@ from skgraph._validation.targets import Targets
 from skgraph.graph import Graph, NeighborsGraph, as_graph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._convert.ids import examples
-from skgraph.graph._negative_sampling import pair_keys
+from skgraph.graph._samplers.negatives import pair_keys
 from skgraph.link._links import are_linked, with_links
 
 

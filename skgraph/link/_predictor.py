@@ -28,8 +28,8 @@ from skgraph._typing import ArrayLike, GraphLike, MatrixLike, NodeIds
 from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
 from skgraph.graph._convert.ids import locate_some
-from skgraph.graph._node_sets import NodeSet
-from skgraph.graph._relations import EdgeType
+from skgraph.graph._types.node_sets import NodeSet
+from skgraph.graph._types.relations import EdgeType
 from skgraph.link import _pairs
 from skgraph.link._inputs import LinkInputs, PairEncoder
 from skgraph.link._links import Links, mean_weight, with_links

@@ -11,7 +11,7 @@ from skgraph._compat.sklearn import Interval, validate_parameter_constraints
 from skgraph._memory import require_memory
 from skgraph._typing import GraphLike, RandomStateLike
 from skgraph.graph import Graph
-from skgraph.graph._relations import EdgeType
+from skgraph.graph._types.relations import EdgeType
 from skgraph.link._links import Links
 from skgraph.link._pairs import given_graph, ids_of_ends
 

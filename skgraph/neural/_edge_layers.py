@@ -7,7 +7,7 @@ from typing import Any
 from skgraph._encoding.edge_lists import EdgeListEncoder, raw_edge_list
 from skgraph._io.storage import pack, rebuilt, unpack
 from skgraph.graph import Graph
-from skgraph.graph._edge_list import ways_of
+from skgraph.graph._types.edge_list import ways_of
 from skgraph.nn._custom.adapter import Adapter, for_pyg
 from skgraph.nn._custom.stack import graph_options, sample_layer
 from skgraph.nn.conv.catalogue import CONVS

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 
 from skgraph.graph import Graph
 from skgraph.graph._convert.ids import examples
-from skgraph.graph._relations import Relation
+from skgraph.graph._types.relations import Relation
 from skgraph.plot._canvas import AS_TEXT, LEGEND_ENTRIES, Key, palette, short
 from skgraph.plot._points import color_scale
 

@@ -12,8 +12,8 @@ from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._convert.ids import as_index
 from skgraph.graph._convert.tables import as_table, match_rows
-from skgraph.graph._k_hop import k_hop
 from skgraph.graph._operators import loopless_weights, transitions
+from skgraph.graph._samplers.k_hop import k_hop
 
 _MAX_SPRING_WORK = 500_000  # pushes and pulls in one step
 _SPRING_STEPS = 300

@@ -19,8 +19,8 @@ from skgraph._compiled.jit import empty, frozen
 from skgraph._compiled.threads import map_blocks, n_threads
 from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar
-from skgraph.graph._negative_sampling import noise_distribution
-from skgraph.graph._walks import Walker
+from skgraph.graph._samplers.negatives import noise_distribution
+from skgraph.graph._samplers.walks import Walker
 
 _BATCH_STEPS = 2**19
 # The tables take at least this many turns, so that neither runs ahead of the other.

@@ -30,8 +30,8 @@ from skgraph._linalg.chebyshev import ChebyshevFilters
 from skgraph._linalg.layout import by_rings
 from skgraph.datasets import make_block_model, make_sensor_network
 from skgraph.graph._cache import kept_for
-from skgraph.graph._k_hop import k_hop
 from skgraph.graph._laplacians import LAPLACIANS
+from skgraph.graph._samplers.k_hop import k_hop
 
 SENSORS = make_sensor_network(600, random_state=0).graph
 # The last node is isolated.

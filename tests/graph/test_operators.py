@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from skgraph import Graph
 from skgraph.graph import _cache, clear_cache
 from skgraph.graph._operators import chebyshev_operator, gcn_operator, message_weights
-from skgraph.graph._sampling import ALL, NeighborSampler
+from skgraph.graph._samplers.neighbors import ALL, NeighborSampler
 from tests.graphs import AWKWARD, random_adjacency
 
 

@@ -13,7 +13,7 @@ from skorch.callbacks import Checkpoint, EpochScoring
 
 from skgraph import GNNClassifier, Graph
 from skgraph.graph._operators import chebyshev_operator, gcn_operator
-from skgraph.graph._sampling import ALL, NeighborSampler, k_hop_mask
+from skgraph.graph._samplers.neighbors import ALL, NeighborSampler, k_hop_mask
 from tests.graphs import AWKWARD, communities, dense, random_adjacency
 
 GRAPH, Y = communities()

@@ -13,7 +13,7 @@ from torch_geometric.data import Data, HeteroData
 from torch_geometric.transforms import ToUndirected
 
 from skgraph import Graph
-from skgraph.graph._edge_sets import edge_sets
+from skgraph.graph._types.edge_sets import edge_sets
 from tests.comparisons import assert_same_graph, assert_same_tables
 from tests.shop import FOLLOWS, PAYS, USES, shop_graph, shop_tables
 

@@ -11,7 +11,7 @@ from scipy import stats
 from skgraph import Graph
 from skgraph._compiled.draws import alias_table
 from skgraph.graph import random_walks
-from skgraph.graph._walks import Walker
+from skgraph.graph._samplers.walks import Walker
 from tests.graphs import AWKWARD, adjacency_of, containers, dense, random_adjacency
 
 GRAPHS = {

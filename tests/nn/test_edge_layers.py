@@ -12,8 +12,8 @@ from scipy.interpolate import BSpline
 from torch.testing import assert_close
 
 from skgraph import Graph, nn
-from skgraph.graph._edge_list import edge_list, ways_of
-from skgraph.graph._sampling import EdgeSampler
+from skgraph.graph._samplers.neighbors import EdgeSampler
+from skgraph.graph._types.edge_list import edge_list, ways_of
 from tests.nn.test_layer_family import assert_same_function, randomised
 
 N_NODES = 25

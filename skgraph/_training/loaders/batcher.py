@@ -19,7 +19,7 @@ from skgraph._memory import require_memory, total_memory
 from skgraph._training.loaders.placing import Placer
 from skgraph.graph import Graph
 from skgraph.graph._convert.adjacency import checked_copy
-from skgraph.graph._sampling import (
+from skgraph.graph._samplers.neighbors import (
     ALL,
     EdgeSampler,
     NeighborSampler,

@@ -13,7 +13,7 @@ from skgraph._training.loaders.batches import Batches, Sampling, Step
 from skgraph._training.loaders.nodes import NodeLoader
 from skgraph._training.objectives import DecorrelationObjective, WalkObjective
 from skgraph._validation.targets import Targets
-from skgraph.graph._sampling import ALL
+from skgraph.graph._samplers.neighbors import ALL
 from skgraph.nn._ops.index import Index
 from skgraph.nn.models.inputs import Batch
 

@@ -19,7 +19,7 @@ from skgraph._memory import require_memory
 from skgraph._training.loaders import batcher as batching
 from skgraph._training.loaders.batcher import Batcher, Deferred
 from skgraph.graph._blocks import cut
-from skgraph.graph._sampling import k_hop_mask
+from skgraph.graph._samplers.neighbors import k_hop_mask
 
 # With fewer targets in a part, parts would mostly repeat each other's work.
 _LEAST_TARGETS = 32

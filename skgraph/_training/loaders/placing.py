@@ -13,7 +13,7 @@ from torch import Tensor
 from skgraph._encoding.scaling import Matrix
 from skgraph._gpu.transfer import address_of, resident, upload
 from skgraph._memory import require_memory
-from skgraph.graph._edge_list import EdgeList
+from skgraph.graph._types.edge_list import EdgeList
 from skgraph.nn._custom.subgraph import Subgraph
 from skgraph.nn._ops import backend
 from skgraph.nn._ops.sparse import SparseMatrix, on_device

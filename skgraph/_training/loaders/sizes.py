@@ -12,7 +12,7 @@ from skgraph._io.mapped import is_mapped
 from skgraph._memory import require_memory, total_memory
 from skgraph._training.loaders.batcher import Batcher
 from skgraph.graph import Graph
-from skgraph.graph._sampling import ALL, k_hop_mask
+from skgraph.graph._samplers.neighbors import ALL, k_hop_mask
 from skgraph.nn.models.node import Network
 
 _AUTO_BATCH_SIZES = 512, 256, 128, 64, 32

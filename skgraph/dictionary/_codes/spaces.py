@@ -20,8 +20,8 @@ from skgraph._linalg.chebyshev import ChebyshevFilters
 from skgraph._linalg.layout import by_rings, pattern
 from skgraph._linalg.series import Responses, expand, expand_within, on_grid
 from skgraph.graph import Graph
-from skgraph.graph._k_hop import k_hop
 from skgraph.graph._laplacians import laplacian
+from skgraph.graph._samplers.k_hop import k_hop
 from skgraph.spectral._filters.estimates import random_signs, top_of_spectrum
 from skgraph.spectral._filters.exact import ExactFilters, diagonalize, require_room
 from skgraph.spectral._wavelets.thresholding import noise_gains

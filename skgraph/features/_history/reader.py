@@ -24,9 +24,9 @@ from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._convert.ids import examples
 from skgraph.graph._convert.spelling import id_hashes
-from skgraph.graph._edge_sets import EdgeSet
-from skgraph.graph._node_sets import NodeSet
-from skgraph.graph._relations import EdgeType
+from skgraph.graph._types.edge_sets import EdgeSet
+from skgraph.graph._types.node_sets import NodeSet
+from skgraph.graph._types.relations import EdgeType
 
 N_LATEST = 20
 """How many of a node's latest events a second hop follows."""

@@ -13,8 +13,8 @@ from skgraph._io.storage import stored_part
 from skgraph._memory import require_memory
 from skgraph.features._attributes import NodeAttributes
 from skgraph.graph._convert.tables import as_table, describe_columns, take_rows
-from skgraph.graph._node_sets import NodeSet
-from skgraph.graph._relations import EdgeType, Relation
+from skgraph.graph._types.node_sets import NodeSet
+from skgraph.graph._types.relations import EdgeType, Relation
 
 _MOST_INDICATORS = 32
 _MOST_SAMPLED = 100_000

@@ -23,7 +23,7 @@ from skgraph.features._pairs.labels import PairLabels
 from skgraph.features._pairs.paths import Cosines
 from skgraph.features._pairs.triads import triad_names, triads
 from skgraph.graph import Graph
-from skgraph.graph._relations import EdgeType
+from skgraph.graph._types.relations import EdgeType
 
 ENDS = "source", "target"
 _CHUNK = 4096

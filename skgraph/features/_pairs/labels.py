@@ -18,7 +18,7 @@ from skgraph.features._history.reader import Reader, Rows
 from skgraph.features._history.timeline import Aggregator, Events, Spans, means
 from skgraph.features._metapaths import MetaPath, Step
 from skgraph.graph._convert.spelling import find
-from skgraph.graph._relations import EdgeType
+from skgraph.graph._types.relations import EdgeType
 
 
 @stored_part

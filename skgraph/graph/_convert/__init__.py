@@ -1,1 +1,1 @@
-"""Turning tables, ids, NetworkX and PyG objects into the parts of a graph."""
+"""Making a graph's parts: from tables, from other libraries, and from a graph."""

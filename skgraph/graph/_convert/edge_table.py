@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skgraph.graph._clock import Clock
 from skgraph.graph._convert.end_columns import end_columns, find_column, weight_column
 from skgraph.graph._convert.ids import (
     as_index,
@@ -19,7 +18,8 @@ from skgraph.graph._convert.ids import (
 from skgraph.graph._convert.missing import blank_codes, is_blank, nulls_among
 from skgraph.graph._convert.spelling import as_text, in_one_spelling, is_tidy
 from skgraph.graph._convert.tables import as_frame
-from skgraph.graph._relations import EdgeType, Relation
+from skgraph.graph._types.clock import Clock
+from skgraph.graph._types.relations import EdgeType, Relation
 
 Ends: TypeAlias = tuple[np.ndarray, pd.Index]
 """Codes, and their ids in order of first appearance."""

@@ -11,7 +11,7 @@ from skgraph.graph._convert.adjacency import is_weight, name_edge, refuse_weight
 from skgraph.graph._convert.ids import are_positions, examples, lost_zeros
 from skgraph.graph._convert.missing import is_blank
 from skgraph.graph._convert.spelling import as_text, find, in_numeric_order, same_number
-from skgraph.graph._relations import Relation, by_key, distinct_edges
+from skgraph.graph._types.relations import Relation, by_key, distinct_edges
 
 _MERGES = ("sum", "mean", "max", "min")
 _AS_DIRECTED = "pass directed=True if each direction is an edge of its own"

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skgraph.graph._clock import Clock
 from skgraph.graph._convert.edge_table import Columns, as_names, read_weights
 from skgraph.graph._convert.edges import merge_edges, split_by_kind
 from skgraph.graph._convert.ids import (
@@ -19,8 +18,9 @@ from skgraph.graph._convert.ids import (
 from skgraph.graph._convert.missing import SQL_NULLS
 from skgraph.graph._convert.parts import joined_parts, read_coords, read_nodes
 from skgraph.graph._convert.tables import are_equal
-from skgraph.graph._node_sets import PLAIN_TYPE, NodeSet
-from skgraph.graph._relations import PLAIN, EdgeType, Relation, pair_order
+from skgraph.graph._types.clock import Clock
+from skgraph.graph._types.node_sets import PLAIN_TYPE, NodeSet
+from skgraph.graph._types.relations import PLAIN, EdgeType, Relation, pair_order
 
 
 def is_from(package: str, value: object) -> bool:

@@ -10,7 +10,6 @@ from scipy import sparse
 
 from skgraph._compiled.bounds import checked_csr
 from skgraph._io.mapped import adopted, is_mapped
-from skgraph.graph._clock import Clock
 from skgraph.graph._convert.adjacency import canonical, entry_order, read_matrix
 from skgraph.graph._convert.ids import are_positions, as_nodes
 from skgraph.graph._convert.tables import (
@@ -23,8 +22,9 @@ from skgraph.graph._convert.tables import (
     refuse_saved_index,
     take_rows,
 )
-from skgraph.graph._node_sets import NodeSet, numbered
-from skgraph.graph._relations import PLAIN, Relation, adjacency_of
+from skgraph.graph._types.clock import Clock
+from skgraph.graph._types.node_sets import NodeSet, numbered
+from skgraph.graph._types.relations import PLAIN, Relation, adjacency_of
 
 PARTS = (
     "adjacency",

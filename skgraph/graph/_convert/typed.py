@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from skgraph.graph._clock import Clock
 from skgraph.graph._convert.edge_table import (
     Columns,
     EdgeTable,
@@ -34,8 +33,9 @@ from skgraph.graph._convert.tables import (
     refuse_saved_index,
     refuse_total_row,
 )
-from skgraph.graph._node_sets import PLAIN_TYPE, NodeSet
-from skgraph.graph._relations import PLAIN_RELATION, EdgeType, Relation
+from skgraph.graph._types.clock import Clock
+from skgraph.graph._types.node_sets import PLAIN_TYPE, NodeSet
+from skgraph.graph._types.relations import PLAIN_RELATION, EdgeType, Relation
 
 
 @dataclass(frozen=True)

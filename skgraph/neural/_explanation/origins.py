@@ -12,8 +12,8 @@ from skgraph._encoding.columns import ColumnEncoder
 from skgraph._encoding.edges import STRUCTURE
 from skgraph.features._names import Column
 from skgraph.graph import Graph
-from skgraph.graph._edge_sets import edge_sets
-from skgraph.graph._node_sets import NodeSet
+from skgraph.graph._types.edge_sets import edge_sets
+from skgraph.graph._types.node_sets import NodeSet
 from skgraph.neural._explanation.place import LABELS, Place, edge_column, node_column
 
 _MOST_JOINED = 3  # names of columns that an SVD has mixed

@@ -10,8 +10,8 @@ from scipy import sparse
 
 from skgraph.graph import Graph
 from skgraph.graph._convert.tables import take_rows
-from skgraph.graph._edge_sets import EdgeSet, edge_sets
-from skgraph.graph._node_sets import NodeSet
+from skgraph.graph._types.edge_sets import EdgeSet, edge_sets
+from skgraph.graph._types.node_sets import NodeSet
 
 LABELS = "known labels"
 """What stands among the user's columns for the effect of other nodes' targets."""

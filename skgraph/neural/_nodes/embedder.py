@@ -31,7 +31,7 @@ from skgraph._validation.samples import Nodes
 from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
 from skgraph.graph._operators import mean_operator, message_weights
-from skgraph.graph._sampling import ALL, NeighborSampler
+from skgraph.graph._samplers.neighbors import ALL, NeighborSampler
 from skgraph.neural._base import Auto
 from skgraph.neural._declaration import estimator, with_layer
 from skgraph.neural._message_passing import MessagePassingEstimator

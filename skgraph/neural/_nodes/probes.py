@@ -17,8 +17,8 @@ from torch import Tensor
 from skgraph._encoding.scaling import Matrix
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
-from skgraph.graph._node_sets import NodeSet
-from skgraph.graph._sampling import NeighborSampler
+from skgraph.graph._samplers.neighbors import NeighborSampler
+from skgraph.graph._types.node_sets import NodeSet
 
 MIN_LABELS = 20
 _SAMPLE_SIZE, _SLOPE_SAMPLE_SIZE = 512, 1024

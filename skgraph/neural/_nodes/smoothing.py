@@ -11,9 +11,9 @@ import torch
 from skgraph._io.storage import stored_part
 from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
-from skgraph.graph._node_sets import NodeSet
 from skgraph.graph._operators import mean_operator
 from skgraph.graph._recognition import has_most, some_edges
+from skgraph.graph._types.node_sets import NodeSet
 from skgraph.nn._ops.sparse import SparseMatrix, on_device, propagate
 
 _STRENGTH = 0.8

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from skgraph._encoding.edge_lists import EdgeListEncoder, raw_edge_list
 from skgraph.graph import Graph
-from skgraph.graph._edge_list import EdgeList
-from skgraph.graph._relations import PLAIN
+from skgraph.graph._types.edge_list import EdgeList
+from skgraph.graph._types.relations import PLAIN
 from skgraph.nn._custom.subgraph import relation_numbers
 from skgraph.nn._ops.sparse import head
 from skgraph.nn.conv.block import Block

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from skgraph._gpu.transfer import upload
 from skgraph.graph import Graph
-from skgraph.graph._edge_list import EdgeList, Way
-from skgraph.graph._relations import PLAIN
+from skgraph.graph._types.edge_list import EdgeList, Way
+from skgraph.graph._types.relations import PLAIN
 
 
 @dataclass(eq=False)

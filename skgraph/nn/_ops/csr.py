@@ -15,7 +15,7 @@ from skgraph._compiled.nn.dropout import drop_stored
 from skgraph._compiled.threads import map_blocks
 from skgraph._gpu.product import Bags
 from skgraph._gpu.transfer import upload
-from skgraph.graph._sampling import first_rows
+from skgraph.graph._samplers.neighbors import first_rows
 from skgraph.nn._ops import backend
 from skgraph.nn._ops.dropout import random_scales
 from skgraph.nn._ops.edgewise import Edges

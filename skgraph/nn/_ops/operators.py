@@ -8,7 +8,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from skgraph.graph._relations import pair_order, run_starts
+from skgraph.graph._types.relations import pair_order, run_starts
 from skgraph.nn._ops.linear import linear
 from skgraph.nn._ops.sparse import SparseMatrix, on_device, propagate
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from skgraph.graph._edge_list import EdgeList
+from skgraph.graph._types.edge_list import EdgeList
 from skgraph.nn._custom.subgraph import Subgraph
 from skgraph.nn._ops.sparse import SparseMatrix, head
 

@@ -12,7 +12,7 @@ from skgraph._encoding.edge_lists import EdgeListEncoder, raw_edge_list
 from skgraph._memory import require_memory
 from skgraph._typing import GraphLike
 from skgraph.graph import Graph, as_graph
-from skgraph.graph._edge_list import EdgeList, ways_of
+from skgraph.graph._types.edge_list import EdgeList, ways_of
 from skgraph.nn._ops.dropout import activated
 from skgraph.nn._ops.linear import Features, linear, new_weight
 from skgraph.nn._ops.operators import Operators

@@ -24,7 +24,7 @@ from skgraph._validation.targets import check_label_weights
 from skgraph.graph import Graph, as_graph
 from skgraph.graph._convert.ids import as_index, locate
 from skgraph.graph._laplacians import degrees, laplacian
-from skgraph.graph._node_sets import NodeSet
+from skgraph.graph._types.node_sets import NodeSet
 from skgraph.graph._weighting import learn_weighting, reweighted
 from skgraph.spectral._classifiers.adaptation import adapt, sharpening
 from skgraph.spectral._wavelets.transform import GraphWaveletTransform

@@ -7,7 +7,7 @@ import numpy as np
 from skgraph._memory import require_memory
 from skgraph.graph._cache import kept_for
 from skgraph.graph._graph import Graph
-from skgraph.graph._relations import Relation, by_key, distinct_edges
+from skgraph.graph._types.relations import Relation, by_key, distinct_edges
 
 
 @dataclass(frozen=True, eq=False)

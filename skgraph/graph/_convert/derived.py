@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skgraph.graph._clock import Clock
 from skgraph.graph._convert.adjacency import among
 from skgraph.graph._convert.ids import as_nodes
 from skgraph.graph._convert.parts import joined_parts
 from skgraph.graph._convert.tables import take_rows
-from skgraph.graph._node_sets import NodeSet
-from skgraph.graph._relations import PLAIN, Relation
+from skgraph.graph._types.clock import Clock
+from skgraph.graph._types.node_sets import NodeSet
+from skgraph.graph._types.relations import PLAIN, Relation
 
 
 def plain_relation(graph: Any) -> Relation:

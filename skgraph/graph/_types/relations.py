@@ -11,7 +11,7 @@ from scipy import sparse
 from skgraph._io.storage import stored_part
 from skgraph.graph._convert.ids import examples
 from skgraph.graph._convert.tables import as_named, stack_tables
-from skgraph.graph._node_sets import PLAIN_TYPE, NodeSet
+from skgraph.graph._types.node_sets import PLAIN_TYPE, NodeSet
 
 PLAIN_RELATION = "to"
 PLAIN = PLAIN_TYPE, PLAIN_RELATION, PLAIN_TYPE
@@ -138,22 +138,28 @@ def run_starts(*columns: np.ndarray) -> np.ndarray:
     return is_first
 
 
+def in_long_runs(is_first: np.ndarray) -> np.ndarray:
+    """Mark the rows that are not alone in their run, given `run_starts`."""
+    return ~(is_first & np.roll(is_first, -1))
+
+
 def distinct_edges(edges: Relation) -> tuple[np.ndarray, np.ndarray]:
     """Return the order that sorts rows, and a mark on the first row of each edge.
 
     Rows between the same ends are one edge, unless their times or features differ.
     """
-    keys = [edges.sources, edges.targets]
-    if edges.times is None:
-        order = pair_order(*keys)
-    else:
-        order = edges.times.argsort(kind="stable")
-        order = order[pair_order(*(key[order] for key in keys))]
-        keys.append(edges.times)
-    is_first = run_starts(*(key[order] for key in keys))
+    order = pair_order(edges.sources, edges.targets)
+    is_first = run_starts(edges.sources[order], edges.targets[order])
+    if edges.times is not None:  # only the repeats of a pair need sorting by time
+        repeats = np.flatnonzero(in_long_runs(is_first))
+        pairs, times = is_first[repeats].cumsum(), edges.times[order[repeats]]
+        within = times.argsort(kind="stable")
+        within = within[_stable_order(pairs[within])]
+        order[repeats] = order[repeats][within]
+        is_first[repeats] |= run_starts(times[within])
     if edges.features is None or is_first.all():
         return order, is_first
-    repeats = np.flatnonzero(~is_first | np.append(~is_first[1:], False))
+    repeats = np.flatnonzero(in_long_runs(is_first))
     table = pd.DataFrame(_take(edges.features, order[repeats]))
     kinds = is_first.cumsum()[repeats]
     for name, column in table.items():  # numbers the rows in order of first appearance

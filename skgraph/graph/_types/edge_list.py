@@ -10,10 +10,10 @@ from scipy import sparse
 
 from skgraph._memory import require_memory
 from skgraph.graph._convert.ids import examples
-from skgraph.graph._edge_sets import _arrays
 from skgraph.graph._graph import Graph
 from skgraph.graph._operators import normalized
-from skgraph.graph._relations import EdgeType, Relation, by_key, run_starts
+from skgraph.graph._types.edge_sets import _arrays
+from skgraph.graph._types.relations import EdgeType, Relation, by_key, run_starts
 
 Way: TypeAlias = tuple[EdgeType, str]
 """A relation, and the direction in which it is read."""

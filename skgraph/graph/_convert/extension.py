@@ -28,8 +28,13 @@ from skgraph.graph._convert.typed import (
     check_ends,
     indexed_by_id,
 )
-from skgraph.graph._node_sets import NodeSet, numbered
-from skgraph.graph._relations import PLAIN_RELATION, EdgeType, Relation, adjacency_of
+from skgraph.graph._types.node_sets import NodeSet, numbered
+from skgraph.graph._types.relations import (
+    PLAIN_RELATION,
+    EdgeType,
+    Relation,
+    adjacency_of,
+)
 
 
 def extended_parts(

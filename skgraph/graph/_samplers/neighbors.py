@@ -11,8 +11,8 @@ from scipy import sparse
 
 from skgraph._compiled.graph.sampling import mark_new, renumber, sample_rows, thin_rows
 from skgraph._compiled.jit import frozen
-from skgraph.graph._edge_list import EdgeList
-from skgraph.graph._k_hop import k_hop
+from skgraph.graph._samplers.k_hop import k_hop
+from skgraph.graph._types.edge_list import EdgeList
 from skgraph.graph._union import ranges
 
 ALL = -1

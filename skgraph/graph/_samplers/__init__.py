@@ -1,0 +1,1 @@
+"""Drawing from a graph: receptive fields, random walks and non-edges."""

@@ -1,0 +1,1 @@
+"""Node types, relations and times, and the edges as each end sees them."""
