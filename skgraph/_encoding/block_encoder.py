@@ -42,6 +42,7 @@ class BlockEncoder:
         encoder = cls(choose_blocks(blank, samples, given), blank.weighting)
         values, size = encoder._values(samples), samples.graph.n_nodes
         encoder.keep_sparse = learn_scales(encoder.blocks, values, size)
+        encoder._kept(samples, lambda: encoder._join(samples.graph, values))
         return encoder
 
     @classmethod

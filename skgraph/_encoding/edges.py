@@ -114,6 +114,20 @@ def summed_sets(graph: Graph, direction: str) -> list[EdgeSet]:
 
 def side_by_side(parts: Sequence[Any]) -> Matrix:
     """Join the outputs of summaries, sparsely if they are many."""
-    if sum(part.shape[1] for part in parts) > _MAX_DENSE_COLUMNS:
-        return sparse.hstack([sparse.csr_array(part) for part in parts], "csr")
-    return np.hstack([p.toarray() if sparse.issparse(p) else p for p in parts])
+    bounds = np.cumsum([0, *(part.shape[1] for part in parts)])
+    if bounds[-1] <= _MAX_DENSE_COLUMNS:
+        return np.hstack([p.toarray() if sparse.issparse(p) else p for p in parts])
+    entries = zip(*map(_entries, parts, bounds), strict=True)
+    values, *places = map(np.concatenate, entries)
+    return sparse.csr_array((values, places), (parts[0].shape[0], bounds[-1]))
+
+
+def _entries(part: Any, left: int) -> tuple[np.ndarray, ...]:
+    """Return the values, rows and columns of a part that starts at this column."""
+    if sparse.issparse(part):
+        part = part.tocoo()
+        values, rows, columns = part.data, part.row, part.col
+    else:
+        rows, columns = np.divmod(np.flatnonzero(part != 0), part.shape[1])
+        values = part[rows, columns]
+    return values, rows.astype(np.int32), (columns + left).astype(np.int32)

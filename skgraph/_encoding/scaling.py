@@ -210,7 +210,7 @@ def _usual_values(features: Any, filled: np.ndarray) -> np.ndarray:
     if len(rows) < n_rows and not stays_on_disk:
         features = features[rows]
     n_groups = max(len(rows) * len(filled) // _HELD_VALUES * stays_on_disk, 8)
-    for columns in np.array_split(filled, n_groups):
+    for columns in filter(len, np.array_split(filled, n_groups)):
         usual[columns] = _medians(
             features[np.ix_(rows, columns)] if stays_on_disk else features[:, columns]
         )

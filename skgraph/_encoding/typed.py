@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -45,11 +46,14 @@ class InputBlock:
             return np.ones((nodes.size, self.width), np.float32)
         if self.kind == "table":
             return self.encoder._features(_alone(graph, nodes, direction))
-        sets = summed_sets(graph, direction)
-        parts = [
-            s.of(s.among(sets, has_one_relation), nodes.size) for s in self.encoder
-        ]
-        return side_by_side([part for outputs in parts for part in outputs])
+        sets, parts = summed_sets(graph, direction), []
+        by_type = {
+            t: [*own] for t, own in groupby(sets, lambda e: e.relation.edge_type)
+        }
+        for summary in self.encoder:
+            alike = by_type.get(summary.edge_type, sets)
+            parts += summary.of(summary.among(alike, has_one_relation), nodes.size)
+        return side_by_side(parts)
 
     @property
     def numbers(self) -> np.ndarray:

@@ -64,8 +64,9 @@ def path(request):
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("n_bases", [None, 2])
 @pytest.mark.parametrize("direction", ["in", "separate"])
-def test_rgcn_equals_pygs(shape, n_bases, direction, path):
-    graph, index, types, _ = multigraph(n_relations=4)
+@pytest.mark.parametrize("n_relations", [4, 9])  # 18 operators are batched
+def test_rgcn_equals_pygs(shape, n_bases, direction, n_relations, path):
+    graph, index, types, _ = multigraph(n_relations=n_relations)
     if direction == "separate":
         index, types = (
             torch.cat([index.flip(0), index], 1),

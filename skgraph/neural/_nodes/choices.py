@@ -76,7 +76,7 @@ class Choices:
         It can always tell timed rows apart, by their counts and ages. With weights for
         each relation, it memorises even targets that are not noisy.
         """
-        overfits = self._can_memorize and (has_relations or self._best.mean() > _NOISY)
+        overfits = self._can_memorize and (has_relations or self._is_noisy)
         if is_timed or overfits:
             return max(base, min(_NOISE_FACTOR * base, _NOISE_DECAY))
         return base
@@ -113,6 +113,12 @@ class Choices:
     @property
     def _can_memorize(self) -> bool:
         return 10 * self.n_features > len(self.probes.labelled)
+
+    @property
+    def _is_noisy(self) -> bool:
+        """Whether all probes fail; the first that does not saves the others."""
+        names = ("own", "both", "aggregated") if self.probes.n_hops else ("own",)
+        return all(getattr(self.probes, name).mean() > _NOISY for name in names)
 
     @property
     def _best(self) -> np.ndarray:

@@ -14,11 +14,14 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from skgraph._compiled.threads import map_blocks
 from skgraph._encoding.scaling import Matrix
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._samplers.neighbors import NeighborSampler
 from skgraph.graph._types.node_sets import NodeSet
+from skgraph.nn._ops.backend import keep_torch_serial
+from skgraph.nn._ops.matmul import matmul
 
 MIN_LABELS = 20
 _SAMPLE_SIZE, _SLOPE_SAMPLE_SIZE = 512, 1024
@@ -203,14 +206,21 @@ class Probes:
 
     def _errors(self, kernel: Tensor) -> np.ndarray:
         """Return the leave-one-out errors under the best penalty."""
-        found = []
-        for penalty in _PENALTIES:
-            matrix = kernel + _INTERCEPT
-            matrix.diagonal().add_(penalty)
-            inverse = torch.cholesky_inverse(torch.linalg.cholesky(matrix))
-            residuals = inverse @ self._y / inverse.diagonal()[:, None]
-            found.append(residuals.square().sum(dim=1).numpy())
-        return min(found, key=np.mean)
+        y, count = self._y, len(_PENALTIES)
+
+        def best(start: int, stop: int) -> np.ndarray:
+            keep_torch_serial()
+            found = (_left_out(kernel, y, one) for one in _PENALTIES[start:stop])
+            return min(found, key=np.mean)
+
+        return min(map_blocks(best, count, count * len(kernel) ** 3), key=np.mean)
+
+
+def _left_out(kernel: Tensor, y: Tensor, penalty: float) -> np.ndarray:
+    matrix = kernel + _INTERCEPT
+    matrix.diagonal().add_(penalty)
+    inverse = torch.cholesky_inverse(torch.linalg.cholesky(matrix))
+    return (inverse @ y / inverse.diagonal()[:, None]).square().sum(dim=1).numpy()
 
 
 def advantage(errors: np.ndarray, others: np.ndarray) -> float:
@@ -233,8 +243,9 @@ def _narrow(values: Matrix) -> np.ndarray:
 
 def _kernel(inputs: np.ndarray) -> Tensor:
     """Return the products of the centred rows, scaled to a mean diagonal of 1."""
-    x = torch.tensor(inputs, dtype=torch.float32)
-    x /= x.abs().max().clamp(1e-30)
+    sizes = np.maximum(inputs.max(axis=0), -inputs.min(axis=0))
+    x = torch.from_numpy(inputs.compress(sizes > 0, axis=1)).float()
+    x /= max(float(sizes.max()), 1e-30)
     x -= x.mean(dim=0)
-    kernel = x @ x.T
+    kernel = matmul(x, x.T)
     return kernel / kernel.diagonal().mean().clamp(1e-10)

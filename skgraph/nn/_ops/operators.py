@@ -9,8 +9,14 @@ from scipy import sparse
 from torch import Tensor
 
 from skgraph.graph._types.relations import pair_order, run_starts
+from skgraph.nn._ops import backend
+from skgraph.nn._ops.index import Index
 from skgraph.nn._ops.linear import linear
 from skgraph.nn._ops.sparse import SparseMatrix, on_device, propagate
+
+# Many small operators share one batched product, on tiles of so many rows.
+_TILE = 64
+_MIN_TILED_OPERATORS, _MAX_TILED_ENTRIES, _MAX_TILE_WEIGHTS = 16, 2048, 64 * 64
 
 
 @dataclass(eq=False)
@@ -34,7 +40,13 @@ class Operators:
             return propagate(
                 self._side_by_side, products.view(-1, n_outputs), plus=plus
             )
-        before, sizes, after = self._factors
+        if self._suits_tiles and n_inputs * n_outputs <= _MAX_TILE_WEIGHTS:
+            before, numbers, after = self._tiles
+            tiles = propagate(before, as_dense(x)).view(-1, _TILE, n_inputs)
+            copies = numbers.gather(weights.flatten(1)).view(-1, n_inputs, n_outputs)
+            products = backend.widened(torch.bmm(tiles, copies))
+            return propagate(after, products.flatten(0, 1), plus=plus)
+        before, sizes, after = self._runs
         rows = propagate(before, as_dense(x)).split(sizes)
         pairs = zip(rows, weights.unbind(), strict=True)
         parts = [linear(a, b) for r, (a, b) in enumerate(pairs) if len(a) or not r]
@@ -48,19 +60,43 @@ class Operators:
         shape = n_targets, n_sources * n_operators
         return self._placed(self.targets, columns, self.values, shape)
 
+    @property
+    def _suits_tiles(self) -> bool:
+        """Whether a call for each operator would cost more than its arithmetic."""
+        n_operators = self.shape[0]
+        is_small = 0 < len(self.values) <= _MAX_TILED_ENTRIES * n_operators
+        return is_small and n_operators >= _MIN_TILED_OPERATORS
+
     @cached_property
-    def _factors(self) -> tuple[SparseMatrix, list[int], SparseMatrix]:
+    def _tiles(self) -> tuple[SparseMatrix, Index, SparseMatrix]:
+        """The factors in tiles of equal height, and the operator of each tile."""
+        before, sizes, after = self._factors(_TILE)
+        numbers = np.repeat(np.arange(len(sizes)), np.array(sizes) // _TILE)
+        return before, Index(numbers, len(sizes), self.device), after
+
+    @cached_property
+    def _runs(self) -> tuple[SparseMatrix, list[int], SparseMatrix]:
+        return self._factors(1)
+
+    def _factors(self, multiple: int) -> tuple[SparseMatrix, list[int], SparseMatrix]:
         """Split the operators into a product before the weights, and one after them.
 
         Between the two, an operator has a row for each target that it reaches, or for
-        each source that it reads if those are fewer. The list counts these rows.
+        each source that it reads if those are fewer. Empty rows fill them up to a
+        multiple. The list counts the rows.
         """
         _, n_targets, n_sources = self.shape
-        counts = [self._rows(nodes)[2] for nodes in (self.targets, self.sources)]
+        counts = (
+            self._count(self.targets, n_targets),
+            self._count(self.sources, n_sources),
+        )
         by_target = (counts[0] <= counts[1])[self.numbers]
         nodes = np.where(by_target, self.targets, self.sources)
-        order, is_first, sizes = self._rows(nodes)
-        rows, values, factors = is_first.cumsum() - 1, self.values[order], []
+        order = pair_order(self.numbers, nodes)
+        numbers, sizes = self.numbers[order], np.minimum(*counts)
+        is_first, empty = run_starts(numbers, nodes[order]), -sizes % multiple
+        rows = is_first.cumsum() + (empty.cumsum() - empty - 1)[numbers]
+        sizes, values, factors = sizes + empty, self.values[order], []
         for ends, width, sums in (
             (self.sources, n_sources, by_target[order]),
             (self.targets, n_targets, ~by_target[order]),
@@ -70,12 +106,12 @@ class Operators:
             factors.append(self._placed(*entries, (int(sizes.sum()), width)))
         return factors[0], sizes.tolist(), factors[1].T
 
-    def _rows(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Sort by operator and node; mark each pair's first entry, and count those."""
-        order = pair_order(self.numbers, nodes)
-        numbers = self.numbers[order]
-        is_first = run_starts(numbers, nodes[order])
-        return order, is_first, np.bincount(numbers[is_first], minlength=self.shape[0])
+    def _count(self, nodes: np.ndarray, n_nodes: int) -> np.ndarray:
+        """Return how many distinct nodes each operator has among these ends."""
+        key_type = sparse.get_index_dtype(maxval=self.shape[0] * n_nodes)
+        starts = np.arange(self.shape[0] + 1, dtype=key_type) * n_nodes
+        keys = np.sort(starts[self.numbers] + nodes)
+        return np.diff(keys[run_starts(keys)].searchsorted(starts))
 
     def _placed(
         self,
