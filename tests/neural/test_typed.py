@@ -127,7 +127,7 @@ def test_types_relations_and_columns_are_matched_by_name():
     edges[PAYS] = paid[["user", "shop"]]
     with pytest.raises(ValueError, match=r"edge_features=\['amount', 'by'\]"):
         with_graph(model, Graph.from_tables(nodes, edges)).predict(TEST)
-    with pytest.raises(ValueError, match="none of them"):
+    with pytest.raises(ValueError, match="the same name"):
         with_graph(model, Graph.from_tables(nodes, {("user", "buys", "shop"): paid}))
 
 
