@@ -136,9 +136,9 @@ CASES = [
         {"hidden_units": 64, "n_bases": None, "max_epochs": 30},
         [
             Contender("PyG, pruned by hand", "pyg"),
-            Contender("PyG, whole graph", "pyg, whole"),
+            Contender("PyG, whole graph", "pyg, whole", "tutorial"),
             Contender("DGL, pruned by hand", "dgl_by_relation", python=DGL),
-            Contender("DGL, whole graph", "dgl_by_relation, whole", python=DGL),
+            Contender("DGL, whole graph", "dgl_by_relation, whole", "tutorial", DGL),
         ],
     ),
     ToAccuracy(
