@@ -10,18 +10,29 @@ _N_EDGES = 256
 
 def some_edges(graph: Graph) -> pd.DataFrame:
     """Return the ids at both ends of some edges, by which to know the graph again."""
-    adjacency, ids = graph.adjacency, graph.nodes
+    adjacency = graph.adjacency
     count = min(_N_EDGES, adjacency.nnz)
     entries = np.unique(np.linspace(0, adjacency.nnz - 1, count).astype(np.intp))
     sources = adjacency.indptr.searchsorted(entries, side="right") - 1
     targets = adjacency.indices[entries]
     ends = {"source": sources, "target": targets}
     return pd.DataFrame(
-        {
-            name: ids[end[sources != targets]].to_flat_index()
-            for name, end in ends.items()
-        }
+        {name: _ids_at(graph, end[sources != targets]) for name, end in ends.items()}
     )
+
+
+def _ids_at(graph: Graph, positions: np.ndarray) -> pd.Index:
+    """Return some of ``graph.nodes``, which is slow to build for several types."""
+    if len(graph.node_types) == 1:
+        return graph.nodes[positions].to_flat_index()
+    pairs = np.empty(len(positions), object)
+    for name, nodes in graph._node_sets.items():
+        own = np.flatnonzero((positions >= nodes.start) & (positions < nodes.stop))
+        for place, id_ in zip(
+            own, nodes.ids[positions[own] - nodes.start], strict=True
+        ):
+            pairs[place] = name, id_
+    return pd.Index(pairs, dtype=object, tupleize_cols=False)
 
 
 def has_most(graph: Graph, edges: pd.DataFrame) -> bool:

@@ -51,7 +51,8 @@ class Columns:
         )
         kept = [find_column(table, name) for name in as_names(self.edge_features)]
         weight = weight_column(table, self.weight, [source, target, time, kind, *kept])
-        others = table.drop(columns=[name for name in (time, kind) if name is not None])
+        taken = [name for name in (time, kind) if name is not None]
+        others = table.drop(columns=taken) if taken else table
         by_default = source is None and target is None
         source, target = end_columns(others, [source, target], weight, kept)
         return type(self)(source, target, weight, kept or None, time, kind, by_default)

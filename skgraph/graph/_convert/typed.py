@@ -232,7 +232,8 @@ def _relation_frame(edge_type: EdgeType, edges: Any) -> pd.DataFrame:
     with _naming(str(edge_type)):
         frame = as_edge_frame(edges, Columns(source=0))
         unnamed = [n for n in frame.columns if str(n).startswith("Unnamed: ")]
-        frame = frame.drop(columns=[n for n in unnamed if is_empty(frame, n)])
+        if empty := [name for name in unnamed if is_empty(frame, name)]:
+            frame = frame.drop(columns=empty)
         refuse_saved_index(frame, "the edges")
         return as_edge_frame(frame, Columns(source=0))
 

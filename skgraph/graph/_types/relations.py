@@ -121,12 +121,15 @@ def pair_order(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 def _stable_order(keys: np.ndarray) -> np.ndarray:
     """Sorting keys with their places in the low bits is far quicker than argsort."""
+    index_type = sparse.get_index_dtype(maxval=len(keys))
+    if (keys[:-1] <= keys[1:]).all():
+        return np.arange(len(keys), dtype=index_type)
     packed, n_bits = keys.astype(np.uint64), len(keys).bit_length()
     packed <<= n_bits
     packed |= np.arange(len(keys), dtype=np.uint64)
     packed.sort()
     packed &= 2**n_bits - 1
-    return packed.astype(sparse.get_index_dtype(maxval=len(keys)))
+    return packed.astype(index_type)
 
 
 def run_starts(*columns: np.ndarray) -> np.ndarray:
