@@ -84,6 +84,12 @@ def on_pairs(make, data):
     return _steps(make(graph=known), pairs[::2], y[::2], pairs[1::2])
 
 
+def of_link_predictor(make, data):
+    known, pairs, y = skgraph.split_edges(data.graph, random_state=0)
+    model = skgraph.LinkPredictor(graph=known, **_NARROW).fit()
+    return {"fit": lambda _: make(model, pairs[y == 1][:100])}
+
+
 def on_graphs(make, data):
     return _steps(make(), data.graphs, data.y, data.graphs)
 
@@ -220,6 +226,7 @@ _ROWS = [
     _job("GraphClassifier", on_graphs, molecules, **_NARROW),
     _job("GraphRegressor", on_graphs, molecules, **_NARROW),
     _job("LinkPredictor", on_pairs, planted, **_NARROW),
+    _job("ranking_scores", of_link_predictor, planted),
     _job("PairFeatures", on_pairs, planted),
     _job("EdgeEmbedder", on_embedded_pairs, planted),
 ]

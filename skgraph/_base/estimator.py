@@ -208,7 +208,7 @@ def with_graph(estimator: _Estimator, graph: Any) -> _Estimator:
 
 def _forget_given_graph(step: GraphEstimator) -> None:
     """Drop a matrix or another library's graph too, which ``deepcopy`` has kept."""
-    state = vars(step)
+    state = step.__dict__
     state.pop(_FITTED_WITH, None)
     if "graph" in state and not isinstance(state["graph"], NeighborsGraph):
         state["graph"] = None

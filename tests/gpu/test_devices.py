@@ -34,6 +34,7 @@ VARIANTS = [{"conv": conv} for conv in CONVS] + [
     {"graph": GRAPHS["sparse"], "conv": "chebyshev"},
     {"graph": Graph(GRAPH.adjacency)},
 ]
+EDGEWISE = [{"conv": conv} for conv in ("rgcn", "gine", "nnconv", "spline")]
 ON_THE_HOST = [{"conv": "sage", "aggregator": "lstm"}, {"conv": GraphConv}]
 
 
@@ -72,7 +73,7 @@ def tapes(monkeypatch, torch_path):
 @pytest.mark.parametrize(
     "params",
     [
-        *VARIANTS,
+        *(params for params in VARIANTS if params not in EDGEWISE),
         {"graph": GRAPHS["sparse"], "consistency": 1, "max_epochs": 57},
         {"early_stopping": True, "patience": 3, "max_epochs": 40, "lr": 0.3},
     ],
@@ -90,10 +91,11 @@ def test_a_replayed_fit_equals_an_ordinary_one(params, tapes):
     "params",
     [
         *ON_THE_HOST,
+        *EDGEWISE,
         {"batch_size": 16},
         {"callbacks": [LRScheduler("ExponentialLR", gamma=0.5)]},
     ],
-    ids=["lstm", "pyg", "sampled", "scheduled"],
+    ids=["lstm", "pyg", *map(named, EDGEWISE), "sampled", "scheduled"],
 )
 def test_steps_that_need_the_host_are_not_recorded(params, tapes):
     assert fit(**params).n_iter_ == 8

@@ -34,6 +34,11 @@ SHOPS = pd.DataFrame({"side": np.tile([-1.0, 1.0], 10)})
 EDGEWISE = ["rgcn", "gine", "nnconv", "spline", "sage", "chebyshev"]
 
 
+@pytest.fixture(autouse=True)
+def same_draws_in_any_order():
+    RNG.bit_generator.state = np.random.default_rng(1).bit_generator.state
+
+
 def visits(side):
     """Return three rows for each user, to shops on its side."""
     shops = 2 * RNG.integers(10, size=3 * N) + np.repeat(side, 3)

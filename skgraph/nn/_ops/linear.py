@@ -64,6 +64,10 @@ def _multiply(x: Features, weight: Tensor, plus: Tensor | None = None) -> Tensor
     rows = activated(x)
     if weight.shape[1] < NARROW and _is_large(rows, weight, _NARROW_COST):
         return blockwise_linear(rows, weight, plus)
+    if weight.shape[1] == 1 and rows.is_cpu and not torch.is_grad_enabled():
+        # BLAS rounds a matrix-vector product by where a row stands in the batch.
+        out = torch.mm(rows.double(), weight.double()).float()
+        return out if plus is None else out + plus
     out = torch.mm(rows, weight) if plus is None else torch.addmm(plus, rows, weight)
     return backend.widened(out)
 
