@@ -14,7 +14,7 @@ from sklearn.utils import check_random_state
 from skorch.callbacks import EpochTimer
 
 from skgraph._gpu.devices import choose_device
-from skgraph._io.migrations.networks import defaults_of_checkpoint_1
+from skgraph._io.migrations.networks import defaults_of_checkpoint
 from skgraph._training.callbacks import StepBar
 from skgraph._training.checkpoint import file as checkpoint_file
 from skgraph._training.checkpoint.fingerprint import changed, fingerprint
@@ -138,7 +138,7 @@ def open_run(model: Any, data: dict[str, Any], is_warm: bool) -> Iterator[Run]:
             stored = checkpoint_file.read(path)
         seed, stored = ranks.of_first((stored["seed"] if stored else seed, stored))
         version = stored["version"] if stored else checkpoint_file.VERSION
-        former = defaults_of_checkpoint_1(type(model)) if version == 1 else {}
+        former = defaults_of_checkpoint(type(model), version)
         given = changed(model, parts)
         former = {name: value for name, value in former.items() if name not in given}
         marks |= {name: fingerprint(value) for name, value in former.items()}
@@ -174,11 +174,15 @@ def _file_of(model: Any, marks: dict[str, str], given: dict[str, Any]) -> Path:
             model.checkpoint, f"{type(model).__name__}-{digest}"
         )
 
-    former = defaults_of_checkpoint_1(type(model))
-    older = named_after(n for n in given if n not in former or given[n] != former[n])
-    if older != (path := named_after(given)):
-        stored = checkpoint_file.read(older)
-        return older if stored and stored["version"] == 1 else path
+    path = named_after(given)
+    for version in range(1, checkpoint_file.VERSION):
+        former = defaults_of_checkpoint(type(model), version)
+        older = named_after(
+            n for n in given if n not in former or given[n] != former[n]
+        )
+        stored = checkpoint_file.read(older) if older != path else None
+        if stored and stored["version"] == version:
+            return older
     return path
 
 

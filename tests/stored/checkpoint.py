@@ -4,16 +4,18 @@ from pathlib import Path
 
 import numpy as np
 
-from skgraph import GCNClassifier, Graph, SAGEClassifier
+from skgraph import GCNClassifier, Graph, GraphClassifier, SAGEClassifier
 
 FOLDER = Path(__file__).parent / "checkpoint-1"
 SECOND_FOLDER = FOLDER.with_name("checkpoint-2")
+GRAPH_FOLDER = FOLDER.with_name("checkpoint-2-graphs")
 THIRD_FOLDER = FOLDER.with_name("checkpoint-3")
 # What 0.3.0 gives without an interruption.
 LOSSES = 0.674241, 0.691357, 0.710141, 0.733316, 0.759483
 WEIGHTED_LOSSES = 0.703475, 0.714882, 0.721732, 0.710291, 0.708184
 # What 0.4.0 gives.
 SECOND_LOSSES = 1.676979, 1.405979, 1.378745, 1.187510, 1.448119
+GRAPH_LOSSES = 0.837703, 0.533799, 0.885925, 0.827934, 0.806160
 # What 0.5.0 gives.
 THIRD_LOSSES = 0.846024, 0.852117, 0.771452, 0.670419, 0.906699
 
@@ -43,6 +45,16 @@ def fit_weighted(folder, **params):
         graph=graph, hidden_units=2, max_epochs=5, device="cpu", random_state=0
     )
     return model.set_params(checkpoint=folder, **params).fit(ids, ids[:, 0] % 2)
+
+
+def fit_graphs(folder):
+    """Today's defaults would read its edge features, and give it a self term."""
+    graphs = [
+        Graph(1 - np.eye(n), edge_features=np.full((n * n - n, 1), n % 2))
+        for n in range(2, 10)
+    ]
+    model = GraphClassifier(hidden_units=2, max_epochs=5, device="cpu", random_state=0)
+    return model.set_params(checkpoint=folder).fit(graphs, [0, 1] * 4)
 
 
 def fit_typed(folder):

@@ -544,13 +544,14 @@ def test_a_fit_of_format_1_ends_under_the_defaults_that_it_began_with(params, tm
     ("folder", "fit", "losses"),
     [
         (checkpoint.SECOND_FOLDER, checkpoint.fit_weighted, checkpoint.SECOND_LOSSES),
+        (checkpoint.GRAPH_FOLDER, checkpoint.fit_graphs, checkpoint.GRAPH_LOSSES),
         (checkpoint.THIRD_FOLDER, checkpoint.fit_typed, checkpoint.THIRD_LOSSES),
     ],
-    ids=["2", "3"],
+    ids=["2", "2-graphs", "3"],
 )
 def test_a_checkpoint_of_a_later_format_resumes(folder, fit, losses, tmp_path):
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
-    (file,) = tmp_path.glob("GCN*")
+    (file,) = tmp_path.glob("*.npz")
     stored = _checkpoint.read(file)["net"]["history"]
     resumed = fit(tmp_path)
     assert resumed.history_[:1] == stored  # with the duration of that time

@@ -9,7 +9,6 @@ from typing import Any
 
 from skgraph._io.migrations import (
     features,
-    graphs,
     links,
     networks,
     nodes,
@@ -21,10 +20,7 @@ FORMAT_VERSION = 3
 
 _STEPS = {
     1: [family.from_format_1 for family in (networks, nodes, signals, parts)],
-    2: [
-        family.from_format_2
-        for family in (parts, networks, nodes, features, links, graphs)
-    ],
+    2: [family.from_format_2 for family in (parts, networks, nodes, features, links)],
 }
 
 

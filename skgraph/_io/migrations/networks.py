@@ -45,12 +45,14 @@ _DEFAULTS_OF_1 = {
 }
 
 
-def defaults_of_checkpoint_1(kind: type) -> dict[str, Any]:
-    """Return the former values of those of an estimator's defaults that changed."""
+def defaults_of_checkpoint(kind: type, version: int) -> dict[str, Any]:
+    """Return the values in that version of an estimator's defaults that changed."""
+    if version == 2 and _ON_GRAPHS & {base.__name__ for base in kind.__mro__}:
+        return {"self_term": False}
     return {
         name: former
         for name, (today, former) in _DEFAULTS_OF_1.items()
-        if getattr(kind, name, None) == today
+        if version == 1 and getattr(kind, name, None) == today
     }
 
 
