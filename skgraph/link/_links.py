@@ -33,9 +33,11 @@ class Links:
         self.rows = np.flatnonzero(run_starts(*ends.T) & (ends[:, 0] != ends[:, 1]))
         """The relation's first row for each of `edges`, which is also its earliest."""
         self.edges = ends[self.rows]
-        self.keys, self.link_of_edge = np.unique(
-            pair_keys(self.edges), return_inverse=True
-        )
+        first, second = self.edges.T
+        order = pair_order(np.maximum(first, second), np.minimum(first, second))
+        is_first = run_starts(keys := pair_keys(self.edges)[order])
+        self.keys, self.link_of_edge = keys[is_first], np.empty(len(order), np.intp)
+        self.link_of_edge[order] = is_first.cumsum() - 1
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -93,7 +95,12 @@ class Links:
         found = {}
         for relation in relations_like(self.graph, self.relation):
             ends = ends_of(self.graph, relation)
-            numbers, is_loop = self.numbers(ends), ends[:, 0] == ends[:, 1]
+            is_loop = ends[:, 0] == ends[:, 1]
+            if relation is self.relation:  # no search is needed
+                edges = (run_starts(*ends.T) & ~is_loop).cumsum()
+                numbers = np.append(-1, self.link_of_edge)[edges]
+            else:
+                numbers = self.numbers(ends)
             if ((numbers >= 0) | is_loop).all():
                 found[relation.edge_type] = np.where(is_loop, -1, numbers)
         return found

@@ -23,12 +23,11 @@ def find_sides(links: np.ndarray, ids: pd.Index) -> np.ndarray | None:
     edges that is read row by row.
     """
     n_nodes = len(ids)
-    # With two copies of each node, and edges across, an odd cycle joins the copies.
-    across = np.concatenate([links + shift for shift in ([0, n_nodes], [n_nodes, 0])])
-    cover = sparse.csr_array((np.ones(len(across)), across.T), (2 * n_nodes,) * 2)
-    own, other = connected_components(cover, directed=False)[1].reshape(2, -1)
-    if not len(links) or (own == other).any():
-        return None
+    # Most graphs show an odd cycle among few of their links.
+    for step in dict.fromkeys([max(len(links) // max(n_nodes, 1), 1), 1]):
+        own, other = _components_of_cover(links[::step], n_nodes)
+        if not len(links) or (own == other).any():
+            return None
     _, firsts, parts = np.unique(
         np.minimum(own, other), return_index=True, return_inverse=True
     )
@@ -39,6 +38,13 @@ def find_sides(links: np.ndarray, ids: pd.Index) -> np.ndarray | None:
             sides, n_bits = found[0], n_bits + found[1]
             break
     return sides if n_bits >= _EVIDENCE_BITS else None
+
+
+def _components_of_cover(links: np.ndarray, n_nodes: int) -> np.ndarray:
+    """With two copies of each node, and edges across, an odd cycle joins the copies."""
+    across = np.concatenate([links + shift for shift in ([0, n_nodes], [n_nodes, 0])])
+    cover = sparse.csr_array((np.ones(len(across)), across.T), (2 * n_nodes,) * 2)
+    return connected_components(cover, directed=False)[1].reshape(2, -1)
 
 
 def _orders(ids: pd.Index) -> Iterator[np.ndarray]:

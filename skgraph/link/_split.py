@@ -119,7 +119,9 @@ def _first_edges(links: Links, rng: np.random.Generator) -> tuple[np.ndarray, An
     order, times = rng.permutation(len(links.edges)), links.relation.times
     if times is not None:
         order = order[times[links.rows[order]].argsort(kind="stable")]
-    firsts = order[np.unique(links.link_of_edge[order], return_index=True)[1]]
+    places = np.full(len(links), len(order))
+    np.minimum.at(places, links.link_of_edge[order], np.arange(len(order)))
+    firsts = order[places]
     edges = links.edges[firsts]
     edges = edges if links.relation.directed else links.oriented(edges)
     return edges, None if times is None else times[links.rows[firsts]]
