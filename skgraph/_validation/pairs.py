@@ -19,9 +19,8 @@ def read_pair_rows(
     """Return the positions of both ends of each row, and any times as ticks."""
     X, times = split_times(X, graph, 2, name)
     is_named = graph._is_typed or edge_type is not None
-    types = (graph._relation(edge_type).edge_type if is_named else graph.edge_types[0])[
-        ::2
-    ]
+    triple = graph._relation(edge_type).edge_type if is_named else graph.edge_types[0]
+    types = triple[::2]
     frame, ends = _as_frame(X, name), []
     if are_swapped(types, frame.columns):
         raise ValueError(

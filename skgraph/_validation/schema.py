@@ -23,8 +23,9 @@ def difference(old: Graph, new: Graph) -> str | None:
             f"the node types {examples(ours, 8)}, and the new one has "
             f"{examples(theirs, 8)}. Give it the same types: Graph.from_tables(...)"
         )
+    given = _names_by_ends(new)
     for ends, names in _names_by_ends(old).items() if old._is_typed else ():
-        if (others := _names_by_ends(new).get(ends, names)).isdisjoint(names):
+        if (others := given.get(ends, names)).isdisjoint(names):
             return (
                 f"the relation {examples(sorted(names))} from {ends[0]!r} to "
                 f"{ends[1]!r}, and the new one has {examples(sorted(others))}. Give it "

@@ -5,13 +5,12 @@ from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
-import joblib
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from skgraph._io.mapped import unchanged
-from skgraph._io.storage import pack, public, restore, store
+from skgraph._io.storage import public, restore, store
 from skgraph._typing import ArrayLike, EdgesLike, MatrixLike, NodeIds
 from skgraph.graph import _summary
 from skgraph.graph._convert.adjacency import fingerprint
@@ -527,14 +526,6 @@ class Graph:
         """
         self._parts = parts
         self._facts = facts or _summary.facts_of(parts["adjacency"], parts["relations"])
-
-    @cached_property
-    def _edges_fingerprint(self) -> str:
-        """What equal relations share, with their features and times."""
-        names = "edge_features", "relations"
-        sizes = [(nodes.name, nodes.size) for nodes in self._node_sets.values()]
-        tables = [pack(self._parts[name]) for name in names]
-        return joblib.hash([self._fingerprint, sizes, tables])
 
     @cached_property
     def _fingerprint(self) -> bytes:

@@ -12,7 +12,7 @@ from skgraph._memory import require_memory
 from skgraph.graph._convert.ids import examples
 from skgraph.graph._graph import Graph
 from skgraph.graph._operators import normalized
-from skgraph.graph._types.edge_sets import _arrays
+from skgraph.graph._types.edge_sets import edges_by_node
 from skgraph.graph._types.relations import EdgeType, Relation, by_key, run_starts
 
 Way: TypeAlias = tuple[EdgeType, str]
@@ -162,7 +162,7 @@ def _edges(graph: Graph, relation: Relation, way: str) -> tuple[Any, ...]:
     if way == "in" or not (relation.directed and len(sources)):
         return targets, sources, weights, slice(None)
     if way == "both":
-        indptr, neighbors, rows = _arrays(relation, way, first.size)
+        indptr, neighbors, rows = edges_by_node(relation, way, first.size)
         nodes = np.arange(first.start, first.stop, dtype=index_type)
         neighbors = np.add(neighbors, first.start, dtype=index_type, casting="unsafe")
         return nodes.repeat(np.diff(indptr)), neighbors, weights[rows], rows

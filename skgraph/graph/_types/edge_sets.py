@@ -56,7 +56,7 @@ def edge_sets(graph: Graph, direction: str) -> list[EdgeSet]:
             name, kept = names[way if relation.directed else back], kept_for(relation)
             key = way, sizes[types[0]]
             if (arrays := kept.get(key)) is None:
-                arrays = kept[key] = _arrays(relation, *key)
+                arrays = kept[key] = edges_by_node(relation, *key)
             found.append(EdgeSet(name, names[back], *types, relation, *arrays))
     return found
 
@@ -68,7 +68,7 @@ def _ways(relation: Relation, direction: str) -> list[str]:
     return ["out", "in"] if is_separate else [direction]
 
 
-def _arrays(relation: Relation, way: str, n_nodes: int) -> tuple[np.ndarray, ...]:
+def edges_by_node(relation: Relation, way: str, n_nodes: int) -> tuple[np.ndarray, ...]:
     sources, targets = relation.sources, relation.targets
     if way != "both":
         nodes, neighbors = (sources, targets) if way == "out" else (targets, sources)
