@@ -39,7 +39,7 @@ if TYPE_CHECKING:
         WaveletDomainAdapter,
     )
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 
 __all__ = [
     "AutoNodeClassifier",

@@ -15,7 +15,7 @@ from skorch.callbacks import Callback
 from skgraph._io.atomic import replacing
 from skgraph._io.file_values import decode, encode
 
-VERSION = 3
+VERSION = 4
 # Training goes on for so many times as long as a write took, before the next one.
 _WORK_PER_WRITE = 20
 
