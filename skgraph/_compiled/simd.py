@@ -129,7 +129,9 @@ def prefetch(typing: Any, array: Any, row: Any, column: Any, kind: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address = _address(context, builder, signature, args)
-        for offset in range(0, kind.width, 512 // kind.dtype.bitwidth):
+        # A vector that does not start on a cache line reaches into one more.
+        starts = range(0, kind.width, 512 // kind.dtype.bitwidth)
+        for offset in sorted({*starts, kind.width - 1}):
             line = builder.gep(address, [_INT32(offset)])
             line = builder.bitcast(line, cgutils.voidptr_t)
             operands = line, _INT32(0), _INT32(3), _INT32(1)  # read, keep, data

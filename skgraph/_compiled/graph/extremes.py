@@ -6,11 +6,11 @@ import numpy as np
 
 from skgraph._compiled import simd
 from skgraph._compiled.jit import kernel
+from skgraph._compiled.linalg.product import look_ahead
 
 # What both comparisons cost here, in multiply-adds of a dense product.
 COST = 12
 
-_LOOK_AHEAD = 16
 _WIDTH = 32
 
 
@@ -37,15 +37,15 @@ def extremes(
     width, zero = x.shape[1], simd.zeros(x, _WIDTH)
     bounds = np.full((2, _WIDTH), np.inf, x.dtype)
     bounds[0] = -np.inf
-    last = np.uint64(len(indices) - 1)
+    last, n_ahead = np.uint64(len(indices) - 1), np.uint64(look_ahead(x, len(x)))
     for row in range(len(largest)):
         for column in range(0, width, _WIDTH):
             count = min(width - column, _WIDTH)
             high = simd.load(bounds, 0, 0, _WIDTH, zero)
             low = simd.load(bounds, 1, 0, _WIDTH, zero)
             for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-                ahead = min(np.uint64(entry + _LOOK_AHEAD), last)
-                simd.prefetch(x, indices[ahead], column, zero)
+                if n_ahead:
+                    simd.prefetch(x, indices[min(entry + n_ahead, last)], column, zero)
                 new = simd.load(x, indices[entry], column, count, zero)
                 high, low = _better(">", new, high), _better("<", new, low)
             simd.store(largest, row, column, count, high)

@@ -12,7 +12,7 @@ import numpy as np
 
 from skgraph._compiled import simd
 from skgraph._compiled.jit import inline, kernel
-from skgraph._compiled.linalg.product import row_product
+from skgraph._compiled.linalg.product import look_ahead, row_product
 
 
 @kernel
@@ -123,7 +123,8 @@ def _shifted(
 ) -> Any:
     """Return a row of ``S`` times the block that starts at ``offset``."""
     (scale, shift), width, zero = scale_and_shift, len(blank), simd.from_blank(blank)
-    total = row_product(matrix, row, terms, offset, 0, width, zero)
+    n_ahead = look_ahead(terms, len(matrix[0]))
+    total = row_product(matrix, row, terms, offset, 0, width, zero, n_ahead)
     own = simd.load(terms, offset + row, 0, width, zero)
     return simd.multiply_add(scale, total, simd.multiply_add(shift, own, zero))
 

@@ -10,7 +10,20 @@ from skgraph._compiled.jit import inline, kernel
 # What one multiply-add costs here, in multiply-adds of a dense product.
 COST = 8
 
-_LOOK_AHEAD = 16
+# A table up to this size stays in the cache, and prefetching only costs time.
+_CACHED_BYTES = 2**21
+# This much is asked for ahead of its use: enough to hide the wait for memory, and
+# little enough to stay in the first cache until then.
+_BYTES_AHEAD = 2**14
+
+
+@inline
+def look_ahead(x: np.ndarray, n_rows: int) -> int:
+    """Return how many random reads early to prefetch among so many rows, or 0."""
+    row_bytes = x.shape[1] * x.itemsize
+    if row_bytes < 32 or n_rows * row_bytes <= _CACHED_BYTES:
+        return 0
+    return min(max(_BYTES_AHEAD // row_bytes, 16), 128)
 
 
 @inline
@@ -22,15 +35,16 @@ def row_product(
     column: int,
     count: int,
     zero: Any,
+    n_ahead: int,
 ) -> Any:
     """Return ``matrix[row] @ x[offset:, column : column + count]`` as a SIMD vector."""
     indptr, indices, values = matrix
     # Unsigned indices spare numba's test for negative ones.
     total, at, last = zero, np.uint64(row), np.uint64(len(indices) - 1)
     for entry in range(np.uint64(indptr[at]), np.uint64(indptr[at + np.uint64(1)])):
-        if count > 4:
-            ahead = min(np.uint64(entry + _LOOK_AHEAD), last)
-            simd.prefetch(x, offset + indices[ahead], column, zero)
+        if n_ahead:
+            ahead = offset + indices[min(entry + np.uint64(n_ahead), last)]
+            simd.prefetch(x, ahead, column, zero)
         neighbor = simd.load(x, offset + indices[entry], column, count, zero)
         total = simd.multiply_add(values[entry], neighbor, total)
     return total
@@ -53,9 +67,10 @@ def sparse_product(
     ``plus`` has a row for each row of ``out``, one row for all, or none.
     """
     width, matrix = x.shape[1], (indptr, indices, values)
+    n_ahead = look_ahead(x, len(x))
 
     def fill(row: int, column: int, count: int, zero: Any) -> None:
-        total = row_product(matrix, row, x, 0, column, count, zero)
+        total = row_product(matrix, row, x, 0, column, count, zero, n_ahead)
         base = zero
         if len(plus):
             base = simd.load(plus, min(row, len(plus) - 1), column, count, zero)

@@ -4,7 +4,7 @@ import numpy as np
 
 from skgraph._compiled import simd
 from skgraph._compiled.jit import kernel
-from skgraph._compiled.linalg.product import row_product
+from skgraph._compiled.linalg.product import look_ahead, row_product
 
 WIDTH = 8
 
@@ -23,9 +23,9 @@ def relax(
 
     The dense arrays have ``WIDTH`` columns.
     """
-    zero = simd.zeros(x, WIDTH)
+    zero, n_ahead = simd.zeros(x, WIDTH), look_ahead(x, len(x))
     for row in range(start, stop):
-        total = row_product(matrix, row, x, 0, 0, WIDTH, zero)
+        total = row_product(matrix, row, x, 0, 0, WIDTH, zero, n_ahead)
         total = simd.multiply_add(1, simd.load(seeds, row, 0, WIDTH, zero), total)
         old = simd.load(older, row, 0, WIDTH, zero)
         kept = simd.multiply_add(1 - weight, old, zero)
