@@ -11,6 +11,7 @@ from benchmarks.__main__ import CASES
 from benchmarks.harness import pages, records, runner
 from benchmarks.harness.measure import Contender, Skip
 from benchmarks.harness.tables import Verdict
+from benchmarks.scale import by_size, scale_jobs
 
 DOCS = Path(__file__).parents[1] / "docs"
 PAGES = sorted(pages.PAGES.glob("*.md"))
@@ -42,6 +43,18 @@ def test_links_to_and_from_the_pages_lead_to_a_heading():
                 text = (page.parent / file).read_text("utf-8").lower()
                 headings = [h.replace(" ", "-") for h in re.findall("# (.+)", text)]
                 assert anchor in ["", *headings], f"{page.name}: {file}#{anchor}"
+
+
+def test_the_scale_tables_cover_every_public_name_and_step():
+    assert scale_jobs.uncovered() == []
+    records = by_size.measure(["GraphFilter"], sizes=[100, 200])
+    records["GraphFilter"][100]["fit"], records["GraphFilter"][200]["fit"] = 0.25, 3.0
+    records["GraphFourierTransform-full"] = {100: {"fit": 1}, 200: {"fit": "refused"}}
+    (fit, refused), (predict,), (repeated,) = by_size.tabulate(records).values()
+    assert (fit["fit 0.1k"], fit["ratio"]) == ("250 ms", "12.0")
+    assert refused["fit 0.2k"] == "refused"
+    assert all(predict.values())
+    assert all(repeated.values())
 
 
 def case(time):

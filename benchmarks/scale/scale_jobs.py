@@ -1,7 +1,8 @@
 """The rows of the scale table. Their work for each node is small, and never varies.
 
-A job's steps are ``fit``, ``all`` (predict or transform every sample) and ``one``
-(a single sample). Each takes the number of its call, to choose that sample by.
+A job's steps are ``fit``, ``all`` (predict or transform every sample), ``one`` (a
+single sample), ``pipeline`` and ``search``. Each takes the number of its call, to
+choose that sample by.
 """
 
 from collections.abc import Callable
@@ -10,8 +11,11 @@ from pkgutil import resolve_name
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone, is_clusterer
+from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils import Bunch
 
 import skgraph
@@ -19,6 +23,14 @@ from skgraph import Graph, datasets
 
 N_SIGNALS = 8
 MOLECULE_NODES = 20
+# A search tunes the first of these that its last step has.
+_GRIDS = {
+    "strategy": ["prior", "uniform"],
+    "weight_decay": [1e-4, 1e-3],
+    "smoothness": [0.1, 0.2],
+    "alpha": [0.8, 0.9],
+    "random_state": [0, 1],
+}
 
 
 def planted(n_nodes):
@@ -51,20 +63,66 @@ def molecules(n_nodes):
     return Bunch(graphs=graphs, y=np.arange(len(graphs)) % 2)
 
 
-def _steps(model, X, y, samples):
-    def apply(rows):
-        return (model.predict if hasattr(model, "predict") else model.transform)(rows)
+def payments(n_nodes):
+    """Nine users to a shop, five timed payments each, and a label for a tenth."""
+    sizes = {"n_shops": n_nodes // 10, "payments_per_user": 5}
+    data = datasets.make_payments(n_nodes - n_nodes // 10, **sizes, random_state=11)
+    data.tables = {"user": data.users, "shop": data.shops}
+    untimed = {("user", "pays", "shop"): data.payments.drop(columns="at")}
+    data.untimed = Graph.from_tables(data.tables, untimed)
+    return data
 
+
+def _steps(model, X, y, samples):
+    predicts = hasattr(model, "predict")
+
+    def apply(rows):
+        return (model.predict if predicts else model.transform)(rows)
+
+    # The other step does nothing, so that the time is skgraph's.
+    parts = (FunctionTransformer(), model) if predicts else (model, DummyClassifier())
+    pipeline = model if isinstance(model, Pipeline) else make_pipeline(*parts)
+    name, last = pipeline.steps[-1]
+    tuned = next(key for key in _GRIDS if key in last.get_params())
+    search = GridSearchCV(
+        pipeline,
+        {f"{name}__{tuned}": _GRIDS[tuned]},
+        scoring="adjusted_rand_score" if is_clusterer(model) else None,
+        cv=2,
+        refit=False,
+        error_score="raise",
+    )
     return {
         "fit": lambda _: model.fit(X, y),
         "all": lambda _: apply(samples),
         "one": lambda i: apply(samples[len(samples) * (i + 1) // 6 :][:1]),
+        "pipeline": lambda _: clone(pipeline).fit(X, y),
+        "search": lambda _: search.fit(X, y),
     }
 
 
 def on_nodes(make, data):
     graph, known = data.graph, data.is_known
     return _steps(make(graph=graph), graph.ids(known), data.y[known], graph.ids())
+
+
+def on_frame(make, data):
+    """The features are scaled on their way in, and half of the rows are fitted."""
+    graph, half = data.graph, len(data.y) // 2
+    frame = pd.DataFrame(graph.features, index=graph.nodes).add_prefix("x")
+    model = make(graph=Graph(graph.adjacency, nodes=graph.nodes))
+    pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), model)
+    return _steps(pipeline, frame[:half], data.y[:half], frame)
+
+
+def on_users(make, data):
+    X, y = data.labels[["user"]], data.labels["fraud"]
+    return _steps(make(graph=data.untimed, node_type="user"), X[::10], y[::10], X)
+
+
+def on_timed_users(make, data):
+    X, y = data.labels[["user", "at"]], data.labels["fraud"]
+    return _steps(make(graph=data.graph, node_type="user"), X[::10], y[::10], X)
 
 
 def on_signals(make, data):
@@ -76,7 +134,7 @@ def on_missing(make, data):
     """A fifth of the readings are missing."""
     is_missing = np.random.default_rng(11).random(data.signals.shape) < 0.2
     signals = np.where(is_missing, np.nan, data.signals)
-    return _steps(make(graph=data.graph), signals, None, signals)
+    return _steps(make(graph=data.graph), signals, np.arange(N_SIGNALS) % 2, signals)
 
 
 def on_pairs(make, data):
@@ -98,7 +156,8 @@ def on_table(make, data):
     """A tenth as many new rows are predicted as were fitted."""
     model = skgraph.LabelSpreading(graph=make())
     X, y = data.graph.coords, np.where(data.is_known, data.y, np.nan)
-    return _steps(model, X, y, 1 - X[::10])
+    steps = _steps(model, X, y, 1 - X[::10])
+    return {step: steps[step] for step in ("fit", "all", "one")}
 
 
 def on_two_graphs(make, data):
@@ -111,18 +170,6 @@ def on_two_graphs(make, data):
 def on_embedded_pairs(make, data):
     embedder = skgraph.FactorizationEmbedding(n_components=16, order=2, n_iter=1)
     return on_pairs(lambda graph: make(embedder.set_params(graph=graph)), data)
-
-
-def in_search(make, data):
-    """A pipeline with a ridge classifier, searched over 3 penalties on 3 folds."""
-    from sklearn.linear_model import RidgeClassifier
-
-    def search(graph):
-        pipeline = make_pipeline(make(graph=graph), RidgeClassifier())
-        grid = {"ridgeclassifier__alpha": [0.01, 1, 100]}
-        return GridSearchCV(pipeline, grid, cv=3, error_score="raise")
-
-    return on_nodes(search, data)
 
 
 def of_graph(call, data):
@@ -145,6 +192,11 @@ def of_edge_table(call, data):
     return {"fit": lambda _: call(edges)}
 
 
+def of_tables(call, data):
+    edges = {("user", "pays", "shop"): data.payments}
+    return {"fit": lambda _: call(data.tables, edges, time="at")}
+
+
 def of_fitted_filter(call, data):
     small = data.graph.subgraph(data.graph.nodes[:600])
     model = skgraph.GraphFilter(graph=small, samples="nodes").fit(small.ids())
@@ -159,6 +211,7 @@ class Job:
     use: Callable
     data: Callable
     settings: dict
+    may_refuse: bool
 
     @property
     def subject(self):
@@ -169,13 +222,9 @@ class Job:
         subject = resolve_name(f"{module}:{self.subject}")
         return self.use(lambda *a, **k: subject(*a, **k, **self.settings), data)
 
-    def describe(self):
-        shown = {k: v for k, v in self.settings.items() if k != "random_state"}
-        return ", ".join(f"{name}={value!r}" for name, value in shown.items())
 
-
-def _job(name, use, data, **settings):
-    return name, Job(name, use, data, settings)
+def _job(name, use, data, *, may_refuse=False, **settings):
+    return Job(name, use, data, settings, may_refuse)
 
 
 _SEEDED = {"random_state": 0}
@@ -187,50 +236,82 @@ _WALKS = {"n_components": 32, "n_walks": 1, "walk_length": 10, **_SEEDED}
 _FACTORS = {"n_components": 16, "order": 4, "n_iter": 1}
 _ATOMS = {"order": 3, "max_iter": 2, "sparse_output": True}
 _HOPS = {"samples": "nodes", "order": 2}
-_FILTERS = {"order": 2, "n_filters": (4, 4), "batch_size": 4, **_EPOCH}
+_FILTERS = {
+    "order": 2,
+    "n_filters": (4, 4),
+    "batch_size": 4,
+    **_EPOCH,
+    "hidden_units": 8,
+}
 
-_ROWS = [
-    _job("Graph", of_matrix, planted),
-    _job("Graph.from_edges", of_edge_table, planted),
-    _job("NeighborsGraph-LabelSpreading", on_table, sensors),
-    _job("split_edges", of_graph, planted, **_SEEDED),
-    _job("with_graph-GraphFilter", of_fitted_filter, planted),
-    _job("random_walks", of_graph, planted, length=20, q=0.5, **_SEEDED),
-    _job("coarsen", of_graph, sensors, n_levels=2, **_SEEDED),
-    _job("SpectralEmbedding", on_nodes, planted, n_components=3),
-    _job("SpectralEmbedding-geometric", on_nodes, sensors, **_FEW),
-    _job("SpectralClustering", on_nodes, planted, n_clusters=4),
-    _job("LabelSpreading", on_nodes, planted),
-    _job("WaveletDomainAdapter", on_two_graphs, sensors, order=3, tol=1e-2),
-    _job("GraphFourierTransform", on_signals, sensors, **_FEW),
-    _job("GraphFourierTransform-full", on_signals, sensors),
-    _job("GraphFilter", on_signals, sensors),
-    _job("GraphFilter-nodes", on_nodes, planted, **_HOPS),
-    _job("GraphFilter-search", in_search, planted, **_HOPS),
-    _job("GraphWaveletTransform", on_signals, sensors),
-    _job("GraphWaveletTransform-nodes", on_nodes, sensors, samples="nodes"),
-    _job("GraphDictionaryLearner", on_signals, sensors, **_ATOMS),
-    _job("GraphImputer", on_missing, sensors),
-    _job("Node2Vec", on_nodes, planted, **_WALKS, init="random"),
-    _job("FactorizationEmbedding", on_nodes, planted, **_FACTORS),
-    _job("FactorizationEmbedding-search", in_search, planted, **_FACTORS),
-    _job("NeighborhoodFeatures", on_nodes, planted),
-    _job("NeighborhoodFeatures-search", in_search, planted),
-    *(_job(f"{name}Classifier", on_nodes, planted, **_NARROW) for name in _NETWORKS),
-    _job("SGCClassifier", on_nodes, planted, **_EPOCH),
-    _job("GNNRegressor", on_nodes, planted, **_NARROW),
-    _job("AutoNodeClassifier", on_nodes, planted, max_trials=2, **_EPOCH),
-    _job("AutoNodeRegressor", on_nodes, planted, max_trials=2, **_EPOCH),
-    _job("SAGEEmbedder", on_nodes, planted, n_components=32, **_NARROW),
-    _job("ChebNetSignalClassifier", on_signals, sensors, hidden_units=8, **_FILTERS),
-    _job("GraphClassifier", on_graphs, molecules, **_NARROW),
-    _job("GraphRegressor", on_graphs, molecules, **_NARROW),
-    _job("LinkPredictor", on_pairs, planted, **_NARROW),
-    _job("ranking_scores", of_link_predictor, planted),
-    _job("PairFeatures", on_pairs, planted),
-    _job("EdgeEmbedder", on_embedded_pairs, planted),
-]
-JOBS = dict(_ROWS)
+FAMILIES = {
+    "graphs": [
+        _job("Graph", of_matrix, planted),
+        _job("Graph.from_edges", of_edge_table, planted),
+        _job("Graph.from_tables", of_tables, payments),
+        _job("NeighborsGraph-LabelSpreading", on_table, sensors),
+        _job("split_edges", of_graph, planted, **_SEEDED),
+        _job("with_graph-GraphFilter", of_fitted_filter, planted),
+        _job("random_walks", of_graph, planted, length=20, q=0.5, **_SEEDED),
+        _job("coarsen", of_graph, sensors, n_levels=2, **_SEEDED),
+    ],
+    "spectral": [
+        _job("SpectralEmbedding", on_nodes, planted, n_components=3),
+        _job("SpectralEmbedding-geometric", on_nodes, sensors, **_FEW),
+        _job("SpectralClustering", on_nodes, planted, n_clusters=4),
+        _job("LabelSpreading", on_nodes, planted),
+        _job("WaveletDomainAdapter", on_two_graphs, sensors, order=3, tol=1e-2),
+    ],
+    "signals": [
+        _job("GraphFourierTransform", on_signals, sensors, **_FEW),
+        _job("GraphFourierTransform-full", on_signals, sensors, may_refuse=True),
+        _job("GraphFilter", on_signals, sensors),
+        _job("GraphFilter-nodes", on_nodes, planted, **_HOPS),
+        _job("GraphWaveletTransform", on_signals, sensors),
+        _job("GraphWaveletTransform-nodes", on_nodes, sensors, samples="nodes"),
+        _job("GraphDictionaryLearner", on_signals, sensors, **_ATOMS),
+        _job("GraphImputer", on_missing, sensors),
+    ],
+    "embeddings": [
+        _job("Node2Vec", on_nodes, planted, **_WALKS, init="random"),
+        _job("FactorizationEmbedding", on_nodes, planted, **_FACTORS),
+        _job("EdgeEmbedder", on_embedded_pairs, planted),
+    ],
+    "features": [
+        _job("NeighborhoodFeatures", on_nodes, planted),
+        _job("NeighborhoodFeatures-typed", on_users, payments),
+        _job("NeighborhoodFeatures-timed", on_timed_users, payments),
+        _job("PairFeatures", on_pairs, planted),
+    ],
+    "nodes": [
+        *(
+            _job(f"{kind}Classifier", on_nodes, planted, **_NARROW)
+            for kind in _NETWORKS
+        ),
+        _job("SGCClassifier", on_nodes, planted, **_EPOCH),
+        _job("GNNRegressor", on_nodes, planted, **_NARROW),
+        _job("GCNClassifier-frame", on_frame, planted, **_NARROW),
+        _job("SAGEClassifier-typed", on_users, payments, **_NARROW),
+        _job("SAGEClassifier-timed", on_timed_users, payments, **_NARROW),
+    ],
+    "auto": [
+        _job("AutoNodeClassifier", on_nodes, planted, max_trials=2, **_EPOCH),
+        _job("AutoNodeRegressor", on_nodes, planted, max_trials=2, **_EPOCH),
+    ],
+    "unsupervised": [
+        _job("SAGEEmbedder", on_nodes, planted, n_components=32, **_NARROW),
+    ],
+    "graph-level": [
+        _job("ChebNetSignalClassifier", on_signals, sensors, **_FILTERS),
+        _job("GraphClassifier", on_graphs, molecules, **_NARROW),
+        _job("GraphRegressor", on_graphs, molecules, **_NARROW),
+    ],
+    "links": [
+        _job("LinkPredictor", on_pairs, planted, **_NARROW),
+        _job("ranking_scores", of_link_predictor, planted),
+    ],
+}
+JOBS = {job.name: job for jobs in FAMILIES.values() for job in jobs}
 
 
 def uncovered():

@@ -15,7 +15,6 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 
-from benchmarks.scale import by_size, scale_jobs
 from skgraph import (
     FactorizationEmbedding,
     Graph,
@@ -170,12 +169,3 @@ def test_every_fit_that_does_not_converge_warns():
     for _ in range(3):
         with pytest.warns(ConvergenceWarning):
             model.fit([0])
-
-
-def test_the_scale_table_covers_every_public_name_and_shows_refusals():
-    assert scale_jobs.uncovered() == []
-    old = {"job": "Node2Vec", "nodes": 1000, "fit": 7.0}
-    new = old | {"fit": 0.25, "all": "refused in 1 ms", "refusal": "Too large."}
-    (row,), refusals = by_size.tabulate([old, new]).values()
-    assert (row["fit 1k"], row["predict 1k"]) == ("250 ms", "refused in 1 ms")
-    assert refusals == [{"job": "Node2Vec", "error": "Too large."}]
