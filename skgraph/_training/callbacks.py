@@ -14,6 +14,7 @@ from torch.linalg import vector_norm
 
 from skgraph._gpu.transfer import read_numbers
 from skgraph._progress import ProgressBar
+from skgraph._training.convergence import Convergence
 from skgraph.nn._ops import backend
 
 # 1 if less is better
@@ -48,7 +49,7 @@ class EpochLog(Callback):
         readers = [
             type(callback)
             for _, callback in net.callbacks_
-            if not isinstance(callback, EpochLog | EpochTimer)
+            if not isinstance(callback, EpochLog | EpochTimer | Convergence)
         ]
         indifferent = Callback.on_batch_end, StepBar.on_batch_end
         self._reads_epochs = bool(readers)
@@ -67,27 +68,28 @@ class EpochLog(Callback):
             note_hits = lambda n: epoch.update(valid_acc=n / len(hits))  # noqa: E731
             self._unread.append((hits.sum(), note_hits))
         if not training and self.score is not None:
-            self._read()  # a fit that has diverged says so first
+            self.read()  # a fit that has diverged says so first
             epoch["valid_score"] = self.score(step["y_pred"].float().numpy(force=True))
         if self._reads_steps or len(self._unread) >= _MAX_UNREAD:
-            self._read()
+            self.read()
 
     def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
         self._ended.append(net.history[-1])
         if self._reads_epochs or not self._unread:
-            self._read()
+            self.read()
 
     def on_train_end(self, net: Any, X: Any = None, **kwargs: Any) -> None:
         """No loss has seen the weights that the last step left."""
         weights = [w.detach() for w in net.module_.parameters() if w.numel()]
         sizes = torch.stack([vector_norm(weight, math.inf) for weight in weights])
         self._unread.append((sizes.max(), partial(_check_last_step, net, X)))
-        self._read()
+        self.read()
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"score": None}  # a checkpoint may pickle the net
 
-    def _read(self) -> None:
+    def read(self) -> None:
+        """Bring the history up to date."""
         unread, self._unread = self._unread, []
         values = read_numbers([tensor for tensor, _ in unread])
         for (_, note), value in zip(unread, values, strict=True):

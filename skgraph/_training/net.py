@@ -15,6 +15,7 @@ from skorch.utils import TeeGenerator
 from torch import Tensor
 
 from skgraph._training.callbacks import EpochLog, StepBar
+from skgraph._training.convergence import Converged
 from skgraph._training.cuda_graph import CudaGraphStep, suits_cuda_graph
 from skgraph._training.distributed import ALONE
 from skgraph._training.loaders.batcher import Deferred
@@ -79,6 +80,10 @@ class GraphNet(NeuralNet):
     def _task(network: Any) -> dict[str, Any]:
         """Return the criterion, and the other settings of this kind of net."""
         raise NotImplementedError
+
+    @property
+    def epoch_log(self) -> EpochLog:
+        return dict(self.callbacks_)["epoch_log"]
 
     def weights(self) -> dict[str, np.ndarray]:
         """Return the state of the network as plain arrays."""
@@ -158,6 +163,8 @@ class GraphNet(NeuralNet):
             with epochs or nullcontext(self.max_epochs) as n_epochs:
                 try:
                     self.fit_loop(training, epochs=n_epochs)
+                except Converged:
+                    pass
                 except KeyboardInterrupt:
                     # That is also how skorch's early stopping ends the loop.
                     stoppers = (c for c in callbacks if isinstance(c, EarlyStopping))

@@ -11,6 +11,7 @@ import torch
 from skorch.callbacks import EarlyStopping, LRScheduler
 
 from skgraph._gpu.devices import working_on
+from skgraph._training.convergence import Convergence
 from skgraph._training.loaders.batches import Batches
 from skgraph._training.run import Run
 from skgraph._training.tasks import NETS, GraphNet
@@ -95,13 +96,21 @@ class Trainer:
         """
         is_auto = self.max_epochs == "auto"
         net.max_epochs = training.auto_epochs if is_auto else self.max_epochs
-        log = dict(net.callbacks_)["epoch_log"]
+        if is_auto and training.levels_off and self._may_converge:
+            net.callbacks_.append(("convergence", Convergence()))
+        log = net.epoch_log
         log.score = score
         try:
             self.run.train(net, training, validation)
         finally:
             log.score = None
         return self.patience and dict(net.callbacks_)[_STOPPER].best_epoch_
+
+    @property
+    def _may_converge(self) -> bool:
+        """Early stopping and schedulers have their own way to end a fit."""
+        has_own_end = self.patience is not None or has_scheduler(self.callbacks)
+        return self.run.version > 3 and not has_own_end
 
     def _stoppers(self) -> list[tuple[str, EarlyStopping]]:
         if self.patience is None:

@@ -56,6 +56,8 @@ class Batches(Dataset):
     n_steps: int = 1
     auto_epochs: int = 1
     """What ``max_epochs="auto"`` comes to."""
+    levels_off: bool = False
+    """Whether ``"auto"`` ends sooner if the training loss has stopped falling."""
     only_step: tuple[Batch, Any] | None = None
     """The input and the target of training, if they are the same in every epoch."""
     share: Callable[[Ranks], tuple[Share, Tensor]] | None = None

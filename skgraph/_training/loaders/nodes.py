@@ -91,6 +91,7 @@ class NodeLoader:
             else:
                 data.X, data.only_step = batch, (batch, data.y)
             data.auto_epochs = _FULL_BATCH_EPOCHS
+            data.levels_off = not others  # the consistency loss rises at first
             return data
 
         def step(part: np.ndarray, seed: int) -> tuple[Batch, Tensor]:

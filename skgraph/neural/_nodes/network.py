@@ -45,6 +45,7 @@ from skgraph.neural._nodes.smoothing import Smoother
 from skgraph.neural._nodes.trend import Trend
 from skgraph.neural._parameters import BOOLEAN, RATE
 from skgraph.nn.conv.catalogue import has_self_term, n_hops_of
+from skgraph.nn.models.initialization import look_linear
 from skgraph.nn.models.node import Network
 
 _BRIEF_EPOCHS = 50  # a network that stops sooner may not have learned all it can
@@ -222,6 +223,8 @@ class NodeNetwork(
         if is_fresh and network.is_linear:  # convex: a random start only delays
             for parameter in network.parameters():
                 torch.nn.init.zeros_(parameter)
+        elif is_fresh and len(network.layers) > 1:
+            look_linear(network.layers)
 
     def _loader(self, training: Targets, inputs: NodeInputs, run: Run) -> NodeLoader:
         loader: Any = NodeLoader

@@ -96,5 +96,8 @@ class AGNNConv(SquareConv):
     def operator(self, graph: Graph, direction: str) -> sparse.csr_array:
         return mean_operator(graph, direction, self.self_loops)
 
+    def linear_weights(self) -> list[Tensor]:
+        return []
+
     def forward(self, x: Tensor | Activation, block: Block) -> Tensor:
         return attend(activated(x), block, self.scorer, (self.beta,))

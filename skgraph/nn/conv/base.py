@@ -56,6 +56,11 @@ class Conv(torch.nn.Module):
             p for name, p in self.named_parameters() if name.startswith("own_weight")
         ]
 
+    def linear_weights(self) -> list[Tensor] | None:
+        """Return the matrices from inputs to outputs, if no activation is between."""
+        matrices = [p for p in self.parameters() if p.ndim > 1]
+        return [*matrices] if getattr(self, "is_linear", False) else None
+
     def calibrate(self, operator: sparse.csr_array) -> None:
         """Look at the training graph's operator, once, before the first step."""
 

@@ -117,6 +117,9 @@ class RelationalConv(EdgewiseConv):
     def own_parameters(self) -> list[Tensor]:
         return [p for p in (self.own_weight, self.projection) if p is not None]
 
+    def linear_weights(self) -> list[Tensor]:
+        return [self.own_weight, self.weights.view(-1, *self.own_weight.shape)]
+
     def terms(self, features: sparse.csr_array) -> sparse.csr_array:
         """Return how much each edge counts in each of its relation's operators."""
         raise NotImplementedError

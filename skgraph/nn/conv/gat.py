@@ -131,6 +131,9 @@ class GATConv(Conv):
     def operator(self, graph: Graph, direction: str) -> sparse.csr_array:
         return mean_operator(graph, direction, self.self_loops)
 
+    def linear_weights(self) -> list[Tensor]:
+        return [self.weight]
+
     def forward(self, x: Features, block: Block) -> Tensor:
         z, vectors = linear(x, self.weight), (self.own_vectors, self.heard_vectors)
         rate = self.attention_dropout if self.training else 0.0

@@ -75,6 +75,9 @@ class GCNIIConv(SquareConv):
     def operator(self, graph: Graph, direction: str) -> sparse.csr_array:
         return gcn_operator(graph, direction, self.self_loops)
 
+    def linear_weights(self) -> list[Tensor]:
+        return [self.weight]
+
     def forward(self, x: Tensor | Activation, block: Block, initial: Tensor) -> Tensor:
         x = activated(x)
         n_columns = {x.shape[-1], initial.shape[-1], self.n_inputs}
