@@ -14,14 +14,10 @@ from skgraph.graph._convert.derived import subgraph_parts
 from skgraph.graph._convert.parts import joined_parts
 from skgraph.graph._convert.spelling import id_hashes
 from skgraph.graph._samplers.neighbors import ALL
+from skgraph.graph._sorting import in_long_runs, pair_order, run_starts
 from skgraph.graph._types.edge_sets import EdgeSet
 from skgraph.graph._types.node_sets import NodeSet
-from skgraph.graph._types.relations import (
-    Relation,
-    in_long_runs,
-    pair_order,
-    run_starts,
-)
+from skgraph.graph._types.relations import Relation
 
 _BYTES_PER_EDGE = 200
 

@@ -12,12 +12,8 @@ from skgraph.features._pairs.paths import weights_at
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._samplers.negatives import pair_keys, sample_non_edges, sample_others
-from skgraph.graph._types.relations import (
-    Relation,
-    adjacency_of,
-    pair_order,
-    run_starts,
-)
+from skgraph.graph._sorting import pair_order, run_starts
+from skgraph.graph._types.relations import Relation, adjacency_of
 from skgraph.link._sides import find_sides
 
 
@@ -216,5 +212,5 @@ def with_links(graph: Graph, pairs: np.ndarray, edge_type: Any) -> Graph:
         table = pd.DataFrame(old.features).reindex(range(len(both.sources)))
         is_frame = isinstance(old.features, pd.DataFrame)
         both = replace(both, features=table if is_frame else table.to_numpy())
-    new = both.take(pair_order(both.sources, both.targets))
+    new = both.sorted()
     return graph._with_relations([new if r is old else r for r in graph._relations])

@@ -10,7 +10,7 @@ from scipy import sparse
 from skgraph._compiled.graph import history as loops
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.threads import map_blocks
-from skgraph.graph._types.relations import pair_order, run_starts
+from skgraph.graph._sorting import pair_order, run_starts
 
 _Range = tuple[np.ndarray, np.ndarray]
 """For each row, a start and a stop."""

@@ -14,7 +14,7 @@ from skgraph.features._history.timeline import Events, earliest
 from skgraph.features._pairs.paths import PathSums, weights_at
 from skgraph.graph import Graph
 from skgraph.graph._operators import loopless_weights
-from skgraph.graph._types.relations import pair_order, run_starts
+from skgraph.graph._sorting import pair_order, run_starts
 
 NAMES = [
     "common_neighbors",

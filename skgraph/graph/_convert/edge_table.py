@@ -2,29 +2,32 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from skgraph.graph._convert.end_columns import end_columns, find_column, weight_column
+from skgraph.graph._convert.factorize import Ends, are_alike, factorize
 from skgraph.graph._convert.ids import (
     as_index,
     examples,
     refuse_numbers_in_two_spellings,
     whole_floats_as_integers,
 )
-from skgraph.graph._convert.missing import blank_codes, is_blank, nulls_among
+from skgraph.graph._convert.missing import (
+    FAILED_FORMULAS,
+    are_clean,
+    blank_codes,
+    is_blank,
+    nulls_among,
+)
 from skgraph.graph._convert.spelling import as_text, in_one_spelling, is_tidy
 from skgraph.graph._convert.tables import as_frame
 from skgraph.graph._types.clock import Clock
 from skgraph.graph._types.relations import EdgeType, Relation
 
-Ends: TypeAlias = tuple[np.ndarray, pd.Index]
-"""Codes, and their ids in order of first appearance."""
-
-_FAILED_FORMULAS = "#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"
 _HEADER_WORDS = (
     r"(source|target|src|dst|from|to|node|id|cit(ed|ing))[ _]?(node)?[ _]?(id)?"
 )
@@ -106,16 +109,23 @@ def read_edge_table(
     """
     names = [columns.source, columns.target]
     # Hashing text is the slow part, so it is done once and all else reads the codes.
-    table, factorised = _complete_rows(table, names, known)
+    ends = _factorised(table, names, len(known))
+    is_clean = all(codes.min(initial=0) >= 0 and are_clean(ids) for codes, ids in ends)
+    if not is_clean:
+        table, ends = _complete_rows(table, ends, names, known)
     ends = [
         (codes, whole_floats_as_integers(as_index(values), f"Column {name!r}"))
-        for (codes, values), name in zip(factorised, names, strict=True)
+        for (codes, values), name in zip(ends, names, strict=False)
     ]
-    ends = [_joined(*ends)] if len(known) == 1 else [_respelt(*end) for end in ends]
+    if len(ends) > len(known):
+        ends, is_clean = [_joined(*ends)], False
+    if not is_clean:
+        ends = [_respelt(*end) for end in ends]
     for codes, ids in ends:
         if len(ends) == 1 and not was_typed and ids.inferred_type == "string":
             _refuse_header_as_edge(codes, ids)
-        _refuse_failed_formulas(codes, ids, table.index)
+        if not is_clean:
+            _refuse_failed_formulas(codes, ids, table.index)
         if columns.by_default:
             _refuse_edge_as_header(names, ids)
     weights, features, times, kinds = (
@@ -175,23 +185,35 @@ def _as_rows(edges: Any) -> Any:
     return np.asarray(edges) if hasattr(edges, "shape") else list(edges)
 
 
+def _factorised(table: pd.DataFrame, names: list[Hashable], n_types: int) -> list[Ends]:
+    """Return the `Ends` of each column; of both at once, if they are spelt alike."""
+    first, second = (table[name] for name in names)
+    if n_types == 1 and are_alike(first, second):
+        return [factorize(first, second)]
+    return [factorize(first), factorize(second)]
+
+
 def _complete_rows(
-    table: pd.DataFrame, names: list[Hashable], known: Sequence[pd.Index | None]
-) -> tuple[pd.DataFrame, list[Any]]:
-    """Factorise the ends. Skip the empty rows, and refuse those that lack an end."""
-    columns = [table[name].factorize() for name in names]
-    nulls = _nulls(columns, known)
-    source, target = (blank_codes(*column) for column in columns)
-    lacking = source | target
+    table: pd.DataFrame,
+    ends: list[Ends],
+    names: list[Hashable],
+    known: Sequence[pd.Index | None],
+) -> tuple[pd.DataFrame, list[Ends]]:
+    """Skip the empty rows, and refuse those that lack an end."""
+    nulls = _nulls(ends, known)
+    is_lacking = [blank_codes(*end).reshape(-1, 2 // len(ends)).T for end in ends]
+    lacking = np.logical_or(*np.vstack(is_lacking))
     if nulls:
         lacking |= table[names].isin(nulls).to_numpy().any(axis=1)
     if not lacking.any():
-        return table, columns
+        return table, ends
     suspects = table[lacking]
     blanks = [is_blank(cells) | cells.isin(nulls) for _, cells in suspects.items()]
     is_empty = np.all(blanks, axis=0)
     if is_empty.all():
-        return _complete_rows(table[~lacking], names, known)
+        table = table[~lacking]
+        ends = _factorised(table, names, len(known))
+        return _complete_rows(table, ends, names, known)
     fault = f"Row {examples(suspects.index[~is_empty])} of the edges lacks an end"
     if nulls:
         raise ValueError(
@@ -206,14 +228,12 @@ def _complete_rows(
     )
 
 
-def _nulls(columns: list[Any], known: Sequence[pd.Index | None]) -> list[str]:
+def _nulls(ends: list[Ends], known: Sequence[pd.Index | None]) -> list[str]:
     """Return the ends that spell a missing value, and would all be one node."""
-    first, second = (values for _, values in columns)
-    if "O" not in (first.dtype.kind, second.dtype.kind):
+    if all(ids.dtype.kind != "O" for _, ids in ends):
         return []
-    nulls = nulls_among(
-        as_index(first).astype(object).append(as_index(second).astype(object))
-    )
+    first, *others = (as_index(ids).astype(object) for _, ids in ends)
+    nulls = nulls_among(first.append(others))
     given = [ids for ids in known if ids is not None]
     return [n for n in dict.fromkeys(nulls) if all(n.strip() not in i for i in given)]
 
@@ -225,7 +245,7 @@ def _joined(sources: Ends, targets: Ends) -> Ends:
     firsts = np.full(len(ids), pairs.size)
     np.minimum.at(firsts, pairs.ravel(), np.arange(pairs.size))
     order = firsts.argsort()
-    return _respelt(order.argsort()[pairs.ravel()], ids[order])
+    return order.argsort()[pairs.ravel()], ids[order]
 
 
 def in_common(parts: Sequence[pd.Index]) -> tuple[list[np.ndarray], pd.Index]:
@@ -267,7 +287,7 @@ def _refuse_failed_formulas(codes: np.ndarray, ids: pd.Index, rows: pd.Index) ->
     """All such cells would be one node, which would join unrelated rows."""
     if ids.dtype.kind not in "Of":
         return
-    failed = ids.isin(_FAILED_FORMULAS if ids.dtype.kind == "O" else [np.inf, -np.inf])
+    failed = ids.isin(FAILED_FORMULAS if ids.dtype.kind == "O" else [np.inf, -np.inf])
     if failed.any():
         row = failed[codes].argmax() * len(rows) // len(codes)
         raise ValueError(
@@ -284,7 +304,8 @@ def _refuse_header_as_edge(codes: np.ndarray, ids: pd.Index) -> None:
     if _are_numbers(first).any():
         return
     is_header_word = first.str.fullmatch(rf"#?\s*{_HEADER_WORDS}\d?", case=False)
-    if is_header_word.all() or _are_numbers(rest).all():
+    is_numeric = all(_are_numbers(some).all() for some in (rest[:10], rest))
+    if is_header_word.all() or is_numeric:
         raise ValueError(
             f"The first edge, {examples(first)}, looks like a header that was read "
             "as data. Read the file with pd.read_csv(path, header=0), adding "
@@ -296,12 +317,16 @@ def _refuse_edge_as_header(names: list[Hashable], ids: pd.Index) -> None:
     if not all(isinstance(name, str) for name in names):
         return
     header = as_text(pd.Index(names))
-    if _are_numbers(header).all() or ids.isin(header).any():
+    if _are_numbers(header).all() or _has_any(ids, header):
         raise ValueError(
             f"The column names {examples(names)} look like an edge that was read as "
             "the header. Read the file with pd.read_csv(path, header=None). If they "
             f"are names, pass source={names[0]!r}, target={names[1]!r}."
         )
+
+
+def _has_any(ids: pd.Index, texts: pd.Index) -> bool:
+    return ids.dtype.kind == "O" and not set(texts).isdisjoint(np.asarray(ids))
 
 
 def _are_numbers(texts: pd.Index) -> np.ndarray:

@@ -11,7 +11,8 @@ from skgraph.graph._convert.adjacency import is_weight, name_edge, refuse_weight
 from skgraph.graph._convert.ids import are_positions, examples, lost_zeros
 from skgraph.graph._convert.missing import is_blank
 from skgraph.graph._convert.spelling import as_text, find, in_numeric_order, same_number
-from skgraph.graph._types.relations import Relation, by_key, distinct_edges
+from skgraph.graph._sorting import by_key
+from skgraph.graph._types.relations import Relation, distinct_edges
 
 _MERGES = ("sum", "mean", "max", "min")
 _AS_DIRECTED = "pass directed=True if each direction is an edge of its own"
@@ -121,21 +122,24 @@ def merge_edges(
     def name(row: int) -> str:
         return name_edge(source_ids[rows.sources[row]], target_ids[rows.targets[row]])
 
-    if not (is_kept := (rows.sources >= 0) & (rows.targets >= 0)).all():
-        rows = rows.take(is_kept)
+    if min(rows.sources.min(initial=0), rows.targets.min(initial=0)) < 0:
+        rows = rows.take((rows.sources >= 0) & (rows.targets >= 0))
     if rows.weights is not None and not is_weight(rows.weights).all():
         refuse_weight(rows.weights, name)
     index_type = sparse.get_index_dtype(maxval=max(len(source_ids), len(target_ids)))
-    sources, targets = rows.sources.astype(index_type), rows.targets.astype(index_type)
+    sources = rows.sources.astype(index_type, copy=False)
+    targets = rows.targets.astype(index_type, copy=False)
     is_flipped = np.zeros(len(sources), bool) if rows.directed else sources > targets
     if not rows.directed:
         sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
     rows = replace(rows, sources=sources, targets=targets)
-    order, is_first = distinct_edges(rows)
-    starts, weights = np.flatnonzero(is_first), rows.weights
-    rows = rows.take(order[starts])
-    if len(starts) < len(order) and (weights is not None or duplicates == "sum"):
-        weights = np.ones(len(order)) if weights is None else weights[order]
+    rows, order, is_first = distinct_edges(rows)
+    weights, has_repeats = rows.weights, not is_first.all()
+    if has_repeats:
+        rows = rows.take(is_first)
+    if has_repeats and (weights is not None or duplicates == "sum"):
+        starts = np.flatnonzero(is_first)
+        weights = np.ones(len(order)) if weights is None else weights
         weights, in_doubt = _merge(weights, is_flipped[order], starts, duplicates)
         if duplicates == "error" and in_doubt.any():
             first = int(in_doubt.argmax())
@@ -148,14 +152,9 @@ def merge_edges(
         rows = replace(rows, weights=weights)
     if rows.weights is not None and not rows.weights.all():
         rows = rows.take(rows.weights > 0)
-    return rows if rows.directed else _mirrored(rows, len(source_ids))
-
-
-def _mirrored(rows: Relation, n_nodes: int) -> Relation:
-    """List both ways the sorted edges whose source is their lower end."""
-    back = rows.take(rows.sources != rows.targets)
-    both = replace(back, sources=back.targets, targets=back.sources).followed_by(rows)
-    return both.take(by_key(both.sources, n_nodes)[0])
+    if rows.directed:
+        return rows
+    return rows.take(rows.sources != rows.targets).reversed().followed_by(rows).sorted()
 
 
 def _merge(

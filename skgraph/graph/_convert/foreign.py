@@ -20,7 +20,7 @@ from skgraph.graph._convert.parts import joined_parts, read_coords, read_nodes
 from skgraph.graph._convert.tables import are_equal
 from skgraph.graph._types.clock import Clock
 from skgraph.graph._types.node_sets import PLAIN_TYPE, NodeSet
-from skgraph.graph._types.relations import PLAIN, EdgeType, Relation, pair_order
+from skgraph.graph._types.relations import PLAIN, EdgeType, Relation
 
 
 def is_from(package: str, value: object) -> bool:
@@ -186,8 +186,8 @@ def _is_reverse(edges: Relation, other: Relation) -> bool:
     is_twin = edges is other or edges.is_bipartite or edges.name == f"rev_{other.name}"
     if not (is_turned and is_twin and len(edges.sources) == len(other.sources)):
         return False
-    back = other.take(pair_order(other.targets, other.sources))
-    pairs = [(edges.sources, back.targets), (edges.targets, back.sources)]
+    back = other.reversed().sorted()
+    pairs = [(edges.sources, back.sources), (edges.targets, back.targets)]
     pairs += [(edges.weights, back.weights), (edges.times, back.times)]
     if edges is not other:  # within a relation, either direction keeps its features
         pairs.append((edges.features, back.features))

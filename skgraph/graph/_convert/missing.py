@@ -5,12 +5,14 @@ import re
 import numpy as np
 import pandas as pd
 
-from skgraph.graph._convert.spelling import may_have
+from skgraph.graph._convert.spelling import is_tidy, may_have
 
 SQL_NULLS = r"\N", "NULL", "(null)"
 _NULLS = (*SQL_NULLS, "null", "None", "nan", "NaN", "NaT", "<NA>", "N/A", "n/a")
 # Namibia is NA, so these stand for a missing value only among numbers.
 _NULLS_AMONG_NUMBERS = "na", "none", "null", "nil", "unknown", "missing", "-", "?", "."
+_ANY_NULL = f"(?i:{'|'.join(map(re.escape, _NULLS + _NULLS_AMONG_NUMBERS))})"
+FAILED_FORMULAS = "#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"
 _LONGEST = 12  # characters, with some spaces
 
 
@@ -29,10 +31,16 @@ def blank_codes(codes: np.ndarray, values: pd.Index) -> np.ndarray:
     return np.array([*blanks, True])[codes]
 
 
+def are_clean(ids: pd.Index) -> bool:
+    """Tell quickly that no id is blank, a null, a failed formula or spelt untidily."""
+    # Most ids have a digit, which ends the search before it tries each word.
+    odd = rf"#[^\0]*|(?=[^\d\0]*\0){_ANY_NULL}?"
+    return ids.dtype.kind in "iu" or is_tidy(ids, unless=odd)
+
+
 def nulls_among(ids: pd.Index) -> list[str]:
     """Return those of the distinct ids that spell a missing value."""
-    words = "|".join(map(re.escape, _NULLS + _NULLS_AMONG_NUMBERS))
-    if ids.dtype.kind != "O" or not may_have(ids, rf"\s*(?i:{words})\s*"):
+    if ids.dtype.kind != "O" or not may_have(ids, rf"\s*{_ANY_NULL}\s*"):
         return []
     short = [v for v in ids.tolist() if isinstance(v, str) and len(v) <= _LONGEST]
     nulls = [text for text in short if text.strip() in _NULLS]

@@ -48,12 +48,15 @@ def may_have(ids: pd.Index, pattern: str) -> bool:
     return bool(re.search(f"\0(?:{pattern})\0", _in_one_text(ids)))
 
 
-def is_tidy(ids: pd.Index) -> bool:
-    """Tell quickly whether `in_one_spelling` would leave distinct ids as they are."""
+def is_tidy(ids: pd.Index, unless: str = "(?!)") -> bool:
+    """Tell quickly whether `in_one_spelling` would leave distinct ids as they are.
+
+    The answer is also no if one of them matches ``unless`` as a whole.
+    """
     if ids.inferred_type != "string":
         return False
-    text = _in_one_text(ids)
-    return is_normalized("NFC", text) and not re.search(r"\0(\s|(?<=\s\0))", text)
+    text, odd = _in_one_text(ids), rf"\0(?:\s|(?<=\s\0)|(?:{unless})\0)"
+    return is_normalized("NFC", text) and not re.search(odd, text)
 
 
 def _in_one_text(ids: pd.Index) -> str:

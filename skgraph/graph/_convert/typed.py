@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from skgraph.graph._convert.edge_table import (
     Columns,
     EdgeTable,
-    Ends,
     as_edge_frame,
     in_common,
     read_edge_table,
@@ -23,6 +23,7 @@ from skgraph.graph._convert.edges import (
     with_missing_rows,
 )
 from skgraph.graph._convert.end_columns import columns_like, is_empty
+from skgraph.graph._convert.factorize import Ends
 from skgraph.graph._convert.ids import as_index, as_nodes, examples, names_nodes
 from skgraph.graph._convert.kinds_of_end import refuse_two_kinds
 from skgraph.graph._convert.parts import joined_parts, own_features, read_features
@@ -309,7 +310,8 @@ def _node_set(
     name: str, given: GivenNodes, ends: Sequence[Ends], unknown: str
 ) -> tuple[NodeSet, list[np.ndarray]]:
     """Return the nodes of a type, and the positions of each table's ends among them."""
-    ids, features, positions = given.ids, given.features, []
+    ids: Any = given.ids
+    features, positions = given.features, []
     if ends:
         shared, seen = in_common([distinct for _, distinct in ends])
         try:
@@ -317,11 +319,13 @@ def _node_set(
         except ValueError as error:
             prefix = "" if name == PLAIN_TYPE else f"Among the {name!r} nodes: "
             raise ValueError(f"{prefix}{error}") from None
+        found = found.astype(sparse.get_index_dtype(maxval=len(ids)))
         pairs = zip(shared, ends, strict=True)
         positions = [found[numbers][codes] for numbers, (codes, _) in pairs]
         if given.may_end_in_total:
             refuse_total_row(ids, found)
-    nodes = NodeSet(name, as_nodes(ids, "nodes"))
+    is_text = given.ids is None and ids.inferred_type == "string"  # and so distinct
+    nodes = NodeSet(name, ids if is_text else as_nodes(ids, "nodes"))
     if features is not None:
         features = with_missing_rows(features, nodes.size)
         if isinstance(features, pd.DataFrame):

@@ -35,7 +35,7 @@ class Clock:
     @classmethod
     def of(cls, column: Hashable, values: Any, origin: str) -> Self:
         """Return the clock that these values follow, judging by the first."""
-        return cls(column, _read(pd.Series(values).head(100), origin)[0])
+        return cls(column, _read(pd.Series(values, copy=False).head(100), origin)[0])
 
     @property
     def ticks_per_unit(self) -> int:
@@ -44,7 +44,7 @@ class Clock:
 
     def read(self, values: Any, origin: str) -> np.ndarray:
         """Return the ticks of some times, or refuse another kind of time."""
-        column = pd.Series(values)
+        column = pd.Series(values, copy=False)
         if column.empty:
             return np.empty(0, np.float64 if self.kind == "number" else np.int64)
         kind, ticks = _read(column, origin)
@@ -121,7 +121,8 @@ def _typed(column: pd.Series, origin: str) -> tuple[str, np.ndarray]:
     name = f"table[{column.name!r}]"
     if column.dtype.kind == "M":
         try:
-            dates = pd.DatetimeIndex(column).as_unit("ns")
+            dates = pd.DatetimeIndex(column, copy=False)
+            dates = dates if dates.unit == "ns" else dates.as_unit("ns")
         except pd.errors.OutOfBoundsDatetime:
             raise ValueError(
                 f"{origin} runs from {column.min()} to {column.max()}, and dates must "

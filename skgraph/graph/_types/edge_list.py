@@ -12,8 +12,9 @@ from skgraph._memory import require_memory
 from skgraph.graph._convert.ids import examples
 from skgraph.graph._graph import Graph
 from skgraph.graph._operators import normalized
+from skgraph.graph._sorting import by_key, run_starts
 from skgraph.graph._types.edge_sets import edges_by_node
-from skgraph.graph._types.relations import EdgeType, Relation, by_key, run_starts
+from skgraph.graph._types.relations import EdgeType, Relation
 
 Way: TypeAlias = tuple[EdgeType, str]
 """A relation, and the direction in which it is read."""

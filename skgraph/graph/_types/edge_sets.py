@@ -1,13 +1,14 @@
 """Every relation as each of its ends sees it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from skgraph._memory import require_memory
 from skgraph.graph._cache import kept_for
 from skgraph.graph._graph import Graph
-from skgraph.graph._types.relations import Relation, by_key, distinct_edges
+from skgraph.graph._sorting import by_key
+from skgraph.graph._types.relations import Relation, distinct_edges
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,13 +75,12 @@ def edges_by_node(relation: Relation, way: str, n_nodes: int) -> tuple[np.ndarra
         nodes, neighbors = (sources, targets) if way == "out" else (targets, sources)
         rows, indptr = by_key(nodes, n_nodes)
         return indptr, neighbors[rows], rows
-    both = relation.followed_by(replace(relation, sources=targets, targets=sources))
+    both = relation.followed_by(relation.reversed())
     # Of an edge that is listed in either direction, the larger weight counts.
     heaviest = np.arange(len(both.sources))
     if both.weights is not None:
         both = both.take(heaviest := both.weights.argsort(kind="stable")[::-1])
-    order, is_first = distinct_edges(both)
-    order = order[is_first]
-    _, indptr = by_key(both.sources[order], n_nodes)
-    rows = heaviest[order] % max(len(sources), 1)
-    return indptr, both.targets[order], rows.astype(indptr.dtype)
+    both, order, is_first = distinct_edges(both)
+    _, indptr = by_key(both.sources[is_first], n_nodes)
+    rows = heaviest[order[is_first]] % max(len(sources), 1)
+    return indptr, both.targets[is_first], rows.astype(indptr.dtype)

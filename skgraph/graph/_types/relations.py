@@ -11,6 +11,7 @@ from scipy import sparse
 from skgraph._io.storage import stored_part
 from skgraph.graph._convert.ids import examples
 from skgraph.graph._convert.tables import as_named, stack_tables
+from skgraph.graph._sorting import in_long_runs, key_starts, run_starts, sort_rows
 from skgraph.graph._types.node_sets import PLAIN_TYPE, NodeSet
 
 PLAIN_RELATION = "to"
@@ -56,6 +57,19 @@ class Relation:
         """Return the rows with these numbers, or those of a mask."""
         return replace(self, **{n: _take(getattr(self, n), rows) for n in _COLUMNS})
 
+    def take_sorted(self, order: np.ndarray, sources: Any, targets: Any) -> Self:
+        """Do as `take`, given the ends of those rows."""
+        columns = {n: _take(getattr(self, n), order) for n in _COLUMNS[2:]}
+        return replace(self, sources=sources, targets=targets, **columns)
+
+    def sorted(self) -> Self:
+        """Return the rows in their stable order by source and target."""
+        return self.take_sorted(*sort_rows(self.sources, self.targets))
+
+    def reversed(self) -> Self:
+        """Return the rows with their ends swapped, and the types' names as they are."""
+        return replace(self, sources=self.targets, targets=self.sources)
+
     def followed_by(self, other: Self) -> Self:
         """Return the rows of both, unsorted. They have the same columns."""
         pairs = {n: (getattr(self, n), getattr(other, n)) for n in _COLUMNS}
@@ -65,13 +79,15 @@ class Relation:
         """Give the nodes new numbers, and drop the edges of those that get -1."""
         sources, targets = source_numbers[self.sources], target_numbers[self.targets]
         rows = np.flatnonzero((sources >= 0) & (targets >= 0))
-        rows = rows[pair_order(sources[rows], targets[rows])]
-        return replace(self, sources=sources, targets=targets).take(rows)
+        order, *ends = sort_rows(sources[rows], targets[rows])
+        return self.take_sorted(rows[order], *ends)
 
 
 def _take(column: Any, rows: np.ndarray) -> Any:
     if isinstance(column, pd.DataFrame):
-        return column.iloc[rows].reset_index(drop=True)
+        column = column.iloc[rows]
+        column.index = pd.RangeIndex(len(column))
+        return column
     return None if column is None else column[rows]
 
 
@@ -102,68 +118,30 @@ def select(relations: Sequence[Relation], edge_type: Any) -> Relation:
     )
 
 
-def by_key(keys: np.ndarray, n_keys: int) -> tuple[np.ndarray, np.ndarray]:
-    """Sort numbers below ``n_keys``, stably. Return the order, and each one's start."""
-    order = _stable_order(keys)
-    indptr = np.zeros(n_keys + 1, order.dtype)
-    np.cumsum(np.bincount(keys, minlength=n_keys), out=indptr[1:])
-    return order, indptr
-
-
-def pair_order(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Return the stable order by source and then by target."""
-    width = int(targets.max(initial=0)) + 1
-    if int(sources.max(initial=0) + 1) * width < 2 ** (64 - len(sources).bit_length()):
-        return _stable_order(sources * np.int64(width) + targets)
-    order = _stable_order(targets)
-    return order[_stable_order(sources[order])]
-
-
-def _stable_order(keys: np.ndarray) -> np.ndarray:
-    """Sorting keys with their places in the low bits is far quicker than argsort."""
-    index_type = sparse.get_index_dtype(maxval=len(keys))
-    if (keys[:-1] <= keys[1:]).all():
-        return np.arange(len(keys), dtype=index_type)
-    packed, n_bits = keys.astype(np.uint64), len(keys).bit_length()
-    packed <<= n_bits
-    packed |= np.arange(len(keys), dtype=np.uint64)
-    packed.sort()
-    packed &= 2**n_bits - 1
-    return packed.astype(index_type)
-
-
-def run_starts(*columns: np.ndarray) -> np.ndarray:
-    """Mark the rows that differ from the one before them."""
-    is_first = np.zeros(len(columns[0]), bool)
-    is_first[:1] = True
-    for column in columns:
-        is_first[1:] |= column[1:] != column[:-1]
-    return is_first
-
-
-def in_long_runs(is_first: np.ndarray) -> np.ndarray:
-    """Mark the rows that are not alone in their run, given `run_starts`."""
-    return ~(is_first & np.roll(is_first, -1))
-
-
-def distinct_edges(edges: Relation) -> tuple[np.ndarray, np.ndarray]:
-    """Return the order that sorts rows, and a mark on the first row of each edge.
+def distinct_edges(edges: Relation) -> tuple[Relation, np.ndarray, np.ndarray]:
+    """Return the sorted rows, their order, and a mark on the first row of each edge.
 
     Rows between the same ends are one edge, unless their times or features differ.
     """
-    order = pair_order(edges.sources, edges.targets)
-    is_first = run_starts(edges.sources[order], edges.targets[order])
-    if edges.times is not None:  # only the repeats of a pair need sorting by time
-        repeats = np.flatnonzero(in_long_runs(is_first))
-        pairs, times = is_first[repeats].cumsum(), edges.times[order[repeats]]
-        within = times.argsort(kind="stable")
-        within = within[_stable_order(pairs[within])]
-        order[repeats] = order[repeats][within]
-        is_first[repeats] |= run_starts(times[within])
-    if edges.features is None or is_first.all():
-        return order, is_first
+    order, *ends = sort_rows(edges.sources, edges.targets)
+    is_first, times = run_starts(*ends), _take(edges.times, order)
+    if times is not None:
+        if ((times[1:] < times[:-1]) & ~is_first[1:]).any():
+            repeats = np.flatnonzero(in_long_runs(is_first))
+            within = times[repeats].argsort(kind="stable")
+            within = repeats[within[sort_rows(is_first[repeats].cumsum()[within])[0]]]
+            order[repeats], times[repeats] = order[within], times[within]
+        is_first |= run_starts(times)
+    if edges.features is not None and not is_first.all():
+        _part_by_features(edges.features, order, is_first)
+    rows = replace(edges, times=None).take_sorted(order, *ends)
+    return replace(rows, times=times), order, is_first
+
+
+def _part_by_features(features: Any, order: np.ndarray, is_first: np.ndarray) -> None:
+    """Split each run of rows into runs of equal features, in place."""
     repeats = np.flatnonzero(in_long_runs(is_first))
-    table = pd.DataFrame(_take(edges.features, order[repeats]))
+    table = pd.DataFrame(_take(features, order[repeats]))
     kinds = is_first.cumsum()[repeats]
     for name, column in table.items():  # numbers the rows in order of first appearance
         if isinstance(next(iter(column.dropna()), None), list | dict | np.ndarray):
@@ -174,11 +152,8 @@ def distinct_edges(edges: Relation) -> tuple[np.ndarray, np.ndarray]:
         codes = pd.factorize(column)[0] + 1
         kinds = pd.factorize(kinds * (codes.max() + 1) + codes)[0]
     within = kinds.argsort(kind="stable")
-    order[repeats], is_first[repeats] = (
-        order[repeats][within],
-        run_starts(kinds[within]),
-    )
-    return order, is_first
+    order[repeats] = order[repeats[within]]
+    is_first[repeats] = run_starts(kinds[within])
 
 
 def adjacency_of(
@@ -188,29 +163,33 @@ def adjacency_of(
 
     A relation between two types has no direction to speak of, and counts both ways.
     """
+    within, across = (
+        [r for r in relations if r.is_bipartite == is_across] for is_across in (0, 1)
+    )
+    if not across:
+        return _summed(node_sets, within)
+    one_way = _summed(node_sets, across)
+    both_ways = one_way + one_way.T
+    return both_ways + _summed(node_sets, within) if within else both_ways
+
+
+def _summed(
+    node_sets: dict[str, NodeSet], relations: Sequence[Relation]
+) -> sparse.csr_array:
     size = sum(nodes.size for nodes in node_sets.values())
-    n_rows = sum(len(r.sources) * (1 + r.is_bipartite) for r in relations)
-    index_type = sparse.get_index_dtype(maxval=max(size, n_rows))
-    is_weighted, parts = any(r.weights is not None for r in relations), []
-    for r in relations:
-        ends = [
-            np.add(side, node_sets[name].start, dtype=index_type, casting="unsafe")
-            for side, name in ((r.sources, r.source_type), (r.targets, r.target_type))
-        ]
-        ones = np.ones(len(r.sources) * is_weighted)
-        weights = ones if r.weights is None else r.weights
-        parts += [(*ends, weights), (*ends[::-1], weights)][: 1 + r.is_bipartite]
-    sources, targets, weights = map(np.concatenate, zip(*parts, strict=True))
-    if len(parts) > 1:  # stably, so that both directions round their sums alike
-        del parts, ends
-        order = pair_order(sources, targets)
-        sources, targets = sources[order], targets[order]
-        weights = weights[order] if is_weighted else weights
-    starts = np.flatnonzero(run_starts(sources, targets))
-    if is_weighted and len(starts):
-        weights = np.add.reduceat(weights, starts)
-    else:
-        weights = np.diff(starts, append=n_rows).astype(np.float64)
-    indptr = sources[starts].searchsorted(np.arange(size + 1, dtype=index_type))
-    arrays = weights, targets[starts], indptr.astype(index_type)
-    return sparse.csr_array(arrays, shape=(size, size))
+    bounds = np.cumsum([0, *(len(r.sources) for r in relations)])
+    index_type = sparse.get_index_dtype(maxval=max(size, bounds[-1]))
+    sources, targets = (np.empty(bounds[-1], index_type) for _ in range(2))
+    weights = np.empty(bounds[-1])
+    for r, own in zip(relations, map(slice, bounds, bounds[1:]), strict=True):
+        sources[own], targets[own] = r.sources, r.targets
+        sources[own] += node_sets[r.source_type].start
+        targets[own] += node_sets[r.target_type].start
+        weights[own] = 1 if r.weights is None else r.weights
+    if len(relations) > 1:  # stably, so that both directions round their sums alike
+        order, sources, targets = sort_rows(sources, targets)
+        weights = weights[order]
+    arrays = weights, targets, key_starts(sources, size).astype(index_type)
+    matrix = sparse.csr_array(arrays, shape=(size, size))
+    matrix.sum_duplicates()
+    return matrix

@@ -8,7 +8,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from skgraph.graph._types.relations import pair_order, run_starts
+from skgraph.graph._sorting import pair_order, run_starts
 from skgraph.nn._ops import backend
 from skgraph.nn._ops.index import Index
 from skgraph.nn._ops.linear import linear
