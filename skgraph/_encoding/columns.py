@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skgraph._encoding.kinds import NUMBER, Rule, apply_rule, learn_rule
+from skgraph._encoding.kinds import NUMBER, Rule, apply_rule, for_float32, learn_rule
 from skgraph._encoding.scaling import Matrix, as_floats, holds
 from skgraph._io.mapped import is_mapped
 from skgraph._io.storage import stored_part
@@ -37,8 +37,11 @@ class ColumnEncoder:
     """By position, for the columns that are not numbers."""
 
     @classmethod
-    def learn(cls, table: Table) -> Self:
-        """Return an encoder for tables like this one."""
+    def learn(cls, table: Table, *, is_float32: bool = False) -> Self:
+        """Return an encoder for tables like this one.
+
+        ``is_float32`` says that the outputs will be rounded to that, and not centred.
+        """
         columns = table.columns if isinstance(table, pd.DataFrame) else None
         if columns is None and table.dtype.kind in "biuf":
             return cls(table.shape[1], None, {})
@@ -46,7 +49,8 @@ class ColumnEncoder:
         is_empty = frame.isna().all().tolist() if _has_nan_on_top(frame) else None
         for place, (name, dtype) in enumerate(frame.dtypes.items()):
             if dtype.kind not in "biuf" or (is_empty and is_empty[place]):
-                rules[place] = learn_rule(name, frame.iloc[:, place])
+                rule = learn_rule(name, column := frame.iloc[:, place])
+                rules[place] = for_float32(rule, name, column) if is_float32 else rule
         rules = {place: rule for place, rule in rules.items() if rule is not NUMBER}
         return cls(table.shape[1], columns, rules)
 

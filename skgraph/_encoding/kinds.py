@@ -85,12 +85,31 @@ def apply_rule(rule: Rule, name: Hashable, column: pd.Series) -> Any:
             return np.full((len(column), len(rule["suffixes"])), np.nan)
         case "date":
             dates = _dates(name, column, rule["zone"])
-            days = (dates - pd.Timestamp(0, unit="s")) / _DAY
-            parts = (getattr(dates, _DATE_PARTS[part]) for part in rule["parts"])
-            return np.column_stack([days, *parts]).astype(np.float64)
+            parts = [getattr(dates, _DATE_PARTS[part]) for part in rule["parts"]]
+            if "origin" in rule:
+                parts.append((dates - pd.Timestamp(rule["origin"])).total_seconds())
+            return np.column_stack([_since_1970(dates), *parts]).astype(np.float64)
         case "duration":
             return _days(name, column)[:, None]
     return _numbers(name, column)[:, None]
+
+
+def for_float32(rule: Rule, name: Hashable, column: pd.Series) -> Rule:
+    """Add the seconds from a middle day, where float32 would merge some dates.
+
+    It holds a day count since 1970 to about three minutes.
+    """
+    if rule["kind"] != "date":
+        return rule
+    dates = _dates(name, column, rule["zone"]).dropna().unique().sort_values()
+    if np.diff(_since_1970(dates).astype(np.float32)).all():
+        return rule
+    origin = str(dates[len(dates) // 2].date())
+    return rule | {"suffixes": [*rule["suffixes"], ": seconds"], "origin": origin}
+
+
+def _since_1970(dates: pd.DatetimeIndex) -> np.ndarray:
+    return np.asarray((dates - pd.Timestamp(0, unit="s")) / _DAY)
 
 
 def _matches(test: Any, values: pd.Index) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The features of nodes or edges as a bounded number of dense columns."""
 
+import warnings
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any, Self
@@ -16,6 +17,7 @@ from skgraph._io.storage import stored_part
 from skgraph._validation.samples import Nodes
 from skgraph.features._names import Column
 from skgraph.graph import Graph
+from skgraph.graph._convert.ids import examples
 from skgraph.graph._convert.tables import Table
 from skgraph.graph._types.node_sets import NodeSet
 
@@ -47,7 +49,7 @@ class NodeAttributes:
 
         ``names`` are for a matrix's columns.
         """
-        encoder = ColumnEncoder.learn(table)
+        encoder = ColumnEncoder.learn(table, is_float32=True)
         # All columns that come from one column of the user's stay, or none.
         sources = pd.factorize(pd.Series(list(encoder.sources), dtype=object))[0]
         widths = np.bincount(sources)[sources]
@@ -84,10 +86,28 @@ class NodeAttributes:
         """Return float32 columns, with NaN for missing values."""
         values = self.encoder.transform(table)
         if self.is_kept.all():
-            return _dense(values)
+            return self._rounded(values)
         with limit_blas(1):
             reduced = _filled(values[:, ~self.is_kept], self.fill) @ self.axes
-        return np.hstack([_dense(values[:, self.is_kept]), _dense(reduced)])
+        return np.hstack([self._rounded(values[:, self.is_kept]), _dense(reduced)])
+
+    def _rounded(self, values: Any) -> np.ndarray:
+        """Return the kept columns in float32, and warn of any that outgrow it."""
+        try:
+            with np.errstate(over="raise"):
+                return _dense(values)
+        except FloatingPointError:
+            with np.errstate(over="ignore"):
+                values = _dense(values)
+        names = list(compress(self.names, np.isinf(values).any(axis=0)))
+        warnings.warn(
+            f"The features {examples(names)} have values beyond 3.4e38, which become "
+            "infinite in float32. Take a larger unit or the logarithm, and put NaN for "
+            "any code of missing values.",
+            UserWarning,
+            stacklevel=2,
+        )
+        return values
 
 
 def own_nodes(graph: Graph, nodes: Nodes) -> NodeSet:

@@ -90,8 +90,9 @@ class LinearTrend:
         return np.hstack([linear, residuals, linear + residuals])
 
     def _standardized(self, x: np.ndarray) -> np.ndarray:
-        x = ((x - self.offset) / self.scale).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
-        return np.where(np.isnan(x), 0, x)
+        with np.errstate(invalid="ignore"):  # an infinite input over an infinite scale
+            x = (x - self.offset) / self.scale
+        return np.where(np.isnan(x), 0, x.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS))
 
 
 def _folds(keys: np.ndarray) -> np.ndarray:

@@ -401,3 +401,21 @@ def test_threads_do_not_change_the_result(monkeypatch):
 def test_torch_is_not_imported():
     code = "import sys, skgraph.features; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("of", ["nodes", "edges", "events"])
+def test_dates_a_second_apart_stay_apart(of):
+    dates = pd.date_range("2024-05-02", periods=40, freq="s")
+    edges = pd.DataFrame({"a": range(40), "b": range(40, 80), "at": 0, "due": dates})
+    graph = Graph.from_edges(
+        edges,
+        features=edges[["due"]].set_axis(edges["b"]).reindex(range(80)),
+        edge_features=["due"],
+        time="at",
+    )
+    X = edges[["a", "at"]].assign(at=1) if of == "events" else edges[["a"]]
+    model = NeighborhoodFeatures(graph=graph).set_output(transform="pandas").fit(X)
+    found = pickle.loads(pickle.dumps(model)).transform(X)
+    name = "mean(neighbors.due{})" + "_" * (of == "edges")
+    assert_array_equal(found[name.format(": seconds")], range(40))
+    assert_array_equal(found[name.format("")].round(), 19845)

@@ -272,6 +272,38 @@ def test_trees_cannot_work_a_label_out_from_the_other_edges(highest, directed):
     assert f"sum(source.{way}.rating)" not in names
 
 
+def edges_and_other_pairs(directed):
+    """Return a random graph, and its edges among as many other pairs."""
+    rng = np.random.default_rng(0)
+    ends = rng.integers(100, size=(2000, 2))
+    X = pd.DataFrame(ends if directed else np.sort(ends)).drop_duplicates()
+    X, ages = X[X[0] != X[1]], pd.DataFrame({"age": rng.random(100)})
+    y = rng.random(len(X)) < 0.5
+    return Graph.from_edges(X[y], features=ages, directed=directed), X, y
+
+
+@pytest.mark.parametrize("directed", [True, False])
+def test_trees_cannot_tell_a_test_edge_that_was_left_in_the_graph(directed):
+    graph, X, y = edges_and_other_pairs(directed)
+    model = make_pipeline(PairFeatures(graph=graph), Trees(max_iter=40))
+    assert cross_val_score(model, X, y, cv=3, scoring="roc_auc").mean() < 0.54
+
+
+@pytest.mark.parametrize("directed", [True, False])
+def test_degrees_go_only_if_y_tells_edges_and_some_are_left_to_test(directed):
+    graph, X, y = edges_and_other_pairs(directed)
+    every = make(graph).fit_transform(X)
+    for part, labels in (X, y), (X[:900], y[-900:]):
+        assert set(every) < set(make(graph).fit_transform(part, labels))
+    model = pickle.loads(pickle.dumps(make(graph).fit(X[:900], y[:900])))
+    found = model.transform(X)
+    shared = every.columns.intersection(found.columns)
+    assert_array_equal(found[shared], every[shared])
+    own = r"source\.out|target\.in" if directed else "neighbors\\W"
+    gone = every.filter(regex=f"^(jaccard|preferential)|{own}")
+    assert set(every) - set(shared) == set(gone)
+
+
 def test_labels_stay_behind_when_another_graph_reuses_the_ids():
     ring, X = nx.cycle_graph(9), [(0, 1), (1, 2), (2, 3)]
     model = make(ring).fit(X, ["bad", "good", "bad"])

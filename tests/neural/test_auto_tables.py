@@ -210,3 +210,14 @@ def test_columns_without_any_value_do_not_stop_the_trees():
     trees = HistGradientBoostingClassifier(max_iter=20)
     pipeline = make_pipeline(NeighborhoodFeatures(graph=graph), trees)
     assert pipeline.fit(ids, y).score(ids, y) > 0.7
+
+
+def test_a_column_beyond_float32_is_named_and_spoils_no_other():
+    table = pd.DataFrame({"mass": 1e40 * X[:, 0].astype(float), "age": X[:, 1]})
+    graph, y = Graph(ADJACENCY, features=table), X[:, 1].astype(float)
+    with pytest.warns(UserWarning, match="'mass'.* beyond 3.4e38"):
+        x = NeighborhoodFeatures(graph=graph).fit_transform(IDS, y)
+    targets = NumberEncoder().fit(Samples(graph, np.arange(len(y)), "both"), y, None)
+    problems = problems_of("numbers", 1, (x, targets))
+    model = LinearModel.fit(problems, 1, {"penalties": [[1.0]]}, math.inf)
+    assert np.corrcoef(model(x)[:, 0], y)[0, 1] > 0.95

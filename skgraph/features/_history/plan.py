@@ -81,6 +81,11 @@ class HistoryBlock:
     """For each aggregate its span, function and column."""
     names: list[str]
 
+    def take(self, rows: Any) -> Self:
+        """Return only these columns."""
+        names = [self.names[i] for i in rows]
+        return replace(self, wanted=self.wanted[rows], names=names)
+
     def origins(self, schema: HistorySchema) -> list[tuple[Any, ...]]:
         """Return for each column the fields of a `Column` that follow its name."""
         step, path = self.steps[-1], tuple(step.name for step in self.steps)
@@ -151,9 +156,7 @@ def bounded(blocks: Iterable[HistoryBlock]) -> list[HistoryBlock]:
     for *_, b, i in sorted(ranks)[: max(room, 0)]:
         kept[b].append(i)
     return [
-        replace(b, wanted=b.wanted[rows], names=[b.names[i] for i in rows])
-        if rows
-        else b
+        b.take(rows) if rows else b
         for b, rows in zip(blocks, map(sorted, kept), strict=True)
         if rows or b.kind == "counts"
     ]

@@ -100,7 +100,7 @@ class EventColumns:
                 past.partition(-_MOST_SAMPLED)
                 is_past &= relation.times >= past[-_MOST_SAMPLED]
             table = take_rows(relation.features, np.flatnonzero(is_past))
-            encoder = ColumnEncoder.learn(table)
+            encoder = ColumnEncoder.learn(table, is_float32=True)
             values, is_flag = (
                 encoder.transform(table),
                 encoder.is_of("category", "text"),

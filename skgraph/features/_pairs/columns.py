@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from skgraph._compiled.nn.pairs import N_PATH_SUMS
 from skgraph._io.storage import stored_part
 from skgraph.features._history.nodes import MOST_HOPS
 from skgraph.features._history.plan import (
@@ -93,7 +94,7 @@ class PairColumns:
         ]
         if self._are_alike:
             names += [*(f"difference({name})" for name in own[0]), "cosine"]
-        names += [*structure.NAMES, *triad_names(self.schema, self._own_steps)]
+        names += [*self._structure_names, *triad_names(self.schema, self._own_steps)]
         for end, path in zip(self.ends, self.paths, strict=True):
             names += activity_names(end, path)
         names += [name for block in self.blocks for name in block.names]
@@ -114,6 +115,12 @@ class PairColumns:
         return source == target and bool(self.schema.of_nodes(source).names)
 
     @property
+    def _structure_names(self) -> list[str]:
+        """Where `without_revealing` took the ends' counts, their degrees go too."""
+        has_counts = all(block.names for block in self.blocks)
+        return structure.NAMES if has_counts else structure.NAMES[:N_PATH_SUMS]
+
+    @property
     def _own_steps(self) -> list[Step]:
         """The directions of the pairs' relation, if it stays within one type."""
         steps = dict.fromkeys(block.steps[0] for block in self.blocks)
@@ -129,13 +136,15 @@ class PairColumns:
         if self._are_alike:
             cosines = reader.keep(Cosines, lambda: self._cosines(reader))
             parts += [parts[0] - parts[1], cosines.of(rows.ends)]
-        parts.append(structure.structure(reader, rows.ends + starts, rows.times))
+        shared = structure.structure(reader, rows.ends + starts, rows.times)
+        parts.append(shared[:, : len(self._structure_names)])
         parts += triads(reader, rows, self._own_steps)
         for end, path in zip(self.ends, self.paths, strict=True):
             parts += activity(reader, rows, end, path)
         first = np.column_stack(parts)
         out[:, : first.shape[1]] = first
-        offset = reader.write(self.blocks, rows, out, first.shape[1])
+        blocks = [block for block in self.blocks if block.names]
+        offset = reader.write(blocks, rows, out, first.shape[1])
         if self.labels:
             out[:, offset:] = self.labels.columns(reader, rows)
 

@@ -25,6 +25,7 @@ NAMES = [
     "jaccard",
     "preferential_attachment",
 ]
+"""The first `N_PATH_SUMS` do not depend on the ends' degrees."""
 
 
 def structure(

@@ -23,7 +23,7 @@ from skgraph.features._history.timeline import known_after
 from skgraph.features._metapaths import Step
 from skgraph.features._missing import empty_columns, zero_filled
 from skgraph.features._names import distinct
-from skgraph.features._neighborhood import SPAN, Span
+from skgraph.features._neighborhood import SPAN, WINDOWS, Span
 from skgraph.features._pairs.columns import PairColumns
 from skgraph.features._pairs.labels import PairLabels
 from skgraph.features._pairs.revealing import without_revealing
@@ -59,6 +59,10 @@ class PairFeatures(TransformerMixin, GraphEstimator):
     - for timed pairs, how busy both ends and their neighbours have been;
     - if ``fit`` is given ``y``, the labels of the training pairs that share an end. A
       row's own label never reaches its columns, in ``fit_transform`` or ``transform``.
+
+    Untimed pairs lose the columns from which trees could work out ``y``: an end's
+    aggregates of an edge feature that determines it; or, if ``y`` tells edges from
+    other pairs and the graph has edges that ``X`` lacks, all that hold an end's degree.
 
     Parameters
     ----------
@@ -113,7 +117,7 @@ default="auto"
         **GraphEstimator._parameter_constraints,
         "edge_type": [str, tuple, None],
         "n_hops": [COUNT],
-        "windows": [*SPAN, "array-like"],
+        "windows": WINDOWS,
         "label_delay": SPAN,
         "target_type": [StrOptions(set(TARGET_TYPES))],
         "unlabeled": UNLABELED,

@@ -12,6 +12,8 @@ from skgraph._encoding.scaling import learn_scaling, scaled
 from skgraph._io.storage import stored_part
 from skgraph.neural._auto.problems import Problem
 
+_LARGEST = 1e30  # beyond this, scaling may overflow in float32
+
 
 @stored_part
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,7 @@ class LinearModel:
     ) -> Self:
         """Fit each problem under the one of its penalties that validates best."""
         x = max((problem.training[0] for problem in problems), key=len)
+        x = x.clip(-_LARGEST, _LARGEST)
         medians = np.ma.median(np.ma.masked_invalid(x), axis=0).filled(0)
         scaling = learn_scaling(np.where(np.isnan(x), medians, x), True)
         weights, chosen = np.zeros((x.shape[1] + 1, n_outputs)), []
@@ -56,7 +59,7 @@ class LinearModel:
         return self._design(x) @ self.weights
 
     def _design(self, x: np.ndarray) -> np.ndarray:
-        filled = np.where(np.isnan(x), self.medians, x)
+        filled = np.where(np.isnan(x), self.medians, x.clip(-_LARGEST, _LARGEST))
         columns = scaled(filled, np.arange(len(x)), **self.scaling)
         return np.column_stack([columns, np.ones(len(x))])
 

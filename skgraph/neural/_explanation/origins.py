@@ -133,7 +133,7 @@ class Origins:
         elif column.kind == "node" and table is not None and column.source is not None:
             with suppress(KeyError):  # an output of the preprocessor
                 own = _one_column(table, column.source)
-                encoder = ColumnEncoder.learn(own)
+                encoder = ColumnEncoder.learn(own, is_float32=True)
                 numbers: Any = encoder.transform(own)
                 numbers = numbers.toarray() if sparse.issparse(numbers) else numbers
                 found |= zip(encoder.names, numbers.T, strict=True)
