@@ -73,6 +73,17 @@ class ColumnEncoder:
         widths[list(self.rules)] = [len(r["suffixes"]) for r in self.rules.values()]
         return np.repeat(np.arange(self.n_columns), widths)
 
+    @property
+    def source_names(self) -> np.ndarray | pd.Index:
+        """For each output, the name of its column, or else the position."""
+        return self.sources if self.columns is None else self.columns[self.sources]
+
+    @property
+    def empty_table(self) -> Table:
+        """No rows, under the columns of the table of the fit."""
+        values, names = np.empty((0, self.n_columns)), self.columns
+        return values if names is None else pd.DataFrame(values, columns=names)
+
     def is_of(self, *kinds: str) -> np.ndarray:
         """Mark the outputs of the columns of some kinds, such as ``"text"``."""
         places = [place for place, rule in self.rules.items() if rule["kind"] in kinds]
@@ -102,7 +113,7 @@ class ColumnEncoder:
         if self.columns is not None and isinstance(table, pd.DataFrame):
             if self.columns.equals(table.columns):
                 return table
-            known = pd.DataFrame(known, columns=self.columns)
+            known = self.empty_table
         if not have_same_columns(known, table):
             raise ValueError(
                 f"fit saw {describe_columns(known)}, but this table has "

@@ -12,14 +12,10 @@ from skgraph._encoding.columns import ColumnEncoder
 from skgraph._encoding.scaling import learn_scaling, scaled
 from skgraph._encoding.tables import TableEncoder
 from skgraph._io.storage import stored_part
+from skgraph._validation.schema import check_edge_columns
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
-from skgraph.graph._convert.tables import (
-    describe_columns,
-    have_same_columns,
-    stack_tables,
-    take_rows,
-)
+from skgraph.graph._convert.tables import have_same_columns, stack_tables, take_rows
 from skgraph.graph._types.edge_list import EdgeList, Way, edge_list, matched, ways_of
 from skgraph.graph._types.relations import EdgeType, Relation
 
@@ -156,13 +152,7 @@ class EdgeListEncoder:
         shape, start = (n_edges, self.n_features), 0
         for part in self.parts if n_edges else ():
             if name in part.edge_types:
-                if not have_same_columns(part.columns, table):
-                    raise ValueError(
-                        f"At fit, the edges of {name[1]!r} had "
-                        f"{describe_columns(part.columns)}, but these have "
-                        f"{describe_columns(table)}. Give them the same, as in "
-                        "Graph.from_edges(edges, edge_features=[...])."
-                    )
+                check_edge_columns(name[1], part.columns, table)
                 if not len(table):
                     break
                 own = part.transform(table)

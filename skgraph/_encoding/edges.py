@@ -13,6 +13,7 @@ from skgraph._encoding.scaling import Matrix
 from skgraph._encoding.tables import NothingToEncodeError, TableEncoder
 from skgraph._io.storage import stored_part
 from skgraph._validation.samples import Samples
+from skgraph._validation.schema import check_edge_columns
 from skgraph.graph import Graph
 from skgraph.graph._types.edge_sets import EdgeSet, edge_sets
 from skgraph.graph._types.relations import PLAIN, EdgeType
@@ -81,12 +82,8 @@ class EdgeSummary:
             n_rows = 0 if edges is None else len(edges.relation.sources)
             width = 0 if self.table is None else len(self.table.sources)
             return np.empty((n_rows, width), np.float32)
-        if edges.relation.features is None:
-            raise ValueError(
-                f"The model was fitted with features on the edges {self.edge_type}, "
-                "and this graph has none there. Give it the same columns: "
-                f"edge_features={list(dict.fromkeys(self.table.source_names))}."
-            )
+        known = self.table.columns.empty_table
+        check_edge_columns(self.edge_type[1], known, edges.relation.features)
         return self.table.transform(edges.relation.features)
 
     def of(self, edges: EdgeSet | None, n_nodes: int) -> list[Matrix]:

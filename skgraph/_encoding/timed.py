@@ -9,11 +9,12 @@ from scipy import sparse
 
 from skgraph._encoding.edges import EdgeSummary, side_by_side, summed_sets
 from skgraph._encoding.scaling import Matrix
-from skgraph._encoding.timeline import Pasts, Timeline, cut_pasts
+from skgraph._encoding.timeline import Pasts, Timeline, after_last, cut_pasts
 from skgraph._encoding.typed import InputBlock
 from skgraph._io.storage import stored_part
 from skgraph._memory import require_memory
 from skgraph._validation.samples import Samples
+from skgraph._validation.schema import require_times
 from skgraph.graph import Graph
 from skgraph.graph._samplers.neighbors import ALL
 
@@ -49,13 +50,13 @@ class History:
     """What some blocks read of a graph of events, prepared for any rows and times."""
 
     blocks: list[InputBlock]
+    end: Any
+    """Just after the last event."""
     timelines: dict[EdgeSummary, Timeline | None] = field(default_factory=dict)
     sums: dict[EdgeSummary, np.ndarray] = field(default_factory=dict)
     """Each node's running sums of the edge features, and a last row of zeros."""
     static: dict[InputBlock, Any] = field(default_factory=dict)
     """The encoded tables, and the number of each node's vector."""
-    end: Any = 0
-    """Just after the last event."""
 
     @classmethod
     def of(
@@ -65,7 +66,7 @@ class History:
         direction: str,
         has_one_relation: bool,
     ) -> Self:
-        history, sets = cls(blocks), summed_sets(graph, direction)
+        history, sets = cls(blocks, after_last(graph)), summed_sets(graph, direction)
         for block in blocks:
             if block.kind == "table":
                 history.static[block] = block.values(graph, direction, False)
@@ -73,9 +74,6 @@ class History:
                 history.static[block] = block.encoder.columns(graph)
             for summary in block.encoder if block.kind == "edges" else ():
                 history._add(summary, summary.among(sets, has_one_relation), graph)
-        times = [r.times for r in graph._relations if r.times is not None]
-        last = max((own.max() for own in times if len(own)), default=np.int64(0))
-        history.end = last + 1 if last.dtype.kind == "i" else np.nextafter(last, np.inf)
         return history
 
     def read(self, samples: Samples, timing: Timing) -> tuple[Pasts, list[Any]]:
@@ -90,11 +88,8 @@ class History:
         timeline = edges and Timeline.of(
             edges, graph._node_sets[edges.neighbor_type].ids
         )
-        if summary.is_timed and edges and edges.relation.times is None:
-            raise ValueError(
-                f"The model was fitted on the times of the edges {summary.edge_type}, "
-                "and this graph has none there. Name their column, as with time='at'."
-            )
+        if summary.is_timed and edges:
+            require_times(edges.relation)
         self.timelines[summary] = timeline
         values: Any = summary.encoded(edges)
         require_memory(
@@ -141,8 +136,7 @@ class History:
         def log_age(n_later: Any) -> np.ndarray:
             shares, has = np.ones(len(nodes)), (counts > n_later) & (counts > 0)
             if timeline is not None and has.any():
-                rows = timeline.edges.rows[(stops - 1 - n_later)[has]]
-                ages = times[has] - timeline.edges.relation.times[rows]
+                ages = times[has] - timeline.times[(stops - 1 - n_later)[has]]
                 shares[has] = (ages / timing.horizon).clip(_SHORTEST_AGE, 1)
             return np.log(shares, dtype=np.float32)[:, None]
 

@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from skgraph._compiled.graph.history import search_runs
+from skgraph._compiled.jit import frozen
 from skgraph._memory import require_memory
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
@@ -27,10 +29,8 @@ class Timeline:
     """An edge set in which each node's edges run from the earliest to the latest."""
 
     edges: EdgeSet
-    instants: np.ndarray
-    """The distinct times."""
-    keys: np.ndarray
-    """Sorted; each holds an edge's node and the number of its instant."""
+    times: Any
+    """Those of the edges, in that order; None if they always hold."""
 
     @classmethod
     def of(cls, edges: EdgeSet, neighbor_ids: pd.Index) -> Self:
@@ -38,24 +38,22 @@ class Timeline:
         kept, key = kept_for(edges.relation), (Timeline, edges.name, id(edges.indptr))
         if key not in kept:
             times, counts = edges.relation.times, np.diff(edges.indptr)
-            times = np.zeros(len(edges.rows)) if times is None else times[edges.rows]
-            instants, keys = np.unique(times, return_inverse=True)
-            keys += np.repeat(np.arange(len(counts)) * len(instants), counts)
             ties = id_hashes(neighbor_ids)[edges.neighbors]
             ties += _content_hashes(edges.relation)[edges.rows]
-            order = np.lexsort((ties, keys))
-            kept[key] = edges.neighbors[order], edges.rows[order], instants, keys[order]
-        neighbors, rows, instants, keys = kept[key]
-        return cls(replace(edges, neighbors=neighbors, rows=rows), instants, keys)
+            by_time = [] if times is None else [times[edges.rows]]
+            order = np.lexsort((ties, *by_time, np.arange(len(counts)).repeat(counts)))
+            rows = edges.rows[order]
+            kept[key] = (
+                edges.neighbors[order],
+                rows,
+                None if times is None else times[rows],
+            )
+        neighbors, rows, times = kept[key]
+        return cls(replace(edges, neighbors=neighbors, rows=rows), times)
 
     def before(self, nodes: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, ...]:
         """Return where each node's edges before its time stop, and their number."""
-        starts, stops = self.edges.indptr[nodes], self.edges.indptr[nodes + 1]
-        if self.edges.relation.times is not None:
-            keys = nodes * np.int64(len(self.instants)) + self.instants.searchsorted(
-                times
-            )
-            stops = self.keys.searchsorted(keys)
+        starts, stops = past_of(self.edges.indptr, self.times, nodes, times)
         return stops, stops - starts
 
     def latest(
@@ -69,9 +67,8 @@ class Timeline:
             "Reading the earlier events of a batch of timed rows",
             "Lower fanout, as in fanout=(25, 10), or batch_size.",
         )
-        owners = np.repeat(np.arange(len(nodes)), counts)
-        lasts = stops - 1 + counts.cumsum() - counts
-        return owners, lasts[owners] - np.arange(len(owners))
+        owners, n_later = ranges(np.zeros_like(counts), counts)
+        return owners, stops[owners] - 1 - n_later
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +82,39 @@ class Pasts:
     """For each node, its position in the graph of events."""
     times: np.ndarray
     """For each node, the time of its row."""
+
+
+def past_of(
+    indptr: np.ndarray, event_times: Any, nodes: np.ndarray, times: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the start and the stop of each node's events before a time.
+
+    Each node's events are in order of time. Without times they always hold.
+    """
+    starts, stops = (indptr[n].astype(np.int64, copy=False) for n in (nodes, nodes + 1))
+    if event_times is None:
+        return starts, stops
+    return starts, search(event_times, starts, stops, times[:, None])[:, 0]
+
+
+def search(ordered: np.ndarray, starts: Any, stops: Any, values: Any) -> np.ndarray:
+    """Look each row of values up in its own sorted range."""
+    return search_runs(frozen(ordered), starts, stops, frozen(values, ordered.dtype))
+
+
+def ranges(starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return, for all places in some ranges, the number of the range and the place."""
+    owners = np.repeat(np.arange(len(counts)), counts)
+    return owners, np.arange(len(owners)) + (starts + counts - counts.cumsum())[owners]
+
+
+def after_last(graph: Graph) -> Any:
+    """Return the tick after the last event."""
+    times = [r.times for r in graph._relations if r.times is not None]
+    last = max((own.max() for own in times if len(own)), default=0)
+    if graph._clock is not None and graph._clock.kind == "number":
+        return np.nextafter(float(last), np.inf)
+    return np.int64(last + 1)
 
 
 def known_before(graph: Graph, end: Any) -> Graph:

@@ -35,7 +35,7 @@ class InputBlock:
     width: int = 1
 
     def nodes_in(self, graph: Graph) -> NodeSet:
-        return graph._node_set(self.node_type if len(graph.node_types) > 1 else None)
+        return graph._fitted_node_set(self.node_type)
 
     def values(self, graph: Graph, direction: str, has_one_relation: bool) -> Any:
         """Return the unscaled rows of the nodes of the type."""

@@ -45,7 +45,7 @@ class NodeVectors:
         """Return the number of each node's vector, or -1 if it has none."""
         columns, left = np.full(graph.n_nodes, -1, graph.adjacency.indices.dtype), 0
         for known in self.node_sets:
-            nodes = graph._node_set(known.name if len(graph.node_types) > 1 else None)
+            nodes = graph._fitted_node_set(known.name)
             places = np.arange(known.size)
             if not nodes.ids[: known.size].equals(known.ids):  # as after Graph.extend
                 places = nodes.ids.get_indexer(known.ids)

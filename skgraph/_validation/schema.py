@@ -10,6 +10,8 @@ from skgraph.graph._convert.tables import (
     have_same_columns,
     in_order_of,
 )
+from skgraph.graph._types.clock import Clock
+from skgraph.graph._types.relations import Relation
 
 
 def difference(old: Graph, new: Graph) -> str | None:
@@ -65,6 +67,37 @@ def check_same_features(owner: Any, old: Graph, new: Graph) -> None:
     """Refuse to move an estimator to a graph with other node types or columns."""
     if found := difference(old, new):
         raise ValueError(f"{type(owner).__name__} was fitted on a graph with {found}.")
+
+
+def check_same_clock(clock: Clock | None, graph: Graph) -> None:
+    """Refuse what `difference` allows: no times, or a zone on one side only."""
+    if clock is not None and (graph._clock is None or graph._clock.kind != clock.kind):
+        raise ValueError(
+            f"The model was fitted on timed rows, and this graph has "
+            f"{'another kind of time' if graph._clock else 'no times'}. Build it as "
+            f"the first: Graph.from_edges(edges, time={clock.column!r}), with the same "
+            "dtype and time zone in that column."
+        )
+
+
+def require_times(relation: Relation) -> None:
+    """Refuse a relation that has lost the times which it had at fit."""
+    if relation.times is None:
+        raise ValueError(
+            f"The relation {relation.name!r} had times at fit, and has none in this "
+            "graph. Give its table the column that time= names."
+        )
+
+
+def check_edge_columns(name: str, old: Any, new: Any) -> None:
+    """Refuse other features on the edges of a relation than those at fit."""
+    if not have_same_columns(old, new):
+        wanted = examples(old.columns, 8) if hasattr(old, "columns") else "..."
+        raise ValueError(
+            f"The model was fitted on {name!r} edges with {describe_columns(old)}, but "
+            f"these have {describe_columns(new)}. Give them the same columns, as in "
+            f"Graph.from_edges(edges, edge_features=[{wanted}])."
+        )
 
 
 def with_columns_of(old: Graph, new: Graph) -> Graph:

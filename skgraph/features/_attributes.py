@@ -7,7 +7,6 @@ from typing import Any, Self
 from uuid import uuid4
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
@@ -51,8 +50,7 @@ class NodeAttributes:
         """
         encoder = ColumnEncoder.learn(table, is_float32=True)
         # All columns that come from one column of the user's stay, or none.
-        sources = pd.factorize(pd.Series(list(encoder.sources), dtype=object))[0]
-        widths = np.bincount(sources)[sources]
+        widths = np.bincount(encoder.sources)[encoder.sources]
         fitting = [w for w in np.unique(widths) if (widths <= w).sum() <= most]
         is_kept = widths <= max(fitting, default=0)
         axes, fill = np.zeros((0, 0), np.float32), np.zeros(0, np.float32)
@@ -67,15 +65,8 @@ class NodeAttributes:
     @property
     def sources(self) -> list[Any]:
         """For each of the names, the user's column; None for those of the SVD."""
-        places, names = self.encoder.sources[self.is_kept], self.encoder.columns
-        kept = (places if names is None else names[places]).tolist()
+        kept = self.encoder.source_names[self.is_kept].tolist()
         return kept + [None] * self.axes.shape[1]
-
-    @property
-    def empty_table(self) -> Table:
-        """No rows, under the columns of the table of the fit."""
-        values, names = np.empty((0, self.encoder.n_columns)), self.encoder.columns
-        return values if names is None else pd.DataFrame(values, columns=names)
 
     def columns(self, kind: str, owner: str) -> tuple[Column, ...]:
         """Describe the outputs, as those of a node type or of a relation."""
@@ -112,7 +103,7 @@ class NodeAttributes:
 
 def own_nodes(graph: Graph, nodes: Nodes) -> NodeSet:
     """Return all nodes of the graph that are of the type of these."""
-    return graph._node_set(nodes.node_type if len(graph._node_sets) > 1 else None)
+    return graph._fitted_node_set(nodes.node_type)
 
 
 def lone_type(nodes: Nodes) -> Graph:

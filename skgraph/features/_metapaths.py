@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from skgraph._io.storage import stored_part
 from skgraph.graph import Graph
 from skgraph.graph._types.edge_sets import EdgeSet, edge_sets
@@ -64,16 +66,30 @@ class MetaPath:
 
     def node_name(self, function: str, column: Any) -> str:
         """Name a column of the nodes at the end: ``mean(pays.shop.rating)``."""
-        return _call(function, *(step.to_nodes for step in self.steps), column)
+        return column_name(function, *self.steps, column)
 
     def edge_name(self, function: str, *column: Any) -> str:
         """Name the last edges, as in ``count(pays)`` and ``sum(pays.amount)``."""
         *inner, last = self.steps
-        return _call(function, *(s.to_nodes for s in inner), last.to_edges, *column)
+        return column_name(function, *inner, last.to_edges, *column)
 
 
-def _call(function: str, *parts: Any) -> str:
+def column_name(function: str, *parts: Any) -> str:
+    """Return a name such as ``mean(in.out.age)``."""
     return f"{function}({'.'.join(map(str, parts))})"
+
+
+def loopless(edges: EdgeSet | None, n_nodes: int) -> tuple[Any, Any, Any]:
+    """Return ``indptr``, ``neighbors`` and ``rows`` without self-loops, or empty."""
+    if edges is None:
+        none = np.zeros(0, np.int32)
+        return np.zeros(n_nodes + 1, np.int32), none, none
+    r = edges.relation
+    if r.is_bipartite or not (is_loop := r.sources == r.targets).any():
+        return edges.indptr, edges.neighbors, edges.rows
+    kept = ~is_loop[edges.rows]
+    indptr = np.append(0, kept.cumsum())[edges.indptr].astype(edges.indptr.dtype)
+    return indptr, edges.neighbors[kept], edges.rows[kept]
 
 
 def steps_of(graph: Graph, direction: str) -> list[Step]:

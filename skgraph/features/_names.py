@@ -4,7 +4,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from skgraph.features._relations import Path, column_name
+from skgraph.features._metapaths import column_name
+from skgraph.features._relations import Path
 
 
 class Column(NamedTuple):
@@ -24,7 +25,7 @@ class Column(NamedTuple):
     def along(self, function: str, path: Path) -> Self:
         """Return an aggregate of this column over the nodes at the end of a path."""
         names = tuple(step if isinstance(step, str) else step.name for step in path)
-        name = column_name(function, path, self.name)
+        name = column_name(function, *path, self.name)
         return self._replace(name=name, function=function, path=names + self.path)
 
 

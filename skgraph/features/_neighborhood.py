@@ -222,12 +222,7 @@ default="auto"
             return self._history.origins
         columns = self._describe()
         if self.form_ == "table":  # the parser has encoded the user's columns
-            table = self._parser.encoder.table
-            places, names = table.columns.sources, table.columns.columns
-            places = np.append(places, places[table.indicated])
-            sources = dict(
-                enumerate((places if names is None else names[places]).tolist())
-            )
+            sources = dict(enumerate(self._parser.encoder.table.source_names))
             columns = [c._replace(source=sources.get(c.source)) for c in columns]
         return [tuple(column[1:]) for column in columns]
 

@@ -38,11 +38,6 @@ def paths(relations: Relations, n_hops: int) -> list[Path]:
     return found
 
 
-def column_name(function: str, path: Path, column: Any) -> str:
-    """Return a name such as ``mean(in.out.age)``."""
-    return f"{function}({'.'.join(map(str, [*path, column]))})"
-
-
 @per_graph
 def steps(graph: Graph, direction: str) -> sparse.csr_array:
     """Return the operator of the mean over neighbours. No node is its own."""

@@ -6,7 +6,8 @@ from scipy import sparse
 from skgraph._compiled.graph.structure import core_numbers
 from skgraph._linalg.layout import pattern
 from skgraph._linalg.product import multiply
-from skgraph.features._relations import Relations, column_name, steps
+from skgraph.features._metapaths import column_name
+from skgraph.features._relations import Relations, steps
 from skgraph.features._returns import triangle_counts
 from skgraph.graph import Graph
 from skgraph.graph._operators import loopless_weights
@@ -20,7 +21,7 @@ _MOST_STEPS = 100
 def structure_names(relations: Relations) -> list[str]:
     """Return the names of the columns of `structure`."""
     degrees = ["degree"] if len(relations) == 1 else [f"{r}_degree" for r in relations]
-    means = [column_name("mean", (r,), name) for r in relations for name in degrees]
+    means = [column_name("mean", r, name) for r in relations for name in degrees]
     return [*degrees, *means, "pagerank", "triangles", "clustering", "core_number"]
 
 

@@ -13,6 +13,7 @@ import pandas as pd
 from skgraph._io.storage import stored_part
 from skgraph._linalg.product import multiply
 from skgraph._memory import require_memory
+from skgraph._validation.schema import check_edge_columns
 from skgraph.features._aggregates import Averaged, Block
 from skgraph.features._attributes import MOST_KEPT, NodeAttributes
 from skgraph.features._labels import MOST_HOPS
@@ -23,7 +24,6 @@ from skgraph.features._returns import cost_of_returns
 from skgraph.features._walks import Links
 from skgraph.graph import Graph
 from skgraph.graph._convert.ids import examples
-from skgraph.graph._convert.tables import describe_columns, have_same_columns
 from skgraph.graph._operators import transitions
 
 _MOST_AGGREGATES, _LEAST_KEPT = 1024, 4
@@ -139,14 +139,8 @@ class TypedPaths:
             )
         for source in self.sources:
             if (edges := found.get(source.key)) and len(edges.rows):
-                old, new = source.attributes.empty_table, edges.relation.features  # type: ignore[union-attr]
-                if not have_same_columns(old, new):
-                    raise ValueError(
-                        f"NeighborhoodFeatures was fitted on {source.key[1]!r} edges "
-                        f"with {describe_columns(old)}, and the new ones have "
-                        f"{describe_columns(new)}. Give them the same columns, as in "
-                        "Graph.from_edges(edges, edge_features=[...])."
-                    )
+                old = source.attributes.encoder.empty_table  # type: ignore[union-attr]
+                check_edge_columns(source.key[1], old, edges.relation.features)
 
 
 def _reach(links: Links, size: int, rows: np.ndarray) -> Callable[[MetaPath], float]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skgraph.features._metapaths import Step
+from skgraph.features._metapaths import Step, loopless
 from skgraph.features._relations import Path, Relations
 from skgraph.features._returns import return_probabilities, returns_along
 from skgraph.graph import Graph
@@ -50,20 +50,11 @@ class Links:
         return found
 
     def _size(self, node_type: str) -> int:
-        sets = self.graph._node_sets
-        return sets[node_type].size if len(sets) > 1 else self.graph.n_nodes
+        return self.graph._fitted_node_set(node_type).size
 
     def _loopless(self, step: Step) -> tuple[Any, ...]:
-        size, edges = self._size(step.node_type), step.find(self.graph, self.direction)
-        if edges is None:
-            return np.zeros(size + 1, np.int32), *np.zeros((2, 0), np.int32), None
-        indptr, neighbors, rows = edges.indptr, edges.neighbors, edges.rows
-        if step.node_type == step.neighbor_type:
-            is_loop = np.repeat(np.arange(size), np.diff(indptr)) == neighbors
-            if len(loops := np.flatnonzero(is_loop)):
-                indptr = (indptr - loops.searchsorted(indptr)).astype(indptr.dtype)
-                neighbors, rows = neighbors[~is_loop], rows[~is_loop]
-        return indptr, neighbors, rows, edges.relation
+        edges = step.find(self.graph, self.direction)
+        return *loopless(edges, self._size(step.node_type)), edges and edges.relation
 
 
 @dataclass(frozen=True)

@@ -474,6 +474,10 @@ class Graph:
     def _node_set(self, node_type: str | None) -> NodeSet:
         return typed_nodes.select(self._node_sets, node_type)
 
+    def _fitted_node_set(self, node_type: str | None) -> NodeSet:
+        """Return the nodes of a type that a fit saw. An only type may have any name."""
+        return self._node_set(node_type if len(self._node_sets) > 1 else None)
+
     @cached_property
     def _relations(self) -> list[Relation]:
         return self._parts["relations"] or [plain_relation(self)]

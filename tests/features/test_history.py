@@ -214,7 +214,7 @@ def test_a_later_graph_may_lack_a_relation_but_not_its_times_or_columns():
         moved(log.pays.assign(at=pd.to_datetime(log.pays["at"], unit="D")))
     with pytest.raises(ValueError, match="'pays' had times at fit"):
         moved(log.pays.drop(columns="at"), sends=log.sends)
-    with pytest.raises(ValueError, match=r"'pays' had .*amount"):
+    with pytest.raises(ValueError, match=r"'pays' edges with .*amount.*no features"):
         moved(log.pays.drop(columns="amount"))
     with pytest.raises(ValueError, match="price"):
         moved(log.pays.rename(columns={"amount": "price"}))

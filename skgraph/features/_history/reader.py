@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from skgraph._compiled.threads import map_blocks
+from skgraph._encoding.timeline import after_last
 from skgraph._memory import require_memory
+from skgraph._validation.schema import check_same_clock
 from skgraph.features._history.plan import HistoryBlock, HistorySchema
 from skgraph.features._history.timeline import (
     Aggregator,
@@ -19,7 +21,7 @@ from skgraph.features._history.timeline import (
     by_owner,
     means,
 )
-from skgraph.features._metapaths import Step
+from skgraph.features._metapaths import Step, loopless
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._convert.ids import examples
@@ -77,14 +79,7 @@ class Reader:
 
     def check(self) -> None:
         """Refuse a graph with another kind of time, or other columns of edges."""
-        ours, theirs = self.schema.clock, self.graph._clock
-        if ours is not None and (theirs is None or theirs.kind != ours.kind):
-            raise ValueError(
-                f"The model was fitted on timed rows, and this graph has "
-                f"{'another kind of time' if theirs else 'no times'}. Build it as the "
-                f"first: Graph.from_edges(edges, time={ours.column!r}), with the same "
-                "dtype and time zone in that column."
-            )
+        check_same_clock(self.schema.clock, self.graph)
         relations = self._relations
         shared = [c for c in self.schema.edges if c.edge_type in relations]
         if self.schema.edges and not shared:
@@ -112,7 +107,9 @@ class Reader:
             "Transform fewer rows at a time.",
         )
         if times is None and self.schema.clock is not None:
-            times = np.full(size, self._now)
+            times = np.full(
+                size, self.keep(after_last, partial(after_last, self.graph))
+            )
         out, order = np.empty((size, width), np.float32), rows.ends[:, 0].argsort()
 
         def write_rows(start: int, stop: int) -> None:
@@ -146,10 +143,7 @@ class Reader:
         return offset
 
     def node_set(self, node_type: str) -> NodeSet:
-        """Return the nodes of a type of the fit. An only type may have any name."""
-        return self.graph._node_set(
-            node_type if len(self.graph._node_sets) > 1 else None
-        )
+        return self.graph._fitted_node_set(node_type)
 
     def node_values(self, node_type: str) -> np.ndarray:
         columns, nodes = self.schema.of_nodes(node_type), self.node_set(node_type)
@@ -164,17 +158,14 @@ class Reader:
 
         def compute() -> Events:
             edges, is_timed = self._edges(step), self.schema.clock is not None
-            size, keys = (
-                self.node_set(step.node_type).size,
-                self.keys(step.neighbor_type),
-            )
-            if edges is None:
-                none = np.zeros(0, np.int32)
-                return Events(np.zeros(size + 1, np.int32), none, none, None, keys)
-            times = edges.relation.times if is_timed else None
+            size = self.node_set(step.node_type).size
+            times = edges.relation.times if edges and is_timed else None
+            keys = self.keys(step.neighbor_type)
             key = Events, step, self.schema.direction, is_timed
             store = kept_for(self.graph)
-            return _kept(store, key, lambda: Events(*_loopless(edges), times, keys))
+            return _kept(
+                store, key, lambda: Events(*loopless(edges, size), times, keys)
+            )
 
         return self.keep(("events", step), compute)
 
@@ -268,15 +259,6 @@ class Reader:
             return Spans.of(spans.starts, spans.starts[:, 0].copy())
         return events.hiding(spans, *ends)
 
-    @cached_property
-    def _now(self) -> Any:
-        """The tick after the last event."""
-        times = [r.times for r in self.graph._relations if r.times is not None]
-        last = max((t.max() for t in times if len(t)), default=0)
-        if self.schema.clock.kind == "number":
-            return np.nextafter(float(last), np.inf)
-        return np.int64(last + 1)
-
 
 def is_backward(step: Step) -> bool:
     """Tell whether a step leads from the targets of its relation to the sources."""
@@ -297,15 +279,3 @@ def _distinct_keys(ids: pd.Index) -> np.ndarray:
     if ids.inferred_type.startswith("mixed"):  # 1 and "1" have one hash
         keys = keys + pd.Series(keys).groupby(keys).cumcount().to_numpy(np.uint64)
     return keys
-
-
-def _loopless(edges: EdgeSet) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    relation = edges.relation
-    if (
-        relation.is_bipartite
-        or not (is_loop := relation.sources == relation.targets).any()
-    ):
-        return edges.indptr, edges.neighbors, edges.rows
-    kept = ~is_loop[edges.rows]
-    indptr = np.append(0, kept.cumsum())[edges.indptr].astype(edges.indptr.dtype)
-    return indptr, edges.neighbors[kept], edges.rows[kept]

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 
 from skgraph._encoding.columns import ColumnEncoder
 from skgraph._encoding.preprocessing import needs_graph
 from skgraph._io.storage import stored_part
 from skgraph._memory import require_memory
+from skgraph._validation.schema import check_edge_columns, require_times
 from skgraph.features._attributes import NodeAttributes
-from skgraph.graph._convert.tables import as_table, describe_columns, take_rows
+from skgraph.graph._convert.tables import as_table, take_rows
 from skgraph.graph._types.node_sets import NodeSet
 from skgraph.graph._types.relations import EdgeType, Relation
 
@@ -124,30 +124,18 @@ class EventColumns:
         """For each of the names, the user's column, if it is one alone."""
         found = []
         if self.attributes is not None:
-            places, names = self.encoder.sources[self.kept], self.encoder.columns
-            given = (places if names is None else names[places]).tolist()
+            given = self.encoder.source_names[self.kept].tolist()
             found = [None if i is None else given[i] for i in self.attributes.sources]
         return found + [None] * self.has_weights
 
     def check(self, relation: Relation) -> None:
         """Refuse a relation of a later graph that lacks the times or the columns."""
-        name = self.edge_type[1]
-        if self.is_timed and relation.times is None:
-            raise ValueError(
-                f"The relation {name!r} had times at fit, and has none in this graph. "
-                "Give its table the column that time= names."
-            )
+        if self.is_timed:
+            require_times(relation)
         if self.attributes is not None:
-            if relation.features is None:
-                known = pd.DataFrame(
-                    np.empty((0, self.encoder.n_columns)), columns=self.encoder.columns
-                )
-                raise ValueError(
-                    f"The relation {name!r} had {describe_columns(known)} at fit, and "
-                    "has none in this graph. Keep them: Graph.from_edges(edges, "
-                    "edge_features=[...])."
-                )
-            self.encoder._matched(relation.features[:0])
+            check_edge_columns(
+                relation.name, self.encoder.empty_table, relation.features
+            )
 
     def values(self, relation: Relation) -> np.ndarray:
         size, width = len(relation.sources), len(self.names)

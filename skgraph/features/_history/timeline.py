@@ -10,6 +10,7 @@ from scipy import sparse
 from skgraph._compiled.graph import history as loops
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.threads import map_blocks
+from skgraph._encoding.timeline import past_of, ranges, search
 from skgraph.graph._sorting import pair_order, run_starts
 
 _Range = tuple[np.ndarray, np.ndarray]
@@ -48,27 +49,24 @@ class Timeline:
     """None if the edges always hold."""
 
     def runs(self, nodes: np.ndarray) -> _Range:
-        return _wide(self.indptr[nodes]), _wide(self.indptr[nodes + 1])
+        return past_of(self.indptr, None, nodes, None)
 
     def past(self, nodes: np.ndarray, times: Any) -> _Range:
         """Return the range of each node's events before a time."""
-        starts, stops = self.runs(nodes)
-        if self.times is None:
-            return starts, stops
-        return starts, _search(self.times, starts, stops, times[:, None])[:, 0]
+        return past_of(self.indptr, self.times, nodes, times)
 
     def before(self, starts: Any, stops: Any, times: Any, windows: Any = ()) -> Spans:
         """Return all of each run's past, then each window, then the last instant."""
-        ranges = np.repeat(starts[:, None], len(windows) + 2, axis=1)
+        firsts = np.repeat(starts[:, None], len(windows) + 2, axis=1)
         if self.times is not None and len(self.times):
             floor = earliest(times.dtype)
             edges = [times, *(np.maximum(times, floor + w) - w for w in windows)]
-            found = _search(self.times, starts, stops, np.column_stack(edges))
-            stops, ranges[:, 1:-1] = found[:, 0].copy(), found[:, 1:]
-            ranges[:, -1:] = _search(
+            found = search(self.times, starts, stops, np.column_stack(edges))
+            stops, firsts[:, 1:-1] = found[:, 0].copy(), found[:, 1:]
+            firsts[:, -1:] = search(
                 self.times, starts, stops, self.times[stops - 1, None]
             )
-        return Spans.of(ranges, stops)
+        return Spans.of(firsts, stops)
 
     def latest(
         self, nodes: np.ndarray, times: Any, limit: int
@@ -76,8 +74,7 @@ class Timeline:
         """Return, for the latest events of each row, the row and the neighbour."""
         starts, stops = self.past(nodes, times)
         counts = np.minimum(stops - starts, limit)
-        owners = np.repeat(np.arange(len(nodes)), counts)
-        events = np.arange(len(owners)) + (stops - counts.cumsum())[owners]
+        owners, events = ranges(stops - counts, counts)
         return owners, self.neighbors[events]
 
 
@@ -133,14 +130,14 @@ class Events:
 
     def between(self, nodes: np.ndarray, others: np.ndarray) -> _Range:
         """Return the runs of `by_pair` for these pairs."""
-        bounds = _wide(self.indptr[nodes]), _wide(self.indptr[nodes + 1])
-        found = _search(self.neighbors, *bounds, np.column_stack([others, others + 1]))
+        bounds = past_of(self.indptr, None, nodes, None)
+        found = search(self.neighbors, *bounds, np.column_stack([others, others + 1]))
         return found[:, 0].copy(), found[:, 1].copy()
 
     def hiding(self, spans: Spans, nodes: np.ndarray, others: np.ndarray) -> Spans:
         """Leave the edges of these pairs out of spans of `by_node`, without times."""
         runs, keys = (spans.starts[:, 0].copy(), spans.stops), self.keys[others]
-        first = _search(self._ordered_keys, *runs, keys[:, None])
+        first = search(self._ordered_keys, *runs, keys[:, None])
         starts, stops = self.between(nodes, others)
         gaps = np.column_stack([first, first[:, 0] + stops - starts])
         return replace(
@@ -221,13 +218,3 @@ def known_after(times: np.ndarray, delay: float) -> np.ndarray:
     if times.dtype.kind == "f":
         return np.maximum(times, np.nextafter(times + delay, -np.inf))
     return np.minimum(times, np.iinfo(np.int64).max - delay) + max(delay - 1, 0)
-
-
-def _search(ordered: np.ndarray, starts: Any, stops: Any, values: Any) -> np.ndarray:
-    return loops.search_runs(
-        frozen(ordered), starts, stops, frozen(values, ordered.dtype)
-    )
-
-
-def _wide(places: np.ndarray) -> np.ndarray:
-    return places.astype(np.int64, copy=False)

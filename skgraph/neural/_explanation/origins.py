@@ -142,7 +142,7 @@ class Origins:
 
 def _table(graph: Graph, kind: str, owner: str) -> Any:
     if kind == "node":
-        return graph._node_set(owner if len(graph.node_types) > 1 else None).features
+        return graph._fitted_node_set(owner).features
     return next((r.features for r in graph._relations if r.name == owner), None)
 
 

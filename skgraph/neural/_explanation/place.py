@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from skgraph._encoding.timeline import ranges
 from skgraph.graph import Graph
 from skgraph.graph._convert.tables import take_rows
 from skgraph.graph._types.edge_sets import EdgeSet, edge_sets
@@ -51,9 +52,7 @@ class Place:
     def entries(self, edges: EdgeSet, nodes: np.ndarray) -> tuple[np.ndarray, ...]:
         """Return the visible edges of some nodes: each one's node, and its entry."""
         starts = edges.indptr[nodes]
-        counts = edges.indptr[nodes + 1] - starts
-        owners = np.repeat(np.arange(len(nodes)), counts)
-        entries = np.arange(len(owners)) + (starts - counts.cumsum() + counts)[owners]
+        owners, entries = ranges(starts, edges.indptr[nodes + 1] - starts)
         if self.tick is None or edges.relation.times is None:
             return owners, entries
         is_past = edges.relation.times[edges.rows[entries]] < self.tick

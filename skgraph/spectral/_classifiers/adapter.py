@@ -226,7 +226,7 @@ class WaveletDomainAdapter(NodeClassifier):
         return source, own.start + rows, labels
 
     def _own(self, graph: Graph) -> NodeSet:
-        return graph._node_set(self.node_type if len(graph.node_types) > 1 else None)
+        return graph._fitted_node_set(self.node_type)
 
     def _wavelets(self, graph: Graph) -> ChebyshevFilters:
         options = {name: getattr(self, name) for name in _SHARED}
