@@ -115,8 +115,3 @@ def working_on(device: torch.device, remedy: str) -> Iterator[None]:
         raise torch.OutOfMemoryError(
             f"The memory of {device} ran out. {remedy}, or pass device='cpu'."
         ) from error
-
-
-def has_bfloat16(device: torch.device) -> bool:
-    """Tell whether a device multiplies such numbers in hardware."""
-    return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8

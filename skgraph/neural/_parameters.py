@@ -69,7 +69,7 @@ CONSTRAINTS: dict[str, Any] = {
     "distributed": BOOLEAN,
     "callbacks": [list, tuple, None],
     "device": [str, torch.device],
-    "mixed_precision": BOOLEAN,
+    "mixed_precision": [*BOOLEAN, AUTO],
     "n_jobs": N_JOBS,
     "random_state": ["random_state"],
     "verbose": ["verbose"],
@@ -155,8 +155,9 @@ weight_decay : float, list of one float per layer, or "auto"
     the least of ``0.5 / n``, ``5e-5 * n`` and ``0.03 / n_outputs``, and rises where
     labels are noisy or edges do harm.
 max_epochs : int or "auto"
-    The most passes over the labels in one ``fit``. ``"auto"`` is 200, or fewer if
-    mini-batches make that over 2,000 steps, but at least 3.
+    The most passes over the labels in one ``fit``. ``"auto"`` is up to 200. One
+    batch stops soon after its loss is level, and keeps the mean of its last ten
+    weights. Mini-batches stop at about 2,000 steps, but not before 3 epochs.
 batch_size : int, None or "auto"
     The most labelled nodes in a step, which then sees a sample of their
     neighbours. None takes all labels and all neighbours. ``"auto"`` does so too,
@@ -196,9 +197,10 @@ callbacks : list of skorch callbacks or None
     Added to ``net_``. Those that score see classes as indices into ``classes_``.
 device : str or torch.device
     Where to compute. ``"auto"`` is a CUDA GPU if there is one, else the CPU.
-mixed_precision : bool
-    Whether training takes its dense products in bfloat16, on a GPU that has that
-    type. Weights, aggregation and predictions stay float32.
+mixed_precision : bool or "auto"
+    Whether training takes its large dense products in bfloat16, on a device that
+    has that type. Weights, aggregation and predictions stay float32. ``"auto"`` does
+    so on the CPU, if ``scale_features`` is on.
 n_jobs : int or None
     The number of CPU threads; -1 is all cores. The default is torch's number.
 random_state : int, RandomState or None

@@ -286,7 +286,7 @@ def test_divergence_is_an_error_however_late_it_is_read(torch_path):
 @pytest.mark.parametrize("params", VARIANTS + ON_THE_HOST, ids=named)
 def test_mixed_precision_is_close_and_leaves_float32(params, torch_path, monkeypatch):
     monkeypatch.setattr(
-        "skgraph.neural._nodes.network.has_bfloat16", lambda device: True
+        "skgraph.neural._message_passing.has_bfloat16", lambda device: True
     )
     full, mixed = (
         fit(**params, max_epochs=3, mixed_precision=flag) for flag in (False, True)
@@ -299,7 +299,7 @@ def test_mixed_precision_is_close_and_leaves_float32(params, torch_path, monkeyp
     assert_array_equal(loaded.predict_proba(IDS), mixed.predict_proba(IDS))
 
 
-def test_the_cpu_ignores_mixed_precision():
+def test_small_products_on_the_cpu_stay_float32():
     assert_array_equal(*(fit(mixed_precision=m).transform(IDS) for m in (False, True)))
 
 

@@ -36,13 +36,14 @@ _NEW_IN_2: list[tuple[set[str], dict[str, Any]]] = [
     (_NETWORKS, {"optimizer": "adam"}),
     (_NETWORKS - {"SAGEEmbedder"}, {"scoring": None}),
 ]
-# For each parameter, its default today and its value in checkpoints of format 1.
-_DEFAULTS_OF_1 = {
-    "self_term": ("auto", False),
-    "correct_and_smooth": ("auto", False),
-    "input_dropout": ("auto", 0.0),
-    "scale_weights": (True, False),
-}
+# A parameter, its default today, and its value in checkpoints up to some format.
+_FORMER_DEFAULTS = [
+    ("self_term", "auto", False, 1),
+    ("correct_and_smooth", "auto", False, 1),
+    ("input_dropout", "auto", 0.0, 1),
+    ("scale_weights", True, False, 1),
+    ("mixed_precision", "auto", False, 3),
+]
 
 
 def defaults_of_checkpoint(kind: type, version: int) -> dict[str, Any]:
@@ -51,8 +52,8 @@ def defaults_of_checkpoint(kind: type, version: int) -> dict[str, Any]:
         return {"self_term": False}
     return {
         name: former
-        for name, (today, former) in _DEFAULTS_OF_1.items()
-        if version == 1 and getattr(kind, name, None) == today
+        for name, today, former, last_version in _FORMER_DEFAULTS
+        if version <= last_version and getattr(kind, name, None) == today
     }
 
 

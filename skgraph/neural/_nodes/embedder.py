@@ -15,7 +15,6 @@ from skgraph._base.estimator import check_fitted
 from skgraph._base.similar import MostSimilarMixin
 from skgraph._compat.sklearn import Interval, StrOptions
 from skgraph._encoding.inputs import NodeInputs
-from skgraph._gpu.devices import has_bfloat16
 from skgraph._memory import require_memory
 from skgraph._training.loaders.batcher import Batcher
 from skgraph._training.loaders.embedding import EmbeddingLoader
@@ -146,7 +145,7 @@ class SAGEEmbedder(
     batch_size: int | Auto | None = "auto"
     fanout: int | Sequence[int] | None = (25, 10)
     distributed: bool = False
-    mixed_precision: bool = False
+    mixed_precision: bool | Auto = "auto"
 
     _module_class: ClassVar = Network
     _constraints: ClassVar = {
@@ -218,9 +217,7 @@ class SAGEEmbedder(
         return Plan(layers, loss_settings=loss, adjust=self._adjust)
 
     def _adjust(self, net: Any) -> None:
-        net.module_.mixes_precision = self.mixed_precision and has_bfloat16(
-            torch.device(net.device)
-        )
+        net.module_.mixes_precision = self._mixes_precision(net)
         # Standardising cancels the bias, which Adam would then move by round-off.
         net.module_.layers[-1].conv.bias.requires_grad_(self.objective == "walk")
 

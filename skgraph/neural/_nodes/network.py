@@ -19,7 +19,6 @@ from sklearn.utils.metaestimators import available_if
 from skgraph._base.estimator import check_fitted
 from skgraph._compat.torch import n_edits
 from skgraph._encoding.inputs import NodeInputs
-from skgraph._gpu.devices import has_bfloat16
 from skgraph._io.mapped import is_mapped
 from skgraph._training.loaders.nodes import NodeLoader
 from skgraph._training.loaders.sizes import check_batching, read_fanout
@@ -85,7 +84,7 @@ class NodeNetwork(
     consistency: float = 0.0
     correct_and_smooth: bool | float | Auto = "auto"
     distributed: bool = False
-    mixed_precision: bool = False
+    mixed_precision: bool | Auto = "auto"
 
     _takes_times: ClassVar = True
     _module_class: ClassVar = Network
@@ -217,9 +216,7 @@ class NodeNetwork(
 
     def _adjust(self, net: Any, is_fresh: bool) -> None:
         network, net.consistency = net.module_, self.consistency
-        network.mixes_precision = self.mixed_precision and has_bfloat16(
-            torch.device(net.device)
-        )
+        network.mixes_precision = self._mixes_precision(net)
         if is_fresh and network.is_linear:  # convex: a random start only delays
             for parameter in network.parameters():
                 torch.nn.init.zeros_(parameter)

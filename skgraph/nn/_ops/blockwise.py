@@ -15,11 +15,15 @@ from skgraph._compiled.linalg.product import COST
 from skgraph._compiled.nn.dropout import gate
 from skgraph._compiled.threads import map_blocks
 from skgraph.nn._ops import backend
+from skgraph.nn._ops.dense import (
+    add_product,
+    as_factor,
+    product,
+    type_for,
+    weight_gradient,
+)
 from skgraph.nn._ops.dropout import Activation
 from skgraph.nn._ops.sparse import SparseMatrix, check_operand
-
-# For fewer columns than this, MKL is several times as quick at the transposed product.
-NARROW = 12
 
 
 def blockwise_linear(
@@ -55,10 +59,14 @@ class _Blockwise(torch.autograd.Function):
         n_rows = (x if hop is None else hop).shape[0]
         out = backend.new_rows(x, n_rows, weight.shape[1])
 
+        ctx.dtype = dtype = type_for(weight)
+        factor, own_factor = weight.to(dtype), None if own is None else own.to(dtype)
+
         def multiply(start: int, stop: int) -> None:
-            rows = _product(_rows(hop, x, start, stop), weight, out[start:stop])
-            if own is not None:
-                rows.addmm_(x[start:stop], own)
+            received = as_factor(_rows(hop, x, start, stop), dtype)
+            rows = product(received, factor, out[start:stop])
+            if own_factor is not None:
+                add_product(as_factor(x[start:stop], dtype), own_factor, rows)
             if plus is not None:
                 rows += plus if ctx.has_bias else plus[start:stop]
 
@@ -80,22 +88,25 @@ class _Blockwise(torch.autograd.Function):
         elif needs_x:
             grad_x = backend.new_rows(x, *x.shape)
 
+        dtype = ctx.dtype
+        factor, own_factor = weight.to(dtype), None if own is None else own.to(dtype)
+
         def multiply(start: int, stop: int) -> tuple[Any, ...]:
-            inputs, direct = x[start:stop], grad[start:stop]  # the targets end sooner
-            grad_sent = _rows(back, grad, start, stop)
+            inputs = as_factor(x[start:stop], dtype)
+            grad_sent = as_factor(_rows(back, grad, start, stop), dtype)
+            direct = grad[start:stop]  # the targets end sooner
+            grad_own = direct if own is None else as_factor(direct, dtype)
             parts = (
-                _weight_gradient(inputs, grad_sent),
-                None
-                if own is None
-                else _weight_gradient(inputs[: len(direct)], direct),
+                weight_gradient(inputs, grad_sent),
+                None if own is None else weight_gradient(inputs, grad_own),
                 direct.sum(0) if needs_plus and ctx.has_bias else None,
             )
             if grad_x is not None:
                 out = grad_x[start:stop]
                 grad_rows = backend.new_rows(x, *out.shape) if overwrites else out
-                torch.mm(grad_sent, weight.T, out=grad_rows)
-                if own is not None:
-                    grad_rows[: len(direct)].addmm_(direct, own.T)
+                product(grad_sent, factor.T, grad_rows)
+                if own_factor is not None:
+                    add_product(grad_own, own_factor.T, grad_rows[: len(direct)])
                 if overwrites:
                     gate(out.numpy(), grad_rows.numpy(), ctx.rate)
             return parts
@@ -105,16 +116,6 @@ class _Blockwise(torch.autograd.Function):
         grad_weight, grad_own, grad_bias = map(_total, zip(*by_block, strict=True))
         grad_plus = grad if needs_plus and not ctx.has_bias else grad_bias
         return grad_x, grad_weight, grad_own, grad_plus, None, None
-
-
-def _product(rows: Tensor, weight: Tensor, out: Tensor) -> Tensor:
-    if weight.shape[1] < NARROW:
-        return out.copy_((weight.T.contiguous() @ rows.T).T)
-    return torch.mm(rows, weight, out=out)
-
-
-def _weight_gradient(rows: Tensor, grad: Tensor) -> Tensor:
-    return (grad.T @ rows).T.contiguous() if grad.shape[1] < NARROW else rows.T @ grad
 
 
 def _rows(hop: Any, x: Tensor, start: int, stop: int) -> Tensor:

@@ -8,8 +8,9 @@ from torch import Tensor
 from skgraph._compiled import threads
 from skgraph._compiled.linalg.product import COST
 from skgraph.nn._ops import backend
-from skgraph.nn._ops.blockwise import NARROW, blockwise_linear
+from skgraph.nn._ops.blockwise import blockwise_linear
 from skgraph.nn._ops.concat import concat_with_own
+from skgraph.nn._ops.dense import NARROW
 from skgraph.nn._ops.dropout import Activation, activated
 from skgraph.nn._ops.sparse import SparseMatrix, head, propagate
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from skgraph._io.storage import rebuilt, unpack
 from skgraph.nn._custom.stack import custom_stack
+from skgraph.nn._ops.dense import mixed_precision
 from skgraph.nn._ops.dropout import Activation, activated
 from skgraph.nn._ops.sparse import SparseMatrix
 from skgraph.nn.conv.catalogue import CONVS
@@ -72,9 +73,7 @@ class Network(torch.nn.Module):
         """
         if not (self.training and self.mixes_precision):
             return self._outputs(batch, view)
-        # A CUDA graph cannot use the cache of converted weights.
-        kind = self.layers[0].conv.device.type
-        with torch.autocast(kind, torch.bfloat16, cache_enabled=False):
+        with mixed_precision(self.layers[0].conv.device):
             return self._outputs(batch, view)
 
     def layer_seeds(self) -> list[int]:
