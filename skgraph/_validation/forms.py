@@ -14,6 +14,7 @@ from skgraph.graph._convert.ids import (
     locate,
     names_nodes,
 )
+from skgraph.graph._convert.spelling import find
 from skgraph.graph._convert.tables import Table, as_table, refuse_ids_in_a_column
 from skgraph.graph._types.node_sets import NodeSet
 
@@ -111,14 +112,17 @@ def _read_ids(column: Any, nodes: NodeSet, name: str, is_timed: bool) -> np.ndar
             f"other nodes. A single feature goes on the graph: Graph(adjacency, "
             f"features={name}). If the values are ids, pass {name}.to_numpy()."
         )
-    if not is_timed and len(ids) == nodes.size and 4 * ids.nunique() < len(ids):
+    rows = find(ids, nodes.ids)
+    are_known = rows.min() >= 0
+    values = pd.Index(rows) if are_known else ids  # numbers are quicker to count
+    if not is_timed and len(ids) == nodes.size and 4 * values.nunique() < len(ids):
         raise ValueError(
             f"{name} has a row for each node but only {ids.nunique()} distinct values, "
             "so it looks like a mask or a feature, not node ids. For a mask pass "
             "graph.ids(mask.astype(bool)); put a single feature on the graph with "
             f"Graph(adjacency, features={name})."
         )
-    return nodes.locate(ids, name)
+    return nodes.start + rows if are_known else nodes.locate(ids, name)
 
 
 def _check_matrix(table: Table, graph: Graph, name: str) -> None:

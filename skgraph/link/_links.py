@@ -12,7 +12,7 @@ from skgraph.features._pairs.paths import weights_at
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._samplers.negatives import pair_keys, sample_non_edges, sample_others
-from skgraph.graph._sorting import pair_order, run_starts
+from skgraph.graph._sorting import run_starts, sort_rows
 from skgraph.graph._types.relations import Relation, adjacency_of
 from skgraph.link._sides import find_sides
 
@@ -26,17 +26,23 @@ class Links:
     def __init__(self, graph: Graph, edge_type: Any = None) -> None:
         self.graph, self.relation = graph, graph._relation(edge_type)
         ends = ends_of(graph, self.relation)
-        self.rows = np.flatnonzero(run_starts(*ends.T) & (ends[:, 0] != ends[:, 1]))
-        """The relation's first row for each of `edges`, which is also its earliest."""
-        self.edges = ends[self.rows]
+        self._is_edge = run_starts(*ends.T) & (ends[:, 0] != ends[:, 1])
+        self.edges = ends if self._is_edge.all() else ends.compress(self._is_edge, 0)
         first, second = self.edges.T
-        order = pair_order(np.maximum(first, second), np.minimum(first, second))
-        is_first = run_starts(keys := pair_keys(self.edges)[order])
-        self.keys, self.link_of_edge = keys[is_first], np.empty(len(order), np.intp)
-        self.link_of_edge[order] = is_first.cumsum() - 1
+        order, *pairs = sort_rows(np.maximum(first, second), np.minimum(first, second))
+        is_first = run_starts(*pairs)
+        self.keys = pair_keys(np.array([end[is_first] for end in pairs]).T)
+        self.link_of_edge = np.empty_like(order)
+        self.link_of_edge[order] = is_first.cumsum(dtype=order.dtype)
+        self.link_of_edge -= 1
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """The relation's first row for each of `edges`, which is also its earliest."""
+        return np.flatnonzero(self._is_edge)
 
     @cached_property
     def sides(self) -> tuple[np.ndarray, np.ndarray] | None:
@@ -62,9 +68,11 @@ class Links:
     @cached_property
     def pairs(self) -> np.ndarray:
         """One edge for each link."""
-        edge_of_link = np.empty(len(self), np.intp)
-        edge_of_link[self.link_of_edge] = np.arange(len(self.edges))
-        return self.edges[edge_of_link].astype(np.int64)
+        edge_of_link = np.empty(len(self), self.link_of_edge.dtype)
+        edge_of_link[self.link_of_edge] = np.arange(
+            len(self.edges), dtype=edge_of_link.dtype
+        )
+        return self.edges.take(edge_of_link, axis=0).astype(np.int64)
 
     @cached_property
     def roles(self) -> np.ndarray:
@@ -90,11 +98,13 @@ class Links:
         """
         found = {}
         for relation in relations_like(self.graph, self.relation):
+            if relation is self.relation and self._is_edge.all():
+                found[relation.edge_type] = self.link_of_edge
+                continue
             ends = ends_of(self.graph, relation)
             is_loop = ends[:, 0] == ends[:, 1]
             if relation is self.relation:  # no search is needed
-                edges = (run_starts(*ends.T) & ~is_loop).cumsum()
-                numbers = np.append(-1, self.link_of_edge)[edges]
+                numbers = np.append(-1, self.link_of_edge)[self._is_edge.cumsum()]
             else:
                 numbers = self.numbers(ends)
             if ((numbers >= 0) | is_loop).all():
@@ -125,6 +135,8 @@ class Links:
 
     def oriented(self, pairs: np.ndarray) -> np.ndarray:
         """Put the end that is among the sources first."""
+        if not self.sides:
+            return pairs
         return np.where(self.roles[pairs[:, :1]] == 1, pairs[:, ::-1], pairs)
 
     def like_edges(self, pairs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -151,9 +163,12 @@ class Links:
 
 def ends_of(graph: Graph, relation: Relation) -> np.ndarray:
     """Return the positions in the graph of both ends of each row."""
-    starts = [graph._node_sets[name].start for name in relation.edge_type[::2]]
-    ends = np.column_stack([relation.sources, relation.targets])
-    return ends + np.array(starts, sparse.get_index_dtype(maxval=graph.n_nodes))
+    index_type = sparse.get_index_dtype(maxval=graph.n_nodes)
+    ends = np.empty((len(relation.sources), 2), index_type)
+    for end, own in enumerate([relation.sources, relation.targets]):
+        ends[:, end] = own
+        ends[:, end] += graph._node_sets[relation.edge_type[2 * end]].start
+    return ends
 
 
 def relations_like(graph: Graph, relation: Relation) -> list[Relation]:

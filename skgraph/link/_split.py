@@ -116,13 +116,14 @@ def split_edges(
 def _first_edges(links: Links, rng: np.random.Generator) -> tuple[np.ndarray, Any]:
     """Return the earliest edge of each link, and its time if it has one."""
     # Either direction may stand for an edge, so the order of its ends tells nothing.
-    order, times = rng.permutation(len(links.edges)), links.relation.times
+    places = np.arange(len(links.edges), dtype=links.link_of_edge.dtype)
+    order, times = rng.permutation(places), links.relation.times
     if times is not None:
         order = order[times[links.rows[order]].argsort(kind="stable")]
-    places = np.full(len(links), len(order))
-    np.minimum.at(places, links.link_of_edge[order], np.arange(len(order)))
-    firsts = order[places]
-    edges = links.edges[firsts]
+    earliest = np.full(len(links), len(order), places.dtype)
+    np.minimum.at(earliest, links.link_of_edge[order], places)
+    firsts = order[earliest]
+    edges = links.edges.take(firsts, axis=0)
     edges = edges if links.relation.directed else links.oriented(edges)
     return edges, None if times is None else times[links.rows[firsts]]
 
@@ -138,7 +139,9 @@ def _last_of_all(
             "from. Lower test_size, or pass a graph with more edges."
         )
     if times is None:
-        return rng.permutation(n_links) < count
+        is_held_out = np.arange(n_links) < count
+        rng.shuffle(is_held_out)
+        return is_held_out
     cut, start = np.partition(times, -count)[-count], times.min()
     if not (times > start).any():
         raise ValueError(
