@@ -6,6 +6,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import DTypeLike
 
 from skgraph._compat.numba import cache_if_possible
@@ -15,12 +16,13 @@ _CACHE_LINE = 64
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a serial loop that releases the GIL, keeping the result on disk."""
-    return cache_if_possible(numba.njit(nogil=True, error_model="numpy")(function))
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cache_if_possible(numba.njit(**options)(function))
 
 
 def inline(function: Callable[..., Any]) -> Any:
-    """Compile a helper that only kernels call."""
-    return numba.njit(forceinline=True, error_model="numpy")(function)
+    """Compile a helper that only kernels call, without wrappers for other callers."""
+    return register_jitable(forceinline=True, error_model="numpy")(function)
 
 
 def frozen(array: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.extmath import row_norms
 
 from skgraph._compiled.nn.scaling import COST, gather_in_units, multiply_columns
 from skgraph._compiled.threads import map_blocks
@@ -128,7 +129,7 @@ def scaled(
         if gain is not None:
             values *= gain[columns]
         if unit_rows:
-            norms = np.sqrt((piece * piece).sum(axis=1))
+            norms = row_norms(piece)
             norms[norms == 0] = 1
             values /= (
                 np.repeat(norms, np.diff(piece.indptr))

@@ -27,6 +27,8 @@ def as_labels(y: Any, samples: Samples, name: str) -> np.ndarray:
 
 def has_label(labels: np.ndarray, marker: Any) -> np.ndarray:
     """Mark the labels that are neither missing nor the marker."""
+    if labels.dtype.kind in "iu" and (marker is None or isinstance(marker, int)):
+        return labels != marker if marker is not None else np.ones(len(labels), bool)
     # A column of text holds a missing value as "", and the marker -1 as "-1".
     markers = [""] if marker is None else ["", marker, str(marker)]
     column = pd.Series(labels, dtype=object if labels.dtype.kind in "OUS" else None)

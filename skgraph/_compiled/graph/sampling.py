@@ -43,7 +43,7 @@ def sample_rows(
         start, stop = np.int64(indptr[row]), np.int64(indptr[row + 1])
         loop, count = stop, stop - start
         if count > fanout and not by_entry:
-            place = start + np.searchsorted(indices[start:stop], row)
+            place = _first_from(indices, start, stop, row)
             if place < stop and indices[place] == row:
                 loop, count = place, count - 1
         if count <= fanout:
@@ -82,6 +82,17 @@ def sample_rows(
                         end, n_drawn = end + 1, n_drawn + hits
         bounds[i + 1] = end
     return kept[:end], columns[:end], bounds
+
+
+@inline
+def _first_from(indices: np.ndarray, start: int, stop: int, wanted: int) -> int:
+    """Search a sorted range. NumPy's function takes several times as long to compile."""
+    while start < stop:
+        middle = (start + stop) >> 1
+        start, stop = (
+            (middle + 1, stop) if indices[middle] < wanted else (start, middle)
+        )
+    return start
 
 
 @inline

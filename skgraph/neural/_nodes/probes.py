@@ -14,14 +14,12 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from skgraph._compiled.threads import map_blocks
 from skgraph._encoding.scaling import Matrix
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._samplers.neighbors import NeighborSampler
 from skgraph.graph._types.node_sets import NodeSet
-from skgraph.nn._ops.backend import keep_torch_serial
-from skgraph.nn._ops.matmul import matmul
+from skgraph.neural._nodes.ridge import Ridge
 
 MIN_LABELS = 20
 _SAMPLE_SIZE, _SLOPE_SAMPLE_SIZE = 512, 1024
@@ -29,8 +27,6 @@ _MAX_CLASSES = 32
 _MAX_COLUMNS = 2048  # more are hashed onto these
 _FANOUT = 10
 _HELD_VALUES = 2**23
-_PENALTIES = 0.3, 2.5, 20.0  # beside a mean squared norm of 1
-_INTERCEPT = 10.0
 _MOST_KEPT = 256
 
 
@@ -81,25 +77,25 @@ class Probes:
     @_once
     def own(self) -> np.ndarray:
         """The errors from a node's own features."""
-        return self._errors(self._own_kernel)
+        return self._own.errors(self._y)
 
     @property
     @_once
     def aggregated(self) -> np.ndarray:
         """The errors from the features after message passing."""
-        return self._errors(self._aggregated_kernel)
+        return self._aggregated.errors(self._y)
 
     @property
     @_once
     def both(self) -> np.ndarray:
         """The errors from those two, concatenated."""
-        return self._errors((self._own_kernel + self._aggregated_kernel) / 2)
+        return self._own.joined(self._aggregated).errors(self._y)
 
     @property
     @_once
     def vote(self) -> np.ndarray:
         """The errors from the mean target of the labelled neighbours."""
-        return self._errors(_kernel(self._votes(self.rows)))
+        return Ridge.on(self._votes(self.rows)).errors(self._y)
 
     def slopes_on_vote(
         self, predict: Callable[[np.ndarray], np.ndarray]
@@ -165,8 +161,10 @@ class Probes:
         order = np.random.default_rng(0).permutation(len(self.labelled))
         if self.targets.ndim == 1:
             order = order[np.isin(self.targets[order], self._classes)]
-            codes = pd.Series(self.targets[order])
-            order = order[codes.groupby(codes).cumcount().argsort(kind="stable")]
+            by_class = self.targets[order].argsort(kind="stable")
+            codes, turns = self.targets[order[by_class]], np.empty_like(order)
+            turns[by_class] = np.arange(len(order)) - codes.searchsorted(codes)
+            order = order[turns.argsort(kind="stable")]
         return order[:_SAMPLE_SIZE]
 
     @cached_property
@@ -188,11 +186,11 @@ class Probes:
         return torch.from_numpy(y / (np.linalg.norm(y) or 1) * len(y) ** 0.5).float()
 
     @cached_property
-    def _own_kernel(self) -> Tensor:
-        return _kernel(_narrow(self.features_of(self.rows)))
+    def _own(self) -> Ridge:
+        return Ridge.on(_narrow(self.features_of(self.rows)))
 
     @cached_property
-    def _aggregated_kernel(self) -> Tensor:
+    def _aggregated(self) -> Ridge:
         sampler, parts = NeighborSampler(self.operator()), []
         n_read = min(len(self.rows) * (1 + _FANOUT) ** self.n_hops, sampler.n_nodes)
         n_parts = 1 + n_read * self.features_of(self.rows[:1]).size // _HELD_VALUES
@@ -202,25 +200,7 @@ class Probes:
             for hop in hops:
                 values = hop @ values
             parts.append(_narrow(values))
-        return _kernel(np.vstack(parts))
-
-    def _errors(self, kernel: Tensor) -> np.ndarray:
-        """Return the leave-one-out errors under the best penalty."""
-        y, count = self._y, len(_PENALTIES)
-
-        def best(start: int, stop: int) -> np.ndarray:
-            keep_torch_serial()
-            found = (_left_out(kernel, y, one) for one in _PENALTIES[start:stop])
-            return min(found, key=np.mean)
-
-        return min(map_blocks(best, count, count * len(kernel) ** 3), key=np.mean)
-
-
-def _left_out(kernel: Tensor, y: Tensor, penalty: float) -> np.ndarray:
-    matrix = kernel + _INTERCEPT
-    matrix.diagonal().add_(penalty)
-    inverse = torch.cholesky_inverse(torch.linalg.cholesky(matrix))
-    return (inverse @ y / inverse.diagonal()[:, None]).square().sum(dim=1).numpy()
+        return Ridge.on(np.vstack(parts))
 
 
 def advantage(errors: np.ndarray, others: np.ndarray) -> float:
@@ -239,13 +219,3 @@ def _narrow(values: Matrix) -> np.ndarray:
         shape = values.shape[0], _MAX_COLUMNS
         entries = sparse.coo_array((entries.data * signs, places), shape)
     return entries.toarray()
-
-
-def _kernel(inputs: np.ndarray) -> Tensor:
-    """Return the products of the centred rows, scaled to a mean diagonal of 1."""
-    sizes = np.maximum(inputs.max(axis=0), -inputs.min(axis=0))
-    x = torch.from_numpy(inputs.compress(sizes > 0, axis=1)).float()
-    x /= max(float(sizes.max()), 1e-30)
-    x -= x.mean(dim=0)
-    kernel = matmul(x, x.T)
-    return kernel / kernel.diagonal().mean().clamp(1e-10)
