@@ -30,6 +30,7 @@ from skgraph import (
 from skgraph.datasets import make_block_model
 from skgraph.graph import _triangles
 from skgraph.neural._nodes import probes as _probe
+from skgraph.neural._nodes import ridge as _ridge
 from tests.registry import each, ring
 
 BLOCKS = make_block_model(1200, n_features=4, class_sep=0, random_state=0)
@@ -208,14 +209,15 @@ def test_a_target_that_grows_as_the_logarithm_gets_no_linear_part():
     assert model.predict(IDS[-1:]) < 100
 
 
-def test_probes_give_the_leave_one_out_errors_of_ridge_regression():
+@pytest.mark.parametrize("n_columns", [30, 300])
+def test_probes_give_the_leave_one_out_errors_of_ridge_regression(n_columns):
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(200, 30))
+    x = rng.normal(size=(200, n_columns))
     y = x[:, :2] + rng.normal(size=(200, 2))
     probes = _probe.Probes(None, x.__getitem__, np.arange(200), y, 0)
     x, y = (values[probes.rows] - values.mean(axis=0) for values in (x, y))
     x, y = (values / np.sqrt((values**2).sum(axis=1).mean()) for values in (x, y))
-    ridge = RidgeCV(_probe._PENALTIES, store_cv_results=True).fit(x, y)
+    ridge = RidgeCV(_ridge._PENALTIES, store_cv_results=True).fit(x, y)
     expected = min(ridge.cv_results_.sum(axis=1).T, key=np.mean)
     assert_allclose(probes.own, expected, rtol=0.01, atol=1e-3)
 

@@ -86,12 +86,13 @@ def sample_rows(
 
 @inline
 def _first_from(indices: np.ndarray, start: int, stop: int, wanted: int) -> int:
-    """Search a sorted range. NumPy's function takes several times as long to compile."""
+    """Search a sorted range. NumPy's function is much slower to compile."""
     while start < stop:
         middle = (start + stop) >> 1
-        start, stop = (
-            (middle + 1, stop) if indices[middle] < wanted else (start, middle)
-        )
+        if indices[middle] < wanted:
+            start = middle + 1
+        else:
+            stop = middle
     return start
 
 
