@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
-import joblib
 import numpy as np
 
 from skgraph._encoding.blocks import Columns, joined
@@ -16,7 +15,7 @@ from skgraph._encoding.typed import InputBlock, choose_blocks, learn_scales
 from skgraph._io.storage import stored_part
 from skgraph._validation.samples import Samples
 from skgraph.graph import Graph
-from skgraph.graph._cache import kept_for
+from skgraph.graph._cache import digest, kept_for
 from skgraph.graph._convert.ids import examples
 from skgraph.graph._types.relations import EdgeType
 from skgraph.graph._weighting import learn_weighting, reweighted
@@ -123,7 +122,7 @@ class BlockEncoder:
         """Let equal encoders, such as those of an ensemble, share their work."""
         if "digest" not in (own := kept_for(self)):
             is_ours = all(one.preprocessor is None for one in self.encoders("table"))
-            own["digest"] = joblib.hash(self) if is_ours else object()
+            own["digest"] = digest(self) if is_ours else object()
         graph, key = samples.graph, (own["digest"], samples.direction)
         if key not in (recent := kept_for(graph).get(BlockEncoder, {})):
             n_others = 0 if graph.n_edges > _MANY_EDGES else _MOST_KEPT - 1

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-import joblib
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -14,7 +13,7 @@ from skgraph._encoding.tables import TableEncoder
 from skgraph._io.storage import stored_part
 from skgraph._validation.schema import check_edge_columns
 from skgraph.graph import Graph
-from skgraph.graph._cache import kept_for
+from skgraph.graph._cache import digest, kept_for
 from skgraph.graph._convert.tables import have_same_columns, stack_tables, take_rows
 from skgraph.graph._types.edge_list import EdgeList, Way, edge_list, matched, ways_of
 from skgraph.graph._types.relations import EdgeType, Relation
@@ -120,7 +119,7 @@ class EdgeListEncoder:
     def transform(self, graph: Graph, normalization: str) -> EdgeList:
         """Return the list; the graph keeps the last one, for further calls."""
         if "digest" not in (own := kept_for(self)):
-            own["digest"] = joblib.hash(self)
+            own["digest"] = digest(self)
         kept, key = kept_for(graph), (own["digest"], normalization)
         kept_key, edges = kept.get(EdgeList, (None, None))
         if kept_key != key:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-import joblib
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -14,7 +13,7 @@ from skgraph._io.mapped import is_mapped
 from skgraph._io.storage import stored_part
 from skgraph._memory import require_memory
 from skgraph.graph import Graph
-from skgraph.graph._cache import kept_for
+from skgraph.graph._cache import digest, kept_for
 from skgraph.graph._convert.tables import Table
 
 # The rows that give the median of a column with missing values, and of any other.
@@ -99,9 +98,9 @@ class TableEncoder:
         """Transform a graph's features once for all calls, unless that is ``known``."""
         own, kept = kept_for(self), kept_for(graph)
         if "digest" not in own:  # so that the members of an ensemble share the result
-            own["digest"] = joblib.hash(self)
-        table, (digest, values) = graph.features, kept.get("encoded", (None, None))
-        if digest != own["digest"]:
+            own["digest"] = digest(self)
+        table, (key, values) = graph.features, kept.get("encoded", (None, None))
+        if key != own["digest"]:
             values = self.transform(table) if known is None else known
             kept["encoded"] = own["digest"], values
         return table if is_mapped(values) else values

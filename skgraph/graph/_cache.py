@@ -4,7 +4,10 @@ Entries are keyed by a graph's content, so they also serve the copies of a graph
 that a parallel search sends to its workers.
 """
 
+import hashlib
+import io
 import os
+import pickle
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
@@ -65,6 +68,17 @@ def kept_for(owner: Any) -> dict[Hashable, Any]:
     """
     with _lock:
         return _kept.setdefault(owner, {})
+
+
+def digest(value: Any) -> bytes:
+    """Return a key for a store. Equal values that were made alike share it."""
+    pickler = pickle.Pickler(file := io.BytesIO(), protocol=4)
+    pickler.fast = True  # no references back, which would tell copies apart
+    try:
+        pickler.dump(value)
+    except (ValueError, RecursionError):  # an id may be an object that refers to itself
+        pickle.dump(value, file := io.BytesIO())
+    return hashlib.sha256(file.getbuffer()).digest()
 
 
 def clear_cache() -> None:

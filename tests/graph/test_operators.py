@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 from skgraph import Graph
 from skgraph.graph import _cache, clear_cache
+from skgraph.graph._cache import digest
 from skgraph.graph._operators import chebyshev_operator, gcn_operator, message_weights
 from skgraph.graph._samplers.neighbors import ALL, NeighborSampler
 from tests.graphs import AWKWARD, random_adjacency
@@ -88,3 +89,10 @@ def test_the_receptive_field_gives_the_rows_of_the_whole_product(seed, hops, cou
     )
     reach = np.linalg.matrix_power(operator.toarray() + np.eye(40), hops)[targets]
     assert sorted(nodes) == np.flatnonzero(reach.sum(axis=0)).tolist()
+
+
+def test_a_digest_depends_on_values_alone():
+    row, loop = np.arange(3), []
+    loop.append(loop)
+    assert digest([row, row]) == digest([row, row.copy()]) != digest([row, row + 1])
+    assert digest(loop) == digest(loop)

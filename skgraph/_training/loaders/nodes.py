@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-import joblib
 import numpy as np
 from scipy import sparse
 from torch import Tensor
@@ -24,7 +23,7 @@ from skgraph._training.loaders.sizes import (
 )
 from skgraph._training.run import Run
 from skgraph._validation.targets import Targets
-from skgraph.graph._cache import kept_for
+from skgraph.graph._cache import digest, kept_for
 from skgraph.nn._ops import backend
 from skgraph.nn.models.inputs import Batch
 from skgraph.nn.models.node import Network
@@ -52,7 +51,7 @@ def node_batcher(network: Network, inputs: NodeInputs, **options: Any) -> Batche
         and can_stay(n_bytes, batcher.device)
     ):
         identity = kept_for(graph).setdefault("identity", object())
-        key = identity, inputs.direction, joblib.hash(inputs.scaling)
+        key = identity, inputs.direction, digest(inputs.scaling)
         batcher.resident_as = key, n_bytes
     return batcher
 

@@ -30,7 +30,10 @@ def in_one_spelling(ids: pd.Index) -> pd.Index:
 
 
 def id_hashes(ids: pd.Index) -> np.ndarray:
-    """Return a number for each id, the same beside any others and for 7 and "7"."""
+    """Return a number for each id, the same beside any others and for 7 and "7".
+
+    `features._labels.id_keys` tells those two apart. Stored models rely on either.
+    """
     if ids.dtype.kind in "iu":
         return pd.util.hash_array(ids.to_numpy().astype(np.int64))
     hashes = pd.util.hash_array(ids.to_numpy(), categorize=False)

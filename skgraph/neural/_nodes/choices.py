@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
-import joblib
 import numpy as np
 
 from skgraph._encoding.inputs import NodeInputs
 from skgraph._validation.targets import Targets
+from skgraph.graph._cache import digest
 from skgraph.graph._operators import gcn_operator
 from skgraph.neural._nodes.probes import MIN_LABELS, Probes, advantage, recall
 
@@ -50,7 +50,7 @@ class Choices:
         if len(inputs.graph.node_types) > 1:
             probes.own_type = inputs.graph._node_set(training.samples.node_type)
         if inputs.is_plain:  # the candidates of a search share the errors
-            key = joblib.hash((inputs.direction, inputs.scaling, rows, values, n_hops))
+            key = digest((inputs.direction, inputs.scaling, rows, values, n_hops))
             probes.found = recall(inputs.graph, key)
         return cls(probes, inputs.features.shape[1])
 

@@ -43,7 +43,7 @@ def _once(errors: _Errors) -> _Errors:
     return shared
 
 
-def recall(graph: Graph, key: str) -> dict[str, np.ndarray]:
+def recall(graph: Graph, key: bytes) -> dict[str, np.ndarray]:
     """Return the errors that earlier fits on this graph found under this key."""
     kept = kept_for(graph).setdefault(Probes, {})
     if len(kept) >= _MOST_KEPT:
