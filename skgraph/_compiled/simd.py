@@ -132,12 +132,28 @@ def prefetch(typing: Any, array: Any, row: Any, column: Any, kind: Any) -> Any:
         # A vector that does not start on a cache line reaches into one more.
         starts = range(0, kind.width, 512 // kind.dtype.bitwidth)
         for offset in sorted({*starts, kind.width - 1}):
-            line = builder.gep(address, [_INT32(offset)])
-            line = builder.bitcast(line, cgutils.voidptr_t)
-            operands = line, _INT32(0), _INT32(3), _INT32(1)  # read, keep, data
-            _call(builder, "llvm.prefetch.p0", ir.VoidType(), operands)
+            _prefetch_line(builder, builder.gep(address, [_INT32(offset)]))
 
     return types.void(array, types.intp, types.intp, kind), generate
+
+
+@intrinsic
+def prefetch_item(typing: Any, array: Any, index: Any) -> Any:
+    """Ask for the cache line where ``array[index]`` starts; any index is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        made = context.make_array(array)(context, builder, args[0])
+        place = [args[1], *[args[1].type(0)] * (array.ndim - 1)]
+        item = cgutils.get_item_pointer(context, builder, array, made, place)
+        _prefetch_line(builder, item)
+
+    return types.void(array, types.intp), generate
+
+
+def _prefetch_line(builder: Any, address: Any) -> None:
+    line = builder.bitcast(address, cgutils.voidptr_t)
+    operands = line, _INT32(0), _INT32(3), _INT32(1)  # read, keep, data
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), operands)
 
 
 def _has_masked_moves(context: Any) -> bool:

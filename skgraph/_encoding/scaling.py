@@ -71,16 +71,19 @@ def learn_scaling(
 
     dense_columns = np.flatnonzero(counts > n_rows / 2)
     offset = _usual_values(features, dense_columns)
-    n_parts = 1 + int(counts.sum()) // _HELD_VALUES if keep_sparse else 1
-    parts = np.array_split(np.arange(n_rows), min(n_parts, n_rows))
+    n_parts, every = 1 + int(counts.sum()) // _HELD_VALUES, np.arange(n_rows)
 
-    def column_sums(*functions: Callable[[Any, Any], np.ndarray]) -> np.ndarray:
-        totals = np.zeros((len(functions), n_columns))
-        for rows in parts:
+    def column_sums(*functions: Callable[[Any, Any], np.ndarray]) -> Any:
+        def of_rows(rows: np.ndarray) -> np.ndarray:
+            totals = np.zeros((len(functions), n_columns))
             for piece in _deviations(features, rows, offset, keep_sparse):
                 values, columns = _entries(piece)
                 totals += [_by_column(piece, f(values, columns)) for f in functions]
-        return totals
+            return totals
+
+        if keep_sparse:
+            return sum(map(of_rows, np.array_split(every, min(n_parts, n_rows))))
+        return sum(_over_rows(lambda a, b: of_rows(every[a:b]), features))
 
     sizes, logs = column_sums(
         lambda v, _: v != 0, lambda v, _: np.log(abs(v) + (v == 0))
@@ -211,10 +214,15 @@ def _usual_values(features: Any, filled: np.ndarray) -> np.ndarray:
     if len(rows) < n_rows and not stays_on_disk:
         features = features[rows]
     n_groups = max(len(rows) * len(filled) // _HELD_VALUES * stays_on_disk, 8)
-    for columns in filter(len, np.array_split(filled, n_groups)):
-        usual[columns] = _medians(
-            features[np.ix_(rows, columns)] if stays_on_disk else features[:, columns]
-        )
+    groups = np.array_split(filled, n_groups)
+
+    def fill(start: int, stop: int) -> None:
+        for columns in filter(len, groups[start:stop]):
+            index = np.ix_(rows, columns) if stays_on_disk else np.s_[:, columns]
+            usual[columns] = _medians(features[index])
+
+    # Each thread holds a group, and whoever maps a table has no room for many.
+    map_blocks(fill, n_groups, COST * len(rows) * len(filled) * (not stays_on_disk))
     return usual
 
 
@@ -250,11 +258,23 @@ def _count(features: Any) -> tuple[np.ndarray, int]:
             counts += _by_column(block, block.data != 0)
             n_ones += int(np.count_nonzero(block.data == 1))
         return counts, n_ones
-    counts, n_ones = np.zeros(features.shape[1], dtype=int), 0
-    for part in _chunks(*features.shape):
-        counts += (features[part] != 0).sum(axis=0, dtype=np.int32)
-        n_ones += int(np.count_nonzero(features[part] == 1))
+
+    def of_rows(start: int, stop: int) -> tuple[np.ndarray, int]:
+        counts, n_ones = np.zeros(features.shape[1], dtype=int), 0
+        for part in _chunks(stop - start, features.shape[1]):
+            piece = features[start:stop][part]
+            counts += (piece != 0).sum(axis=0, dtype=np.int32)
+            n_ones += int(np.count_nonzero(piece == 1))
+        return counts, n_ones
+
+    counts, n_ones = map(sum, zip(*_over_rows(of_rows, features), strict=True))
     return counts, n_ones
+
+
+def _over_rows(task: Callable[[int, int], Any], features: Any) -> list[Any]:
+    """Share out a pass over a table, in blocks that depend on its shape alone."""
+    n_rows, n_columns = features.shape
+    return map_blocks(task, n_rows, COST * n_rows * n_columns // 2)
 
 
 def _chunks(n_rows: int, n_columns: int) -> Iterator[slice]:

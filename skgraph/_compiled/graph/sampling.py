@@ -2,8 +2,11 @@
 
 import numpy as np
 
+from skgraph._compiled import simd
 from skgraph._compiled.draws import below, random_bits, uniform
 from skgraph._compiled.jit import inline, kernel
+
+_ROWS_AHEAD, _LINE = 12, 16  # a cache line holds so many entries
 
 
 @kernel
@@ -40,6 +43,10 @@ def sample_rows(
 
     end = 0
     for i, row in enumerate(rows):
+        coming = indptr[rows[min(i + _ROWS_AHEAD, len(rows) - 1)]]
+        for entry in range(coming, coming + 2 * _LINE, _LINE):
+            simd.prefetch_item(indices, entry)
+            simd.prefetch_item(values, entry)
         start, stop = np.int64(indptr[row]), np.int64(indptr[row + 1])
         loop, count = stop, stop - start
         if count > fanout and not by_entry:

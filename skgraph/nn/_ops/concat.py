@@ -7,14 +7,14 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from skgraph._compiled.jit import frozen
 from skgraph._compiled.linalg.product import COST
 from skgraph._compiled.nn.dropout import gate
+from skgraph._compiled.nn.gather import gather_rows
 from skgraph._compiled.threads import map_blocks
 from skgraph.nn._ops import backend
 from skgraph.nn._ops.dropout import Activation, activated
 from skgraph.nn._ops.sparse import SparseMatrix, check_operand, head, propagate
-
-_CACHED_ROWS = 256
 
 
 def concat_with_own(hop: SparseMatrix, x: Any, targets: Tensor | None = None) -> Tensor:
@@ -42,13 +42,13 @@ class _Concat(torch.autograd.Function):
         n_rows, width = hop.shape[0], x.shape[1]
         out = backend.new_rows(x, n_rows, 2 * width)
         sources, both = x.numpy(force=True), out.numpy()
-        own = np.arange(n_rows) if targets is None else targets.numpy()
+        own = frozen(
+            np.arange(n_rows) if targets is None else targets.numpy(), np.int64
+        )
 
         def fill(start: int, stop: int) -> None:
-            for first in range(start, stop, _CACHED_ROWS):
-                part = slice(first, min(first + _CACHED_ROWS, stop))
-                hop.fill_rows(sources, 1.0, sources[:0], both[part], first)
-                both[part, width:] = sources[own[part]]
+            hop.fill_rows(sources, 1.0, sources[:0], both[start:stop], start)
+            gather_rows(sources, own[start:stop], both[start:stop])
 
         map_blocks(fill, n_rows, (hop.matrix.nnz + n_rows) * width * COST)
         return out

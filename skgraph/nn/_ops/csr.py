@@ -68,8 +68,16 @@ class DeviceCSR(ABC):
         """Return what tells `multiply` which entries to drop, here or in a view."""
         return seed
 
-    def prepare(self, *, backward: bool) -> None:  # noqa: B027
+    def prepare(self, *, backward: bool) -> None:
         """Do now, on this thread, what the first product would have to."""
+        self._arrays  # noqa: B018
+        if backward:
+            self.transposed.prepare(backward=False)
+
+    @cached_property
+    @abstractmethod
+    def _arrays(self) -> Any:
+        """The entries, in the form that `multiply` reads."""
 
     @abstractmethod
     def multiply(
@@ -125,7 +133,7 @@ class TorchCSR(DeviceCSR):
     """Its ``keys`` number the entries of the matrix from which it was derived."""
 
     @cached_property
-    def _bags(self) -> tuple[Bags, Tensor]:
+    def _arrays(self) -> tuple[Bags, Tensor]:
         values = upload(self.matrix.data, self.device, np.float32)
         return Bags(self.matrix, self.device), values
 
@@ -134,17 +142,12 @@ class TorchCSR(DeviceCSR):
         return upload(self.keys, self.device)
 
     def noise(self, rate: float, seed: int) -> Tensor:
-        return random_scales(self._bags[1], rate, seed)
-
-    def prepare(self, *, backward: bool) -> None:
-        self._bags  # noqa: B018
-        if backward:
-            self.transposed.prepare(backward=False)
+        return random_scales(self._arrays[1], rate, seed)
 
     def multiply(
         self, x: Tensor, factor: float, plus: Tensor | None, rate: float, noise: Any
     ) -> Tensor:
-        bags, values = self._bags
+        bags, values = self._arrays
         if rate:
             values = values * noise.index_select(0, self._keys)
         out = bags.multiply(values, x)
