@@ -16,8 +16,14 @@ __all__ = [
     "StrOptions",
     "boosted_trees",
     "check_sample_weight",
+    "search_tree",
     "validate_parameter_constraints",
 ]
+
+
+def search_tree(search: Any) -> Any:
+    """Return the k-d tree or ball tree of a fitted ``NearestNeighbors``, or None."""
+    return getattr(search, "_tree", None)
 
 
 def boosted_trees(model: Any) -> tuple[Any, list[list[Any]]]:

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from skgraph._linalg.eigensolver import Eigensolver, lift_null
-from skgraph._linalg.layout import reordered
+from skgraph._linalg.layout import part_of
 from skgraph._linalg.low_degree import fix_entries
 from skgraph.graph import Graph
+from skgraph.graph._components import components
 from skgraph.graph._laplacians import degrees, laplacian
 
 # Components up to this size are solved many at a time, as stacks of dense matrices.
@@ -51,10 +51,9 @@ class Spectrum:
         if kind == "random_walk":
             self.scale = roots
 
-        # On a symmetric matrix strong components are the same, and faster to find.
-        labels = connected_components(self.matrix, connection="strong")[1]
-        _, firsts, sizes = np.unique(labels, return_index=True, return_counts=True)
-        ranking = np.lexsort([firsts, -sizes])
+        labels = components(self.matrix)
+        sizes = np.bincount(labels)
+        ranking = np.argsort(-sizes, kind="stable")
         self.sizes = sizes[ranking]
         """The number of nodes in each component, largest first."""
         self.labels = np.argsort(ranking)[labels]
@@ -85,7 +84,6 @@ class Spectrum:
     def batches(self, n_wanted: int, solver: Eigensolver) -> Iterator[Batch]:
         """Yield up to ``n_wanted`` eigenpairs above 0 for each component."""
         order = np.argsort(self.labels, kind="stable")
-        matrix = reordered(self.matrix, order) if len(self.sizes) > 1 else self.matrix
         start = 0
         for size, count in Counter(self.sizes.tolist()).items():
             n_pairs = min(n_wanted, size - 1)
@@ -93,7 +91,7 @@ class Spectrum:
             for height in stacks if n_pairs else []:
                 rows = slice(start, start + height * size)
                 nodes, start = order[rows].reshape(height, size), rows.stop
-                part = matrix if nodes.size == len(order) else matrix[rows, rows]
+                part = part_of(self.matrix, nodes.ravel())
                 if size <= _STACKED_NODES:
                     values, vectors = _solve_stack(part, self.null[nodes])
                 else:

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
+from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 
 from skgraph._compiled.jit import empty, frozen
 from skgraph._compiled.linalg.panels import PANEL
-from skgraph._compiled.linalg.product import COST, sparse_product
-from skgraph._compiled.threads import map_blocks
+from skgraph._compiled.linalg.product import sparse_product
 from skgraph._linalg.polynomial_filters import (
     ROUND_OFF,
     PolynomialFilter,
@@ -19,7 +19,10 @@ from skgraph._linalg.polynomial_filters import (
 from skgraph._linalg.subspace import random_block, subspace_iteration, sum_over_rows
 
 # How far one vector may outgrow another between two orthogonalisations.
-_LOG_RANGE = np.log(1e6)
+_RANGES = {np.float32: 1e5, np.float64: 1e6}
+# Relative to the largest eigenvalue, the residuals that single precision may reach,
+# and those that it surely does.
+_SINGLE_BEST, _SINGLE_SURE = 2e-7, 1e-5
 
 
 @dataclass(frozen=True)
@@ -46,16 +49,21 @@ def iterate(
     rng: np.random.Generator,
     max_steps: float = np.inf,
 ) -> Estimate:
-    """Refine random vectors until each residual is within ``tol`` of its eigenvalue."""
+    """Refine random vectors until each residual is within ``tol`` of its eigenvalue.
+
+    The filter works in single precision while that will do, and all else in double.
+    """
     matrix = polynomial.matrix
     top = diagonal_bound(matrix)
     block = random_block((matrix.shape[0], block_width(n_wanted)), np.float64, rng)
     cut, degree, n_done = matrix.diagonal().mean(), polynomial.first_degree, 0
-    values, n_iter = np.zeros(block.shape[1]), 0
+    values, n_iter, n_misses = np.zeros(block.shape[1]), 0, 0
+    excess = enough = np.inf
+    dtype: Any = np.float32 if polynomial.has_single else np.float64
 
     def filter_pending(block: np.ndarray) -> None:
         pending = slice(n_done - n_done % PANEL, None)
-        _filter(polynomial, block[:, pending], values[pending], cut, degree)
+        polynomial.apply(block[:, pending], values[pending], cut, degree, dtype)
 
     rounds = repeat((filter_pending, partial(_rayleigh_ritz, matrix)))
     for found in subspace_iteration(block, rounds):
@@ -69,49 +77,35 @@ def iterate(
         n_done = int(np.argmax(excesses > 1))
         # The margin keeps a gap where one eigenvalue repeats to the end of the block.
         cut = max(values[-1], 1.02 * values[n_wanted - 1], ROUND_OFF * top)
+        is_slow, excess = 2 * excesses.max() > excess, excesses.max()
+        if allowed[n_done] < top * (_SINGLE_SURE if is_slow else _SINGLE_BEST):
+            dtype = np.float64
+        growth = polynomial.growth(values[:n_wanted], cut).clip(1e-9)
+        # Where eigenvalues crowd, rounds keep falling short of what growth promises.
+        n_misses += degree >= enough
+        enough = np.ceil((np.log(np.maximum(3 * excesses, 1)) / growth).max())
+        enough *= max(n_misses, 1)
+        safe = _safe_degree(polynomial, values, residuals, cut, dtype)
         # The cut falls fast at first, and a high one would waste a long polynomial.
-        longest = min(3 * degree, polynomial.max_degree(cut), max_steps + 1)
-        wanted = _next_degree(polynomial, values, residuals, excesses, cut)
-        degree = max(int(min(wanted, longest)), 1)
+        degree = max(int(min(enough, safe, 3 * degree, max_steps + 1)), 1)
     vectors = np.empty((len(block), n_wanted))
     vectors[polynomial.order] = block[:, :n_wanted]
     return Estimate(values[:n_wanted], vectors, excesses.max(), n_iter)
 
 
-def _next_degree(
+def _safe_degree(
     polynomial: PolynomialFilter,
     values: np.ndarray,
     residuals: np.ndarray,
-    excesses: np.ndarray,
     cut: float,
+    dtype: Any,
 ) -> float:
-    """Take enough steps to finish, but not so many that the vectors turn parallel."""
-    growth = polynomial.growth(values[: len(excesses)], cut)
-    enough = (np.log(np.maximum(3 * excesses, 1)) / np.maximum(growth, 1e-9)).max()
-
+    """Return the number of steps beyond which the vectors would turn parallel."""
     # The other vectors hold as much of an eigenvector as its own estimate misses.
-    traces = np.clip(residuals / np.maximum(cut - values, 1e-9 * cut), 1e-16, 1)
+    traces = residuals / np.maximum(cut - values, 1e-9 * cut)
+    room = np.log(_RANGES[dtype] / traces.clip(np.finfo(dtype).eps / 2, 1))
     fastest = polynomial.growth(np.maximum(values - residuals, values / 4), cut)
-    safe = ((_LOG_RANGE - np.log(traces)) / np.maximum(fastest, 1e-9)).min()
-    return min(np.ceil(enough), safe)
-
-
-def _filter(
-    polynomial: PolynomialFilter,
-    block: np.ndarray,
-    values: np.ndarray,
-    cut: float,
-    degree: int,
-) -> None:
-    def filter_panels(start: int, stop: int) -> None:
-        panel = empty((len(block), PANEL), block.dtype)
-        for first in range(start * PANEL, stop * PANEL, PANEL):
-            columns = slice(first, first + PANEL)
-            panel[:] = block[:, columns]
-            block[:, columns] = polynomial.apply(panel, values[columns], cut, degree)
-
-    work = COST * polynomial.step_entries * degree * block.shape[1]
-    map_blocks(filter_panels, block.shape[1] // PANEL, work)
+    return min((room / fastest.clip(1e-9)).min(), polynomial.max_degree(cut, dtype))
 
 
 def _rayleigh_ritz(

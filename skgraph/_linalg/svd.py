@@ -10,19 +10,22 @@ from functools import partial
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import gen_batches
 
 from skgraph._compiled.jit import empty
 from skgraph._compiled.linalg.product import COST
-from skgraph._compiled.threads import limit_blas, map_blocks
+from skgraph._compiled.threads import limit_blas
+from skgraph._linalg.layout import part_of
 from skgraph._linalg.product import multiply
-from skgraph._linalg.subspace import random_block, subspace_iteration, sum_over_rows
+from skgraph._linalg.subspace import (
+    by_panels,
+    random_block,
+    subspace_iteration,
+    sum_over_rows,
+)
 from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar
 
 _PANEL = 32
-# Up to this work per product each thread has its own panel. Beyond, they share rows.
-_PRIVATE_PANEL_WORK = 100_000_000
 # Singular values under this share of the largest are round-off in single precision.
 _NEGLIGIBLE = 1e-6
 
@@ -39,29 +42,24 @@ class PowerSeries:
 
     def among(self, mask: np.ndarray) -> "PowerSeries":
         """Return the part for some whole components."""
-        return PowerSeries(self.matrix[mask][:, mask], self.coefficients)
+        part = part_of(self.matrix, np.flatnonzero(mask))
+        return PowerSeries(part, self.coefficients)
 
     def apply(self, block: np.ndarray) -> None:
         """Multiply a float32 block in place, a few columns at a time."""
         matrix = self.matrix.astype(np.float32, copy=False)
-        n_rows, work = len(block), COST * _PANEL * (self.matrix.nnz + len(block))
         # Horner's rule, with each coefficient as a multiple of the one before.
         factors = self.coefficients / np.r_[1, self.coefficients[:-1]]
-        panels = list(gen_batches(block.shape[1], _PANEL))
-        shares_rows = work > _PRIVATE_PANEL_WORK
 
-        def do_panels(first: int, last: int) -> None:
-            given, *sums = empty((3, n_rows, _PANEL), np.float32)
-            for columns in panels[first:last]:
-                count, total = columns.stop - columns.start, given
-                given[:, :count], given[:, count:] = block[:, columns], 0
-                for k in reversed(range(len(factors))):
-                    terms = total, factors[k], given if k else None, sums[k % 2]
-                    total = multiply(matrix, *terms, parallel=shares_rows)
-                block[:, columns] = total[:, :count]
+        def horner(given: np.ndarray, _: slice, shares_rows: bool) -> np.ndarray:
+            total, sums = given, empty((2, *given.shape), given.dtype)
+            for k in reversed(range(len(factors))):
+                terms = total, factors[k], given if k else None, sums[k % 2]
+                total = multiply(matrix, *terms, parallel=shares_rows)
+            return total
 
-        all_work = work * len(factors) * len(panels)
-        map_blocks(do_panels, len(panels), 0 if shares_rows else all_work)
+        work = COST * (matrix.nnz + len(block))
+        by_panels(horner, block, np.float32, work, len(factors))
 
 
 def truncated_svd(

@@ -73,7 +73,7 @@ def _pair(weights: sparse.csr_array, rng: np.random.Generator) -> np.ndarray:
 
 
 def _merge(weights: sparse.csr_array, pairs: np.ndarray) -> sparse.csr_array:
-    edges, size = weights.tocoo(), pairs.max() + 1
-    ends = pairs[edges.row], pairs[edges.col]
-    merged = sparse.csr_array((edges.data, ends), shape=(size, size))
+    pairs, size = pairs.astype(weights.indices.dtype), pairs.max() + 1
+    ends = np.repeat(pairs, np.diff(weights.indptr)), pairs.take(weights.indices)
+    merged = sparse.csr_array((weights.data, ends), shape=(size, size))
     return merged.maximum(merged.T)  # the two sums may be rounded differently

@@ -41,8 +41,9 @@ def eigenvalue_bound(graph: Graph, kind: str, direction: str = "both") -> float:
     """Return a positive number that no eigenvalue of the Laplacian exceeds."""
     if kind != "combinatorial":
         return 2.0
-    matrix = laplacian(graph, kind, direction).tocoo()
-    degree, is_edge = matrix.diagonal(), matrix.row != matrix.col
-    if not is_edge.any():
+    weights = _weights(graph, direction)
+    if not weights.nnz:
         return 2.0
-    return float((degree[matrix.row[is_edge]] + degree[matrix.col[is_edge]]).max())
+    degree, rows = weights.sum(axis=1), np.flatnonzero(np.diff(weights.indptr))
+    largest = np.maximum.reduceat(degree.take(weights.indices), weights.indptr[rows])
+    return float((degree[rows] + largest).max())

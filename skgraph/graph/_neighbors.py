@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_array
+from sklearn.utils import check_array, gen_batches
 
+from skgraph._compat.sklearn import search_tree
 from skgraph._compiled.bounds import checked
 from skgraph._compiled.forking import fork_safe_openmp
 from skgraph._io.storage import public, restore, store
@@ -19,6 +20,8 @@ from skgraph._typing import MatrixLike
 from skgraph.graph._convert.ids import examples
 from skgraph.graph._convert.tables import as_table, describe_columns, in_order_of
 from skgraph.graph._graph import Graph
+
+_BATCH_ROWS = 2**13
 
 
 @public
@@ -84,6 +87,8 @@ class NeighborsGraph(BaseEstimator):
         if not n_neighbors:
             return Graph(sparse.csr_array((1, 1)))
         _require_room(search.n_samples_fit_, n_neighbors)
+        if (tree := search_tree(search)) is not None:
+            return Graph(_edges_within(tree, n_neighbors))
         with fork_safe_openmp():
             return Graph(search.kneighbors_graph(n_neighbors=n_neighbors))
 
@@ -122,6 +127,22 @@ def _positions(columns: Any, table: Any) -> list[int]:
         f"NeighborsGraph has columns=[{examples(wanted)}], but X has "
         f"{describe_columns(table)}. Give some of its names or positions. If an "
         "earlier step dropped the names, use pipe.set_output(transform='pandas')."
+    )
+
+
+def _edges_within(tree: Any, n_neighbors: int) -> sparse.csr_array:
+    """Do as ``kneighbors_graph``, but in the tree's order, which suits the cache."""
+    points, order = map(np.asarray, tree.get_arrays()[:2])
+    ends = np.empty((len(order), n_neighbors), np.intp)
+    for batch in gen_batches(len(order), _BATCH_ROWS):
+        rows = order[batch]
+        found = tree.query(points[rows], n_neighbors + 1, return_distance=False)
+        is_other = found != rows[:, None]
+        is_other[is_other.all(axis=1), 0] = False  # its copies crowded a row out
+        ends[rows] = found[is_other].reshape(len(rows), -1)
+    indptr = np.arange(0, ends.size + 1, n_neighbors)
+    return sparse.csr_array(
+        (np.ones(ends.size), ends.ravel(), indptr), (len(order),) * 2
     )
 
 

@@ -7,10 +7,10 @@ could give all other columns to the component whose singular values fall most sl
 from math import isqrt
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from skgraph._linalg.eigenpairs import fix_signs
 from skgraph._linalg.svd import PowerSeries, truncated_svd
+from skgraph.graph._components import components
 
 
 def factorize(
@@ -30,8 +30,8 @@ def factorize(
         values, vectors = truncated_svd(part, width, n_iter, rng, verbose=verbose)
         return values, fix_signs(vectors)
 
-    count, labels = connected_components(series.matrix, directed=False)
-    if count == 1:
+    labels = components(series.matrix)
+    if not labels.any():
         return svd(series, n_components)
 
     has_row = np.diff(series.matrix.indptr) > 0
@@ -45,7 +45,8 @@ def factorize(
     columns = np.split(order.argsort(), widths.cumsum()[:-1])
     vectors = np.zeros((len(labels), n_components), dtype=np.float32)
     for owner, own, (_, found) in zip(owners, columns, parts, strict=True):
-        vectors[np.ix_(labels == owner, own)] = found
+        rows = np.flatnonzero(labels == owner)
+        vectors[rows if len(owners) == 1 else np.ix_(rows, own)] = found
 
     is_stray = ~np.isin(labels, owners)
     if is_stray.any():

@@ -21,6 +21,7 @@ from skgraph import (
     GraphDictionaryLearner,
     GraphFilter,
     GraphWaveletTransform,
+    LabelSpreading,
     Node2Vec,
     SpectralEmbedding,
     WaveletDomainAdapter,
@@ -103,6 +104,21 @@ def test_reordering_the_nodes_changes_no_bit(monkeypatch):
     assert by_rings(make_block_model(600, random_state=0).graph.adjacency) is None
     for ours, expected in zip(results(), plain, strict=True):
         assert_array_equal(ours, expected)
+
+
+def test_classifiers_on_reordered_nodes_give_the_same_scores(monkeypatch):
+    def results():
+        graph, ids = Graph(SENSORS.adjacency), SENSORS.ids()
+        source = {"source_graph": graph, "source_labels": SIDES, "pairs": [(0, 0)]}
+        for model in LabelSpreading(), WaveletDomainAdapter(**source, tol=1e-11):
+            model.set_params(graph=graph).fit(ids[:20], SIDES[:20])
+            yield model.predict_proba(ids)
+
+    plain = list(results())
+    monkeypatch.setattr("skgraph._linalg.layout._CACHED_NODES", 50)
+    both = sparse.block_diag([SENSORS.adjacency] * 2, "csr")
+    assert set(by_rings(both)[:2] // SENSORS.n_nodes) == {0, 1}
+    assert_allclose(list(results()), plain, atol=1e-7)
 
 
 def test_the_adapter_predicts_a_node_as_among_all_even_if_stored_without_its_level():

@@ -245,6 +245,10 @@ def test_neighbors_graph_equals_scikit_learns():
     X = np.random.default_rng(0).normal(size=(30, 3))
     built = NeighborsGraph(4, metric="cosine").build(X).adjacency
     assert not (built != kneighbors_graph(X, 4, metric="cosine")).nnz
+    copies = np.r_[X, X[[0] * 7]]  # which may crowd a row out of its own neighbours
+    for metric in "euclidean", "canberra":
+        built = NeighborsGraph(4, metric=metric).build(copies).adjacency
+        assert not (built != kneighbors_graph(copies, 4, metric=metric)).nnz
     assert NeighborsGraph(100).build(X).adjacency.nnz == 30 * 29
     with pytest.raises(ValueError, match="positive integer"):
         NeighborsGraph(0).build(X)

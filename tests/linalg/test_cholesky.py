@@ -47,8 +47,9 @@ def test_the_factor_is_about_as_sparse_as_that_of_superlu(data):
     matrix = reordered(matrix, _rings(matrix)[0])  # as the eigensolver does
     options = {"SymmetricMode": True}
     theirs = splu(matrix.tocsc(), "MMD_AT_PLUS_A", 0, relax=1, options=options)
-    assert factorised(matrix).step_entries < 1.1 * (theirs.L.nnz + theirs.U.nnz)
+    assert 2 * len(factorised(matrix)._factor[1]) < 1.1 * (theirs.L.nnz + theirs.U.nnz)
 
 
 def test_a_path_does_not_fill_in():
-    assert factorised(definite(make_grid(1, 500).graph.adjacency)).step_entries == 998
+    path = definite(make_grid(1, 500).graph.adjacency)
+    assert len(factorised(path)._factor[1]) == 499

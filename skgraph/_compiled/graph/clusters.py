@@ -3,9 +3,12 @@
 import numpy as np
 
 from skgraph._compiled.jit import kernel
+from skgraph._compiled.simd import prefetch_item
 
 # What one pooled value costs here, in multiply-adds of a dense product.
 COST = 16
+
+_NODES_AHEAD = 32
 
 
 @kernel
@@ -21,7 +24,12 @@ def match(
     A node that finds none stands alone. Of equal neighbours, the first is taken.
     """
     leaders = np.full(len(degrees), -1)
-    for node in visits:
+    for visit, node in enumerate(visits):
+        prefetch_item(indptr, visits[min(visit + 2 * _NODES_AHEAD, len(visits) - 1)])
+        later = indptr[visits[min(visit + _NODES_AHEAD, len(visits) - 1)]]
+        prefetch_item(indices, later)
+        prefetch_item(weights, later)
+        prefetch_item(weights, later + 7)
         if leaders[node] >= 0:
             continue
         leaders[node], partner, best = node, node, -1.0

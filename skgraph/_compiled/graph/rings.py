@@ -3,6 +3,9 @@
 import numpy as np
 
 from skgraph._compiled.jit import kernel
+from skgraph._compiled.simd import prefetch_item
+
+_NODES_AHEAD = 16
 
 
 @kernel
@@ -55,7 +58,11 @@ def breadth_first(
             max_entries -= indptr[node + 1] - indptr[node]
         if max_entries < 0:
             return [0, 0]
-        for node in ring:
+        for place in range(bounds[-2], tail):
+            later = indptr[nodes[min(place + _NODES_AHEAD, tail - 1)]]
+            prefetch_item(indices, later)
+            prefetch_item(indices, later + 15)
+            node = nodes[place]
             for entry in range(indptr[node], indptr[node + 1]):
                 if not numbers[indices[entry]]:
                     nodes[tail], numbers[indices[entry]] = indices[entry], tail + 1

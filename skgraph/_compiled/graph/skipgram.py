@@ -21,7 +21,8 @@ _N_DRAWN = 8
 # Visits along a walk share negatives, which keeps those in the cache: one is replaced
 # after this many steps.
 _STRIDE = 2
-_LOOK_AHEAD = 4
+# So many bytes of a table's rows are asked for ahead of their use.
+_BYTES_AHEAD = 2048
 # No step moves the scores that it aims at by more than this on average, so training
 # cannot blow up, whatever the rate, the window or the number of negatives.
 _MAX_SHIFT = np.float32(0.5)
@@ -69,6 +70,8 @@ def update(
     length, flat, key = walks.shape[1], walks.ravel(), random_bits(seed, 0)
     negatives = np.empty(len(flat) // _STRIDE + 1 + _N_DRAWN, dtype=np.int32)
     for i in range(len(negatives)):
+        later = random_bits(key, len(flat) + i + 64)
+        simd.prefetch_item(noise, below(later, len(noise)))
         negatives[i] = draw(random_bits(key, len(flat) + i), noise, 0, len(noise))
     visits, n_visits = np.empty(len(flat), dtype=np.int64), 0
     for place in range(len(flat)):
@@ -77,10 +80,12 @@ def update(
 
     others = np.empty(_N_DRAWN + length, dtype=np.uint32)
     gradients, step = np.empty(len(others), dtype=np.float32), np.empty_like(moving[:1])
+    n_ahead = max(_BYTES_AHEAD // moving.strides[0], 4)
     for visit in range(n_visits):
-        ahead = visits[min(visit + _LOOK_AHEAD, n_visits - 1)]
+        ahead = visits[min(visit + n_ahead, n_visits - 1)]
+        simd.prefetch_item(strengths, flat[ahead])
         _prefetch(moving, flat[ahead], blank)
-        _prefetch(fixed, flat[min(ahead + window // 2, len(flat) - 1)], blank)
+        _prefetch(fixed, flat[min(ahead + window, len(flat) - 1)], blank)
         _prefetch(fixed, negatives[ahead // _STRIDE + _N_DRAWN], blank)
 
         place = visits[visit]

@@ -11,6 +11,7 @@ import numpy as np
 
 from skgraph._compiled.draws import below, draw, random_bits, uniform
 from skgraph._compiled.jit import inline, kernel
+from skgraph._compiled.simd import prefetch_item
 
 Edges = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 Biases = tuple[float, float, float]
@@ -18,8 +19,9 @@ Biases = tuple[float, float, float]
 # What one step costs here, in multiply-adds of a dense product.
 COST = 400
 
-# This many walks advance in turn, so that their waits for memory overlap.
-_ABREAST = 32
+# This many walks advance in turn, so that their waits for memory overlap: each asks
+# for what its step will read before any takes that step.
+_ABREAST = 128
 _MAX_REJECTIONS = 32
 
 
@@ -30,11 +32,15 @@ def first_order(
     """Continue rows ``start:stop`` of ``walks`` from their first column."""
     base = random_bits(seed, 0)
     for first in range(start, stop, _ABREAST):
+        rows = range(first, min(first + _ABREAST, stop))
         for step in range(1, walks.shape[1]):
             key = random_bits(base, step)
-            for row in range(first, min(first + _ABREAST, stop)):
+            for row in rows:
+                _prefetch_draw(edges, walks[row, step - 1], random_bits(key, row))
+            for row in rows:
                 here = walks[row, step - 1]
-                walks[row, step] = _neighbor(edges, here, random_bits(key, row))
+                walks[row, step] = node = _neighbor(edges, here, random_bits(key, row))
+                prefetch_item(edges[0], node)
 
 
 @kernel
@@ -42,17 +48,34 @@ def second_order(
     edges: Edges, biases: Biases, seed: int, walks: np.ndarray, start: int, stop: int
 ) -> None:
     """Do as `first_order`, with every step after the first one biased."""
-    base = random_bits(seed, 0)
+    base, indptr = random_bits(seed, 0), edges[0]
     for first in range(start, stop, _ABREAST):
+        rows = range(first, min(first + _ABREAST, stop))
         for step in range(1, walks.shape[1]):
             key = random_bits(base, step)
-            for row in range(first, min(first + _ABREAST, stop)):
+            for row in rows:
                 here, bits = walks[row, step - 1], random_bits(key, row)
-                if step == 1 or edges[0][here + 1] - edges[0][here] < 2:
-                    walks[row, step] = _neighbor(edges, here, bits)
+                _prefetch_draw(edges, here, random_bits(bits, 3))  # the first trial
+                low, high = indptr[here], indptr[here + 1] - 1
+                for quarter in range(5):  # for further trials, and for `_find`
+                    prefetch_item(edges[1], low + ((high - low) * quarter >> 2))
+            for row in rows:
+                here, bits = walks[row, step - 1], random_bits(key, row)
+                if step == 1 or indptr[here + 1] - indptr[here] < 2:
+                    node = _neighbor(edges, here, bits)
                 else:
-                    previous = walks[row, step - 2]
-                    walks[row, step] = _biased(edges, biases, previous, here, bits)
+                    node = _biased(edges, biases, walks[row, step - 2], here, bits)
+                walks[row, step] = node
+                prefetch_item(indptr, node)
+
+
+@inline
+def _prefetch_draw(edges: Edges, node: int, bits: np.uint64) -> None:
+    indptr, indices, _, table = edges
+    entry = indptr[node] + below(bits, indptr[node + 1] - indptr[node])
+    prefetch_item(indices, entry)
+    if len(table):
+        prefetch_item(table, entry)
 
 
 @inline

@@ -86,5 +86,7 @@ def sparse_product(
             fill(row, wide_end, 32, medium)
         for column in range(medium_end, narrow_end, 16):
             fill(row, column, 16, narrow)
-        if narrow_end < width:
+        if 0 < width - narrow_end <= 4:  # a wider load would touch more cache lines
+            fill(row, narrow_end, width - narrow_end, simd.zeros(x, 4))
+        elif narrow_end < width:
             fill(row, narrow_end, width - narrow_end, narrow)

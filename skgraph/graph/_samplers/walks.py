@@ -3,6 +3,7 @@
 from numbers import Integral, Real
 
 import numpy as np
+from pandas.api.extensions import take
 from scipy import sparse
 from sklearn.utils import check_random_state, check_scalar
 
@@ -146,4 +147,6 @@ def random_walks(
     walker = Walker(message_weights(graph, direction), p, q)
     with limit_threads(n_jobs):
         walks = walker.walk(np.tile(rows, n_walks), length, seed)
-    return graph.nodes.to_numpy()[walks]
+    # With allow_fill pandas uses its own loop, which is twice as fast on text.
+    ids = take(graph.nodes.to_numpy(), walks.ravel(), allow_fill=True)
+    return ids.reshape(walks.shape)

@@ -1,6 +1,8 @@
 """The linear system of wavelet domain adaptation, solved without forming it."""
 
 import warnings
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -8,6 +10,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skgraph._linalg.chebyshev import ChebyshevFilters
 from skgraph._linalg.conjugate_gradients import conjugate_gradients
+from skgraph._linalg.layout import by_rings, inverted, reordered
+from skgraph._linalg.product import multiply
 
 # Below this variance, differences between scores may be the solver's error.
 _FLAT = 1e-6
@@ -34,6 +38,11 @@ def adapt(
     degrees. In the unknowns ``sqrt(degrees) * scores`` they are those of the
     normalised ``laplacian``, as in ``filters``, and the system is symmetric.
     """
+    places: Any = slice(None)
+    if (order := by_rings(laplacian)) is not None:
+        places, degrees, votes = inverted(order), degrees[order], votes[order]
+        laplacian, pairs = reordered(laplacian, order), places[pairs]
+        filters = replace(filters, matrix=reordered(filters.matrix, order))
     roots = np.sqrt(degrees)
     n_pairs, n_bands = len(pairs), len(filters.coefficients)
     differences = sparse.csr_array(
@@ -42,15 +51,21 @@ def adapt(
     )
     mismatch = coupling * (differences.T @ differences).tocsr()
     trust = votes.sum(axis=1) / degrees
-    local = sparse.diags_array(trust) + smoothness * laplacian
-    bands = np.empty((n_bands, *votes.shape))
+    local = sparse.diags_array(trust, format="csr") + smoothness * laplacian
+    matched = np.unique(pairs)
+    among_matched = mismatch[matched][:, matched]
+    found = np.empty((n_bands, len(matched), votes.shape[1]))
+    bands = np.zeros((n_bands, *votes.shape))
 
     def system(scores: np.ndarray) -> np.ndarray:
         if not coupling:
-            return local @ scores
-        for band in filters.analyze(scores, bands):
-            band[:] = mismatch @ band
-        return local @ scores + filters.synthesize(bands)
+            return multiply(local, scores)
+        for band, rows in zip(
+            bands, filters.analyze(scores, found, matched), strict=True
+        ):
+            band[matched] = multiply(among_matched, rows)
+        image = filters.synthesize(bands)
+        return multiply(local, scores, 1, image, image)
 
     # A bank's squared gains sum to about 1, so that is roughly an atom's energy.
     diagonal = (trust + smoothness + mismatch.diagonal())[:, None]
@@ -71,7 +86,7 @@ def adapt(
             ConvergenceWarning,
             stacklevel=4,
         )
-    return solution / roots[:, None], n_iter
+    return (solution / roots[:, None])[places], n_iter
 
 
 def sharpening(scores: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, float]:

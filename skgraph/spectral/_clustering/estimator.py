@@ -4,7 +4,6 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 from sklearn.base import ClusterMixin
 from sklearn.utils import check_random_state
 
@@ -12,10 +11,12 @@ from skgraph._base.estimator import GraphEstimator, all_or_nothing, check_fitted
 from skgraph._base.lookup import NodeLookup
 from skgraph._io.storage import public
 from skgraph._linalg.eigensolver import SOLVER_CONSTRAINTS, Eigensolver
+from skgraph._linalg.layout import part_of
 from skgraph._memory import require_memory
 from skgraph._typing import ArrayLike, GraphLike, MatrixLike, RandomStateLike
 from skgraph._validation.constraints import COUNT, NOT_NEGATIVE
 from skgraph.graph import Graph
+from skgraph.graph._components import components
 from skgraph.graph._weighting import learn_weighting, reweighted
 from skgraph.spectral._clustering.partition import SMALLEST_SHARE, partition
 from skgraph.spectral._clustering.stability import indicators
@@ -111,7 +112,7 @@ class SpectralClustering(ClusterMixin, NodeLookup):
         )
         if self.scale_weights:
             self._weighting = learn_weighting(graph, use_features=False)
-        major = Graph(graph.adjacency[rows][:, rows])
+        major = Graph(part_of(graph.adjacency, rows))
         rng = check_random_state(self.random_state)
         solver = Eigensolver(self.solver, self.tol, self.max_iter, rng)
         settings = n_clusters, self.regularization, int(self.n_init), solver, rng
@@ -147,8 +148,8 @@ class SpectralClustering(ClusterMixin, NodeLookup):
 
 def _major_nodes(graph: Graph, n_clusters: int) -> np.ndarray:
     """Return the nodes of the components that are large enough to be a cluster."""
-    components = connected_components(graph.adjacency, directed=False)[1]
-    sizes = np.bincount(components)
+    labels = components(graph.adjacency)
+    sizes = np.bincount(labels)
     linked = np.sort(sizes[sizes > 1])[::-1]
     if linked.sum() < n_clusters:
         raise ValueError(
@@ -157,4 +158,4 @@ def _major_nodes(graph: Graph, n_clusters: int) -> np.ndarray:
         )
     least = SMALLEST_SHARE * min(linked[0], linked.sum() / n_clusters)
     needed = linked[linked.cumsum().searchsorted(n_clusters)]
-    return np.flatnonzero(sizes[components] >= np.clip(least, 2, needed))
+    return np.flatnonzero(sizes[labels] >= np.clip(least, 2, needed))

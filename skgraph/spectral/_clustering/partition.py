@@ -15,6 +15,7 @@ from sklearn.preprocessing import normalize
 from skgraph._compiled.forking import fork_safe_openmp
 from skgraph._linalg.eigenpairs import Spectrum
 from skgraph._linalg.eigensolver import Eigensolver
+from skgraph._linalg.layout import part_of
 from skgraph.graph import Graph
 from skgraph.graph._operators import loopless_weights
 from skgraph.spectral._clustering.stability import Walk, indicators
@@ -143,7 +144,7 @@ def _regularized_vectors(
     found = []
     for component, size in enumerate(spectrum.sizes):
         nodes = np.flatnonzero(spectrum.labels == component)
-        part = matrix[nodes][:, nodes]
+        part = part_of(matrix, nodes)
         # This matrix has no eigenvalue 0 to leave out.
         values, vectors = solver.solve(part, np.zeros(size), min(n_wanted, size))
         values[0] = 0  # so that each component has a vector

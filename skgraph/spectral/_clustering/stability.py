@@ -36,10 +36,9 @@ class Walk:
     def smooth(self, values: np.ndarray, n_steps: int) -> np.ndarray:
         """Return the expected values at the end of a walk from each node."""
         # The first step is never lazy, so that a node's own value does not prevail.
-        values = multiply(self._step, values)
+        values, spare = multiply(self._step, values, 0.5 ** (n_steps - 1)), None
         for _ in range(n_steps - 1):
-            values += multiply(self._step, values)
-            values /= 2
+            values, spare = multiply(self._step, values, 1, values, spare), values
         return values
 
     def horizon(self, vectors: np.ndarray, n_clusters: int) -> int:

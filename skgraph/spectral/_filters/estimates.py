@@ -7,7 +7,9 @@ import numpy as np
 from scipy.linalg import eigvalsh_tridiagonal
 from scipy.special import expit
 
+from skgraph._compiled.linalg.lanczos import tridiagonalize
 from skgraph._linalg.chebyshev import ChebyshevFilters
+from skgraph._linalg.layout import pattern
 from skgraph._linalg.series import expand
 from skgraph.graph import Graph
 from skgraph.graph._laplacians import eigenvalue_bound, laplacian
@@ -27,19 +29,13 @@ def top_of_spectrum(graph: Graph, kind: str) -> float:
     bound = eigenvalue_bound(graph, kind)
     if kind != "combinatorial" or not (matrix := laplacian(graph, kind, "both")).nnz:
         return bound
-    matrix = matrix / bound
     vector = np.random.default_rng(0).standard_normal(graph.n_nodes)
-    previous, norm = np.zeros_like(vector), np.linalg.norm(vector)
-    diagonal: list[float] = []
-    norms = []
-    while len(diagonal) < _LANCZOS_STEPS and norm > 1e-10:
-        vector /= norm
-        following = matrix @ vector - norm * previous
-        diagonal.append(following @ vector)
-        following -= diagonal[-1] * vector
-        previous, vector, norm = vector, following, np.sqrt(following @ following)
-        norms.append(norm)
-    estimate = eigvalsh_tridiagonal(diagonal, norms[:-1])[-1]
+    vectors = vector / np.linalg.norm(vector), np.zeros_like(vector)
+    diagonal, norms = np.empty((2, _LANCZOS_STEPS))
+    size = tridiagonalize(
+        *pattern(matrix), matrix.data / bound, *vectors, diagonal, norms
+    )
+    estimate = eigvalsh_tridiagonal(diagonal[:size], norms[: size - 1])[-1]
     return bound * min(_MARGIN * float(estimate), 1)
 
 
