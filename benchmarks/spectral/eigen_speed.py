@@ -27,6 +27,7 @@ CONTENDERS = [
     Contender("scikit-learn, amg", "benchmarks.spectral.eigen_runs:amg"),
     Contender("scikit-learn, lobpcg", "benchmarks.spectral.eigen_runs:lobpcg"),
 ]
+SCIKIT_NETWORK, TUNED_ARPACK = CONTENDERS[1], CONTENDERS[3]
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Eigenvectors:
     n_components: int
     time_limit: float
     is_planar: bool = False  # the reference can factorise it
+    has_all_peers: bool = False  # or only the one that is fastest on its kind
 
     @property
     def name(self):
@@ -48,7 +50,9 @@ class Eigenvectors:
         adjacency = load_adjacency(self.graph)
         exact = reference(adjacency, self.n_components, self.is_planar)
         rows, ours = [], None
-        for contender in filter(lambda c: c.is_wanted(options), CONTENDERS):
+        fastest = TUNED_ARPACK if self.is_planar else SCIKIT_NETWORK
+        contenders = CONTENDERS if self.has_all_peers else [CONTENDERS[0], fastest]
+        for contender in filter(lambda c: c.is_wanted(options), contenders):
             rows.append({"set-up": contender.name})
             result = self._run(contender, adjacency)
             if result is None:
@@ -129,7 +133,7 @@ def _measure(contender, adjacency, settings):
 
 
 CASES = [
-    Eigenvectors(graph, n_components, time_limit, is_planar)
+    Eigenvectors(graph, n_components, time_limit, is_planar, n_components == 16)
     for n_components, time_limit in [(16, 8), (128, 45)]
     for graph, is_planar in [
         ("pubmed", False),

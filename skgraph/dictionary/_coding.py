@@ -9,6 +9,7 @@ from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils import check_array
 
 from skgraph._base.estimator import check_fitted
+from skgraph._compat.sklearn import validate_parameter_constraints
 from skgraph._compiled.bounds import checked
 from skgraph._compiled.threads import map_blocks
 from skgraph._encoding.outliers import Fences, without_outliers
@@ -25,6 +26,7 @@ from skgraph.dictionary._fitted import FittedDictionary
 
 _MAX_DEFAULT_NONZERO = 32
 _HELD_OUT = 0.2
+_SET_AFTER_FIT = "algorithm", "n_nonzero_coefs", "alpha", "fill", "n_jobs"
 
 
 class SparseCoding(FittedDictionary):
@@ -133,7 +135,9 @@ class SparseCoding(FittedDictionary):
 
     def _signals(self, X: Any) -> np.ndarray:
         check_fitted(self)
-        self._validate_params()  # those of the coder may be set after fit
+        settings = {name: getattr(self, name) for name in _SET_AFTER_FIT}
+        owner = type(self).__name__
+        validate_parameter_constraints(self._parameter_constraints, settings, owner)
         return self._read_signals(X, reset=False)
 
     def _coder(self) -> Pursuit | Lasso:

@@ -9,6 +9,7 @@ from typing import Any
 import numba
 import numpy as np
 
+from skgraph._compiled import simd
 from skgraph._compiled.jit import inline, kernel
 
 # A pursuit ends once no atom matches the residual by this share of the first match,
@@ -17,6 +18,7 @@ NEGLIGIBLE = 1e-10
 DEPENDENT = 1e-12
 
 _ROUGH_EPS = 2.0**-23
+WIDTH = 64
 
 
 @kernel
@@ -43,45 +45,64 @@ def pursue_by_gram(
 
     This is the batch form of Rubinstein, Zibulevsky and Elad (2008). ``gram`` and
     ``matches`` are float32, which halves the time. They only draw up a shortlist of
-    the atoms within round-off of the best, so the codes are those of float64.
+    the atoms within round-off of the best, so the codes are those of float64. Both are
+    padded with zeros to a multiple of `WIDTH` columns.
     """
     n_steps, (n_atoms, n_nodes) = chosen.shape[1], atoms.shape
     factor, along = np.empty((n_steps, n_steps)), np.empty(n_steps)
-    left, exact = np.empty(n_atoms, np.float32), np.empty(n_atoms)
-    residual, code = np.empty((1, n_nodes)), np.empty(n_steps)
+    left, exact = np.empty((1, gram.shape[1]), np.float32), np.empty(n_atoms)
+    residual, rough = np.empty((1, n_nodes)), np.empty(n_steps, np.float32)
     for signal in range(len(signals)):
+        picks, code, size = chosen[signal], weights[signal], 1.0
         for step in range(n_steps if lengths[signal] else 0):
-            size = 1.0
-            for atom in range(n_atoms):
-                left[atom] = matches[signal, atom]
-            for node in range(n_nodes):
-                residual[0, node] = signals[signal, node]
-            for before in range(step):
-                atom, weight = chosen[signal, before], code[before]
-                rough = np.float32(weight / lengths[signal])
-                size += float(abs(rough))
-                for other in range(n_atoms):
-                    left[other] -= rough * gram[atom, other]
-                for node in range(n_nodes):
-                    residual[0, node] -= weight * atoms[atom, node]
-            best, limit = _leader(left, _ROUGH_EPS * (n_nodes + step + 4) * size)
+            _add_rows(matches, signal, gram, picks, rough, step, left)
+            best, limit = _leader(left[0], _ROUGH_EPS * (n_nodes + step + 4) * size)
             if best < 0:
+                for node in range(n_nodes):
+                    residual[0, node] = signals[signal, node]
+                for before in range(step):
+                    for node in range(n_nodes):
+                        residual[0, node] -= code[before] * atoms[picks[before], node]
                 for atom in range(n_atoms):
-                    is_near = abs(left[atom]) >= limit
-                    exact[atom] = dot(atoms, atom, residual, 0, n_nodes * is_near)
+                    exact[atom] = 0
+                    if abs(left[0, atom]) >= limit:
+                        exact[atom] = dot(atoms, atom, residual, 0, n_nodes)
                 best = strongest(exact)
-            match = dot(atoms, best, residual, 0, n_nodes)
+            for before in range(step):
+                factor[step, before] = dot(atoms, best, atoms, picks[before], n_nodes)
+            is_independent = extend(factor, step, 1.0)
+            match = dot(atoms, best, signals, signal, n_nodes)
+            for before in range(step):
+                match -= factor[step, before] * along[before]
             if not step:
                 floor = NEGLIGIBLE * abs(match)
-            for before in range(step):
-                atom = chosen[signal, before]
-                factor[step, before] = dot(atoms, best, atoms, atom, n_nodes)
-            if abs(match) <= floor or not extend(factor, step, 1.0):
+            if abs(match) <= floor or not is_independent:
                 break
-            chosen[signal, step], along[step] = best, match / factor[step, step]
+            picks[step], along[step], size = best, match / factor[step, step], 1.0
             back_substitute(factor, along, step + 1, code)
             for before in range(step + 1):
-                weights[signal, before] = code[before]
+                rough[before] = -code[before] / lengths[signal]
+                size += float(abs(rough[before]))
+
+
+@inline
+def _add_rows(
+    first: np.ndarray,
+    row: int,
+    table: np.ndarray,
+    picks: np.ndarray,
+    factors: np.ndarray,
+    n_picks: int,
+    out: np.ndarray,
+) -> None:
+    """Set ``out[0]`` to ``first[row] + factors[:n_picks] @ table[picks[:n_picks]]``."""
+    zero = simd.zeros(out, WIDTH)
+    for column in range(0, out.shape[1], WIDTH):
+        total = simd.load(first, row, column, WIDTH, zero)
+        for i in range(np.uint64(n_picks)):
+            other = simd.load(table, picks[i], column, WIDTH, zero)
+            total = simd.multiply_add(factors[i], other, total)
+        simd.store(out, 0, column, WIDTH, total)
 
 
 @inline

@@ -39,7 +39,12 @@ class Atoms:
             f"A matrix of {len(self):,} atoms on {n_nodes:,} nodes",
             "Ask for those that you need, as in model.atoms([node]).",
         )
-        return np.ascontiguousarray(self.correlate(np.eye(n_nodes)).T)
+        if not isinstance(self.space, Eigenbasis):
+            return np.ascontiguousarray(self.correlate(np.eye(n_nodes)).T)
+        vectors = self.space.eigenvectors
+        spectra = self.functions[:, None] * vectors
+        spectra *= self.scales[..., None]
+        return spectra.reshape(-1, n_nodes) @ vectors.T
 
     def correlate(self, signals: np.ndarray) -> np.ndarray:
         """Return the product of each signal with each atom."""

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from skgraph._compiled.dictionary import local, omp
-from skgraph._compiled.jit import frozen
+from skgraph._compiled.jit import empty, frozen
 from skgraph._compiled.threads import limit_blas, map_blocks
 from skgraph._memory import require_memory
 from skgraph.dictionary._codes.atoms import Atoms
@@ -109,8 +109,11 @@ def _route(
         return partial(_locally, atoms, space, caution), 0
     pays_off = len(atoms) <= min(len(signals) * n_steps, _MAX_GRAM_ATOMS)
     if isinstance(space, Eigenbasis) and pays_off and not np.isnan(signals.min()):
-        rough = atoms.matrix.astype(np.float32)
-        return partial(_by_gram, atoms.matrix, rough, rough @ rough.T), 0
+        height = len(atoms) + -len(atoms) % omp.WIDTH
+        rough = np.zeros((height, space.n_nodes), np.float32)
+        rough[: len(atoms)] = atoms.matrix
+        gram = np.matmul(rough, rough.T, out=empty((height, height), np.float32))
+        return partial(_by_gram, atoms.matrix, rough, gram), 0
     return partial(_by_residuals, atoms, caution), 2 * n_steps
 
 
