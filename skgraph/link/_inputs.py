@@ -97,6 +97,10 @@ class LinkInputs:
             return self._scaled(self.graph)
         return self._scaled(self.links.without(np.ones(len(self.links), bool)))
 
+    @cached_property
+    def _is_isolated(self) -> np.ndarray:
+        return np.diff(self.weights.indptr) == 0
+
     @property
     def compared_features(self) -> Matrix | None:
         """The rows whose cosine describes a pair, if its ends have the same columns."""
@@ -145,7 +149,7 @@ class LinkInputs:
         if not self.pair_encoder.has_low_pass:
             return logits
         indptr = self.weights.indptr
-        rows = np.flatnonzero((indptr[pairs] == indptr[pairs + 1]).any(axis=1))
+        rows = np.flatnonzero(np.logical_or(*self._is_isolated[pairs.T]))
         if not len(rows) or not (sides := self.links.sides):
             return logits
         relation, ends = self.links.relation, self.links.oriented(pairs[rows])

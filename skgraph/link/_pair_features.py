@@ -31,7 +31,7 @@ class ScaledPairFeatures:
     ) -> None:
         weights = loopless_weights(graph, "both") / unit
         self._edges = loopless_weights(graph, "out") / unit if directed else weights
-        self._directed = directed
+        self._directed, self._is_symmetric = directed, not graph.directed
         self._out, self._in = self._edges.sum(axis=1), self._edges.sum(axis=0)
         strengths = np.where(np.diff(weights.indptr), weights.sum(axis=1), 1)
         shares = np.column_stack([1 / np.log1p(strengths), 1 / strengths])
@@ -56,5 +56,5 @@ class ScaledPairFeatures:
         degrees = self._out[first] - there, self._in[second] - there
         if not self._directed:
             return [np.minimum(*degrees), np.maximum(*degrees)]
-        back = weights_at(self._edges, second, first)
+        back = there if self._is_symmetric else weights_at(self._edges, second, first)
         return [*degrees, self._in[first] - back, self._out[second] - back]

@@ -1,11 +1,12 @@
 """Loops for link prediction: short paths, products of rows, and the loss."""
 
+from math import factorial
 from typing import Any
 
 import numpy as np
 
 from skgraph._compiled import simd
-from skgraph._compiled.jit import empty, kernel
+from skgraph._compiled.jit import inline, kernel
 
 N_PATH_SUMS = 5
 # Paths of three steps avoid nodes with more neighbours than this. They say little, and
@@ -14,13 +15,16 @@ HUB = 1000
 HEAD_UNITS = 16
 _LOOK_AHEAD = 8
 _RUN = 64
+# The series of 2**x, and of log((1 + x) / (1 - x)) / x in x**2, from their last terms.
+_POWER_OF_TWO = np.float32([np.log(2) ** k / factorial(k) for k in range(7, -1, -1)])
+_LOG_OF_RATIO = np.float32(2 / np.arange(13, 0, -2))
 
 
-def new_scratch(n_nodes: int) -> np.ndarray:
-    """Return what one call of `path_sums` at a time works in; its last row counts."""
-    seen = empty((n_nodes + 1, 4), np.float64)
-    seen.fill(0)
-    return seen
+def new_scratch(n_nodes: int) -> tuple[np.ndarray, ...]:
+    """Return what one call of `path_sums` at a time works in."""
+    places = np.zeros(n_nodes + 1, np.uint32)
+    places[-1] = 1
+    return places, np.empty((n_nodes + 1, 3)), np.empty(n_nodes + 1, np.uint64)
 
 
 @kernel
@@ -31,7 +35,7 @@ def path_sums(
     shares: np.ndarray,
     pairs: np.ndarray,
     out: np.ndarray,
-    seen: np.ndarray,
+    scratch: tuple[np.ndarray, ...],
     start: int,
     stop: int,
 ) -> None:
@@ -42,63 +46,73 @@ def path_sums(
     The columns are two steps with no factor, the first and the second, then three steps
     with none and the second. Consecutive pairs with the same first end share work.
 
-    ``seen`` comes from `new_scratch`. A node's row holds only while it bears the latest
-    stamp, so nothing needs wiping, and a call costs what its pairs reach.
+    ``scratch`` comes from `new_scratch`. The nodes that a first end reaches get rows of
+    ``seen``, whose numbers count on from those of the last end. So nothing needs
+    wiping, and a call costs what its pairs reach.
     """
-    zero = simd.zeros(seen, 1)
+    places, seen, hits = scratch
+    zero, one = simd.zeros(seen, 1), np.uint64(1)
     ends, values = indices.reshape(-1, 1), weights.reshape(-1, 1)
 
-    def expect(node: int) -> None:
+    def edges(node: Any) -> Any:
+        return range(np.uint64(indptr[node]), np.uint64(indptr[node + one]))
+
+    def is_passable(node: Any) -> Any:
+        return indptr[node + one] - indptr[node] <= HUB
+
+    def expect(node: Any) -> None:
         """Ask for a node's edges, since waiting for memory takes most of the time."""
         simd.prefetch(ends, indptr[node], 0, zero)
         simd.prefetch(values, indptr[node], 0, zero)
-        simd.prefetch(shares, node, 0, zero)
 
-    def meet(node: Any, stamp: float, weight: float) -> None:
-        seen[node, 0], seen[node, 1] = stamp, weight
-        seen[node, 2] = seen[node, 3] = 0
-
-    def spread(node: int, stamp: float) -> None:
-        """Note the weight of one step from a node, and the two sums over two steps."""
-        for i in range(indptr[node], indptr[node + 1]):
-            meet(indices[i], stamp, weights[i])
-            expect(indices[i])
-        for i in range(indptr[node], indptr[node + 1]):
-            near = indices[i]
-            if indptr[near + 1] - indptr[near] <= HUB:
-                weight, share = weights[i], shares[near, 1]
-                for j in range(indptr[near], indptr[near + 1]):
-                    far, path = np.uint32(indices[j]), weight * weights[j]
-                    ahead = indices[min(j + 2 * _LOOK_AHEAD, len(indices) - 1)]
-                    simd.prefetch(seen, ahead, 0, zero)
-                    if seen[far, 0] != stamp:
-                        meet(far, stamp, 0.0)
-                    seen[far, 2] += path
-                    seen[far, 3] += path * share
-
-    stamp = 0.0
+    base = count = np.uint32(0)
     for row in range(start, stop):
-        first, second = pairs[row, 0], pairs[row, 1]
+        first, second = np.uint32(pairs[row, 0]), np.uint32(pairs[row, 1])
         expect(pairs[min(row + 2, stop - 1), 1])
         if row == start or first != pairs[row - 1, 0]:
-            stamp = seen[-1, 0] = seen[-1, 0] + 1
-            spread(first, stamp)
-        is_passable = indptr[second + 1] - indptr[second] <= HUB
-        own = seen[second, 1] if is_passable and seen[second, 0] == stamp else 0.0
+            if places[-1] > 2**32 - 1 - len(places):
+                places[:], places[-1] = 0, 1
+            # Note the weight of one step from the first end, and the sums over two.
+            base, count = places[-1], np.uint32(0)
+            for i in edges(first):
+                near = np.uint32(indices[i])
+                expect(near)
+                places[near], count = base + count, np.uint32(count + 1)
+                seen[count - one, 0] = weights[i]
+                seen[count - one, 1] = seen[count - one, 2] = 0
+            for i in edges(first):
+                near = np.uint32(indices[i])
+                if is_passable(near):
+                    weight, share = weights[i], shares[near, 1]
+                    for j in edges(near):  # a branch would be mispredicted
+                        far, path = np.uint32(indices[j]), weight * weights[j]
+                        seen[count, 0] = seen[count, 1] = seen[count, 2] = 0
+                        place = min(np.uint32(places[far] - base), count)
+                        places[far] = base + place
+                        count = np.uint32(count + (place == count))
+                        seen[place, 1] += path
+                        seen[place, 2] += path * share
+            places[-1] = base + count
+        place, n_hits = np.uint32(places[second] - base), np.uint64(0)
+        own = seen[place, 0] if place < count and is_passable(second) else 0.0
+        for i in edges(second):
+            hits[n_hits] = i
+            n_hits += np.uint64(np.uint32(places[np.uint32(indices[i])] - base) < count)
         common = adamic = resource = three = damped = 0.0
-        for i in range(indptr[second], indptr[second + 1]):
-            near, weight = indices[i], weights[i]
-            if near == first or seen[near, 0] != stamp:
+        for hit in range(n_hits):
+            near, weight = np.uint32(indices[hits[hit]]), weights[hits[hit]]
+            if near == first:
                 continue
-            through = seen[near, 1] * weight
+            place = np.uint32(places[near] - base)
+            through = seen[place, 0] * weight
             common += through
             adamic += through * shares[near, 0]
             resource += through * shares[near, 1]
-            if indptr[near + 1] - indptr[near] <= HUB:
+            if is_passable(near):
                 detour = own * weight  # first, second, near: that takes the own edge
-                three += (seen[near, 2] - detour) * weight
+                three += (seen[place, 1] - detour) * weight
                 last = weight * shares[near, 1]
-                damped += (seen[near, 3] - detour * shares[second, 1]) * last
+                damped += (seen[place, 2] - detour * shares[second, 1]) * last
         out[row, 0], out[row, 1], out[row, 2] = common, adamic, resource
         out[row, 3], out[row, 4] = three, damped
 
@@ -210,35 +224,52 @@ def head_loss(
     weights = np.ascontiguousarray(np.hstack((inner, inner_bias)).T)
     sums, grad_logits, loss = np.zeros_like(weights), np.empty_like(logits), 0.0
     units = np.zeros((_RUN, HEAD_UNITS), np.float32)
+    losses, real = np.zeros(_RUN, np.float32), np.float32
     for start in range(0, n_pairs, _RUN):
-        rows, flat = range(start, min(start + _RUN, n_pairs)), units.ravel()
-        for row in rows:
-            total = get(weights, width)
-            for k in range(width):
-                total = simd.multiply_add(pair_features[row, k], get(weights, k), total)
-            simd.store(units, row - start, 0, HEAD_UNITS, total)
+        x, own = pair_features[start : start + _RUN], logits[start : start + _RUN]
+        answers, parts = y[start : start + _RUN], shares[start : start + _RUN]
+        grads, flat, size = grad_logits[start : start + _RUN], units.ravel(), len(own)
+        for row in range(size):
+            simd.store(units, row, 0, HEAD_UNITS, get(weights, width))
+        for k in range(width):
+            column = get(weights, k)
+            for row in range(size):
+                total = simd.multiply_add(x[row, k], column, get(units, row))
+                simd.store(units, row, 0, HEAD_UNITS, total)
         for i in range(len(flat)):
-            flat[i] = np.float32(0) if flat[i] < 0 else flat[i]  # NaN stays in sight
-        for row in rows:
-            logits[row] += simd.dot(get(units, row - start), get(outer, 0))
-            logits[row] += outer_bias[0]
-        for row in rows:
-            own, small = logits[row], np.exp(-abs(logits[row]))
-            loss += shares[row] * (max(own, 0) - own * y[row] + np.log(1.0 + small))
-            probability = 0.5 + np.copysign(1 / (1.0 + small) - 0.5, own)
-            grad_logits[row] = shares[row] * (probability - y[row])
+            flat[i] = real(0) if flat[i] < 0 else flat[i]  # NaN stays in sight
+        for row in range(size):
+            own[row] += simd.dot(get(units, row), get(outer, 0)) + outer_bias[0]
+        for row in range(size):
+            losses[row], grads[row] = _cross_entropy(own[row], answers[row])
+        for row in range(size):
+            grads[row] *= parts[row]
+            loss += parts[row] * losses[row]
         for i in range(len(flat)):
             flat[i] = flat[i] > 0  # from here on, whether the unit is active
-        for k in range(width + 1):
-            total = get(sums, k)
-            for row in rows:
-                term = (
-                    grad_logits[row] * pair_features[row, k]
-                    if k < width
-                    else grad_logits[row]
-                )
-                total = simd.multiply_add(term, get(units, row - start), total)
-            simd.store(sums, k, 0, HEAD_UNITS, total)
+        for row in range(size):
+            grad = simd.multiply_add(grads[row], get(units, row), zero)
+            for k in range(width + 1):
+                term = x[row, k] if k < width else real(1)
+                total = simd.multiply_add(term, grad, get(sums, k))
+                simd.store(sums, k, 0, HEAD_UNITS, total)
     first, second = (sums * outer).T, (sums * weights).sum(axis=0).reshape(1, -1)
     last = np.full(1, grad_logits.sum())
     return loss, grad_logits, (first[:, :-1].copy(), first[:, -1:].copy(), second, last)
+
+
+@inline
+def _cross_entropy(logit: Any, answer: Any) -> tuple[Any, Any]:
+    """Return a float32 loss and its gradient. Calls of exp would not vectorise."""
+    real, size = np.float32, abs(logit)
+    power = real(-1 / np.log(2)) * (size if size < real(80) else real(80))
+    whole, small = np.int32(power - real(0.5)), real(0)
+    for coefficient in _POWER_OF_TWO:
+        small = small * (power - real(whole)) + coefficient
+    small *= np.int32((whole + 127) << 23).view(np.float32)  # now exp(-size)
+    ratio, log = small / (real(2) + small), real(0)
+    for coefficient in _LOG_OF_RATIO:
+        log = log * ratio * ratio + coefficient
+    is_link = logit > 0
+    loss = (logit if is_link else real(0)) - logit * answer + log * ratio
+    return loss, (real(1) if is_link else small) / (real(1) + small) - answer

@@ -58,11 +58,18 @@ def shortlists(
     take their third step from the ``n_onward`` nodes that two steps reach most.
     """
     indptr, indices, weights = walks
-    n_nodes = len(indptr) - 1
+    n_nodes, ends, values = (
+        len(indptr) - 1,
+        indices.reshape(-1, 1),
+        weights.reshape(-1, 1),
+    )
+    zero = simd.zeros(weights, 32)
     two, both = np.zeros(n_nodes, np.float32), np.zeros(n_nodes, np.float32)
     reached = np.empty(n_nodes + 1, np.uint32)
     by_walks = np.empty(n_nodes, np.float32)
     onward = np.empty(n_onward, np.int64)
+    low, high = candidates.min(), candidates.max() + 1
+    among, others = both[low:high], np.flatnonzero(columns[low:high] < 0)
     for row, node in enumerate(asked):
         n_reached = 0
         for i in range(indptr[node], indptr[node + 1]):
@@ -76,25 +83,32 @@ def shortlists(
             near = reached[k]
             both[near] = by_walks[k] = two[near]
             two[near] = 0
-        for k in onward[: _select(by_walks[:n_reached], 0.0, onward)]:
-            near, weight = reached[k], by_walks[k]
+        n_found = _select(by_walks[:n_reached], 0.0, onward)
+        for number in range(n_found):
+            ahead = indptr[reached[onward[min(number + _LOOK_AHEAD, n_found - 1)]]]
+            simd.prefetch(ends, ahead, 0, zero)
+            simd.prefetch(values, ahead, 0, zero)
+            near, weight = reached[onward[number]], by_walks[onward[number]]
             if indptr[near + 1] - indptr[near] <= most_neighbors:
                 for j in range(np.uint64(indptr[near]), np.uint64(indptr[near + 1])):
                     both[np.uint32(indices[j])] += weight * weights[j]
         for i in range(indptr[node], indptr[node + 1]):
             both[indices[i]] += 1  # joined by another relation, if it is a candidate
-        for k in range(len(candidates)):
-            by_walks[k] = both[np.uint32(candidates[k])]
-        both[:] = 0
+        for k in others:
+            among[np.uint64(k)] = 0
 
         by_scores, found = scores[row], out[row]
         for i in range(linked[0][node] - 1, linked[0][node + 1]):
-            column = columns[node if i < linked[0][node] else linked[1][i]]
-            if column >= 0:
-                by_walks[column], by_scores[column : column + 1] = 0, -np.inf
-        count = _select(by_walks[: len(candidates)], 0.0, found[:n_by_walks])
+            taken = node if i < linked[0][node] else linked[1][i]
+            both[taken] = 0
+            if 0 <= columns[taken] < len(by_scores):
+                by_scores[columns[taken]] = -np.inf
+        count = _select(among, 0.0, found[:n_by_walks])
+        both[:] = 0
         for k in range(count):
-            by_scores[found[k] : found[k] + 1] = -np.inf
+            found[k] = columns[low + found[k]]
+            if found[k] < len(by_scores):
+                by_scores[found[k]] = -np.inf
         count += _select(by_scores, -np.inf, found[count:])
         for k in range(count):
             found[k] = candidates[found[k]]

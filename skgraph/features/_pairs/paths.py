@@ -36,7 +36,7 @@ class PathSums:
         self._graph = *_arrays(weights), frozen(shares)
         self._counts = np.diff(weights.indptr)
         self._work = _COST * (1 + weights.nnz // max(len(self._counts), 1))
-        self._spare: list[np.ndarray] = []
+        self._spare: list[Any] = []
 
     def grouped(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return an order, and the pairs in it with the busier end first.

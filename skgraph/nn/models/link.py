@@ -9,6 +9,7 @@ from torch import Tensor
 
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.linalg.product import COST
+from skgraph._compiled.nn.adam import adam_step
 from skgraph._compiled.nn.pairs import (
     HEAD_UNITS,
     dense_dots,
@@ -80,24 +81,23 @@ def pretrain_head(
     """Fit a new head alone by Adam, whose steps cost little without the layers."""
     rng = np.random.default_rng(network.seed)
     order = rng.permutation(len(y))[: _PRETRAIN_STEPS * _PRETRAIN_PAIRS]
-    columns = [x[order].astype(np.float32) for x in (pair_features, y, shares)]
-    parts = np.array_split(np.arange(len(order)), 1 + len(order) // _PRETRAIN_PAIRS)
+    arrays = (x.astype(np.float32, copy=False) for x in (pair_features, y, shares))
+    n_parts = 1 + len(order) // _PRETRAIN_PAIRS
+    columns = [np.array_split(x.take(order, axis=0), n_parts) for x in arrays]
+    parts = [(x, y, own / own.sum()) for x, y, own in zip(*columns, strict=True)]
     initial = _new_head(pair_features.shape[1], network.seed)
-    head = tuple(part.float().numpy(force=True) for part in initial)
-    means, squares = ([np.zeros_like(part) for part in head] for _ in range(2))
+    flat = torch.cat([part.float().ravel() for part in initial]).numpy(force=True)
+    pieces = np.split(flat, np.cumsum([part.numel() for part in initial[:-1]]))
+    head = tuple(x.reshape(p.shape) for x, p in zip(pieces, initial, strict=True))
+    moments = np.zeros_like(flat), np.zeros_like(flat)
     n_steps = min(len(y) // _PAIRS_PER_STEP, _PRETRAIN_STEPS)
     for step in range(1, n_steps + 1):
-        rows = parts[step % len(parts)]
-        x, answers, weights = (column[rows[0] : rows[-1] + 1] for column in columns)
-        logits = np.zeros(len(rows), np.float32)
-        *_, gradients = head_loss(head, x, answers, weights / weights.sum(), logits)
-        lr = _PRETRAIN_LR * (1 - step / n_steps) * (1 - 0.99**step) ** 0.5
-        for part, mean, square, new in zip(
-            head, means, squares, gradients, strict=True
-        ):
-            mean += 0.1 * (new - mean)
-            square += 0.01 * (new * new - square)
-            part -= lr * mean / (np.sqrt(square) + 1e-6)
+        part = parts[step % n_parts]
+        *_, gradients = head_loss(head, *part, np.zeros_like(part[1]))
+        lr = _PRETRAIN_LR * (1 - step / n_steps) * (1 - 0.9**step)
+        settings = lr, 0.9, 0.99, 1e-6, 0.0, float(step)
+        gradient = np.concatenate(gradients, axis=None)
+        adam_step(flat, gradient, *moments, settings, 0, len(flat))
     with torch.no_grad():
         for parameter, values in zip(network.head, head, strict=True):
             parameter.copy_(upload(values, parameter.device))
