@@ -68,7 +68,8 @@ class Gowalla:
         pairs = np.column_stack(
             [np.full(len(items), user), data.known.shape[0] + items]
         )
-        return items[np.argpartition(-model._logits(pairs, grouped=True), K)[:K]]
+        logits = model._logits(pairs, model._inputs.for_scoring(pairs, grouped=True))
+        return items[np.argpartition(-logits, K)[:K]]
 
 
 class ListTime:

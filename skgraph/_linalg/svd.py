@@ -7,6 +7,7 @@ nothing: any mix of those vectors rebuilds the matrix about as well.
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -68,11 +69,13 @@ def truncated_svd(
     n_iter: int,
     rng: np.random.Generator,
     *,
+    n_at_once: int = 1,
     verbose: int = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the largest singular values ``s`` and the vectors ``U sqrt(s)``.
 
-    Both are zero beyond the rank of the matrix.
+    Both are zero beyond the rank of the matrix. The block is made orthonormal after
+    ``n_at_once`` products; more than one suits values that are all of about one size.
     """
     n_rows = series.matrix.shape[0]
     width = min(_PANEL * -(-(n_wanted + n_wanted // 5 + 8) // _PANEL), n_rows)
@@ -86,7 +89,13 @@ def truncated_svd(
     else:
         block = random_block((n_rows, width), np.float32, rng)
         sides = [series, series.transposed()] * n_iter
-    rounds = [(side.apply, partial(_principal_axes, width, 1)) for side in sides]
+
+    def apply(first: int, block: np.ndarray) -> None:
+        for side in sides[first : first + n_at_once]:
+            side.apply(block)
+
+    firsts, solve = range(0, len(sides), n_at_once), partial(_principal_axes, width, 1)
+    rounds: list[Any] = [(partial(apply, first), solve) for first in firsts]
     rounds.append((series.apply, partial(_principal_axes, n_wanted, 0.5)))
 
     # The threads are ours, and those of BLAS could round differently by their number.

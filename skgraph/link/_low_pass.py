@@ -20,6 +20,7 @@ from skgraph._linalg.svd import PowerSeries, truncated_svd
 N_COLUMNS = len(RANKS)
 _MAX_FLOATS = 2**27
 _N_ITER = 4
+_KEPT = 1e-4
 _GAIN = 30  # stored models rely on it
 
 
@@ -36,11 +37,16 @@ def low_pass_factors(
     scaled = sparse.csr_array(left @ edges @ right, dtype=np.float32)
     scaled.resize(len(more), len(more))
     series, rng = PowerSeries(scaled, np.ones(1)), np.random.default_rng(0)
-    values, vectors = truncated_svd(series, rank, _N_ITER, rng)
+    # No singular value exceeds 1, and their squares add up to those of the entries.
+    # That bounds the last wanted one, which no run of products may shrink to round-off.
+    least = np.clip((np.square(scaled.data).sum() - rank) / len(fewer), _KEPT**1.5, 0.5)
+    n_at_once = int(2 * np.log(_KEPT) / np.log(least))
+    values, vectors = truncated_svd(series, rank, _N_ITER, rng, n_at_once=n_at_once)
     others = multiply(series.transposed().matrix, vectors)[: len(fewer)]
     factors = np.zeros((n_nodes, rank), np.float32)
-    factors[fewer] = others * (roots[1] / np.where(values, values, 1)).astype("f4")
-    factors[more] = vectors * roots[0].astype("f4")
+    others *= (roots[1] / np.where(values, values, 1)).astype("f4")
+    vectors *= roots[0].astype("f4")
+    factors[fewer], factors[more] = others, vectors
     return factors
 
 

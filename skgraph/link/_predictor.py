@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -18,7 +18,6 @@ from skgraph._compiled.threads import limit_threads
 from skgraph._encoding.features import NodeInputs
 from skgraph._encoding.preprocessing import needs_graph
 from skgraph._gpu.fallback import predicts_with_cpu_fallback
-from skgraph._memory import require_memory, total_memory
 from skgraph._progress import ProgressBar
 from skgraph._training.loaders.batches import Sampling
 from skgraph._training.loaders.sizes import read_fanout
@@ -34,7 +33,7 @@ from skgraph.link import _pairs
 from skgraph.link._inputs import LinkInputs, PairEncoder
 from skgraph.link._links import Links, mean_weight, with_links
 from skgraph.link._recommend import Ranker
-from skgraph.link._steps import LinkLoader
+from skgraph.link._steps import LinkLoader, choose_batch_size
 from skgraph.neural._base import Auto, Scoring
 from skgraph.neural._declaration import estimator
 from skgraph.neural._message_passing import MessagePassingEstimator
@@ -42,8 +41,6 @@ from skgraph.nn.models.link import PairNetwork
 
 _BLOCK_PAIRS = 2**20
 _DECAY = 1e-5
-_AUTO_BATCH_SIZE = 8192
-_MEMORY_SHARE = 0.25
 
 
 @estimator
@@ -213,36 +210,9 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
         """Return the positions and the logits of the best partners; -1 for none."""
         if candidates is not None:
             candidates = self._locate(candidates, "candidates", end=1).ravel()
-        ranker, n_left = self._ranker, np.empty(len(asked), np.int64)
-        groups = ranker.groups(asked, candidates)
-        for rows, partners in groups:
-            n_left[rows] = ranker.n_left(asked[rows], partners)
-        most = int(n_left.min(initial=self._node_set(end=1).size))
-        k = min(max(most, 1), 10) if k is None else k
-        limit = np.inf if may_be_short else most
-        if not isinstance(k, Integral) or not 1 <= int(k) <= limit:
-            sources = self._node_set(end=0)
-            busiest = sources.ids[asked[n_left.argsort()[:1]] - sources.start].tolist()
-            raise ValueError(
-                f"k={k!r} must be a positive integer, at most the number of nodes left "
-                f"to link to, which is {most} for {busiest}. "
-                + ("Change k, or leave that node out." if most else "Leave it out.")
-            )
-        k = min(int(k), self.graph_.n_nodes)
-        require_memory(
-            32 * len(asked) * k,
-            f"A list of {k:,} partners for each of {len(asked):,} nodes",
-            "Lower k, or ask about fewer nodes at a time.",
-        )
-        found, logits = np.full((len(asked), k), -1), np.zeros((len(asked), k))
-        score = partial(self._logits, grouped=True)
-        bar = ProgressBar(total=len(asked), unit="node", disable=not self.verbose)
-        with bar, limit_threads(self.n_jobs):
-            for rows, partners in groups:
-                if count := min(k, len(partners)):
-                    best = ranker.best(score, asked[rows], partners, count, bar)
-                    found[rows, :count], logits[rows, :count] = best
-        return found, logits
+        with limit_threads(self.n_jobs):
+            given = asked, k, candidates, may_be_short, self.verbose
+            return self._ranker.lists(self._logits, *given)
 
     def _read(self, X: Any, name: str = "X") -> _pairs.Pairs:
         pairs = self._parser.read(self, X, name)
@@ -261,9 +231,10 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
         return nodes.start + locate_some(ids, nodes.ids, name, among)
 
     @predicts_with_cpu_fallback
-    def _logits(self, pairs: np.ndarray, grouped: bool = False) -> np.ndarray:
+    def _logits(self, pairs: np.ndarray, pair_features: Any = None) -> np.ndarray:
         with predicting(self.net_, self.n_jobs), torch.no_grad():
-            pair_features = self._inputs.for_scoring(pairs, grouped)
+            if pair_features is None:
+                pair_features = self._inputs.for_scoring(pairs)
             rows, ends = self.embedding_, pairs
             if pairs.size < len(rows):  # copy or send no more than these need
                 rows, ends = rows[pairs.ravel()], np.arange(pairs.size).reshape(-1, 2)
@@ -328,7 +299,9 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
             )
         layers = self._layers(inputs, self.n_components * (1 + directed), known, run)
         layers |= {"n_evidence": self._pair_encoder.n_columns, "directed": directed}
-        self.batch_size_ = self._choose_batch_size(inputs, layers["widths"])
+        self.batch_size_ = choose_batch_size(
+            self.batch_size, inputs, layers["widths"], self.n_folds
+        )
         self._read_graph(known).links = links
         # A vector for each node overfits more easily, most of all on a small graph.
         decay = 0.25 / known.n_nodes if learns_nodes else 0.0
@@ -345,24 +318,6 @@ class LinkPredictor(Classifier, MessagePassingEstimator):
         with predicting(self.net_, self.n_jobs):
             batch = self._inputs.batch(self.net_.module_, self._inputs.graph)
             self.embedding_ = self.net_.evaluation_step((batch, None)).numpy(force=True)
-
-    def _choose_batch_size(self, inputs: NodeInputs, widths: list[int]) -> int | None:
-        """Return None for one batch, and refuse a graph too large for either way."""
-        graph, size = inputs.graph, self.batch_size
-        per_fold = 32 * graph.adjacency.nnz + 4 * inputs.features.size
-        per_step = 16 * (graph.n_nodes * sum(widths[1:]) + widths[0] * widths[1])
-        at_once = self.n_folds * per_fold + per_step
-        if isinstance(size, str):
-            fits = at_once + 150 * graph.adjacency.nnz <= _MEMORY_SHARE * total_memory()
-            size = None if fits else _AUTO_BATCH_SIZE
-        require_memory(
-            (per_fold + per_step // 2 if size else at_once) + 150 * graph.adjacency.nnz,
-            f"Training on all of {graph}",
-            ("Lower" if size else "Pass batch_size='auto'; or lower")
-            + " hidden_units or n_components; or fit on graph.subgraph(ids), and move "
-            "the model with with_graph(model, graph).",
-        )
-        return size
 
     def _read_graph(self, known: Graph) -> LinkInputs:
         """Start anew on what is derived from the graph."""

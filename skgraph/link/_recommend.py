@@ -3,24 +3,31 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from numbers import Integral
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
+from sklearn.utils import gen_batches
 
 from skgraph._base.similar import largest
 from skgraph._compiled.jit import frozen
 from skgraph._compiled.nn.pairs import HUB
 from skgraph._compiled.nn.ranking import shortlists
-from skgraph._compiled.threads import limit_blas, map_blocks
+from skgraph._compiled.threads import limit_blas, limit_threads, map_blocks
+from skgraph._memory import require_memory
 from skgraph._progress import ProgressBar
 from skgraph.features._pairs.paths import weights_at
 from skgraph.graph._operators import normalized
 from skgraph.link._inputs import LinkInputs
 from skgraph.link._links import edges_of
 
-_BLOCK_PAIRS = 2**16
+Scorer: TypeAlias = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""Returns the logits of some pairs, given their features too."""
+
+_BLOCK_PAIRS = 2**18
+_PAIR_COST = 2000  # in multiply-adds of a dense product
 _BLOCK_SCORES = 2**21
 _MIN_ROWS = 32
 # A shortlist has this many nodes, and so many more for each that is wanted.
@@ -48,7 +55,53 @@ class Ranker:
         edges = edges_of(self.inputs.graph, self.inputs.edge_type)
         return sparse.csr_array(edges + edges.T)
 
-    def groups(
+    def lists(
+        self,
+        score: Scorer,
+        asked: np.ndarray,
+        k: Any,
+        candidates: np.ndarray | None,
+        may_be_short: bool,
+        verbose: int,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the positions and the logits of the best partners; -1 for none."""
+        groups = self._groups(asked, candidates)
+        n_left = np.empty(len(asked), np.int64)
+        for rows, partners in groups:
+            n_left[rows] = self._n_left(asked[rows], partners)
+        k = self._length(k, asked, n_left, may_be_short)
+        require_memory(
+            32 * len(asked) * k,
+            f"A list of {k:,} partners for each of {len(asked):,} nodes",
+            "Lower k, or ask about fewer nodes at a time.",
+        )
+        found, logits = np.full((len(asked), k), -1), np.zeros((len(asked), k))
+        with ProgressBar(total=len(asked), unit="node", disable=not verbose) as bar:
+            for rows, partners in groups:
+                if count := min(k, len(partners)):
+                    best = self._best(score, asked[rows], partners, count, bar)
+                    found[rows, :count], logits[rows, :count] = best
+        return found, logits
+
+    def _length(
+        self, k: Any, asked: np.ndarray, n_left: np.ndarray, may_be_short: bool
+    ) -> int:
+        """Return the length of the lists, or refuse one that some node cannot fill."""
+        graph, types = self.inputs.graph, self.inputs.links.relation.edge_type[::2]
+        sources, targets = map(graph._node_set, types)
+        most = int(n_left.min(initial=targets.size))
+        k = min(max(most, 1), 10) if k is None else k
+        limit = np.inf if may_be_short else most
+        if not isinstance(k, Integral) or not 1 <= int(k) <= limit:
+            busiest = sources.ids[asked[n_left.argsort()[:1]] - sources.start].tolist()
+            raise ValueError(
+                f"k={k!r} must be a positive integer, at most the number of nodes left "
+                f"to link to, which is {most} for {busiest}. "
+                + ("Change k, or leave that node out." if most else "Leave it out.")
+            )
+        return min(int(k), graph.n_nodes)
+
+    def _groups(
         self, asked: np.ndarray, candidates: np.ndarray | None
     ) -> list[tuple[np.ndarray, np.ndarray]]:
         """Return the rows of ``asked`` on each side, and the nodes they can join."""
@@ -60,16 +113,16 @@ class Ranker:
                 found.append((rows, partners))
         return found
 
-    def n_left(self, asked: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    def _n_left(self, asked: np.ndarray, candidates: np.ndarray) -> np.ndarray:
         """Count for each node the candidates that it could still be linked to."""
         is_candidate = np.zeros(self.inputs.graph.n_nodes, np.int64)
         is_candidate[candidates] = 1
         is_self = is_candidate[asked] * (weights_at(self.linked, asked, asked) == 0)
         return len(candidates) - (self.linked[asked] != 0) @ is_candidate - is_self
 
-    def best(
+    def _best(
         self,
-        score: Callable[[np.ndarray], np.ndarray],
+        score: Scorer,
         asked: np.ndarray,
         candidates: np.ndarray,
         k: int,
@@ -83,15 +136,26 @@ class Ranker:
             width, retrieve = len(candidates), partial(self._all, candidates)
         else:
             retrieve = self._retrieval(candidates, width)
+
+        def describe(nodes: np.ndarray, start: int, stop: int) -> list[np.ndarray]:
+            with limit_threads(1 if stop - start < len(nodes) else None):
+                partners = retrieve(nodes := nodes[start:stop])
+                is_open = partners >= 0
+                firsts = np.repeat(nodes, is_open.sum(axis=1))
+                pairs = np.column_stack([firsts, partners[is_open]])
+                return [partners, pairs, self.inputs.for_scoring(pairs, grouped=True)]
+
         found, scores = np.empty((len(asked), k), np.intp), np.empty((len(asked), k))
         size = max(_BLOCK_PAIRS // width, 1)
+        self.inputs.for_scoring(np.empty((0, 2), np.int64))  # or each thread prepares
         for start in range(0, len(asked), size):
-            block = slice(start, start + size)
-            partners = retrieve(nodes := asked[block])
-            is_open = partners >= 0
-            firsts = np.repeat(nodes, is_open.sum(axis=1))
+            nodes = asked[block := slice(start, start + size)]
+            task, work = partial(describe, nodes), len(nodes) * width * _PAIR_COST
+            with limit_blas(1):
+                parts = map_blocks(task, len(nodes), work, _MIN_ROWS)
+            partners, *described = map(np.concatenate, zip(*parts, strict=True))
             values = np.full(partners.shape, -np.inf)
-            values[is_open] = score(np.column_stack([firsts, partners[is_open]]))
+            values[partners >= 0] = score(*described)
             places, scores[block] = largest(values, k)
             found[block] = np.take_along_axis(partners, places, axis=1)
             bar.update(len(nodes))
@@ -125,18 +189,12 @@ class Ranker:
 
         def retrieve(asked: np.ndarray) -> np.ndarray:
             out = np.empty((len(asked), width), np.int64)
-
-            def fill(first: int, last: int) -> None:
-                for start in range(first, last, size):
-                    block = slice(start, min(start + size, last))
-                    nodes = frozen(asked[block], np.int64)
-                    scores = sources[nodes] @ targets.T
-                    if features is not None:
-                        scores += _dense(features[nodes] @ by_feature)
-                    shortlists(*fixed, nodes, scores, n_by_walks, out[block])
-
-            with limit_blas(1):
-                map_blocks(fill, len(asked), len(asked) * targets.size, _MIN_ROWS)
+            for block in gen_batches(len(asked), size):
+                nodes = frozen(asked[block], np.int64)
+                scores = sources[nodes] @ targets.T
+                if features is not None:
+                    scores += _dense(features[nodes] @ by_feature)
+                shortlists(*fixed, nodes, scores, n_by_walks, out[block])
             return out
 
         return retrieve

@@ -10,7 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from skgraph._encoding.inputs import NodeInputs
 from skgraph._gpu.transfer import upload
+from skgraph._memory import require_memory, total_memory
 from skgraph._training.loaders.batches import Batches, Sampling, Step
 from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
@@ -26,6 +28,8 @@ _POOL_FACTOR = 8
 _MAX_POOL = 2**21
 _REVERSED_WEIGHT = 0.1
 _AUTO_STEPS = 100
+_AUTO_BATCH_SIZE = 8192
+_MEMORY_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -224,3 +228,24 @@ class LinkLoader:
             csr = batch.features.csr
             batch.features = self._shared.setdefault("features", SparseMatrix(csr))
         return batch
+
+
+def choose_batch_size(
+    size: Any, inputs: NodeInputs, widths: list[int], n_folds: int
+) -> int | None:
+    """Return None for one batch, and refuse a graph too large for either way."""
+    graph = inputs.graph
+    per_fold = 32 * graph.adjacency.nnz + 4 * inputs.features.size
+    per_step = 16 * (graph.n_nodes * sum(widths[1:]) + widths[0] * widths[1])
+    at_once = n_folds * per_fold + per_step
+    if isinstance(size, str):
+        fits = at_once + 150 * graph.adjacency.nnz <= _MEMORY_SHARE * total_memory()
+        size = None if fits else _AUTO_BATCH_SIZE
+    require_memory(
+        (per_fold + per_step // 2 if size else at_once) + 150 * graph.adjacency.nnz,
+        f"Training on all of {graph}",
+        ("Lower" if size else "Pass batch_size='auto'; or lower")
+        + " hidden_units or n_components; or fit on graph.subgraph(ids), and move "
+        "the model with with_graph(model, graph).",
+    )
+    return size

@@ -54,7 +54,7 @@ def test_mini_batches_learn_as_well():
 
 @pytest.mark.parametrize("features", [None, np.eye(80)])
 def test_a_graph_too_large_for_one_batch_is_sampled(monkeypatch, features):
-    monkeypatch.setattr("skgraph.link._predictor.total_memory", lambda: 1000)
+    monkeypatch.setattr("skgraph.link._steps.total_memory", lambda: 1000)
     whole = Graph.from_networkx(nx.caveman_graph(10, 8), features=features)
     graph, pairs, y = split_edges(whole, random_state=0)
     model = LinkPredictor(graph=graph, n_layers=2, max_epochs=20, random_state=0)
