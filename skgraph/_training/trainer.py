@@ -31,6 +31,8 @@ class Plan:
     input_dropout: float = 0.0
     callbacks: Sequence[Any] = ()
     loss_settings: dict[str, Any] = field(default_factory=dict)
+    initialize: Callable[[Any], None] | None = None
+    """May change the random weights of a new module, which is still on the CPU."""
     adjust: Callable[[GraphNet], None] | None = None
     """Gets the net before it is trained."""
 
@@ -66,6 +68,8 @@ class Trainer:
             seed=self.run.seed,
             step=sum(fitted.history[:, "train_batch_count"]) if fitted else 0,
         )
+        if plan.initialize and not fitted:
+            plan.initialize(module)
         net = NETS[task].around(
             module,
             self.device,

@@ -14,7 +14,7 @@ from skgraph.graph import Graph
 from skgraph.neural._base import Auto, NeuralEstimator
 from skgraph.neural._declaration import with_parameters
 from skgraph.neural._edge_layers import EdgeLayers
-from skgraph.nn._ops.backend import uses_numba
+from skgraph.nn._ops import backend
 from skgraph.nn._ops.dense import has_bfloat16
 from skgraph.nn.conv.catalogue import (
     CONVS,
@@ -82,7 +82,7 @@ class MessagePassingEstimator(NeuralEstimator):
         """Unscaled features may differ only in digits that bfloat16 lacks."""
         device, is_wanted = torch.device(net.device), self.mixed_precision
         if is_wanted == "auto":
-            is_wanted = uses_numba(device) and self.scale_features
+            is_wanted = backend.uses_numba(device) and self.scale_features
         return bool(is_wanted and has_bfloat16(device))
 
     def _layers(

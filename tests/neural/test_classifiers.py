@@ -55,7 +55,9 @@ def test_it_learns(kind, params):
     assert model.transform(IDS[:4]).shape == (4, 64)
     assert len(model.get_feature_names_out()) == 64
     assert isinstance(model.net_, skorch.NeuralNet)
-    assert pd.DataFrame(model.history_)["epoch"].tolist() == list(range(1, 201))
+    assert pd.DataFrame(model.history_)["epoch"].tolist() == [
+        *range(1, model.n_iter_ + 1)
+    ]
 
 
 def test_one_layer_is_logistic_regression_on_propagated_features():

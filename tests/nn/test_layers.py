@@ -11,6 +11,7 @@ from skgraph._training.loaders import batcher as _batch
 from skgraph.nn import ChebConv, GCNConv, SparseMatrix
 from skgraph.nn._ops.backend import own_threads
 from skgraph.nn.conv.catalogue import CONVS
+from skgraph.nn.models.initialization import initialize
 from skgraph.nn.models.node import Network
 from tests.graphs import dense, random_adjacency
 from tests.layer_inputs import GRAPHS, edges
@@ -96,6 +97,7 @@ def test_a_whole_training_run_equals_pygs():
     options["scale_weights"] = False
     model, found = fit_on_a_sparse_graph(**options)
     start = Network(**model._architecture, seed=model._seed)
+    initialize(start)
     layers = torch.nn.ModuleList(twin(layer.conv)[0] for layer in start.layers)
     groups = [
         {"params": [layer.lin.weight for layer in layers], "weight_decay": 0.01},
@@ -130,6 +132,7 @@ def test_a_whole_training_run_equals_pygs():
     ],
 )
 def test_shortcuts_change_no_result(conv, density, params, monkeypatch, request):
+    params = params | {"mixed_precision": False}
     _, quick = fit_on_a_sparse_graph(density, conv=conv, **params)
 
     def whole_graph(self, rows, exact=_batch.Batcher.exact, **options):

@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-import torch
 from sklearn.base import (
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
@@ -44,7 +43,7 @@ from skgraph.neural._nodes.smoothing import Smoother
 from skgraph.neural._nodes.trend import Trend
 from skgraph.neural._parameters import BOOLEAN, RATE
 from skgraph.nn.conv.catalogue import has_self_term, n_hops_of
-from skgraph.nn.models.initialization import look_linear
+from skgraph.nn.models.initialization import initialize
 from skgraph.nn.models.node import Network
 
 _BRIEF_EPOCHS = 50  # a network that stops sooner may not have learned all it can
@@ -191,7 +190,8 @@ class NodeNetwork(
             layers,
             self._base_decay(n_labels),
             loss_settings=loss_settings,
-            adjust=partial(self._adjust, is_fresh=not fitted),
+            initialize=initialize,
+            adjust=self._adjust,
             choices=choices,
         )
         if choices and self.weight_decay == "auto":
@@ -214,14 +214,9 @@ class NodeNetwork(
             n_labels, len(self._targets.output_names), needs_large_weights
         )
 
-    def _adjust(self, net: Any, is_fresh: bool) -> None:
-        network, net.consistency = net.module_, self.consistency
-        network.mixes_precision = self._mixes_precision(net)
-        if is_fresh and network.is_linear:  # convex: a random start only delays
-            for parameter in network.parameters():
-                torch.nn.init.zeros_(parameter)
-        elif is_fresh and len(network.layers) > 1:
-            look_linear(network.layers)
+    def _adjust(self, net: Any) -> None:
+        net.consistency = self.consistency
+        net.module_.mixes_precision = self._mixes_precision(net)
 
     def _loader(self, training: Targets, inputs: NodeInputs, run: Run) -> NodeLoader:
         loader: Any = NodeLoader

@@ -22,7 +22,7 @@ def has_bfloat16(device: torch.device) -> bool:
     """Tell whether a device multiplies such numbers in hardware."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    has_kernels = backend.uses_numba(device) and torch.backends.mkldnn.is_available()
+    has_kernels = device.type == "cpu" and torch.backends.mkldnn.is_available()
     return has_kernels and get_host_cpu_features().get("avx512bf16", False)
 
 

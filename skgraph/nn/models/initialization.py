@@ -12,8 +12,18 @@ import torch
 from torch import Tensor
 
 from skgraph.nn.models.layer import Layer
+from skgraph.nn.models.node import Network
 
 _FIRST_GAIN, _LAST_GAIN = 0.1, 2.0
+
+
+def initialize(network: Network) -> None:
+    """Give a network that predicts targets the weights that learn soonest."""
+    if network.is_linear:  # convex: a random start only delays
+        for parameter in network.parameters():
+            torch.nn.init.zeros_(parameter)
+    elif len(network.layers) > 1:
+        look_linear(network.layers)
 
 
 @torch.no_grad()
@@ -37,7 +47,7 @@ def _mirror(matrix: Tensor, rows: bool, columns: bool) -> None:
     """
     n, m = matrix.shape[-2] // (1 + rows), matrix.shape[-1] // (1 + columns)
     if rows and n and m:
-        matrix[..., :n, :m] = _orthogonal(matrix[..., :n, :m].cpu())
+        matrix[..., :n, :m] = _orthogonal(matrix[..., :n, :m])
         matrix[..., n : 2 * n, :] = -matrix[..., :n, :]
     if columns:
         matrix[..., m : 2 * m] = -matrix[..., :m]
