@@ -65,7 +65,7 @@ def product(rows: Tensor, weight: Tensor, out: Tensor) -> Tensor:
     """Set ``out`` to ``rows @ weight``."""
     if rows.dtype != out.dtype:
         return out.copy_((rows @ weight)[: len(out)])
-    if weight.shape[1] < NARROW:
+    if weight.shape[1] < NARROW and weight.is_contiguous():
         return out.copy_((weight.T.contiguous() @ rows.T).T)
     return torch.mm(rows, weight, out=out)
 
