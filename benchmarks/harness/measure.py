@@ -93,7 +93,7 @@ class Race:
     def _row(self, contender, result, ours):
         row = {
             "set-up": contender.name,
-            "time": f"{result.seconds:.2f} s",
+            "time": f"{result.seconds:.{2 if result.seconds >= 0.1 else 4}f} s",
             self.score: f"{result.score:.3f}",
             "peak RSS": f"{result.peak / 1e6:,.0f} MB",
             "growth": f"{result.growth / 1e6:,.0f} MB",
@@ -146,7 +146,8 @@ def _measure(contender, data, settings, warm_up):
     best = timed(contender, data, settings)
     peak = peak_rss()
     if best[0] < SHORT_RUN:
-        best = min(best, *(timed(contender, data, settings) for _ in range(2)))
+        n_more = 2 if best[0] > 0.1 else 10  # the shortest are the noisiest
+        best = min(best, *(timed(contender, data, settings) for _ in range(n_more)))
     return Result(*best, peak, peak - baseline)
 
 

@@ -20,7 +20,9 @@ def as_labels(y: Any, samples: Samples, name: str) -> np.ndarray:
         y = np.where(np.ma.getmaskarray(y), np.array(None), y.data)
     elif isinstance(y, pd.Series) and not isinstance(y.dtype, np.dtype):
         y = y.astype(object)
-    labels = column_or_1d(np.asarray(y), warn=True)
+    labels = np.asarray(y)
+    if labels.ndim != 1 or not labels.size or labels.dtype.kind == "c":
+        labels = column_or_1d(labels, warn=True)
     samples.check_length(labels, name)
     return labels
 

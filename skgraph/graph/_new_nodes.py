@@ -70,6 +70,10 @@ def extend(weights: sparse.csr_array, values: np.ndarray, known: np.ndarray) -> 
     A node takes the weighted mean of its neighbours that are one hop closer to a
     known one. A node with no path to one stays as it is.
     """
+    is_known = np.zeros(len(values), bool)
+    is_known[known] = True
+    if not (weights @ is_known)[~is_known].any():
+        return
     near = k_hop(weights.T.tocsr(), known)
     edges = frozen(weights.indptr), frozen(weights.indices), frozen(weights.data)
     average_inner_ring(*edges, near.nodes[len(known) :], near.hops(), values)

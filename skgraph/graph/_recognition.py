@@ -12,13 +12,12 @@ def some_edges(graph: Graph) -> pd.DataFrame:
     """Return the ids at both ends of some edges, by which to know the graph again."""
     adjacency = graph.adjacency
     count = min(_N_EDGES, adjacency.nnz)
-    entries = np.unique(np.linspace(0, adjacency.nnz - 1, count).astype(np.intp))
+    entries = np.arange(count) * (adjacency.nnz - 1) // max(count - 1, 1)
     sources = adjacency.indptr.searchsorted(entries, side="right") - 1
     targets = adjacency.indices[entries]
     ends = {"source": sources, "target": targets}
-    return pd.DataFrame(
-        {name: _ids_at(graph, end[sources != targets]) for name, end in ends.items()}
-    )
+    ids = {name: _ids_at(graph, end[sources != targets]) for name, end in ends.items()}
+    return pd.DataFrame(ids, copy=False)
 
 
 def _ids_at(graph: Graph, positions: np.ndarray) -> pd.Index:
