@@ -37,7 +37,12 @@ def main():
         action="store_true",
         help="add the peers' slow tutorial set-ups, also where the record has none",
     )
-    add("--no-record", action="store_true", help="show the results and write nothing")
+    add(
+        "--search",
+        action="store_true",
+        help="find the goals and the peers' epochs anew, and keep them in goals.json",
+    )
+    add("--no-record", action="store_true", help="only show the results")
     add("--pages", action="store_true", help="fill the pages from the records and stop")
     options = parser.parse_args()
     if unknown := [name for name in options.case if name not in cases]:
@@ -64,6 +69,7 @@ def main():
             only=options.only,
             tutorial=options.tutorial,
             record=not options.no_record,
+            search=options.search,
         )
 
 

@@ -1,19 +1,19 @@
 """Run contenders in processes of their own, and measure time and memory.
 
 A case is any object with a ``name``, a ``title`` and a ``report(options)`` that
-returns rows (see `benchmarks.harness.tables`). Most are a `Race`. This module imports
-nothing heavy, so a contender's process holds only what that contender imports.
+returns rows (see `benchmarks.harness.tables`). A `Race` times a fixed job, and
+`benchmarks.harness.to_score` a model that trains. This module imports nothing heavy, so
+a contender's process holds only what that contender imports.
 """
 
 import gc
 import multiprocessing
 import os
-import pickle
 import re
-import subprocess
 import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
@@ -23,9 +23,12 @@ from typing import Literal
 import psutil
 
 from benchmarks.harness.tables import Verdict
+from benchmarks.harness.workers import Worker
 
 # Runs shorter than this many seconds are repeated, and the best of three counts.
 SHORT_RUN = 10
+# These peers are built for one version of torch, so each has an environment of its own.
+DGL, PYG_LIB = "SKGRAPH_DGL_PYTHON", "SKGRAPH_PYG_LIB_PYTHON"
 
 
 class Skip(Exception):
@@ -46,13 +49,18 @@ class Contender:
     role: Literal["skgraph", "peer", "tutorial"] = "peer"
     python: str | None = None  # a variable that names its interpreter, if another
 
+    @property
+    def is_available(self):
+        return self.python is None or self.python in os.environ
+
     def is_wanted(self, options):
-        if self.python and self.python not in os.environ:
-            print(f"Left out: {self.name}, since {self.python} is not set.\n")
-            options.left_out.append(self.name)
-            return False
         is_asked_for = options.tutorial or self.name in options.recorded
         if self.role == "tutorial" and not is_asked_for:
+            return False
+        if not self.is_available:
+            if self.name not in options.left_out:
+                print(f"Left out: {self.name}, since {self.python} is not set.\n")
+                options.left_out.append(self.name)
             return False
         return any(word.lower() in self.name.lower() for word in options.only or [""])
 
@@ -130,13 +138,8 @@ def timed(contender, data, settings):
 
 
 def _measure_apart(contender, *args):
-    if contender.python is None:
-        return isolated(_measure, contender, *args)
-    code = "import pickle, sys; from benchmarks.harness.measure import _measure; "
-    code += "print(*vars(_measure(*pickle.load(sys.stdin.buffer))).values())"
-    command = os.environ[contender.python], "-c", code
-    output = subprocess.check_output(command, input=pickle.dumps((contender, *args)))
-    return Result(*map(float, output.split()[-4:]))
+    with closing(Worker(contender.python)) as worker:
+        return worker(_measure, contender, *args)
 
 
 def _measure(contender, data, settings, warm_up):

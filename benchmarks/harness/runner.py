@@ -15,14 +15,16 @@ class Options:
     only: list[str] | None
     tutorial: bool
     recorded: set[str]  # set-ups in the record that this run replaces
+    will_record: bool = False
+    search: bool = False  # whether to find goals and the peers' epochs anew
     left_out: list[str] = field(default_factory=list)  # peers that could not run
 
 
-def run(case, *, device="cpu", only=None, tutorial=False, record=True):
+def run(case, *, device="cpu", only=None, tutorial=False, record=True, search=False):
     print(f"\n### {case.title}\n", flush=True)
     objection = _objection(case.name, device, only) if record else "--no-record"
     recorded = set() if objection else records.set_ups(case.name)
-    options = Options(device, only, tutorial, recorded)
+    options = Options(device, only, tutorial, recorded, not objection, search)
     try:
         tables = as_tables(case.report(options))
     except Skip as reason:

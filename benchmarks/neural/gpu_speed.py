@@ -3,7 +3,7 @@
 import re
 import sys
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 from pkgutil import resolve_name
@@ -12,11 +12,11 @@ from time import perf_counter
 from benchmarks.data import dense_block_model
 from benchmarks.harness import runner
 from benchmarks.harness.limits import within
-from benchmarks.harness.measure import Contender, Skip, timed
-from benchmarks.neural.node_speed import COMPILED, RESTRUCTURED, TUNED
+from benchmarks.harness.measure import Contender, Skip
+from benchmarks.harness.to_score import Job, rows_of
+from benchmarks.neural.node_speed import COMPILED, RESTRUCTURED, SKGRAPH, TUNED
 
 TESTS = Path(__file__).parents[2] / "tests"
-SKGRAPH = Contender("skgraph", "benchmarks.neural.gpu_speed:like_peers", "skgraph")
 GRAPHED = Contender(
     "PyG, compiled to CUDA graphs", "benchmarks.neural.node_pyg:graphed"
 )
@@ -31,7 +31,7 @@ class GpuCheck:
     title = "On a GPU: the tests, GCN and SAGE to a given accuracy, the sparse product"
 
     sizes: tuple = (3_000, 2, 64), (170_000, 3, 256)  # nodes, layers, hidden units
-    epochs: tuple = 5, 10, 15, 20, 30, 45, 70, 100, 150, 200
+    max_epochs: int = 100  # of the peers
     columns: tuple = 1, 2, 4, 16, 64, 256
     tests: Path = TESTS
     runs_on: str = "cuda"
@@ -47,8 +47,8 @@ class GpuCheck:
         results = {}
         for racer, limit in RACERS.items():
             if racer.is_wanted(options):
-                args = racer, goals, self.epochs, device
-                for job, *result in self._part(racer.name, limit, race, *args):
+                args = racer, goals, self.max_epochs, device
+                for job, result in self._part(racer.name, limit, race, *args):
                     results.setdefault(job, {})[racer] = result
         args = self.sizes[-1][0], self.columns, device
         products = self._part("product", LIMITS["product"], time_products, *args)
@@ -57,7 +57,9 @@ class GpuCheck:
                 {how: str(counts[how]) for how in ("passed", "failed", "skipped")}
             ],
             "Time to a validation accuracy": [
-                row for job, goal in goals for row in _rows(job, goal, results.get(job))
+                row
+                for job, goal, _ in goals
+                for row in _rows(job, goal, results.get(job, {}))
             ],
             "One sparse product": products,
             "Faults": [{"part": part, "outcome": how} for part, how in self.faults],
@@ -89,34 +91,21 @@ def run_tests(send, folder):
 
 
 def goals_of(send, check, device):
-    """Send each job, and a point less than PyG's accuracy after 100 epochs."""
+    """Send each job, its goal, and the way of PyG's stock layers to it."""
     for size, conv in product(check.sizes, ("gcn", "sage")):
-        data, settings = _job((conv, *size), device)
-        epochs = {"max_epochs": min(check.epochs[-1], 100)}
-        send(((conv, *size), round(timed(TUNED, data, settings | epochs)[1] - 0.01, 3)))
+        job, data = _job((conv, *size), check.max_epochs, device)
+        send(((conv, *size), *job.find_goal(TUNED, data)))
 
 
-def race(send, racer, goals, epochs, device):
-    """Find the fewest epochs that reach each accuracy, and time the best of three."""
-    for job, goal in goals:
-        if racer == RESTRUCTURED and job[0] != "gcn":
+def race(send, racer, goals, max_epochs, device):
+    """Send the outcome of each job."""
+    for shape, goal, way in goals:
+        if racer == RESTRUCTURED and shape[0] != "gcn":
             continue
-        data, settings = _job(job, device)
-        for settings["max_epochs"] in epochs:  # these runs also compile
-            if timed(racer, data, settings)[1] >= goal:
-                break
-        seconds, score = min(timed(racer, data, settings) for _ in range(3))
-        send((job, seconds, settings["max_epochs"], score))
-
-
-def like_peers(data, *, conv, **settings):
-    """Train the peers' network: in one batch, on the features as they are given."""
-    settings |= {"batch_size": None, "scale_features": False, "input_dropout": 0.0}
-    settings |= {"correct_and_smooth": False}
-    if conv == "gcn":
-        settings["self_term"] = False
-    run = resolve_name("benchmarks.neural.node_skgraph:fit_predict")
-    return run(data, conv=conv, **settings)
+        job, data = _job(shape, max_epochs, device)
+        if racer not in (SKGRAPH, TUNED):
+            way = job.find_way(racer, data, goal, way)
+        send((shape, job.measure(racer, data, goal, way)))
 
 
 def time_products(send, n_nodes, columns, device):
@@ -146,30 +135,19 @@ def time_products(send, n_nodes, columns, device):
         send({"columns": str(width), "skgraph": cells[0], "cuSPARSE": cells[1]})
 
 
-def _job(job, device):
-    conv, n_nodes, n_layers, units = job
-    data = dense_block_model(n_nodes)
+def _job(shape, max_epochs, device):
+    conv, n_nodes, n_layers, units = shape
     settings = {"conv": conv, "n_layers": n_layers, "hidden_units": units}
-    return replace(data, test=data.val), settings | {
-        "weight_decay": 0,
-        "device": device,
-    }
+    settings["device"] = device
+    job = Job(settings=settings, contenders=[], max_epochs=max_epochs, n_seeds=1)
+    return job, dense_block_model(n_nodes)
 
 
-def _rows(job, goal, results):
-    conv, n_nodes, n_layers, units = job
-    label = f"{conv.upper()} {n_layers} x {units}, {n_nodes:,} nodes, to {goal:.3f}"
-    results = results or {}
-    times = {racer: r[0] for racer, r in results.items() if r[2] >= goal}
-    fastest = min((t for racer, t in times.items() if racer != SKGRAPH), default=None)
-    for racer, (seconds, epochs, score) in results.items():
-        row = {"job": label, "set-up": racer.name, "epochs": str(epochs)}
-        row["accuracy"] = f"{score:.3f}"
-        row["time"] = f"{seconds:.3f} s" if racer in times else "not reached"
-        if racer == SKGRAPH and racer in times and fastest:
-            row["speed-up over PyG's fastest"] = f"{fastest / seconds:.1f}x"
-        label = ""
-        yield row
+def _rows(shape, goal, outcomes):
+    conv, n_nodes, n_layers, units = shape
+    label = f"{conv.upper()} {n_layers} x {units}, {n_nodes:,} nodes"
+    for i, row in enumerate(rows_of(outcomes, goal, speedup=2)):
+        yield {"job": "" if i else label, **row}
 
 
 CASES = [GpuCheck()]

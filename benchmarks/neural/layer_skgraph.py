@@ -1,6 +1,4 @@
-"""Any built-in layer with skgraph. Each function returns the test accuracy."""
-
-from functools import partial
+"""Any built-in layer with skgraph. It returns the test accuracy."""
 
 import numpy as np
 
@@ -15,12 +13,3 @@ def fit_predict(data, *, kind=None, validate=False, random_state=0, **params):
     held_out = graph.ids(data.val), data.y[data.val]
     model.fit(graph.ids(data.train), data.y[data.train], None, *held_out * validate)
     return np.mean(model.predict(graph.ids(data.test)) == data.y[data.test])
-
-
-like_peers = partial(
-    fit_predict,
-    scale_features=False,
-    self_term=False,
-    input_dropout=0.0,
-    correct_and_smooth=False,
-)

@@ -1,18 +1,17 @@
-"""Time of each built-in layer, ``fit`` plus ``predict``, graph preparation included."""
+"""Time to a validation accuracy with each built-in layer, preparation included."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 from benchmarks.data import dense_block_model, load
-from benchmarks.harness.measure import Contender, isolated, timed
-from benchmarks.harness.tables import Verdict
+from benchmarks.harness.measure import Contender
+from benchmarks.harness.to_score import EachToScore, Job
+from benchmarks.neural import node_speed as nodes
 
-CONTENDERS = [
-    Contender("skgraph", "benchmarks.neural.layer_skgraph:like_peers", "skgraph"),
-    Contender("PyG, tuned", "benchmarks.neural.layer_pyg:stock"),
-    Contender("PyG, restructured by hand", "benchmarks.neural.layer_pyg:restructured"),
+PYG = [
+    Contender(nodes.RESTRUCTURED.name, "benchmarks.neural.layer_pyg:restructured"),
+    Contender(nodes.TUNED.name, "benchmarks.neural.layer_pyg:stock"),
 ]
+IN_DGL = "gcn", "gat", "sage", "gin", "appnp", "gcnii", "agnn"
 # How each network differs from 2 layers of 64 units.
 NETWORKS = {
     "gat": {},
@@ -22,81 +21,46 @@ NETWORKS = {
     "gcnii": {"n_layers": 8},
     "gin": {},
     "graphconv": {},
-    "arma": {"max_epochs": 20},  # PyG's epochs are long, and steady
+    "arma": {},
     "agnn": {},
     "linear": {},
 }
-# Runs shorter than this many seconds are repeated, and the best of three counts.
-SHORT_RUN = 1
 
 
-@dataclass(frozen=True, kw_only=True)
-class LayerRaces:
-    """Many short races. Each contender runs them all in one process of its own."""
-
-    name: str
-    title: str
-    load: Callable[[], object]
-    networks: dict[str, dict]
-    settings: dict
-    speedups: dict[str, float]  # the targets other than 3
-
-    def report(self, options):
-        data = self.load()
-        results = {
-            contender: isolated(self.measure, contender, data, options.device)
-            for contender in CONTENDERS
-            if contender.is_wanted(options)
-        }
-        return [self.row(conv, results) for conv in self.networks]
-
-    def measure(self, contender, data, device):
-        results = {}
-        for conv, own in self.networks.items():
-            settings = {"conv": conv, "device": device, **self.settings, **own}
-            timed(contender, data, settings | {"max_epochs": 1})
-            runs = [timed(contender, data, settings)]
-            if runs[0][0] < SHORT_RUN:
-                runs += [timed(contender, data, settings) for _ in range(2)]
-            results[conv] = min(runs)
-        return results
-
-    def row(self, conv, results):
-        row, target = {"layer": conv}, self.speedups.get(conv, 3)
-        for contender, by_conv in results.items():
-            seconds, score = by_conv[conv]
-            row[contender.name] = f"{seconds:.2f} s ({score:.3f})"
-        if len(results) == len(CONTENDERS):
-            ours, *peers = (by_conv[conv][0] for by_conv in results.values())
-            row["speed-ups"] = ", ".join(f"{peer / ours:.1f}x" for peer in peers)
-            row["target"] = Verdict(f"{target}x", min(peers) >= target * ours)
-        return row
+def jobs(networks, **shared):
+    return {
+        conv: Job(
+            settings={"conv": conv, **own},
+            contenders=[nodes.SKGRAPH, *PYG]
+            + [nodes.DGL_RESTRUCTURED] * (conv in IN_DGL),
+            **shared,
+        )
+        for conv, own in networks.items()
+    }
 
 
-CITATION = {"weight_decay": 5e-4, "max_epochs": 200}
+# The defaults of PyG's examples; with raw counts, these epochs are ample.
+CITATION = {"peer_settings": {"weight_decay": 5e-4}, "max_epochs": 40}
 CASES = [
-    LayerRaces(
-        name="layers-cora",
-        title="Each layer, 100 epochs (GAT 200, ARMA 20), Cora",
-        load=partial(load, "cora", unit_rows=True),
-        networks=NETWORKS | {"gat": {"max_epochs": 200}},
-        settings=CITATION | {"max_epochs": 100},
-        speedups={"gat": 5},
-    ),
-    LayerRaces(
-        name="gat-pubmed",
-        title="GAT 8 x 8, 200 epochs, Pubmed",
-        load=partial(load, "pubmed", unit_rows=True),
-        networks={"gat": {}},
-        settings=CITATION,
-        speedups={"gat": 5},
-    ),
-    LayerRaces(
-        name="layers-dense",
-        title="Each layer, 40 epochs (ARMA 20), 10,000 nodes with 128 dense features",
-        load=partial(dense_block_model, 10_000),
-        networks={"gcn": {}, "chebyshev": {}} | NETWORKS,
-        settings={"weight_decay": 0.0, "max_epochs": 40},
-        speedups={},
-    ),
+    EachToScore(name=name, title=title, load=data, column="layer", jobs=own, speedup=2)
+    for name, title, data, own in [
+        (
+            "layers-cora",
+            "Each layer, Cora",
+            partial(load, "cora"),
+            jobs(NETWORKS, **CITATION),
+        ),
+        (
+            "gat-pubmed",
+            "GAT 8 x 8, Pubmed",
+            partial(load, "pubmed"),
+            jobs({"gat": {}}, **CITATION),
+        ),
+        (
+            "layers-dense",
+            "Each layer, 10,000 nodes with 128 dense features",
+            partial(dense_block_model, 10_000),
+            jobs({"gcn": {}, "chebyshev": {}} | NETWORKS, max_epochs=40, n_seeds=1),
+        ),
+    ]
 ]

@@ -1,11 +1,15 @@
-"""Node classification with skgraph. Each function returns the test accuracy."""
-
-from functools import partial
+"""Node classification with skgraph. Each function returns an accuracy."""
 
 import numpy as np
 from sklearn.model_selection import GridSearchCV
 
-from skgraph import ChebNetClassifier, GCNClassifier, Graph, SAGEClassifier
+from skgraph import (
+    ChebNetClassifier,
+    GCNClassifier,
+    GNNClassifier,
+    Graph,
+    SAGEClassifier,
+)
 
 CLASSIFIERS = {"gcn": GCNClassifier, "cheb": ChebNetClassifier, "sage": SAGEClassifier}
 
@@ -20,19 +24,17 @@ def fit_predict(data, *, conv, validate=False, random_state=0, **params):
     return np.mean(model.predict(graph.ids(data.test)) == data.y[data.test])
 
 
-# The same work as the tuned peers: the features as given, and no input dropout.
-like_peers = partial(
-    fit_predict,
-    scale_features=False,
-    self_term=False,
-    input_dropout=0.0,
-    correct_and_smooth=False,
-)
-
-
-def search(data, *, grid, cv, **params):
+def validation(data, **params):
+    """Train a peer's architecture, and leave all else to the defaults."""
     graph = Graph(data.adjacency, features=data.features)
-    model = ChebNetClassifier(graph=graph, random_state=0, **params)
+    model = GNNClassifier(graph=graph, self_term=False, **params)
+    model.fit(graph.ids(data.train), data.y[data.train])
+    return np.mean(model.predict(graph.ids(data.val)) == data.y[data.val])
+
+
+def search(data, *, grid, cv, on="val", **params):
+    graph = Graph(data.adjacency, features=data.features)
+    model, scored = ChebNetClassifier(graph=graph, **params), getattr(data, on)
     best = GridSearchCV(model, grid, cv=cv, error_score="raise")
     best.fit(graph.ids(data.train), data.y[data.train])
-    return np.mean(best.predict(graph.ids(data.test)) == data.y[data.test])
+    return np.mean(best.predict(graph.ids(scored)) == data.y[scored])

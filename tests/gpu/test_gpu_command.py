@@ -41,7 +41,7 @@ def test_all_parts_run_and_are_recorded(results, monkeypatch):
     for name in "recompile_limit", "suppress_errors":  # the compiled peers set these
         config = pytest.importorskip("torch._dynamo").config
         monkeypatch.setattr(config, name, getattr(config, name, None), raising=False)
-    check = gpu_speed.GpuCheck([(200, 2, 8)], (1, 2), (1, 4), results, "cpu")
+    check = gpu_speed.GpuCheck([(200, 2, 8)], 2, (1, 4), results, "cpu")
     runner.run(check)
 
     tables = json.loads((results / "gpu.json").read_text("utf-8"))["tables"]
