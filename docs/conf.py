@@ -1,5 +1,6 @@
 """The Sphinx site: `python dev.py docs`. Building and reading it need no network."""
 
+import gc
 import inspect
 import os
 import re
@@ -47,6 +48,7 @@ sphinx_gallery_conf = {
 # The gallery collects the figures that plt.show() would put on a screen.
 warnings.filterwarnings("ignore", "FigureCanvasAgg is non-interactive")
 os.environ["TQDM_DISABLE"] = "1"  # a page would show every state of a progress bar
+gc.set_threshold(200_000)  # at the default, collecting takes a quarter of a build
 
 html_theme = "furo"
 html_title = f"skgraph {release}"
@@ -116,5 +118,7 @@ def adapt_page(app, name, source):
 
 
 def setup(app):
+    # The gallery collects garbage before each example, and may skip the libraries.
+    app.connect("config-inited", lambda *_: gc.freeze(), priority=900)
     app.connect("config-inited", write_reference)
     app.connect("source-read", adapt_page)

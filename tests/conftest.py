@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import threading
@@ -27,6 +28,20 @@ def pytest_configure(config):
     """Hide any GPU, also from subprocesses: other tests expect the CPU's results."""
     if not re.match(r"gpu($| and )", config.option.markexpr):
         os.environ["CUDA_VISIBLE_DEVICES"] = "-1"  # Windows would drop an empty value
+    # Idle threads of OpenMP and OpenBLAS would spin on the core of the other worker.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # 2**18 cycles
+    gc.set_threshold(50_000)  # imports and numba make many objects, and few cycles
+
+
+def pytest_collection_modifyitems(items):
+    """Begin with the longest test, so that no worker waits for it at the end."""
+    items.sort(key=lambda item: not item.name.startswith("test_the_site_builds"))
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector the libraries and the tests, which stay anyway."""
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):
