@@ -96,7 +96,8 @@ class Choices:
         probes = self.probes
         if not (probes.n_hops and self._can_memorize):
             return 0.0
-        return 0.5 * (advantage(probes.aggregated, probes.own) > _SIGNIFICANT)
+        rate = 0.5 if len(probes.labelled) >= _MANY_LABELS else 0.7
+        return rate * (advantage(probes.aggregated, probes.own) > _SIGNIFICANT)
 
     def needs_smoothing(self, predict: Callable[[np.ndarray], np.ndarray]) -> bool:
         """Tell whether a network misses what the labelled neighbours of a node say.

@@ -66,8 +66,8 @@ class NodeNetwork(
         Whether each layer adds a linear layer on the node's own features. It helps
         deep networks, and under heterophily. ``"auto"`` asks linear probes.
     input_dropout : float or "auto"
-        The share of features dropped in training. ``"auto"`` is 0, or 0.5 where a self
-        term would memorise sparse features.
+        The share of features dropped in training. ``"auto"`` is 0, but 0.5 where a self
+        term would memorise sparse features, and 0.7 if labels are few too.
     """
 
     graph: "GraphLike | None" = None
@@ -205,7 +205,8 @@ class NodeNetwork(
             "keep_sparse"
         ]
         if choices and can_overfit and self.input_dropout == "auto":
-            plan.input_dropout = choices.input_dropout
+            most = 1.0 if run.version > 3 else 0.5
+            plan.input_dropout = min(choices.input_dropout, most)
         return plan
 
     def _base_decay(self, n_labels: int) -> float:

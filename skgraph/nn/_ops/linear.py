@@ -10,7 +10,7 @@ from skgraph._compiled.linalg.product import COST
 from skgraph.nn._ops import backend
 from skgraph.nn._ops.blockwise import blockwise_linear
 from skgraph.nn._ops.concat import concat_with_own
-from skgraph.nn._ops.dense import NARROW
+from skgraph.nn._ops.dense import NARROW, type_for
 from skgraph.nn._ops.dropout import Activation, activated
 from skgraph.nn._ops.sparse import SparseMatrix, head, propagate
 
@@ -19,6 +19,7 @@ Features: TypeAlias = Tensor | SparseMatrix | Activation
 
 # A narrow product gains from `blockwise_linear` as if it cost this many ordinary ones.
 _NARROW_COST = 64
+_ROUNDED_COST = 10  # likewise one in bfloat16
 
 
 def new_weight(
@@ -83,6 +84,7 @@ def _is_cheaper_projected(hop: SparseMatrix, weight: Tensor) -> bool:
 def _is_large(x: Features, weight: Tensor, cost: int = 2) -> bool:
     """Tell whether our threads should share out the product, or its two gradients."""
     rows = x.x if isinstance(x, Activation) else x
+    cost = _ROUNDED_COST if type_for(weight) != weight.dtype else cost
     return (
         rows.shape[0] * weight.numel() * cost >= 2 * threads.BLOCK_WORK
         and backend.uses_numba(weight.device)
