@@ -247,12 +247,17 @@ def head_loss(
             loss += parts[row] * losses[row]
         for i in range(len(flat)):
             flat[i] = flat[i] > 0  # from here on, whether the unit is active
-        for row in range(size):
-            grad = simd.multiply_add(grads[row], get(units, row), zero)
-            for k in range(width + 1):
-                term = x[row, k] if k < width else real(1)
-                total = simd.multiply_add(term, grad, get(sums, k))
-                simd.store(sums, k, 0, HEAD_UNITS, total)
+        for k in range(0, width + 1, 2):  # two sums at once, or each step would wait
+            other = min(k + 1, width)
+            total, second_total = get(sums, k), get(sums, other)
+            for row in range(size):
+                active, grad = get(units, row), grads[row]
+                term = grad * x[row, k] if k < width else grad
+                total = simd.multiply_add(term, active, total)
+                term = grad * x[row, other] if other < width else grad
+                second_total = simd.multiply_add(term, active, second_total)
+            simd.store(sums, k, 0, HEAD_UNITS, total)
+            simd.store(sums, other, 0, HEAD_UNITS, second_total)
     first, second = (sums * outer).T, (sums * weights).sum(axis=0).reshape(1, -1)
     last = np.full(1, grad_logits.sum())
     return loss, grad_logits, (first[:, :-1].copy(), first[:, -1:].copy(), second, last)
