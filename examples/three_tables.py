@@ -1,4 +1,5 @@
-"""Three tables to a classifier
+"""
+Three tables to a classifier
 ============================
 
 Users, shops and the payments between them make a graph with two types of node. Which
@@ -13,7 +14,7 @@ from sklearn.model_selection import train_test_split
 from skgraph import AutoNodeClassifier, Graph, NeighborhoodFeatures
 from skgraph.datasets import make_payments
 
-data = make_payments()
+data = make_payments(random_state=0)
 graph = Graph.from_tables(
     nodes={"user": data.users, "shop": data.shops},
     edges={("user", "pays", "shop"): data.payments.drop(columns="at")},
