@@ -4,6 +4,7 @@ import numpy as np
 
 from skgraph._compiled.draws import random_bits
 from skgraph._compiled.jit import kernel
+from skgraph._compiled.simd import prefetch_item
 
 
 @kernel
@@ -35,6 +36,7 @@ def divide_by_roots(
     """Divide each weight by the roots of the degrees at both ends."""
     for row in range(len(indptr) - 1):
         for entry in range(indptr[row], indptr[row + 1]):
+            prefetch_item(roots, indices[min(entry + 64, len(indices) - 1)])
             # On a directed graph a node may receive no message. It must still send, so
             # the weight of each of its edges stands in for its degree.
             speaker = roots[indices[entry]] or np.sqrt(weights[entry])
