@@ -24,7 +24,7 @@ from skgraph.graph._convert.derived import (
 from skgraph.graph._convert.edge_table import Columns
 from skgraph.graph._convert.extension import extended_parts
 from skgraph.graph._convert.foreign import is_from, networkx_parts, pyg_parts
-from skgraph.graph._convert.ids import as_index, refuse_other_order
+from skgraph.graph._convert.ids import as_index, read_mask
 from skgraph.graph._convert.parts import check_sizes, read_parts
 from skgraph.graph._convert.tables import Table, read_only
 from skgraph.graph._convert.typed import Rules, edge_parts, table_parts
@@ -382,7 +382,7 @@ class Graph:
         ndarray of shape (n_selected, 1)
         """
         ids = self._node_set(node_type).ids
-        return np.array(ids if mask is None else ids[_read_mask(mask, ids)])[:, None]
+        return np.array(ids if mask is None else ids[read_mask(mask, ids)])[:, None]
 
     def positions(self, ids: NodeIds, *, node_type: str | None = None) -> np.ndarray:
         """Return the rows of `adjacency` for ids, or for pairs of a type and an id."""
@@ -563,19 +563,6 @@ class Graph:
                 f"The stored graph is damaged: {error}. Build the graph again."
             ) from None
         self._hold(parts)
-
-
-def _read_mask(mask: Any, ids: pd.Index) -> np.ndarray:
-    values = np.asarray(mask)
-    if values.dtype != bool or values.shape != (len(ids),):
-        raise ValueError(
-            f"mask must hold one boolean for each of the {len(ids)} nodes; got "
-            f"{values.dtype} of shape {values.shape}. Use mask.astype(bool) for a "
-            "0/1 mask, and graph.ids()[positions] for positions."
-        )
-    if isinstance(mask, pd.Series):
-        refuse_other_order(mask, ids, "mask", "graph.nodes")
-    return values
 
 
 def as_graph(graph: Any) -> Graph:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from skgraph.graph._convert.edge_table import Columns, as_edge_frame, read_edge_table
 from skgraph.graph._convert.edges import merge_edges, number_ends, with_missing_rows
-from skgraph.graph._convert.end_columns import columns_like
+from skgraph.graph._convert.further_columns import further_columns
 from skgraph.graph._convert.ids import are_positions, as_nodes, examples, lost_zeros
 from skgraph.graph._convert.parts import joined_parts, own_features, read_features
 from skgraph.graph._convert.spelling import find, same_number
@@ -25,7 +25,6 @@ from skgraph.graph._convert.typed import (
     GivenNodes,
     Rules,
     assemble,
-    check_ends,
     indexed_by_id,
 )
 from skgraph.graph._types.node_sets import NodeSet, numbered
@@ -200,7 +199,7 @@ def _read(
     held = graph._parts["relations"] or []
     like = next((r for r in held if edge_type in (None, r.edge_type)), None)
     frame = as_edge_frame(edges, Columns(source=0))
-    columns = _columns(graph, frame, edge_type, like)
+    columns = further_columns(graph, frame, edge_type, like)
     table = read_edge_table(frame, columns, [node_sets[t].ids for t in types], True)
     given = {}
     for name, (_, seen) in zip(types, table.ends, strict=True):
@@ -227,45 +226,6 @@ def _read(
     ):
         return []
     return assemble(given, {key: table}, rules, graph._clock)[1]
-
-
-def _columns(
-    graph: Any, frame: pd.DataFrame, edge_type: EdgeType | None, like: Relation | None
-) -> Columns:
-    reading, held = graph._parts["reading"] or {}, graph._parts["relations"]
-    ends = [reading.get("source"), reading.get("target")]
-    if "ends" in reading:
-        ends, reading = reading["ends"].get(edge_type, ends), {}
-    if held and not reading:
-        if not all(columns_like(frame, name) for name in ends):
-            ends = list(frame.columns[:2])
-        check_ends(edge_type or graph.edge_types[0], ends, [graph.time])
-    elif not all(columns_like(frame, name) for name in ends):
-        ends = [None, None]
-    is_weighted = like.weights is not None if like else not held
-    weight = reading.get("weight") if reading else "auto" if is_weighted else None
-    is_timed = like.times is not None if like else columns_like(frame, graph.time)
-    if is_timed and not columns_like(frame, graph.time):
-        raise ValueError(
-            f"The further events have no column {graph.time!r}. Give them their "
-            f"times: edges[{graph.time!r}] = ..."
-        )
-    if reading.get("weight") and not is_timed and list(frame.columns) == [0, 1, 2]:
-        weight = 2
-    kind = None if edge_type else reading["edge_type"]
-    time = graph.time if is_timed else None
-    found = Columns(ends[0], ends[1], weight, None, time, kind).found_in(frame)
-    if found.weight is None and not (held or reading) and graph._facts["weighted"]:
-        raise ValueError(
-            "The graph is weighted, so the further edges need weights too. Give them "
-            "a column of that name: edges.assign(weight=...)."
-        )
-    old = like.features if like else graph._parts["edge_features"]
-    taken = found.source, found.target, found.weight, found.time, found.edge_type
-    kept = [name for name in frame.columns if name not in taken]
-    if reading or not (held or old is not None):  # as `from_edges`, it reads no others
-        kept = [] if old is None else list(getattr(old, "columns", kept))
-    return replace(found, edge_features=kept or None).found_in(frame)
 
 
 def _merged(

@@ -190,6 +190,20 @@ def refuse_other_order(
         )
 
 
+def read_mask(mask: Any, ids: pd.Index) -> np.ndarray:
+    """Return a user's mask over some ids as an array."""
+    values = np.asarray(mask)
+    if values.dtype != bool or values.shape != (len(ids),):
+        raise ValueError(
+            f"mask must hold one boolean for each of the {len(ids)} nodes; got "
+            f"{values.dtype} of shape {values.shape}. Use mask.astype(bool) for a "
+            "0/1 mask, and graph.ids()[positions] for positions."
+        )
+    if isinstance(mask, pd.Series):
+        refuse_other_order(mask, ids, "mask", "graph.nodes")
+    return values
+
+
 def _may_be_ids(
     index: pd.Index, named: np.ndarray, rows: np.ndarray, nodes: pd.Index
 ) -> bool:
