@@ -1,77 +1,43 @@
-"""`LinkPredictor`'s default model with PyTorch Geometric, at several levels of effort.
+"""`LinkPredictor`'s default model with PyTorch Geometric and SciPy."""
 
-Folds, scaled features, non-edges and the features of every pair are handed over ready,
-since PyG has nothing that computes them. Only the epochs are timed.
-"""
-
-import warnings
-from functools import partial
-from time import process_time
+from functools import cache, partial
+from itertools import count
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 import torch.nn.functional as F
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import roc_auc_score
 from torch_geometric.nn import GCNConv
-from torch_geometric.nn.conv.gcn_conv import gcn_norm
-from torch_geometric.utils import from_scipy_sparse_matrix
 
-warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
+from benchmarks import peers
 
-
-def _csr(matrix):
-    matrix = sp.csr_array(matrix, dtype=np.float32).sorted_indices()
-    index = partial(torch.tensor, dtype=torch.int32)
-    parts = index(matrix.indptr), index(matrix.indices), torch.tensor(matrix.data)
-    return torch.sparse_csr_tensor(*parts, matrix.shape)
-
-
-def _operator(adjacency):
-    edges = from_scipy_sparse_matrix(adjacency)[0]
-    edges, weights = gcn_norm(edges, num_nodes=adjacency.shape[0])
-    return sp.csr_array((weights.numpy(), tuple(edges.numpy())), adjacency.shape)
+N_FOLDS = 5
+GAINS = 4, 8, 30, 2, 300  # skgraph's, which bring the sums over paths to one size
 
 
 class Stock(torch.nn.Module):
     """`GCNConv` on a CSR adjacency that is normalised once."""
 
-    def __init__(self, features, n_pair_features, width):
+    def __init__(self, features):
         super().__init__()
-        self.features = features
-        self.conv = GCNConv(features.shape[1], width, normalize=False)
-        self.head = torch.nn.Sequential(
-            torch.nn.Linear(n_pair_features, 16),
-            torch.nn.ReLU(),
-            torch.nn.Linear(16, 1),
-        )
+        self.conv = GCNConv(features.shape[1], 32, normalize=False)
+        parts = torch.nn.Linear(8, 16), torch.nn.ReLU(), torch.nn.Linear(16, 1)
+        self.head = torch.nn.Sequential(*parts)
+        self.take(features)
 
-    def prepare(self, adjacency):
-        # Sparse features win on Cora, 1% full, and lose on Pubmed, 10% full.
-        is_sparse = self.features.nnz < 0.03 * np.prod(self.features.shape)
-        x = _csr(self.features) if is_sparse else torch.tensor(self.features.toarray())
-        return x, _csr(_operator(adjacency))
+    def take(self, features):
+        self.x = peers.faster_form(features, "cpu")
 
-    def encode(self, x, operator):
-        return self.conv(x, operator)
+    def encode(self, operator):
+        return self.conv(self.x, operator)
 
-    def decode(self, z, pairs):
+    def forward(self, operator, pairs, pair_features):
+        z = self.encode(operator)
         # PyG's InnerProductDecoder indexes with brackets, whose gradient is slower.
         first, second = (z.index_select(0, ends) for ends in pairs.T.contiguous())
-        return (first * second).sum(dim=1)
-
-    def forward(self, graph, pairs, pair_features):
-        return self.decode(self.encode(*graph), pairs) + self.head(pair_features)[:, 0]
-
-
-class Spread(Stock):
-    """The features are propagated ahead of training, which makes them dense."""
-
-    def prepare(self, adjacency):
-        return [torch.tensor((_operator(adjacency) @ self.features).toarray())]
-
-    def encode(self, x):
-        return F.linear(x, self.conv.lin.weight, self.conv.bias)
+        return (first * second).sum(dim=1) + self.head(pair_features)[:, 0]
 
 
 class _Product(torch.autograd.Function):
@@ -88,47 +54,73 @@ class _Product(torch.autograd.Function):
 class ByHand(Stock):
     """No PyG layer is left: sparse products whose transposes are kept for backward."""
 
-    def __init__(self, features, *args):
-        super().__init__(features, *args)
-        self.x = _csr(features), _csr(features.T)
+    def take(self, features):
+        self.x = peers.csr(features), peers.csr(features.T)
         self.weight = torch.nn.Parameter(self.conv.lin.weight.detach().T.contiguous())
-
-    def prepare(self, adjacency):
-        return [_csr(_operator(adjacency))]
 
     def encode(self, operator):
         projected = _Product.apply(*self.x, self.weight)
         return _Product.apply(operator, operator, projected) + self.conv.bias
 
 
-def train(kind, data, *, max_epochs):
-    """Return the seconds of each epoch, and the test AUC."""
-    torch.manual_seed(0)
-    model = kind(data.features, data.pool[1].shape[1], 32)
-    graphs = [model.prepare(adjacency) for adjacency, *_ in data.folds]
-    folds = [[*map(torch.tensor, fold[1:])] for fold in data.folds]
-    pool = [*map(torch.tensor, data.pool)]
-    optimizer = torch.optim.Adam(
-        model.parameters(), lr=0.01, weight_decay=1e-5, fused=True
-    )
-    rng, seconds = np.random.default_rng(0), []
-    for epoch in range(max_epochs):
-        began = process_time()
-        links, graph = folds[epoch % len(folds)], graphs[epoch % len(folds)]
-        count = len(links[0])
-        start = rng.integers(len(pool[0]) - count + 1)
-        inputs = [
-            torch.cat([positives, negatives[start : start + count]])
-            for positives, negatives in zip(links, pool, strict=True)
+def _describer(adjacency, features):
+    """Return what gives pairs their features, which leave a pair's own edge out."""
+    degrees = adjacency.sum(axis=1)
+    share = 1 / degrees.clip(1)
+    by_middle = np.column_stack([degrees**0, 1 / np.log1p(1 / share), share])
+    shared, around = sp.csr_array(adjacency * share), adjacency @ share
+    two_hops = adjacency @ adjacency, shared @ shared
+
+    def describe(pairs):
+        u, v = pairs.T
+        there, near = adjacency[u, v], adjacency[v]
+        own = share[u] * around[u] + share[v] * around[v] - share[u] * share[v]
+        paths = [adjacency[u].multiply(near) @ by_middle]
+        for hops, back in zip(
+            two_hops, (degrees[u] + degrees[v] - 1, own), strict=True
+        ):
+            paths.append(hops[u].multiply(near).sum(axis=1) - there * back)
+        columns = [
+            np.log1p(np.column_stack(paths).clip(0) * GAINS),
+            5 * features[u].multiply(features[v]).sum(axis=1),
+            np.log1p(np.sort(degrees[pairs] - there[:, None])) - 1,
         ]
-        y = torch.cat([torch.ones(count), torch.zeros(count)])
-        optimizer.zero_grad()
-        F.binary_cross_entropy_with_logits(model(graph, *inputs), y).backward()
-        optimizer.step()
-        seconds.append(process_time() - began)
-    with torch.no_grad():
-        logits = model(model.prepare(data.adjacency), *map(torch.tensor, data.test))
-    return seconds, roc_auc_score(data.y, logits)
+        return torch.tensor(pairs), torch.tensor(np.column_stack(columns)).float()
+
+    return describe
 
 
-stock, spread, by_hand = (partial(train, kind) for kind in (Stock, Spread, ByHand))
+def train(kind, data, *, device, max_epochs, random_state, watch=None):
+    """An epoch hides a fold of the links, and tells them from as many random pairs."""
+    torch.manual_seed(random_state)
+    rng, adjacency = np.random.default_rng(random_state), data.adjacency
+    features = sp.csr_array(TfidfTransformer().fit_transform(data.features))
+    model, describe = kind(features), _describer(adjacency, features)
+    optimizer = peers.adam(model.parameters(), weight_decay=1e-5)
+    links = np.column_stack(sp.triu(adjacency, 1).nonzero()).astype(np.int64)
+    folds, epochs = np.array_split(rng.permutation(links), N_FOLDS), count()
+
+    @cache
+    def fold(number):
+        ends = tuple(folds[number].T)
+        hidden = sp.csr_array((np.ones(len(ends[0]), "f"), ends), adjacency.shape)
+        rest = peers.operator("gcn", adjacency - hidden - hidden.T)
+        return peers.csr(rest), describe(folds[number])
+
+    def epoch():
+        operator, positives = fold(next(epochs) % N_FOLDS)
+        size = len(positives[0])
+        negatives = describe(rng.integers(adjacency.shape[0], size=(size, 2)))
+        logits = model(
+            operator, *map(torch.cat, zip(positives, negatives, strict=True))
+        )
+        y = torch.cat([torch.ones(size), torch.zeros(size)])
+        peers.step(optimizer, F.binary_cross_entropy_with_logits(logits, y))
+
+    held_out = peers.csr(peers.operator("gcn", adjacency)), *describe(data.pairs)
+    return peers.train(
+        epoch, lambda: roc_auc_score(data.y, model(*held_out)), max_epochs, watch
+    )
+
+
+stock, by_hand = partial(train, Stock), partial(train, ByHand)

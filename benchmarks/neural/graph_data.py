@@ -15,6 +15,11 @@ class GraphSet:
     features: list  # one-hot node labels
     y: np.ndarray
 
+    @property
+    def val(self):
+        """A mask of the quarter of the graphs that a race holds out."""
+        return np.random.default_rng(0).permutation(len(self.y)) % 4 == 0
+
 
 def load_graphs(name):
     if not (path := _path(name)):

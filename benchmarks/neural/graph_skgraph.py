@@ -1,4 +1,6 @@
-"""Whole graphs with skgraph, doing the same work as `benchmarks.neural.graph_pyg`."""
+"""Whole graphs with skgraph."""
+
+import numpy as np
 
 from skgraph import Graph, GraphClassifier
 
@@ -8,7 +10,8 @@ def prepare(data):
     return [Graph(adjacency, features=x) for adjacency, x in pairs], data.y
 
 
-def fit(prepared, **params):
-    """Train, and return the mean loss of the last epoch."""
-    model = GraphClassifier(scale_features=False, random_state=0, **params)
-    return model.fit(*prepared).history_[-1, "train_loss"]
+def validation(data, **params):
+    graphs, y = prepare(data)
+    train, val = ([graphs[i] for i in np.flatnonzero(m)] for m in (~data.val, data.val))
+    model = GraphClassifier(**params).fit(train, y[~data.val])
+    return np.mean(model.predict(val) == y[data.val])

@@ -3,15 +3,14 @@
 The networks compute the same function of their weights, on skgraph's clusters.
 """
 
-import warnings
+from functools import partial
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch_geometric.nn import ChebConv, SimpleConv
 from torch_geometric.utils import scatter, to_torch_csr_tensor
 
-warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
+from benchmarks import peers
 
 
 class Stock(torch.nn.Module):
@@ -61,18 +60,19 @@ class Restructured(Stock):
     def forward(self, x):
         n_signals, x, hop = len(x), x.T.contiguous(), SimpleConv()
         for conv, (operator, members) in zip(self.convs, self.levels, strict=True):
-            terms = [x, hop(x, operator)]
-            for _ in conv.lins[2:]:
-                terms.append(
-                    torch.addmm(terms[-2], operator, terms[-1], beta=-1, alpha=2)
-                )
+            with peers.autocast(x.device, False):  # MKL has no sparse bfloat16
+                terms = [x := x.float(), hop(x, operator)]
+                for _ in conv.lins[2:]:
+                    terms.append(
+                        torch.addmm(terms[-2], operator, terms[-1], beta=-1, alpha=2)
+                    )
             weights = [lin.weight.T for lin in conv.lins]
             if conv.in_channels == 1:
                 out = torch.stack(terms).flatten(1).T @ torch.cat(weights)
             else:
                 out = x.view(-1, conv.in_channels) @ weights[0]
                 for term, weight in zip(terms[1:], weights[1:], strict=True):
-                    out.addmm_(term.view(-1, conv.in_channels), weight)
+                    out.addmm_(term.view(-1, conv.in_channels).to(out), weight.to(out))
             rows = out.view(len(x), -1).index_select(0, members)
             image = rows[None, None].permute(0, 3, 1, 2)  # channels last
             pooled = F.max_pool2d(image, (1, 4)).permute(0, 2, 3, 1)
@@ -81,30 +81,34 @@ class Restructured(Stock):
         return self.dense(x.view(len(x), n_signals, -1).transpose(0, 1).flatten(1))
 
 
-def train(model, data, n_batches, device):
-    """Run one epoch, and return its mean loss."""
-    signals, y, _, _ = data
-    x = torch.tensor(signals[: 100 * n_batches], dtype=torch.float32, device=device)
-    x, y = (x - x.mean()) / x.std(), torch.tensor(y, dtype=torch.long, device=device)
-    optimizer = torch.optim.Adam(
-        model.parameters(), 1e-3, weight_decay=1e-4, fused=True
+def classify(
+    network, prepared, *, order, max_epochs, random_state, device, bfloat16=False
+):
+    """Train with one cycle of the rate, and return the validation accuracy."""
+    torch.manual_seed(random_state)
+    data, levels = prepared
+    model = network(levels, order, device).to(device)
+    x, y = peers.dense(data.signals, device), torch.tensor(data.y).long().to(device)
+    x, train = (x - x.mean()) / x.std(), torch.tensor(data.train)
+    optimizer = peers.adam(model.parameters(), weight_decay=1 / len(train))
+    n_steps = max_epochs * len(train) // 100
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, 0.003, n_steps, pct_start=0.1, cycle_momentum=False
     )
-    losses = []
-    for rows in torch.randperm(len(x)).split(100):
-        optimizer.zero_grad()
-        loss = F.cross_entropy(model(x[rows]), y[rows])
-        loss.backward()
-        optimizer.step()
-        losses.append(loss.item())
-    return np.mean(losses)
+
+    def logits(rows):
+        with peers.autocast(device, bfloat16):
+            return model(x[rows]).float()
+
+    for _ in range(max_epochs):
+        for rows in train[torch.randperm(len(train))].split(100):
+            peers.step(optimizer, F.cross_entropy(logits(rows), y[rows]))
+            schedule.step()
+    model.eval()
+    with torch.no_grad():
+        found = torch.cat([logits(rows) for rows in torch.tensor(data.val).split(100)])
+    return peers.accuracy(found, data.y[data.val])
 
 
-def stock(data, *, order, n_batches, device):
-    torch.manual_seed(0)
-    return train(Stock(data[3], order, device).to(device), data, n_batches, device)
-
-
-def restructured(data, *, order, n_batches, device):
-    torch.manual_seed(0)
-    model = Restructured(data[3], order, device).to(device)
-    return train(model, data, n_batches, device)
+stock = partial(classify, Stock)
+restructured = partial(classify, Restructured)

@@ -1,20 +1,23 @@
-"""Time of an epoch of Defferrard's network, on the first images of MNIST."""
+"""Time to a validation accuracy with Defferrard's network, on a part of MNIST."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.harness.measure import Contender, Race
+from benchmarks.harness.measure import Contender
+from benchmarks.harness.to_score import Job, ToScore
 from benchmarks.neural.signal_accuracy import load_mnist
 
-N_BATCHES = 24
+N_TRAIN, N_VAL = 3000, 1000
 CONTENDERS = [
-    Contender("skgraph", "benchmarks.neural.signal_skgraph:epoch", "skgraph"),
-    Contender("PyG, ChebConv", "benchmarks.neural.signal_pyg:stock"),
-    Contender("PyG, restructured by hand", "benchmarks.neural.signal_pyg:restructured"),
+    Contender("skgraph", "benchmarks.neural.signal_skgraph:validation", "skgraph"),
+    Contender("PyG by hand", "benchmarks.neural.signal_pyg:restructured"),
+    Contender("PyG, ChebConv", "benchmarks.neural.signal_pyg:stock", "tutorial"),
 ]
 
 
 def load():
-    """Return signals, labels, the grid, and the edges and clusters of each level."""
+    """Return the data, and the edges and clusters of each level."""
     from skgraph import Graph
     from skgraph.graph import coarsen
 
@@ -26,20 +29,25 @@ def load():
         graph, clusters = coarsen(graph, 2, random_state=rng)
         edges, keep = np.array(entries.coords, np.int64), entries.row != entries.col
         levels.append((edges[:, keep], entries.data[keep].astype(np.float32), clusters))
-    rows = data.train[: 100 * N_BATCHES]
-    return data.signals[rows], data.y[rows], data.adjacency, levels
+    rows = np.append(data.train[:N_TRAIN], data.val[:N_VAL])
+    train, val = np.split(np.arange(len(rows)), [N_TRAIN])
+    few = {"signals": data.signals[rows], "y": data.y[rows], "test": None}
+    return replace(data, train=train, val=val, **few), levels
 
 
 CASES = [
-    Race(
-        name=f"signals-order-{order}",
-        title=f"ChebNet of order {order} with pooling, {N_BATCHES} batches of MNIST",
+    ToScore(
+        name="signals-mnist",
+        title="ChebNet of order 12 with pooling, 3,000 images of MNIST",
         load=load,
-        contenders=CONTENDERS,
-        settings={"order": order, "n_batches": N_BATCHES},
-        warm_up={"n_batches": 1},
-        speedup=5,
-        score="mean loss",
+        job=Job(
+            settings={"order": 12},
+            contenders=CONTENDERS,
+            max_epochs=6,
+            n_seeds=1,
+            has_schedule=True,
+        ),
+        speedup=2.5,
+        shows_default=False,
     )
-    for order in (24, 12)
 ]

@@ -1,15 +1,17 @@
-"""R-GCN in PyG and in DGL. Each returns its seconds and accuracy after every epoch.
+"""R-GCN in PyG and in DGL. Each returns its accuracy on the held-out nodes.
 
 The inputs are a linear layer on each type's sparse features, or a vector for each node
 of a type that has none. ``prunes`` computes only the receptive field of the labels.
 """
 
-from time import perf_counter
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 import torch.nn.functional as F
+
+from benchmarks import peers
 
 
 def pyg(n_inputs, n_outputs, n_relations, n_bases):
@@ -73,10 +75,19 @@ def dgl_by_relation(n_inputs, n_outputs, n_relations, n_bases):
     return convs, prepare
 
 
-def curve(layer, data, *, prunes, hidden_units, n_bases, max_epochs, seed):
-    """The time includes preparing the graph, and one prediction."""
-    torch.manual_seed(seed)
-    start = perf_counter()
+def classify(
+    layer,
+    data,
+    *,
+    hidden_units,
+    n_bases,
+    max_epochs,
+    random_state,
+    device,
+    prunes=True,
+    watch=None,
+):
+    torch.manual_seed(random_state)
     features, edges, offset = _arrays(data)
     sizes = 2 * len(data.edges), n_bases
     layers = [layer(hidden_units, n, *sizes) for n in (hidden_units, data.y.max() + 1)]
@@ -97,21 +108,13 @@ def curve(layer, data, *, prunes, hidden_units, n_bases, max_epochs, seed):
 
     train, test = network(data.train), network(data.test)
     y = torch.tensor(data.y[data.train]).long()
-    optimizer = torch.optim.Adam(
-        modules.parameters(), 0.01, weight_decay=5e-4, foreach=True
+    optimizer = peers.adam(modules.parameters(), weight_decay=5e-4)
+    return peers.train(
+        lambda: peers.step(optimizer, F.cross_entropy(train(True), y)),
+        lambda: peers.accuracy(test(False), data.y[data.test]),
+        max_epochs,
+        watch,
     )
-    seconds, points = perf_counter() - start, []
-    for _ in range(max_epochs):
-        start = perf_counter()
-        optimizer.zero_grad()
-        F.cross_entropy(train(True), y).backward()
-        optimizer.step()
-        middle = perf_counter()
-        seconds += middle - start
-        with torch.no_grad():
-            is_right = test(False).argmax(dim=1).numpy() == data.y[data.test]
-        points.append((seconds + perf_counter() - middle, is_right.mean()))
-    return points
 
 
 def _arrays(data):
@@ -141,3 +144,8 @@ def _block(edges, targets, n_nodes, prunes):
     places[sources] = np.arange(len(sources))
     index, types = torch.tensor(places[edges[:2]]), torch.tensor(edges[2])
     return sources, (index, types, len(sources), len(targets))
+
+
+pyg_pruned, dgl_pruned = partial(classify, pyg), partial(classify, dgl)
+dgl_by_relation_pruned = partial(classify, dgl_by_relation)
+pyg_whole = partial(pyg_pruned, prunes=False)

@@ -1,89 +1,52 @@
 """The time in which R-GCN reaches PyG's accuracy, and its memory on a large graph."""
 
-import json
-import os
-import subprocess
-import sys
-from dataclasses import dataclass
-from time import perf_counter
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from benchmarks.harness.measure import Contender, isolated, peak_rss
+from benchmarks.harness.measure import DGL, Contender, isolated, peak_rss
 from benchmarks.harness.tables import Verdict
+from benchmarks.harness.to_score import Job, ToScore
 from benchmarks.typed_data import load_typed
 
-SEEDS = range(3)
-MARGIN = 0.01  # below the accuracy of the first peer after all its epochs
-DGL = "SKGRAPH_DGL_PYTHON"
-SKGRAPH = Contender("skgraph", "skgraph", "skgraph")
+
+def with_validation(name):
+    """Put a third of the training nodes in the place of the test nodes."""
+    data = load_typed(name)
+    ids = np.random.default_rng(0).permutation(data.train)
+    held_out, train = map(np.sort, np.split(ids, [len(ids) // 3]))
+    return replace(data, train=train, test=held_out)
 
 
-def skgraph_curve(data, *, hidden_units, n_bases, max_epochs, seed):
-    """Each point is a whole job: building the graph, ``fit`` and ``score``."""
+def ours(data, **params):
     from skgraph import GNNClassifier
-    from skgraph.graph import clear_cache
 
-    model = GNNClassifier(node_type=data.node_type, conv="rgcn", random_state=seed)
-    for n_epochs in (n for n in (3, 4, 6, 8, 11, 15, 20, 30, 50) if n <= max_epochs):
-        clear_cache()
-        start = perf_counter()
-        model.set_params(
-            graph=data.graph(), hidden_units=hidden_units, max_epochs=n_epochs
-        )
-        model.fit(data.train, data.y[data.train])
-        score = model.score(data.test, data.y[data.test])
-        yield perf_counter() - start, score
+    model = GNNClassifier(graph=data.graph(), node_type=data.node_type, conv="rgcn")
+    model.set_params(**params).fit(data.train, data.y[data.train])
+    return model.score(data.test, data.y[data.test])
 
 
-def mean_curve(entry, name, settings):
-    """Return seconds and accuracies, averaged over the seeds, after a warm-up."""
-    data, (layer, _, whole) = load_typed(name), entry.partition(", ")
-
-    def run(**changes):
-        if layer == "skgraph":
-            return [*skgraph_curve(data, **settings | changes)]
-        from benchmarks.relations import rgcn_peers
-
-        make = getattr(rgcn_peers, layer)
-        return rgcn_peers.curve(make, data, prunes=not whole, **settings | changes)
-
-    run(seed=0, max_epochs=3)
-    return np.mean([run(seed=seed) for seed in SEEDS], axis=0).tolist()
-
-
-@dataclass(frozen=True)
-class ToAccuracy:
-    name: str
-    title: str
-    data: str
-    settings: dict
-    peers: list[Contender]
-
-    def report(self, options):
-        load_typed(self.data)
-        wanted = [c for c in (SKGRAPH, *self.peers) if c.is_wanted(options)]
-        curves = {contender: self._curve(contender) for contender in wanted}
-        goal = curves.get(self.peers[0], curves[wanted[0]])[-1][1] - MARGIN
-        rows, ours = [], None
-        for contender, points in curves.items():
-            seconds, score = next((p for p in points if p[1] >= goal), points[-1])
-            row = {"set-up": contender.name, "goal": f"{goal:.3f}"}
-            row["time"] = f"{'over ' * (score < goal)}{seconds:.2f} s"
-            row["accuracy"] = f"{score:.3f}"
-            if contender is SKGRAPH:
-                ours = seconds
-            elif ours:
-                row["skgraph's speed-up"] = f"{seconds / ours:.1f}x"
-                row["target"] = Verdict("5x", seconds >= 5 * ours)
-            rows.append(row)
-        return rows
-
-    def _curve(self, contender):
-        python = os.environ[contender.python] if contender.python else sys.executable
-        arguments = json.dumps([contender.entry, self.data, self.settings])
-        output = subprocess.check_output([python, "-m", __name__, arguments])
-        return json.loads(output.splitlines()[-1])
+def race(label, name, dgl, hidden_units, n_bases, max_epochs):
+    peers = "benchmarks.relations.rgcn_peers"
+    return ToScore(
+        name=f"rgcn-speed-{label.lower()}",
+        title=f"R-GCN 2 x {hidden_units}, {label}",
+        load=partial(with_validation, name),
+        job=Job(
+            settings={"hidden_units": hidden_units},
+            peer_settings={"n_bases": n_bases},
+            contenders=[
+                Contender("skgraph", f"{__name__}:ours", "skgraph"),
+                Contender("PyG by hand", f"{peers}:pyg_pruned"),
+                Contender("DGL by hand", f"{peers}:{dgl}_pruned", python=DGL),
+                Contender("PyG, whole graph", f"{peers}:pyg_whole", "tutorial"),
+            ],
+            max_epochs=max_epochs,
+        ),
+        speedup=2,
+        shows_default=False,
+    )
 
 
 def large_job(n_nodes, n_edges, device):
@@ -129,30 +92,7 @@ class LargeGraph:
 
 
 CASES = [
-    ToAccuracy(
-        "rgcn-speed-dblp",
-        "R-GCN to PyG's accuracy, DBLP",
-        "dblp_hgb",
-        {"hidden_units": 64, "n_bases": None, "max_epochs": 30},
-        [
-            Contender("PyG, pruned by hand", "pyg"),
-            Contender("PyG, whole graph", "pyg, whole", "tutorial"),
-            Contender("DGL, pruned by hand", "dgl_by_relation", python=DGL),
-            Contender("DGL, whole graph", "dgl_by_relation, whole", "tutorial", DGL),
-        ],
-    ),
-    ToAccuracy(
-        "rgcn-speed-aifb",
-        "R-GCN to PyG's accuracy, AIFB",
-        "aifb_rdf",
-        {"hidden_units": 16, "n_bases": 16, "max_epochs": 50},
-        [
-            Contender("PyG, pruned by hand", "pyg"),
-            Contender("DGL, pruned by hand", "dgl", python=DGL),
-        ],
-    ),
+    race("DBLP", "dblp_hgb", "dgl_by_relation", 64, n_bases=None, max_epochs=30),
+    race("AIFB", "aifb_rdf", "dgl", 16, n_bases=16, max_epochs=50),
     LargeGraph(),
 ]
-
-if __name__ == "__main__":
-    print(json.dumps(mean_curve(*json.loads(sys.argv[1]))))
