@@ -14,6 +14,7 @@ N_PATH_SUMS = 5
 HUB = 1000
 HEAD_UNITS = 16
 _LOOK_AHEAD = 8
+_CACHED_PLACES = 2**18
 _RUN = 64
 # The series of 2**x, and of log((1 + x) / (1 - x)) / x in x**2, from their last terms.
 _POWER_OF_TWO = np.float32([np.log(2) ** k / factorial(k) for k in range(7, -1, -1)])
@@ -51,8 +52,7 @@ def path_sums(
     wiping, and a call costs what its pairs reach.
     """
     places, seen, hits = scratch
-    zero, one = simd.zeros(seen, 1), np.uint64(1)
-    ends, values = indices.reshape(-1, 1), weights.reshape(-1, 1)
+    one = np.uint64(1)
 
     def edges(node: Any) -> Any:
         return range(np.uint64(indptr[node]), np.uint64(indptr[node + one]))
@@ -62,13 +62,16 @@ def path_sums(
 
     def expect(node: Any) -> None:
         """Ask for a node's edges, since waiting for memory takes most of the time."""
-        simd.prefetch(ends, indptr[node], 0, zero)
-        simd.prefetch(values, indptr[node], 0, zero)
+        for entry in range(indptr[node], indptr[node] + 17, 8):
+            simd.prefetch_item(indices, entry)
+            simd.prefetch_item(weights, entry)
 
     base = count = np.uint32(0)
     for row in range(start, stop):
         first, second = np.uint32(pairs[row, 0]), np.uint32(pairs[row, 1])
-        expect(pairs[min(row + 2, stop - 1), 1])
+        for end in range(2):
+            simd.prefetch_item(indptr, pairs[min(row + 4, stop - 1), end])
+            expect(pairs[min(row + 2, stop - 1), end])
         if row == start or first != pairs[row - 1, 0]:
             if places[-1] > 2**32 - 1 - len(places):
                 places[:], places[-1] = 0, 1
@@ -77,9 +80,15 @@ def path_sums(
             for i in edges(first):
                 near = np.uint32(indices[i])
                 expect(near)
+                simd.prefetch_item(shares, near)
                 places[near], count = base + count, np.uint32(count + 1)
                 seen[count - one, 0] = weights[i]
                 seen[count - one, 1] = seen[count - one, 2] = 0
+            for i in edges(first):
+                near = np.uint32(indices[i])
+                if len(places) > _CACHED_PLACES and is_passable(near):
+                    for j in edges(near):
+                        simd.prefetch_item(places, indices[j])
             for i in edges(first):
                 near = np.uint32(indices[i])
                 if is_passable(near):
