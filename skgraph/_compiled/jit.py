@@ -16,7 +16,7 @@ _CACHE_LINE = 64
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a serial loop that releases the GIL, keeping the result on disk."""
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     return cache_if_possible(numba.njit(**options)(function))
 
 

@@ -267,8 +267,8 @@ def _count(features: Any) -> tuple[np.ndarray, int]:
             n_ones += int(np.count_nonzero(piece == 1))
         return counts, n_ones
 
-    counts, n_ones = map(sum, zip(*_over_rows(of_rows, features), strict=True))
-    return counts, n_ones
+    each_count, each_n_ones = zip(*_over_rows(of_rows, features), strict=True)
+    return np.sum(each_count, axis=0), sum(each_n_ones)
 
 
 def _over_rows(task: Callable[[int, int], Any], features: Any) -> list[Any]:

@@ -60,13 +60,15 @@ def inverted(order: np.ndarray) -> np.ndarray:
 
 
 def reordered(matrix: sparse.csr_array, order: np.ndarray) -> sparse.csr_array:
-    """Return ``matrix[order][:, order]``, where ``order`` holds whole components."""
-    places = np.empty(matrix.shape[0], matrix.indices.dtype)
+    """Return ``matrix[order][:, order]``; quickly if ``order`` is whole components."""
+    places = np.full(matrix.shape[0], -1, matrix.indices.dtype)
     places[order] = np.arange(len(order))
     indptr = np.zeros(len(order) + 1, places.dtype)
     np.cumsum(np.diff(matrix.indptr)[order], out=indptr[1:])
     new = np.empty(indptr[-1], places.dtype), np.empty(indptr[-1], matrix.dtype)
     permute(*pattern(matrix), frozen(matrix.data), frozen(order, np.intp), places, *new)
+    if new[0].min(initial=0) < 0:  # an edge leaves those nodes
+        return matrix[order][:, order]
     return sparse.csr_array((new[1], new[0], indptr), (len(order),) * 2)
 
 

@@ -380,3 +380,10 @@ def test_an_id_may_look_like_a_null():
 def test_the_wrong_kind_of_argument_is_refused(edges, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         Graph.from_edges(edges, **options)
+
+
+@pytest.mark.parametrize("dtype", ["category", object, str])
+@pytest.mark.parametrize("first", ["a", "a "])
+def test_the_index_of_text_ids_is_named(dtype, first):
+    edges = pd.DataFrame({"source": [first, "b", "c"], "target": ["b", "c", "a"]})
+    assert Graph.from_edges(edges.astype(dtype)).nodes.name == "node"

@@ -181,7 +181,7 @@ def test_an_interrupted_fit_leaves_the_old_one(make, monkeypatch):
         raise KeyboardInterrupt
 
     model = make(graph=BARBELL, n_components=4).fit([0])
-    monkeypatch.setattr("skgraph._linalg.svd.map_blocks", interrupt)
+    monkeypatch.setattr("skgraph._linalg.svd.multiply", interrupt)
     with pytest.raises(KeyboardInterrupt):
         model.set_params(graph=AWKWARD["star"]).fit([0])
     assert len(model.nodes_) == len(model.embedding_) == 10

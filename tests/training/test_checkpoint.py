@@ -558,6 +558,13 @@ def test_a_checkpoint_of_a_later_format_resumes(folder, fit, losses, tmp_path):
     assert_allclose(resumed.history_[:, "train_loss"], losses, rtol=1e-4)
 
 
+def test_summed_weights_have_the_fingerprint_that_format_3_gave_them():
+    edges = {"source": [0, 0, 0, 1], "target": [1, 1, 1, 2], "at": [1.0, 2, 3, 4]}
+    edges["weight"] = [0.1, 0.2, 0.3, 1]  # whose sum depends on their order
+    graph = Graph.from_edges(pd.DataFrame(edges), time="at")
+    assert fingerprint(graph).startswith("0cc2ecfc")
+
+
 def test_a_default_that_has_changed_is_refused(tmp_path, monkeypatch):
     kill(build(checkpoint=tmp_path))
     monkeypatch.setattr(GCNClassifier, "lr", 0.5)

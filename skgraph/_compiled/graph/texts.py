@@ -45,10 +45,10 @@ def number_keys(
     a row has its number plus 1 in its lowest bits, and an empty one is all zeros. The
     table's length is a power of two, and it never fills up.
     """
-    mask, kind = np.uint64(len(table) - 1), simd.zeros(np.empty((1, 1)), 2)
+    mask = np.uint64(len(table) - 1)
     for row in range(len(keys)):
         ahead = keys[min(row + _LOOK_AHEAD, len(keys) - 1), 0] & mask
-        simd.prefetch(table, ahead, 0, kind)
+        simd.prefetch_item(table, ahead)
         first, second = keys[row, 0], keys[row, 1]
         slot = first & mask
         while table[slot, 1] and (

@@ -17,8 +17,10 @@ _LOOK_AHEAD = 8
 _CACHED_PLACES = 2**18
 _RUN = 64
 # The series of 2**x, and of log((1 + x) / (1 - x)) / x in x**2, from their last terms.
-_POWER_OF_TWO = np.float32([np.log(2) ** k / factorial(k) for k in range(7, -1, -1)])
-_LOG_OF_RATIO = np.float32(2 / np.arange(13, 0, -2))
+_POWER_OF_TWO = np.array(
+    [np.log(2) ** k / factorial(k) for k in range(7, -1, -1)], "f4"
+)
+_LOG_OF_RATIO = np.array(2 / np.arange(13, 0, -2), "f4")
 
 
 def new_scratch(n_nodes: int) -> tuple[np.ndarray, ...]:

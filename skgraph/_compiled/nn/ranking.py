@@ -58,12 +58,7 @@ def shortlists(
     take their third step from the ``n_onward`` nodes that two steps reach most.
     """
     indptr, indices, weights = walks
-    n_nodes, ends, values = (
-        len(indptr) - 1,
-        indices.reshape(-1, 1),
-        weights.reshape(-1, 1),
-    )
-    zero = simd.zeros(weights, 32)
+    n_nodes = len(indptr) - 1
     two, both = np.zeros(n_nodes, np.float32), np.zeros(n_nodes, np.float32)
     reached = np.empty(n_nodes + 1, np.uint32)
     by_walks = np.empty(n_nodes, np.float32)
@@ -86,16 +81,17 @@ def shortlists(
         n_found = _select(by_walks[:n_reached], 0.0, onward)
         for number in range(n_found):
             ahead = indptr[reached[onward[min(number + _LOOK_AHEAD, n_found - 1)]]]
-            simd.prefetch(ends, ahead, 0, zero)
-            simd.prefetch(values, ahead, 0, zero)
+            for entry in range(ahead, ahead + 33, 16):
+                simd.prefetch_item(indices, entry)
+                simd.prefetch_item(weights, entry)
             near, weight = reached[onward[number]], by_walks[onward[number]]
             if indptr[near + 1] - indptr[near] <= most_neighbors:
                 for j in range(np.uint64(indptr[near]), np.uint64(indptr[near + 1])):
                     both[np.uint32(indices[j])] += weight * weights[j]
         for i in range(indptr[node], indptr[node + 1]):
             both[indices[i]] += 1  # joined by another relation, if it is a candidate
-        for k in others:
-            among[np.uint64(k)] = 0
+        for other in others:
+            among[np.uint64(other)] = 0
 
         by_scores, found = scores[row], out[row]
         for i in range(linked[0][node] - 1, linked[0][node + 1]):

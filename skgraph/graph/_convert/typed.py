@@ -325,7 +325,7 @@ def _node_set(
         if given.may_end_in_total:
             refuse_total_row(ids, found)
     is_text = given.ids is None and ids.inferred_type == "string"  # and so distinct
-    nodes = NodeSet(name, ids if is_text else as_nodes(ids, "nodes"))
+    nodes = NodeSet(name, ids.rename("node") if is_text else as_nodes(ids, "nodes"))
     if features is not None:
         features = with_missing_rows(features, nodes.size)
         if isinstance(features, pd.DataFrame):

@@ -7,7 +7,7 @@ import numpy as np
 from skgraph._memory import require_memory
 from skgraph.graph._cache import kept_for
 from skgraph.graph._graph import Graph
-from skgraph.graph._sorting import by_key
+from skgraph.graph._sorting import by_key, key_starts
 from skgraph.graph._types.relations import Relation, distinct_edges
 
 
@@ -81,6 +81,6 @@ def edges_by_node(relation: Relation, way: str, n_nodes: int) -> tuple[np.ndarra
     if both.weights is not None:
         both = both.take(heaviest := both.weights.argsort(kind="stable")[::-1])
     both, order, is_first = distinct_edges(both)
-    _, indptr = by_key(both.sources[is_first], n_nodes)
+    indptr = key_starts(both.sources[is_first], n_nodes).astype(order.dtype)
     rows = heaviest[order[is_first]] % max(len(sources), 1)
     return indptr, both.targets[is_first], rows.astype(indptr.dtype)

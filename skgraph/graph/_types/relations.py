@@ -163,14 +163,20 @@ def adjacency_of(
 
     A relation between two types has no direction to speak of, and counts both ways.
     """
-    within, across = (
-        [r for r in relations if r.is_bipartite == is_across] for is_across in (0, 1)
-    )
-    if not across:
-        return _summed(node_sets, within)
+    within = [r for r in relations if not r.is_bipartite]
+    across = [r for r in relations if r.is_bipartite]
+    if not across or any(r.weights is not None for r in relations):
+        # A checkpoint knows its graph by these sums, so the order of terms is fixed.
+        ways = ([r, _mirrored(r)] if r.is_bipartite else [r] for r in relations)
+        return _summed(node_sets, [way for both in ways for way in both])
     one_way = _summed(node_sets, across)
     both_ways = one_way + one_way.T
     return both_ways + _summed(node_sets, within) if within else both_ways
+
+
+def _mirrored(relation: Relation) -> Relation:
+    types = {"source_type": relation.target_type, "target_type": relation.source_type}
+    return replace(relation.reversed(), **types)
 
 
 def _summed(
@@ -189,7 +195,9 @@ def _summed(
     if len(relations) > 1:  # stably, so that both directions round their sums alike
         order, sources, targets = sort_rows(sources, targets)
         weights = weights[order]
+    if not (is_first := run_starts(sources, targets)).all():
+        starts = np.flatnonzero(is_first)
+        weights = np.add.reduceat(weights, starts)
+        sources, targets = sources[starts], targets[starts]
     arrays = weights, targets, key_starts(sources, size).astype(index_type)
-    matrix = sparse.csr_array(arrays, shape=(size, size))
-    matrix.sum_duplicates()
-    return matrix
+    return sparse.csr_array(arrays, shape=(size, size))
