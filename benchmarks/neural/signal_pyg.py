@@ -111,4 +111,4 @@ def classify(
 
 
 stock = partial(classify, Stock)
-restructured = partial(classify, Restructured)
+restructured = partial(classify, Restructured, bfloat16=True)

@@ -11,7 +11,7 @@ from benchmarks.neural.signal_accuracy import load_mnist
 N_TRAIN, N_VAL = 3000, 1000
 CONTENDERS = [
     Contender("skgraph", "benchmarks.neural.signal_skgraph:validation", "skgraph"),
-    Contender("PyG by hand", "benchmarks.neural.signal_pyg:restructured"),
+    Contender("PyG by hand, bfloat16", "benchmarks.neural.signal_pyg:restructured"),
     Contender("PyG, ChebConv", "benchmarks.neural.signal_pyg:stock", "tutorial"),
 ]
 

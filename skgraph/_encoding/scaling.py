@@ -73,10 +73,13 @@ def learn_scaling(
     offset = _usual_values(features, dense_columns)
     n_parts, every = 1 + int(counts.sum()) // _HELD_VALUES, np.arange(n_rows)
 
+    is_held = keep_sparse and n_parts == 1
+    held = is_held and [*_deviations(features, every, offset, keep_sparse)]
+
     def column_sums(*functions: Callable[[Any, Any], np.ndarray]) -> Any:
         def of_rows(rows: np.ndarray) -> np.ndarray:
             totals = np.zeros((len(functions), n_columns))
-            for piece in _deviations(features, rows, offset, keep_sparse):
+            for piece in held or _deviations(features, rows, offset, keep_sparse):
                 values, columns = _entries(piece)
                 totals += [_by_column(piece, f(values, columns)) for f in functions]
             return totals
@@ -213,7 +216,9 @@ def _usual_values(features: Any, filled: np.ndarray) -> np.ndarray:
     stays_on_disk = is_mapped(features) and not sparse.issparse(features)
     if len(rows) < n_rows and not stays_on_disk:
         features = features[rows]
-    n_groups = max(len(rows) * len(filled) // _HELD_VALUES * stays_on_disk, 8)
+    n_values = len(rows) * len(filled)
+    n_groups = max(n_values // _HELD_VALUES * stays_on_disk, 8)
+    n_groups = 1 if n_values < _COMPILED_VALUES else n_groups  # each takes a pass
     groups = np.array_split(filled, n_groups)
 
     def fill(start: int, stop: int) -> None:
@@ -222,7 +227,7 @@ def _usual_values(features: Any, filled: np.ndarray) -> np.ndarray:
             usual[columns] = _medians(features[index])
 
     # Each thread holds a group, and whoever maps a table has no room for many.
-    map_blocks(fill, n_groups, COST * len(rows) * len(filled) * (not stays_on_disk))
+    map_blocks(fill, n_groups, COST * n_values * (not stays_on_disk))
     return usual
 
 

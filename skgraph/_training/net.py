@@ -21,9 +21,11 @@ from skgraph._training.distributed import ALONE
 from skgraph._training.loaders.batcher import Deferred
 from skgraph._training.loaders.batches import Batches, Lookahead, Parts, Share
 from skgraph._training.loaders.layerwise import run_in_parts
+from skgraph._training.muon import Muon
 from skgraph._training.optimizer import Adam, make_optimizer, set_state, with_penalty
 from skgraph.nn.models.layer import threads_for
 
+_NAMED = {"adam": Adam, "muon": Muon}
 _CONSISTENCY_RAMP = 50  # steps
 
 
@@ -69,7 +71,7 @@ class GraphNet(NeuralNet):
         }
         return cls(
             network,
-            optimizer=Adam if optimizer == "adam" else optimizer,
+            optimizer=_NAMED[optimizer] if isinstance(optimizer, str) else optimizer,
             dataset=Batches,
             train_split=None,
             device=device,

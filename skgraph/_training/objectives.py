@@ -81,9 +81,22 @@ class DecorrelationObjective:
         loss = (views[0] - views[1]).square().sum() / (2 * n_rows)
         identity = torch.eye(width, device=loss.device)
         for view in views:
-            excess = view.T @ view * (width / n_rows) - identity
+            excess = _Gram.apply(view) * (width / n_rows) - identity
             loss = loss + self.strength * excess.square().mean()
         return loss
+
+
+class _Gram(torch.autograd.Function):
+    """``x.T @ x``, whose gradient takes one product where autograd would take two."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        ctx.save_for_backward(x)
+        return x.T @ x
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return ctx.saved_tensors[0] @ (grad + grad.T)
 
 
 class EmbeddingLoss(torch.nn.Module):

@@ -19,7 +19,7 @@ Groups = list[dict[str, Any]]
 
 def make_optimizer(kind: Any, groups: Groups, lr: float) -> tuple[Any, Groups]:
     """Return the optimizer, and the groups whose weight decay it does not apply."""
-    if kind is not Adam:
+    if not (isinstance(kind, type) and issubclass(kind, Adam)):
         plain = kind([p for group in groups for p in group["params"]], lr=lr)
         if "weight_decay" not in plain.defaults:  # as in L-BFGS
             return plain, groups
@@ -82,13 +82,15 @@ class Adam(torch.optim.Optimizer):
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = None if closure is None else closure()
         for group in self.param_groups:
-            parameters = [p for p in group["params"] if p.grad is not None]
-            if parameters and backend.uses_numba(parameters[0].device):
-                for parameter in parameters:
-                    self._step_compiled(parameter, group)
-            else:
-                self._step_fused(parameters, group)
+            self._update([p for p in group["params"] if p.grad is not None], group)
         return loss
+
+    def _update(self, parameters: list[Any], group: dict[str, Any]) -> None:
+        if parameters and backend.uses_numba(parameters[0].device):
+            for parameter in parameters:
+                self._step_compiled(parameter, group)
+        elif parameters:
+            self._step_fused(parameters, group)
 
     def _step_compiled(self, parameter: Any, group: dict[str, Any]) -> None:
         state = self.state[parameter]

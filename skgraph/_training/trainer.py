@@ -27,6 +27,7 @@ class Plan:
     architecture: dict[str, Any]
     """The arguments that fix the module's shape. They are stored."""
     weight_decay: float = 0.0
+    optimizer: str = "adam"
     message_decay_factor: float = 1.0
     input_dropout: float = 0.0
     callbacks: Sequence[Any] = ()
@@ -73,7 +74,7 @@ class Trainer:
         net = NETS[task].around(
             module,
             self.device,
-            optimizer=self.optimizer,
+            optimizer=plan.optimizer if self.optimizer == "auto" else self.optimizer,
             optimizer__weight_decay=self._decays(plan.weight_decay, len(module.layers)),
             optimizer__message_decay_factor=plan.message_decay_factor,
             lr=self.lr,

@@ -26,6 +26,7 @@ from skgraph.graph import Graph
 from skgraph.neural._declaration import with_parameters
 
 Auto = Literal["auto"]
+Optimizer = Literal["auto", "adam", "muon"] | Callable[..., torch.optim.Optimizer]
 Scoring = str | Callable[..., float] | None
 
 
@@ -43,7 +44,7 @@ class NeuralEstimator(GraphEstimator):
 
     dropout: float = 0.5
     input_dropout: float | Auto = 0.0
-    optimizer: Literal["adam"] | Callable[..., torch.optim.Optimizer] = "adam"
+    optimizer: Optimizer = "adam"
     lr: float = 0.01
     weight_decay: float | Sequence[float] | Auto = "auto"
     max_epochs: int | Auto = "auto"

@@ -19,6 +19,7 @@ from skgraph._gpu.fallback import predicts_with_cpu_fallback
 from skgraph._progress import ProgressBar
 from skgraph._training.loaders.batches import Sampling
 from skgraph._training.loaders.graphs import Collator, GraphLoader
+from skgraph._training.muon import Muon
 from skgraph._training.run import Run
 from skgraph._training.schedule import CosineDecay
 from skgraph._training.trainer import Plan, has_scheduler, predicting
@@ -29,13 +30,15 @@ from skgraph._validation.graphs import GraphParser
 from skgraph._validation.numbers import NumberEncoder
 from skgraph._validation.targets import Targets
 from skgraph.graph._operators import message_weights
-from skgraph.neural._base import Auto, Scoring
+from skgraph.neural._base import Auto, Optimizer, Scoring
 from skgraph.neural._declaration import estimator, with_parameters
 from skgraph.neural._message_passing import Conv, MessagePassingEstimator
 from skgraph.nn.conv.catalogue import built_in
 from skgraph.nn.models.graph import READOUTS, ReadoutNetwork
 from skgraph.nn.models.inputs import GraphBatch
 
+_MUON_GRAPHS = 2000  # on fewer, its closer fit does not carry over to new graphs
+_EPOCHS, _MUON_EPOCHS = 60, 30
 _AUTO_DECAY = 1e-4
 # GINE's is a prior that the graphs outweigh as they grow in number, down to that.
 _GINE_DECAY, _GINE_PRIOR = 5e-3, 6.0
@@ -85,6 +88,7 @@ class GraphLevelNetwork(
     norm: Literal["batch", "layer"] | None = "batch"
     self_term: bool | Auto = "auto"
     readout: Literal["sum", "mean", "max"] = "sum"
+    optimizer: Optimizer = "auto"
     lr: float = 0.005
     batch_size: int = 64
     early_stopping: bool | Auto = "auto"
@@ -146,11 +150,15 @@ class GraphLevelNetwork(
             weight_decay = min(max(prior, _AUTO_DECAY), _GINE_DECAY)
         decay = [] if has_scheduler(self.callbacks) else [("decay", CosineDecay())]
         loss = self._targets.loss_settings(training)
-        return Plan(layers, weight_decay, callbacks=decay, loss_settings=loss)
+        optimizer = "muon" if len(training.values) >= _MUON_GRAPHS else "adam"
+        return Plan(
+            layers, weight_decay, optimizer, callbacks=decay, loss_settings=loss
+        )
 
     def _loader(self, training: Targets, inputs: NodeInputs, run: Run) -> GraphLoader:
         sampling = Sampling(int(self.batch_size), (), run.seed)
-        return GraphLoader(self.net_.module_, inputs, sampling)
+        epochs = _MUON_EPOCHS if self.net_.optimizer is Muon else _EPOCHS
+        return GraphLoader(self.net_.module_, inputs, sampling, epochs)
 
     @predicts_with_cpu_fallback
     def _predict(self, X: Any) -> np.ndarray:

@@ -14,8 +14,7 @@ from skgraph.graph import Graph
 from skgraph.neural._base import Auto, NeuralEstimator
 from skgraph.neural._declaration import with_parameters
 from skgraph.neural._edge_layers import EdgeLayers
-from skgraph.nn._ops import backend
-from skgraph.nn._ops.dense import has_bfloat16
+from skgraph.nn._ops.dense import should_mix
 from skgraph.nn.conv.catalogue import (
     CONVS,
     built_in,
@@ -79,11 +78,8 @@ class MessagePassingEstimator(NeuralEstimator):
         return tags
 
     def _mixes_precision(self: Any, net: Any) -> bool:
-        """Unscaled features may differ only in digits that bfloat16 lacks."""
-        device, is_wanted = torch.device(net.device), self.mixed_precision
-        if is_wanted == "auto":
-            is_wanted = backend.uses_numba(device) and self.scale_features
-        return bool(is_wanted and has_bfloat16(device))
+        device = torch.device(net.device)
+        return should_mix(self.mixed_precision, device, self.scale_features)
 
     def _layers(
         self,

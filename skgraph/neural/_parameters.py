@@ -52,7 +52,7 @@ CONSTRAINTS: dict[str, Any] = {
     "unlabeled": UNLABELED,
     "dropout": [RATE],
     "input_dropout": [RATE],
-    "optimizer": [StrOptions({"adam"}), callable],
+    "optimizer": [StrOptions({"auto", "adam", "muon"}), callable],
     "lr": [POSITIVE],
     "weight_decay": [NOT_NEGATIVE, AUTO, list, tuple],
     "max_epochs": [COUNT, AUTO],
@@ -144,10 +144,11 @@ dropout : float
     The share of hidden units dropped in training.
 input_dropout : float
     The share of features dropped in training.
-optimizer : "adam", torch optimizer class or callable
+optimizer : "auto", "adam", "muon", torch optimizer class or callable
     Called as ``optimizer(parameters, lr=lr)``; bind other options with ``partial``.
     Its weight decay comes from ``weight_decay``. ``"adam"`` is a quicker
-    ``torch.optim.Adam``.
+    ``torch.optim.Adam``. ``"muon"`` orthogonalises the steps of weight matrices, and
+    needs fewer. ``"auto"`` is Muon for 2,000 whole graphs or more, and otherwise Adam.
 lr : float
     The learning rate.
 weight_decay : float, list of one float per layer, or "auto"

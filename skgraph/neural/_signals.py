@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+import torch
 from sklearn.utils import Tags
 
 from skgraph._base.estimator import check_fitted
@@ -31,6 +32,7 @@ from skgraph.neural._declaration import estimator
 from skgraph.neural._parameters import BOOLEAN, NATURAL
 from skgraph.neural._signal_layout import Layout
 from skgraph.nn._ops.coarsening import Level
+from skgraph.nn._ops.dense import should_mix
 from skgraph.nn.models.inputs import SignalBatch
 from skgraph.nn.models.signal import SignalNetwork
 
@@ -89,6 +91,9 @@ class ChebNetSignalClassifier(Classifier, NeuralEstimator):
         The most signals in a step.
     class_weight : dict, "balanced" or None
         A weight for each class in the loss.
+    mixed_precision : bool or "auto"
+        Whether training takes its large products in bfloat16, on a CPU that has that
+        type. Weights and predictions stay float32. ``"auto"`` is ``scale_signals``.
 
     Attributes
     ----------
@@ -133,6 +138,7 @@ class ChebNetSignalClassifier(Classifier, NeuralEstimator):
     patience: int = 20
     scoring: Scoring = None
     class_weight: dict[Hashable, float] | Literal["balanced"] | None = None
+    mixed_precision: bool | Auto = "auto"
 
     _module_class: ClassVar = SignalNetwork
     _constraints: ClassVar = {
@@ -197,7 +203,13 @@ class ChebNetSignalClassifier(Classifier, NeuralEstimator):
         )
         architecture, self._levels = layout.architecture(self._levels, *sizes)
         schedule = [("schedule", OneCycle())] * self._cycles()
-        return Plan(architecture, min(1 / n_signals, 1e-3), callbacks=schedule)
+        decay = min(1 / n_signals, 1e-3)
+        return Plan(architecture, decay, callbacks=schedule, adjust=self._adjust)
+
+    def _adjust(self, net: Any) -> None:
+        device = torch.device(net.device)
+        is_wanted = device.type == "cpu" and self.mixed_precision
+        net.module_.mixes_precision = should_mix(is_wanted, device, self.scale_signals)
 
     def _loader(self, training: Targets, signals: np.ndarray, run: Run) -> SignalLoader:
         size = min(int(self.batch_size), len(training.values))

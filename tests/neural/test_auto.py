@@ -85,7 +85,8 @@ def test_all_candidates_run_and_the_worse_ones_stop_early():
     assert (~repeats).sum() == len(portfolio(model.best_estimator_, 150, labelled))
     assert repeats.sum() == (0 if board.index[0] == "SGC" else 2)  # SGC is convex
     assert board.log_loss.is_monotonic_increasing  # 50 labels are too few to count
-    assert sorted(set(board.epochs))[:2] == [3, 8]
+    assert board.epochs.min() == 3  # the first round
+    assert (board.epochs[~repeats] <= 8).mean() >= 0.5  # the second
     assert board.weight.sum() == pytest.approx(1)
 
 

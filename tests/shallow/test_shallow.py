@@ -177,7 +177,7 @@ def test_bars_show_only_when_asked_for(make, capsys):
 
 @both
 def test_an_interrupted_fit_leaves_the_old_one(make, monkeypatch):
-    def interrupt(*args):
+    def interrupt(*args, **kwargs):
         raise KeyboardInterrupt
 
     model = make(graph=BARBELL, n_components=4).fit([0])

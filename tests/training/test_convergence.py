@@ -111,7 +111,7 @@ def test_bfloat16_products_and_gradients_are_near_float32(n_targets, tiny_blocks
 
 @pytest.mark.parametrize("is_scaled", [False, True])
 def test_auto_rounds_only_scaled_features(is_scaled, tiny_blocks, monkeypatch):
-    monkeypatch.setattr("skgraph.neural._message_passing.has_bfloat16", bool)
+    monkeypatch.setattr("skgraph.nn._ops.dense.has_bfloat16", bool)
     auto, full = (
         fit(max_epochs=2, scale_features=is_scaled, mixed_precision=setting)
         for setting in ("auto", False)

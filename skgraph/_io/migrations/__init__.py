@@ -16,11 +16,12 @@ from skgraph._io.migrations import (
     signals,
 )
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 _STEPS = {
     1: [family.from_format_1 for family in (networks, nodes, signals, parts)],
     2: [family.from_format_2 for family in (parts, networks, nodes, features, links)],
+    3: [networks.from_format_3],
 }
 
 

@@ -43,18 +43,23 @@ _FORMER_DEFAULTS = [
     ("input_dropout", "auto", 0.0, 1),
     ("scale_weights", True, False, 1),
     ("mixed_precision", "auto", False, 3),
+    ("optimizer", "auto", "adam", 3),
 ]
 
 
 def defaults_of_checkpoint(kind: type, version: int) -> dict[str, Any]:
     """Return the values in that version of an estimator's defaults that changed."""
-    if version == 2 and _ON_GRAPHS & {base.__name__ for base in kind.__mro__}:
-        return {"self_term": False}
-    return {
+    defaults = {
         name: former
         for name, today, former, last_version in _FORMER_DEFAULTS
         if version <= last_version and getattr(kind, name, None) == today
     }
+    names = {base.__name__ for base in kind.__mro__}
+    if version <= 2 and _ON_GRAPHS & names:
+        defaults["self_term"] = False
+    if version <= 3 and "SAGEEmbedder" in names:
+        defaults |= {"optimizer": "adam", "lr": 0.002}
+    return defaults
 
 
 def from_format_1(name: str, state: dict[str, Any]) -> dict[str, Any]:
@@ -79,3 +84,8 @@ FORMER_LAYER_MODULES = [
 
 def from_format_2(name: str, state: dict[str, Any]) -> dict[str, Any]:
     return {"node_type": None} | state if name in _ON_NODES else state
+
+
+def from_format_3(name: str, state: dict[str, Any]) -> dict[str, Any]:
+    is_signal = name == "ChebNetSignalClassifier"
+    return {"mixed_precision": False} | state if is_signal else state

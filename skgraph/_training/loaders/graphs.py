@@ -24,7 +24,7 @@ _PART_SIZE = {"cpu": 2**12}
 _PART_SIZE_ELSEWHERE = 2**17
 # Up to so many columns for each stored value, dense rows are quicker to cut and read.
 _DENSE_RATIO = 64
-_AUTO_EPOCHS, _AUTO_MIN_STEPS = 60, 300
+_AUTO_MIN_STEPS = 300
 
 
 @dataclass(eq=False)
@@ -34,6 +34,8 @@ class GraphLoader:
     network: ReadoutNetwork
     inputs: NodeInputs
     sampling: Sampling
+    auto_epochs: int
+    """The default, unless they would make few steps."""
 
     def training(self, targets: Targets) -> Batches:
         bounds = targets.samples.bounds
@@ -42,7 +44,7 @@ class GraphLoader:
         self._collator = Collator.of(self.network, self.inputs, bounds, training=True)
         n_others = min(self.sampling.batch_size, len(sizes)) - 1  # than the largest
         self._require_memory(min(sizes.max() + n_others * sizes.mean(), sizes.sum()))
-        return self._collator.labelled(*targets.arrays, self.sampling)
+        return self._collator.labelled(*targets.arrays, self.sampling, self.auto_epochs)
 
     def validation(self, targets: Targets, inputs: NodeInputs) -> Batches:
         collator = self._collator
@@ -96,6 +98,7 @@ class Collator:
         y: np.ndarray,
         weights: np.ndarray,
         sampling: Sampling | None = None,
+        auto_epochs: int = 0,
     ) -> Batches:
         """Return a data set for training, or without ``sampling`` for validation."""
         place = partial(upload, device=self.batcher.device)
@@ -117,7 +120,7 @@ class Collator:
         def plan(epoch: int) -> list[Step]:
             return [partial(step, r) for r, _ in sampling.shuffle(len(graphs), epoch)]
 
-        epochs = max(_AUTO_EPOCHS, _AUTO_MIN_STEPS // n_steps)
+        epochs = max(auto_epochs, _AUTO_MIN_STEPS // n_steps)
         return Batches(whole, place(y), len(graphs), plan, n_steps, epochs)
 
     @cached_property

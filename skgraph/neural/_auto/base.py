@@ -203,9 +203,10 @@ class AutoEstimator(GraphEstimator):
         trials, scorer = search.ranked(), search.scorer
         weights = np.eye(len(trials))[0]
         if self.ensemble:
-            # If the ranking is mostly luck, the plain network takes part in any case.
-            plain = [i for i, trial in enumerate(trials) if trial is search.trials[0]]
-            sure = {0} if scorer.is_reliable else {0, *plain}
+            # Which run of the winner is best is luck, as is any rank on few labels.
+            certain = [trials[0], *search.finished_runs(trials[0])]
+            certain += [] if scorer.is_reliable else search.trials[:1]
+            sure = {i for i, trial in enumerate(trials) if trial in certain}
             weights = scorer.blend([trial.outputs for trial in trials], sure)
         networks = [trial.best for trial in trials if trial.model is not None]
         for network in networks:

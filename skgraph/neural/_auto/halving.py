@@ -17,6 +17,10 @@ from skgraph.neural._auto.scorer import Scorer
 # For each round: how far candidates train, and the share of the time left that it gets.
 _ROUNDS = (0.15, 0.4), (0.4, 0.4), (1.0, 1.0)
 _FIRST_CHECK, _N_CHECKS = 5, 12
+_GRACE = 0.1  # of its steps, before which no network is hopeless
+_PATIENCE = 1.5  # times the steps that the last improvement took
+# In standard errors: how far behind a network stops, and a kind of model is ruled out.
+_STOP_MARGIN, _FAR_BEHIND = 1.0, 3.0
 
 
 class Deadline(Callback):
@@ -37,12 +41,19 @@ class Trial:
     candidate: Candidate
     model: Any
     """The network in training; None for other kinds of candidate."""
+    repeats: "Trial | None" = None
+    """The trial that this one repeats under another seed."""
     n_steps: int = 0
     seconds: float = 0.0
     best: Any = None
     best_epoch: int = 0
     outputs: Any = None
     result: tuple[float, float] = (-math.inf, -math.inf)
+    least_loss: float = math.inf
+    improved_at: int = 0
+    """The last step at which it got a better state, or a lower loss."""
+    curve: dict[int, float] = field(default_factory=dict)
+    """The mean error of its best state, after each stretch of steps."""
     has_diverged: bool = False
 
     def set_params(self, **params: Any) -> None:
@@ -59,7 +70,7 @@ class Trial:
         """Whether it diverged, or has long been past its best."""
         is_late = self.n_steps >= _ROUNDS[1][0] * self.candidate.n_steps
         return self.has_diverged or (
-            is_late and self.model.n_iter_ > 3 * self.best.n_iter_
+            is_late and self.n_steps > _PATIENCE * self.improved_at
         )
 
 
@@ -89,7 +100,7 @@ class Halving:
             entrants = _ranked(entrants)[: max(math.ceil(len(entrants) / 2), 2)]
 
     def complete(self, trial: Trial) -> None:
-        """Train one to its end, with no rival for the time."""
+        """Train one as long as it promises, with no rival for the time."""
         self.trials.append(trial)
         self.advance(trial, 1.0, self.deadline)
 
@@ -97,11 +108,33 @@ class Halving:
         """Return the trials that have a result, the best first."""
         return _ranked(self.trials)
 
+    def finished_runs(self, trial: Trial) -> list[Trial]:
+        """Return the runs of a trial's network, under any seed, that ended well."""
+        first = trial.repeats or trial
+        runs = (t for t in self.trials if first in (t, t.repeats))
+        return [run for run in runs if run.is_complete and not run.has_diverged]
+
+    def is_far_behind(self, name: str) -> bool:
+        """Tell whether a candidate trails the leader beyond doubt."""
+        scorer, ranked = self.scorer, self.ranked()
+        return any(
+            scorer.trails(of(trial.outputs), of(ranked[0].outputs), _FAR_BEHIND)
+            for trial in ranked
+            if trial.candidate.name == name
+            for of in (scorer.losses, scorer.errors)
+        )
+
+    def best_network(self) -> Trial:
+        networks = (trial for trial in self.ranked() if trial.model is not None)
+        if (best := next(networks, None)) is None:
+            raise FloatingPointError("Every network diverged. Check the features.")
+        return best
+
     def advance(self, trial: Trial, progress: float, until: float) -> None:
         """Train to a share of the trial's length, checking often at first."""
         length, model = trial.candidate.n_steps, trial.model
         goal = math.ceil(progress * length)
-        while trial.n_steps < goal and not trial.is_spent:
+        while trial.n_steps < goal and not (trial.is_spent or self._is_hopeless(trial)):
             is_first_result = not self.ranked()  # which is needed at any cost
             if monotonic() > until and not is_first_result:
                 return
@@ -136,7 +169,26 @@ class Halving:
         if trial.best is None or self.scorer.is_progress(outputs, trial.outputs):
             trial.best, trial.best_epoch = model, n_iter
             trial.outputs, trial.result = outputs, self.scorer(outputs)
+            trial.improved_at = trial.n_steps
             self._show_leader()
+        if (loss := self.scorer.loss(outputs)) < trial.least_loss:
+            trial.least_loss, trial.improved_at = loss, trial.n_steps
+        errors, weights = self.scorer.errors(trial.outputs), self.scorer.targets.weights
+        trial.curve[trial.n_steps] = np.average(errors, weights=weights)
+
+    def _is_hopeless(self, trial: Trial) -> bool:
+        """Tell whether a network would trail the best one after twice its steps.
+
+        They are taken to gain as much as the last doubling did.
+        """
+        if trial.repeats or trial.n_steps < _GRACE * trial.candidate.n_steps:
+            return False
+        steps, errors = zip(*trial.curve.items(), strict=True)
+        gain = max(np.interp(trial.n_steps / 2, steps, errors) - errors[-1], 0)
+        own, best = (
+            self.scorer.errors(t.outputs) for t in (trial, self.best_network())
+        )
+        return self.scorer.trails(own - gain, best, _STOP_MARGIN)
 
     def _show_leader(self) -> None:
         if not self.bar.disable:

@@ -18,6 +18,14 @@ _TYPED_TREE_LABELS = 50
 _LABELS_PER_COMPONENT, _MOST_COMPONENTS, _MOST_VALUES = 24, 256, 2**24
 # With a larger share of labelled nodes, the others have little more to teach.
 _SMALL_SHARE = 0.25
+# These are tried only if their cheaper relatives are not far behind.
+_FOLLOWS = {
+    "small trees": ["trees"],
+    "wide trees": ["trees"],
+    "small, wide trees": ["trees", "wide trees"],
+    "very deep": ["deep"],
+}
+_MANY_LAYERS = 8
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,15 @@ class Candidate:
         """Whether another seed gives another network; one layer starts from zeros."""
         return self.params.get("n_layers") != 1
 
+    @property
+    def is_costly(self) -> bool:
+        """Whether it trains once, and only when the score to beat is known."""
+        return self.params.get("n_layers", 0) >= _MANY_LAYERS
+
+    @property
+    def follows(self) -> list[str]:
+        return _FOLLOWS.get(self.name, [])
+
 
 def portfolio(reader: Any, n_nodes: int, labelled: Nodes) -> list[Candidate]:
     """Return the candidates for the data that a network has read."""
@@ -51,7 +68,7 @@ def portfolio(reader: Any, n_nodes: int, labelled: Nodes) -> list[Candidate]:
     has_rows = n_labels >= (_TREE_LABELS if is_plain else _TYPED_TREE_LABELS)
     appnp = {"conv": "appnp", "order": 10}
     deep = {"self_term": True, "norm": "batch", "hidden_units": 32, "weight_decay": 0.0}
-    gcnii = {"conv": "gcnii", "n_layers": 16, "dropout": 0.6}
+    gcnii = {"conv": "gcnii", "n_layers": 16, "dropout": 0.6, "lr": 0.02}
     gcnii["weight_decay"] = [0.3 * decay, *[3 * decay] * 16, 0.3 * decay]
     noisy = {"consistency": 2.0, "input_dropout": 0.7, "weight_decay": 0.4 * decay}
     trees = {"learning_rate": 0.05, "max_features": 0.3, "l2_regularization": 1.0}
@@ -147,7 +164,7 @@ def portfolio(reader: Any, n_nodes: int, labelled: Nodes) -> list[Candidate]:
         (
             can_go_deep and has_classes and not is_table,
             "GCNII",
-            300,
+            200,
             gcnii | ({"consistency": 1.0, "input_dropout": 0.6} if is_sparse else {}),
         ),
     ]

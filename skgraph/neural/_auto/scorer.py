@@ -43,9 +43,26 @@ class Scorer:
 
     def is_progress(self, outputs: np.ndarray, best: np.ndarray) -> bool:
         """Tell whether one model's outputs are better than its best so far."""
-        if self._is_served_by_loss:
+        # A network that grows overconfident may still get better at ranking.
+        is_auc = self.scoring in (None, "roc_auc") and self.encoder.task == "classes"
+        if self._is_served_by_loss and not (is_auc and self.is_reliable):
             return self.loss(outputs) < self.loss(best)
         return self(outputs) > self(best)
+
+    def trails(self, own: np.ndarray, leader: np.ndarray, margin: float) -> bool:
+        """Tell whether rows' errors exceed a leader's by so many standard errors."""
+        if self.scoring not in (None, "accuracy", *_SERVED_BY_LOSS):
+            return False  # errors do not tell who leads by that score
+        shares, excess = self.targets.weights / self.targets.weights.sum(), own - leader
+        mean = shares @ excess
+        return bool(mean > margin * np.linalg.norm(shares * (excess - mean)))
+
+    def errors(self, outputs: np.ndarray) -> np.ndarray:
+        """Return each row's loss, or under a score like accuracy 1 if it is wrong."""
+        counts = self.encoder.task == "classes" and not self._is_served_by_loss
+        if counts and self.is_reliable:
+            return 1.0 * (outputs.argmax(axis=1) != self.targets.values)
+        return self.losses(outputs)
 
     def blend(self, candidates: list[np.ndarray], sure: set[int]) -> np.ndarray:
         """Weigh predictions by greedy selection with repeats (Caruana et al., 2004).
@@ -71,14 +88,16 @@ class Scorer:
 
     def loss(self, outputs: np.ndarray) -> float:
         """Return the log-loss, or for numbers the squared error."""
+        return float(np.average(self.losses(outputs), weights=self.targets.weights))
+
+    def losses(self, outputs: np.ndarray) -> np.ndarray:
+        """Return the loss of each row."""
         values, task = self.targets.values, self.encoder.task
         if task == "classes":
-            losses = -np.log(outputs[np.arange(len(values)), values] + 1e-7)
-        elif task == "labels":
-            losses = -np.nanmean(np.log(1 - abs(values - outputs) + 1e-7), axis=1)
-        else:
-            losses = np.nanmean(np.square(values - outputs), axis=1)
-        return float(np.average(losses, weights=self.targets.weights))
+            return -np.log(outputs[np.arange(len(values)), values] + 1e-7)
+        if task == "labels":
+            return -np.nanmean(np.log(1 - abs(values - outputs) + 1e-7), axis=1)
+        return np.nanmean(np.square(values - outputs), axis=1)
 
     def score(self, outputs: np.ndarray) -> float:
         values, weights = self.targets.values, self.targets.weights

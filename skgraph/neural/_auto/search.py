@@ -74,7 +74,10 @@ class Search:
                     trial.set_params(correct_and_smooth=strength)
         self._plan_time(plain.seconds, is_dense)
         self._train_on_tables([trial for trial in rivals if trial.model is None])
-        self.halving.run(networks)
+        self.halving.run([trial for trial in networks if not trial.candidate.is_costly])
+        for trial in networks:
+            if trial.candidate.is_costly and self._is_promising(trial.candidate):
+                self.halving.complete(trial)
         self._repeat_winner((limit or math.inf) - len(candidates))
 
     def refit(self, models: list[Any], weights: np.ndarray) -> dict[int, Any]:
@@ -103,6 +106,9 @@ class Search:
             params = candidate.params | {"warm_start": True}
             model = self.owner._network(self.seed + run, **params)
         return Trial(candidate, model)
+
+    def _is_promising(self, candidate: Candidate) -> bool:
+        return not any(map(self.halving.is_far_behind, candidate.follows))
 
     def _train_first(self, plain: Trial) -> None:
         self.halving.complete(plain)
@@ -154,6 +160,8 @@ class Search:
             if monotonic() >= halving.deadline:
                 return
             candidate, params = trial.candidate, trial.candidate.params
+            if not self._is_promising(candidate):
+                continue
             (table, x), start = tables(candidate.features), monotonic()
             until = start + _TABULAR_SHARE * (halving.deadline - start)
             if candidate.kind == "trees":
@@ -167,15 +175,14 @@ class Search:
                 halving.enter(trial, model, model.outputs(x), model.model.n_iter)
 
     def _repeat_winner(self, n_left: float) -> None:
-        """Train the best network under other seeds."""
-        networks = [trial for trial in self.halving.ranked() if trial.model is not None]
-        if not networks:
-            raise FloatingPointError("Every network diverged. Check the features.")
-        winner = networks[0].candidate
-        if self.owner.ensemble and winner.is_random:
+        """Train the best network under other seeds, if it is cheap and near the top."""
+        first = self.halving.best_network()
+        winner = first.candidate
+        is_worth_it = not (winner.is_costly or self.halving.is_far_behind(winner.name))
+        if self.owner.ensemble and winner.is_random and is_worth_it:
             for run in range(1, 1 + int(min(_N_REPEATS, n_left))):
                 again = replace(winner, name=f"{winner.name}, run {run + 1}")
-                self.halving.complete(self._trial(again, run))
+                self.halving.complete(replace(self._trial(again, run), repeats=first))
 
 
 def _fitted(network: Any, *data: Any) -> Any:

@@ -20,7 +20,7 @@ from skgraph.features._missing import empty_columns, zero_filled
 from skgraph.neural._auto.problems import Problem
 
 _FIRST_ROUNDS = 8  # are timed, to tell how many the time allows
-_PATIENCE = 2.0  # rounds without progress, times the learning rate
+_PATIENCE = 1.0  # rounds without progress, times the learning rate
 
 
 @stored_part

@@ -31,7 +31,7 @@ from skgraph._validation.targets import Targets
 from skgraph.graph import Graph
 from skgraph.graph._operators import mean_operator, message_weights
 from skgraph.graph._samplers.neighbors import ALL, NeighborSampler
-from skgraph.neural._base import Auto
+from skgraph.neural._base import Auto, Optimizer
 from skgraph.neural._declaration import estimator, with_layer
 from skgraph.neural._message_passing import MessagePassingEstimator
 from skgraph.neural._nodes.inference import Inference
@@ -140,7 +140,8 @@ class SAGEEmbedder(
     hidden_units: int = 256
     dropout: float = 0.0
     input_dropout: float = 0.2
-    lr: float = 0.002
+    optimizer: Optimizer = "muon"
+    lr: float = 0.02
     weight_decay: float | Sequence[float] = 0.0
     batch_size: int | Auto | None = "auto"
     fanout: int | Sequence[int] | None = (25, 10)

@@ -26,6 +26,13 @@ def has_bfloat16(device: torch.device) -> bool:
     return has_kernels and get_host_cpu_features().get("avx512bf16", False)
 
 
+def should_mix(is_wanted: bool | str, device: torch.device, is_scaled: bool) -> bool:
+    """Resolve ``mixed_precision``. Unscaled inputs may need the digits it drops."""
+    if is_wanted == "auto":
+        is_wanted = backend.uses_numba(device) and is_scaled
+    return bool(is_wanted and has_bfloat16(device))
+
+
 @contextmanager
 def mixed_precision(device: torch.device) -> Iterator[None]:
     """Take dense products in bfloat16 within the block; on the CPU, the large ones."""

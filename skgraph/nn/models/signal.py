@@ -1,6 +1,7 @@
 """The network that classifies signals on one graph, and its batches."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from itertools import pairwise
 from typing import Any
 
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor
 
 from skgraph._gpu.transfer import upload
+from skgraph.nn._ops.dense import mixed_precision
 from skgraph.nn._ops.dropout import Activation
 from skgraph.nn._ops.linear import new_weight
 from skgraph.nn._ops.matmul import matmul
@@ -33,6 +35,9 @@ class SignalNetwork(torch.nn.Module):
 
     All randomness comes from ``seed`` and from the count of training steps.
     """
+
+    mixes_precision = False
+    """Whether training takes its large products on the CPU in bfloat16."""
 
     def __init__(
         self,
@@ -61,7 +66,9 @@ class SignalNetwork(torch.nn.Module):
         """Return the class scores of each signal."""
         if self.training:
             self.step += 1
-            return self._scores(batch)
+            device = self.layers[0].bias.device
+            with mixed_precision(device) if self.mixes_precision else nullcontext():
+                return self._scores(batch)
         return torch.cat([self._scores(chunk) for chunk in self.chunks(batch)])
 
     def chunks(self, batch: SignalBatch) -> Iterator[SignalBatch]:
