@@ -13,6 +13,7 @@ from benchmarks.harness.tables import Verdict
 from benchmarks.neural.node_accuracy import Accuracy
 
 N_SEEDS = 5
+PENALTIES = 0.01, 0.1, 1, 10, 100  # as C; the validation set chooses
 
 
 def probe(name, params, seed, device):
@@ -23,7 +24,9 @@ def probe(name, params, seed, device):
     graph = Graph(data.adjacency, features=data.features)
     model = SAGEEmbedder(graph=graph, random_state=seed, device=device, **params)
     z, y = model.fit_transform(graph.ids()), data.y
-    linear = LogisticRegression().fit(z[data.train], y[data.train])
+    probes = (LogisticRegression(C=C, max_iter=300) for C in PENALTIES)
+    probes = (linear.fit(z[data.train], y[data.train]) for linear in probes)
+    linear = max(probes, key=lambda linear: linear.score(z[data.val], y[data.val]))
     others = ~data.train & ~data.test & (y >= 0)
     return [100 * linear.score(z[rows], y[rows]) for rows in (others, data.test)]
 
@@ -32,7 +35,7 @@ def probe(name, params, seed, device):
 class Embeddings:
     name: str
     title: str
-    candidates: list[dict]  # a further seed chooses, on the nodes outside the test
+    candidates: list[dict]  # two further seeds choose, on the nodes outside the test
     targets: dict[str, float]
     published: dict[str, float]
 
@@ -42,15 +45,19 @@ class Embeddings:
     def row(self, name, device):
         best, *others = candidates = self.candidates
         if others:
-            best = max(candidates, key=lambda c: probe(name, c, N_SEEDS, device)[0])
+            further = N_SEEDS, N_SEEDS + 1
+            merits = [
+                [probe(name, c, s, device)[0] for s in further] for c in candidates
+            ]
+            best = candidates[np.mean(merits, axis=1).argmax()]
         scores = [probe(name, best, seed, device)[1] for seed in range(N_SEEDS)]
         mean, target = np.mean(scores), self.targets[name]
-        settings = ", ".join(f"{key}={value}" for key, value in best.items())
+        settings = ", ".join(f"{key}={value}" for key, value in [*best.items()][1:])
         return {
             "data": name,
             "accuracy": f"{mean:.2f} ± {np.std(scores, ddof=1):.2f}",
             "published": str(self.published[name]),
-            "chosen": settings if others else "",
+            "chosen": (settings or "defaults") if others else "",
             "target": Verdict(target, round(mean, 6) >= target),
         }
 
@@ -99,13 +106,12 @@ class Transfer:
         return isolated(transfer, options.device)
 
 
-DECORRELATION = {"cora": 83.5, "citeseer": 72.5, "pubmed": 80.5}
 CCA_SSG = {"cora": 84.0, "citeseer": 73.1, "pubmed": 81.0}
-WIDE = {"n_components": 512, "hidden_units": 512, "lr": 0.001}
 VARIANTS = [
     {},
-    {**WIDE, "n_layers": 2, "input_dropout": 0.1, "max_epochs": 50},
-    {**WIDE, "decorrelation": 0.05, "input_dropout": 0, "max_epochs": 20},
+    {"decorrelation": 0.1, "edge_dropout": 0.7, "input_dropout": 0},
+    {"decorrelation": 0.1, "weight_decay": 0.001},
+    {"edge_dropout": 0.8, "optimizer": "adam", "lr": 0.002},
 ]
 RECIPES = [{"objective": "decorrelation", **variant} for variant in VARIANTS]
 CASES = [
@@ -127,14 +133,14 @@ CASES = [
         name="accuracy-decorrelation",
         title="The decorrelation loss with its defaults, and logistic regression",
         candidates=RECIPES[:1],
-        targets=DECORRELATION,
+        targets=CCA_SSG,
         published=CCA_SSG,
     ),
     Embeddings(
         name="accuracy-decorrelation-tuned",
-        title="The decorrelation loss, with one of three recipes chosen for each graph",
+        title="The decorrelation loss, with one of four recipes chosen for each graph",
         candidates=RECIPES,
-        targets=DECORRELATION,
+        targets=CCA_SSG,
         published=CCA_SSG,
     ),
     Transfer(),

@@ -74,8 +74,8 @@ class GraphLevelNetwork(
         ``6 / n``, between that and 5e-3. A list has a value for each graph layer and
         for the two dense ones.
     max_epochs : int or "auto"
-        The most passes over the graphs in one ``fit``. ``"auto"`` is 60, or for a
-        small set as many as make 300 steps.
+        The most passes over the graphs in one ``fit``. ``"auto"`` is 60, and 30 with
+        Muon; for a small set, as many as make 300 steps.
     batch_size : int
         The most graphs in a step.
     unlabeled : "auto", None or a label

@@ -156,9 +156,10 @@ weight_decay : float, list of one float per layer, or "auto"
     the least of ``0.5 / n``, ``5e-5 * n`` and ``0.03 / n_outputs``, and rises where
     labels are noisy or edges do harm.
 max_epochs : int or "auto"
-    The most passes over the labels in one ``fit``. ``"auto"`` is up to 200. One
-    batch stops soon after its loss is level, and keeps the mean of its last ten
-    weights. Mini-batches stop at about 2,000 steps, but not before 3 epochs.
+    The most passes over the labels in one ``fit``. ``"auto"`` is up to 200. Without
+    early stopping, a scheduler or ``consistency``, one batch stops soon after its loss
+    is level, at the mean of its last ten weights. Mini-batches stop at about 2,000
+    steps, but not before 3 epochs.
 batch_size : int, None or "auto"
     The most labelled nodes in a step, which then sees a sample of their
     neighbours. None takes all labels and all neighbours. ``"auto"`` does so too,

@@ -285,9 +285,7 @@ def test_divergence_is_an_error_however_late_it_is_read(torch_path):
 
 @pytest.mark.parametrize("params", VARIANTS + ON_THE_HOST, ids=named)
 def test_mixed_precision_is_close_and_leaves_float32(params, torch_path, monkeypatch):
-    monkeypatch.setattr(
-        "skgraph.nn._ops.dense.has_bfloat16", lambda device: True
-    )
+    monkeypatch.setattr("skgraph.nn._ops.dense.has_bfloat16", lambda device: True)
     full, mixed = (
         fit(**params, max_epochs=3, mixed_precision=flag) for flag in (False, True)
     )

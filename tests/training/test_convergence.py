@@ -14,6 +14,7 @@ from skgraph.datasets import make_block_model
 from skgraph.nn import SparseMatrix
 from skgraph.nn._ops import dense
 from skgraph.nn._ops.blockwise import blockwise_linear
+from skgraph.nn._ops.matmul import matmul
 from skgraph.nn.models.initialization import initialize
 from skgraph.nn.models.inputs import Batch
 from skgraph.nn.models.node import Network
@@ -119,3 +120,18 @@ def test_auto_rounds_only_scaled_features(is_scaled, tiny_blocks, monkeypatch):
     losses = [model.history_[:, "train_loss"] for model in (auto, full)]
     assert_allclose(*losses, rtol=0.01)
     assert (losses[0] != losses[1]) == is_scaled
+
+
+def test_a_rounded_product_of_any_shape_is_near_the_exact_one(tiny_blocks):
+    generator = torch.Generator().manual_seed(0)
+    shapes = (40, 50), (50, 300)
+    a, b = (torch.randn(s, generator=generator, requires_grad=True) for s in shapes)
+    with dense.mixed_precision(torch.device("cpu")):
+        found = matmul(a, b)
+    ours, theirs = (
+        (out, *torch.autograd.grad(out.square().sum(), (a, b)))
+        for out in (found, a @ b)
+    )
+    for one, other in zip(ours, theirs, strict=True):
+        assert one.dtype == torch.float32
+        assert 1e-4 < (one - other).norm() / other.norm() < 0.01

@@ -16,6 +16,7 @@ from tests.registry import each, ring
 GRAPH, Y = communities()
 IDS = GRAPH.ids()
 OPTIMIZERS = [
+    "muon",
     partial(torch.optim.SGD, momentum=0.9),
     torch.optim.AdamW,
     torch.optim.Rprop,
@@ -38,8 +39,11 @@ def gcn(**params):
 def test_torchs_adam_equals_ours(entry):
     # Batch normalisation makes Adam follow the round-off in gradients that are 0.
     params = {"norm": None} if entry.has("norm") else {}
-    found = entry.result(ring(), optimizer=torch.optim.Adam, **params)
-    assert_allclose(found, entry.result(ring(), **params), atol=1e-3)
+    ours, theirs = (
+        entry.result(ring(), optimizer=kind, **params)
+        for kind in ("adam", torch.optim.Adam)
+    )
+    assert_allclose(ours, theirs, atol=1e-3)
 
 
 def test_lbfgs_finds_the_optimum_of_logistic_regression():

@@ -57,7 +57,9 @@ def canonical(matrix: Any, nodes: pd.Index) -> sparse.csr_array:
         )
     # Repeated entries add up, as in SciPy; for booleans that is "or".
     dtype = bool if matrix.dtype == bool else np.float64
-    matrix = sparse.csr_array(matrix.astype(dtype, copy=False))
+    matrix.data = matrix.data.astype(dtype, copy=False)
+    if not isinstance(matrix, sparse.csr_array):
+        matrix = sparse.csr_array(matrix)
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     index_type = sparse.get_index_dtype(maxval=max(matrix.nnz, len(nodes)))
