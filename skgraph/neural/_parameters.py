@@ -186,7 +186,8 @@ correct_and_smooth : bool, float or "auto"
     Whether predictions are corrected by the errors at nearby training nodes, and a
     classifier's then averaged with their neighbours' and with the known labels. A
     number up to 0.99 is the share that each hop passes on; True is 0.8. ``"auto"``
-    does so if the network misses what a vote of the neighbours knows.
+    does so if the network misses what a vote of the neighbours knows, and at 0.5 if a
+    self term would memorise few labels.
 warm_start : bool
     Whether ``fit`` goes on from the fitted weights, with the fitted scaling.
 checkpoint : str, path or None

@@ -58,7 +58,7 @@ class Choices:
     def needs_self_term(self) -> bool:
         """Whether message passing would drown what a node's own features say."""
         probes = self.probes
-        margin = len(probes.labelled) >= _MANY_LABELS
+        margin = not self.has_few_labels
         # With far more labels than the probes see, a node's own features catch up.
         own, aggregated = 1 - probes.own.mean(), 1 - probes.aggregated.mean()
         catches_up = (
@@ -91,13 +91,16 @@ class Choices:
         return _MESSAGE_FACTOR if do_harm else 1.0
 
     @property
-    def input_dropout(self) -> float:
-        """Keeps a self term from memorising features that say less than messages."""
+    def has_few_labels(self) -> bool:
+        return len(self.probes.labelled) < _MANY_LABELS
+
+    @property
+    def self_term_overfits(self) -> bool:
+        """Whether it could memorise features that say less than messages."""
         probes = self.probes
         if not (probes.n_hops and self._can_memorize):
-            return 0.0
-        rate = 0.5 if len(probes.labelled) >= _MANY_LABELS else 0.7
-        return rate * (advantage(probes.aggregated, probes.own) > _SIGNIFICANT)
+            return False
+        return advantage(probes.aggregated, probes.own) > _SIGNIFICANT
 
     def needs_smoothing(self, predict: Callable[[np.ndarray], np.ndarray]) -> bool:
         """Tell whether a network misses what the labelled neighbours of a node say.

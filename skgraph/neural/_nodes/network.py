@@ -52,6 +52,7 @@ _BRIEF_EPOCHS = 50  # a network that stops sooner may not have learned all it ca
 @dataclass(kw_only=True)
 class _NodePlan(Plan):
     choices: Choices | None
+    least_smoothing: float = 0.0
 
 
 @with_parameters
@@ -201,13 +202,19 @@ class NodeNetwork(
                 plan.weight_decay, is_timed, has_relations
             )
             plan.message_decay_factor = choices.message_decay_factor
-        can_overfit = (keeps_own or layers["self_term"]) and inputs.scaling[
-            "keep_sparse"
-        ]
-        if choices and can_overfit and self.input_dropout == "auto":
-            most = 1.0 if run.version > 3 else 0.5
-            plan.input_dropout = min(choices.input_dropout, most)
+        has_own = keeps_own or layers["self_term"]
+        if choices and has_own and inputs.scaling["keep_sparse"]:
+            self._restrain_self_term(plan, choices, run)
         return plan
+
+    def _restrain_self_term(self, plan: _NodePlan, choices: Choices, run: Run) -> None:
+        """Keep it from memorising sparse features that say less than messages."""
+        has_few_labels = choices.has_few_labels and run.version > 3
+        if self.input_dropout == "auto" and choices.self_term_overfits:
+            plan.input_dropout = 0.7 if has_few_labels else 0.5
+        may_smooth = has_few_labels and self._targets.task == "classes"
+        if may_smooth and choices.self_term_overfits:
+            plan.least_smoothing = 0.5
 
     def _base_decay(self, n_labels: int) -> float:
         needs_large_weights = self._features.learns_nodes or self.n_layers == 1
@@ -238,21 +245,24 @@ class NodeNetwork(
         # When a label became known is not known, so none is spread among timed rows.
         strength: Any = self._features.timing is None and self.correct_and_smooth
         if is_auto := strength == "auto":
-            strength = self._needs_smoothing(given.samples, plan.choices)
+            strength = self._auto_smoothing(given.samples, plan)
         self._smoother: Any = None
         if strength:
             n_outputs = len(self._targets.output_names)
             self._smoother = Smoother.of(given, n_outputs, strength, is_auto)
 
-    def _needs_smoothing(self, nodes: Nodes, choices: Choices | None) -> bool:
-        """Tell whether a vote of the neighbours would beat the trained network."""
+    def _auto_smoothing(self, nodes: Nodes, plan: _NodePlan) -> bool | float:
+        """Smooth in full if a vote of the neighbours would beat the trained network."""
         is_on_disk = is_mapped(nodes.graph.adjacency) or is_mapped(nodes.graph.features)
         # These networks read all that the vote could tell them.
         knows_vote = self._features.learns_nodes or self.form_ == "table"
         is_brief = self.max_epochs != "auto" and self.max_epochs < _BRIEF_EPOCHS
-        if choices is None or is_on_disk or knows_vote or is_brief:
+        if plan.choices is None or is_on_disk or knows_vote or is_brief:
             return False
-        return choices.needs_smoothing(lambda rows: self._unsmoothed(nodes.at(rows)))
+        needs_smoothing = plan.choices.needs_smoothing(
+            lambda rows: self._unsmoothed(nodes.at(rows))
+        )
+        return needs_smoothing or plan.least_smoothing
 
     def _predict(self, X: Any) -> np.ndarray:
         """Return probabilities, or standardised numbers."""
