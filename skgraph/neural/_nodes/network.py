@@ -191,7 +191,7 @@ class NodeNetwork(
             layers,
             self._base_decay(n_labels),
             loss_settings=loss_settings,
-            initialize=initialize,
+            initialize=partial(initialize, is_scaled=self.scale_features),
             adjust=self._adjust,
             choices=choices,
         )

@@ -17,12 +17,12 @@ from skgraph.nn.models.node import Network
 _FIRST_GAIN, _LAST_GAIN = 0.1, 2.0
 
 
-def initialize(network: Network) -> None:
+def initialize(network: Network, is_scaled: bool = True) -> None:
     """Give a network that predicts targets the weights that learn soonest."""
     if network.is_linear:  # convex: a random start only delays
         for parameter in network.parameters():
             torch.nn.init.zeros_(parameter)
-    elif len(network.layers) > 1:
+    elif is_scaled and len(network.layers) > 1:  # the gains assume the scale
         look_linear(network.layers)
 
 
