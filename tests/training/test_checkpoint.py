@@ -546,8 +546,14 @@ def test_a_fit_of_format_1_ends_under_the_defaults_that_it_began_with(params, tm
         (checkpoint.SECOND_FOLDER, checkpoint.fit_weighted, checkpoint.SECOND_LOSSES),
         (checkpoint.GRAPH_FOLDER, checkpoint.fit_graphs, checkpoint.GRAPH_LOSSES),
         (checkpoint.THIRD_FOLDER, checkpoint.fit_typed, checkpoint.THIRD_LOSSES),
+        (
+            checkpoint.EMBEDDER_FOLDER,
+            checkpoint.fit_embedder,
+            checkpoint.EMBEDDER_LOSSES,
+        ),
+        (checkpoint.FOURTH_FOLDER, checkpoint.fit_embedder, checkpoint.FOURTH_LOSSES),
     ],
-    ids=["2", "2-graphs", "3"],
+    ids=["2", "2-graphs", "3", "3-embedder", "4"],
 )
 def test_a_checkpoint_of_a_later_format_resumes(folder, fit, losses, tmp_path):
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
