@@ -111,7 +111,7 @@ VARIANTS = [
     {},
     {"decorrelation": 0.1, "edge_dropout": 0.7, "input_dropout": 0},
     {"decorrelation": 0.1, "weight_decay": 0.001},
-    {"edge_dropout": 0.8, "optimizer": "adam", "lr": 0.002},
+    {"edge_dropout": 0.8, "optimizer": "adam"},
 ]
 RECIPES = [{"objective": "decorrelation", **variant} for variant in VARIANTS]
 CASES = [

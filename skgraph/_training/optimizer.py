@@ -67,6 +67,7 @@ class Adam(torch.optim.Optimizer):
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         self.param_groups.append(self.defaults | param_group)
         for parameter in param_group["params"]:
+            parameter.data = parameter.data.contiguous()  # steps work on flat views
             self.state[parameter] = {
                 # CUDA's fused step reads a float32, whatever torch's default type is.
                 "step": torch.zeros((), dtype=torch.float32, device=parameter.device),

@@ -28,6 +28,7 @@ class Plan:
     """The arguments that fix the module's shape. They are stored."""
     weight_decay: float = 0.0
     optimizer: str = "adam"
+    lr: float = 0.01
     message_decay_factor: float = 1.0
     input_dropout: float = 0.0
     callbacks: Sequence[Any] = ()
@@ -45,7 +46,7 @@ class Trainer:
     run: Run
     device: torch.device
     optimizer: Any
-    lr: float
+    lr: Any
     weight_decay: Any
     dropout: float
     input_dropout: Any
@@ -77,7 +78,7 @@ class Trainer:
             optimizer=plan.optimizer if self.optimizer == "auto" else self.optimizer,
             optimizer__weight_decay=self._decays(plan.weight_decay, len(module.layers)),
             optimizer__message_decay_factor=plan.message_decay_factor,
-            lr=self.lr,
+            lr=plan.lr if self.lr == "auto" else self.lr,
             callbacks=[*self.callbacks, *plan.callbacks, *self._stoppers()],
             verbose=0 if self.run.ranks.rank else self.verbose,
             **{f"criterion__{name}": v for name, v in plan.loss_settings.items()},

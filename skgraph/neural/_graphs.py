@@ -19,7 +19,7 @@ from skgraph._gpu.fallback import predicts_with_cpu_fallback
 from skgraph._progress import ProgressBar
 from skgraph._training.loaders.batches import Sampling
 from skgraph._training.loaders.graphs import Collator, GraphLoader
-from skgraph._training.muon import Muon
+from skgraph._training.muon import Muon, suits_muon
 from skgraph._training.run import Run
 from skgraph._training.schedule import CosineDecay
 from skgraph._training.trainer import Plan, has_scheduler, predicting
@@ -150,7 +150,11 @@ class GraphLevelNetwork(
             weight_decay = min(max(prior, _AUTO_DECAY), _GINE_DECAY)
         decay = [] if has_scheduler(self.callbacks) else [("decay", CosineDecay())]
         loss = self._targets.loss_settings(training)
-        optimizer = "muon" if len(training.values) >= _MUON_GRAPHS else "adam"
+        has_many = len(training.values) >= _MUON_GRAPHS
+        has_many |= bool(fitted) and fitted.net_.optimizer is Muon
+        optimizer = (
+            "muon" if has_many and suits_muon([self.hidden_units] * 2) else "adam"
+        )
         return Plan(
             layers, weight_decay, optimizer, callbacks=decay, loss_settings=loss
         )

@@ -148,7 +148,8 @@ optimizer : "auto", "adam", "muon", torch optimizer class or callable
     Called as ``optimizer(parameters, lr=lr)``; bind other options with ``partial``.
     Its weight decay comes from ``weight_decay``. ``"adam"`` is a quicker
     ``torch.optim.Adam``. ``"muon"`` orthogonalises the steps of weight matrices, and
-    needs fewer. ``"auto"`` is Muon for 2,000 whole graphs or more, and otherwise Adam.
+    needs fewer. ``"auto"`` is Muon for layers of 16 to 256 units, in `SAGEEmbedder`
+    with ``lr="auto"`` and for 2,000 whole graphs or more; otherwise it is Adam.
 lr : float
     The learning rate.
 weight_decay : float, list of one float per layer, or "auto"
@@ -186,8 +187,8 @@ correct_and_smooth : bool, float or "auto"
     Whether predictions are corrected by the errors at nearby training nodes, and a
     classifier's then averaged with their neighbours' and with the known labels. A
     number up to 0.99 is the share that each hop passes on; True is 0.8. ``"auto"``
-    does so if the network misses what a vote of the neighbours knows, and at 0.5 if a
-    self term would memorise few labels.
+    does so if the network misses what a vote of the neighbours knows; and for classes
+    at 0.5, under homophily, if a self term would memorise under 300 labels.
 warm_start : bool
     Whether ``fit`` goes on from the fitted weights, with the fitted scaling.
 checkpoint : str, path or None

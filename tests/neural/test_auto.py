@@ -178,3 +178,23 @@ def test_the_explanation_is_of_the_mean_probability():
     found = model.explain(99)
     assert found.target == model.predict([99])[0]
     assert found.probability == pytest.approx(model.predict_proba([99]).max(), rel=1e-4)
+
+
+@pytest.mark.parametrize(("scoring", "stops"), [(None, True), ("f1_macro", False)])
+def test_a_candidate_far_behind_stops_if_errors_tell_the_score(scoring, stops):
+    # Classes follow the edges alone, which "no graph" cannot see.
+    data = make_block_model(1000, class_sep=0.1, homophily=0.95, random_state=0)
+    ids, y = data.graph.ids(), data.target
+    validation = {"X_val": ids[150:], "y_val": y[150:]}
+    searches, choose = [], AutoNodeClassifier._choose
+
+    class Watched(AutoNodeClassifier):
+        def _choose(self, search):
+            searches.append(search)
+            choose(self, search)
+
+    model = Watched(graph=data.graph, max_trials=2, scoring=scoring, random_state=0)
+    board = model.fit(ids[:150], y[:150], **validation).leaderboard_
+    assert searches[0].is_far_behind("no graph") == stops
+    assert not searches[0].is_far_behind("GCN")
+    assert (board.epochs["no graph"] < 0.4 * board.epochs["GCN"]) == stops

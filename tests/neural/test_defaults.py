@@ -246,3 +246,16 @@ def test_explaining_the_hub_of_a_star_takes_linear_memory():
     tracemalloc.stop()
     assert len(explanation.neighbors) > n_leaves / 2
     assert peak < 2000 * n_leaves
+
+
+@pytest.mark.parametrize(("homophily", "strength"), [(True, 0.5), (False, None)])
+def test_few_labels_are_smoothed_a_little_under_homophily(homophily, strength):
+    rng, y = np.random.default_rng(0), np.arange(1000) % 2
+    ends = 2 * rng.integers(500, size=(1000, 5)) + (y == homophily)[:, None]
+    edges = sparse.coo_array((np.ones(5000), (np.arange(5000) // 5, ends.ravel())))
+    chances = 0.02 + 0.012 * (np.arange(400) % 2 == y[:, None])
+    words = sparse.csr_array(rng.random(chances.shape) < chances)
+    graph = Graph((edges + edges.T).sign(), features=words)
+    model = SAGEClassifier(graph=graph, random_state=0).fit(range(60), y[:60])
+    assert model.net_.module_.input_dropout == 0.7
+    assert getattr(model._smoother, "strength", None) == strength

@@ -5,7 +5,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from skgraph import Graph, GraphClassifier
+from skgraph import Graph, GraphClassifier, SAGEEmbedder
 from skgraph._training.muon import Muon, orthogonalized
 from skgraph._training.optimizer import Adam
 
@@ -40,6 +40,7 @@ def test_no_gradient_makes_no_step():
     assert not orthogonalized(torch.zeros(2, 64, 16)).any()
 
 
+@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="needs torch 2.9")
 def test_matrices_move_as_under_torchs_muon():
     shapes = (32, 16), (16, 64), (32, 16)
     options = {"momentum": 0.9, "weight_decay": 0, "adjust_lr_fn": "match_rms_adamw"}
@@ -65,3 +66,30 @@ def test_many_graphs_train_with_it(n_graphs, kind):
     model.fit(pair * (n_graphs // 2), [0, 1] * (n_graphs // 2))
     assert type(model.net_.optimizer_) is kind
     assert model.predict(pair).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("n_features", "params", "kind", "lr"),
+    [
+        (16, {}, Muon, 0.02),
+        (8, {}, Adam, 0.002),
+        (8, {"optimizer": "muon"}, Muon, 0.02),
+        (16, {"lr": 0.01}, Adam, 0.01),
+        (16, {"optimizer": "adam"}, Adam, 0.002),
+        (16, {"n_components": 512}, Adam, 0.002),
+    ],
+)
+def test_an_embedder_has_a_rate_that_suits_its_optimizer(n_features, params, kind, lr):
+    edges = nx.to_scipy_sparse_array(nx.path_graph(30))
+    graph = Graph(edges, features=drawn(30, n_features).numpy())
+    net = SAGEEmbedder(graph=graph, max_epochs=1, **params).fit(graph.ids()).net_
+    assert (type(net.optimizer_), net.lr) == (kind, lr)
+
+
+@pytest.mark.parametrize("kind", [Adam, Muon])
+def test_a_transposed_parameter_is_trained(kind):
+    weight = torch.nn.Parameter(torch.zeros(20, 16).T)
+    optimizer = kind([{"params": [weight]}], 0.1)
+    (weight * drawn(16, 20)).sum().backward()
+    optimizer.step()
+    assert (weight * drawn(16, 20)).sum() < -1

@@ -80,12 +80,13 @@ def add_triangles(
     entries = np.empty(len(totals), indptr.dtype)
     hits = np.empty(len(totals) + 1, np.uint64)
     last, one = len(indices) - 1, np.uint64(1)
-    rows, zero = indices.reshape(-1, 1), simd.zeros(totals, 8)
     for first in range(start, stop):
         for a in range(indptr[first], indptr[first + 1]):
             marks[indices[a]], entries[indices[a]] = 1, places[a]
         for a in range(indptr[first], indptr[first + 1]):
-            simd.prefetch(rows, indptr[indices[min(a + _LOOK_AHEAD, last)]], 0, zero)
+            ahead = indptr[indices[min(a + _LOOK_AHEAD, last)]]
+            simd.prefetch_item(indices, ahead)
+            simd.prefetch_item(indices, ahead + 7)
             second, n_hits = np.uint64(indices[a]), np.uint64(0)
             for b in range(np.uint64(indptr[second]), np.uint64(indptr[second + one])):
                 hits[n_hits] = b  # a branch would be mispredicted

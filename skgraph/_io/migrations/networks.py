@@ -44,6 +44,7 @@ _FORMER_DEFAULTS = [
     ("scale_weights", True, False, 1),
     ("mixed_precision", "auto", False, 3),
     ("optimizer", "auto", "adam", 3),
+    ("lr", "auto", 0.002, 3),
 ]
 
 
@@ -54,11 +55,8 @@ def defaults_of_checkpoint(kind: type, version: int) -> dict[str, Any]:
         for name, today, former, last_version in _FORMER_DEFAULTS
         if version <= last_version and getattr(kind, name, None) == today
     }
-    names = {base.__name__ for base in kind.__mro__}
-    if version <= 2 and _ON_GRAPHS & names:
+    if version <= 2 and _ON_GRAPHS & {base.__name__ for base in kind.__mro__}:
         defaults["self_term"] = False
-    if version <= 3 and "SAGEEmbedder" in names:
-        defaults |= {"optimizer": "adam", "lr": 0.002}
     return defaults
 
 

@@ -99,10 +99,11 @@ class Halving:
                 self.bar.update(1 / (len(_ROUNDS) + 1) / len(entrants))
             entrants = _ranked(entrants)[: max(math.ceil(len(entrants) / 2), 2)]
 
-    def complete(self, trial: Trial) -> None:
-        """Train one as long as it promises, with no rival for the time."""
+    def complete(self, trial: Trial, time_share: float = 1.0) -> None:
+        """Train one as long as it promises, in a share of the time that is left."""
         self.trials.append(trial)
-        self.advance(trial, 1.0, self.deadline)
+        now = monotonic()
+        self.advance(trial, 1.0, now + time_share * (self.deadline - now))
 
     def ranked(self) -> list[Trial]:
         """Return the trials that have a result, the best first."""

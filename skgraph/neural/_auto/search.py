@@ -27,6 +27,7 @@ _DENSE_SECONDS = 50
 _DENSE_FACTOR = 20  # a large graph gets so many times the first network's seconds
 _REFIT_SHARE = 0.4  # of the time
 _TABULAR_SHARE = 0.15  # of the time left, for each such model
+_COSTLY_SHARE = 0.8  # likewise
 _N_REPEATS = 2
 _STRENGTHS = 0.5, 0.8, 0.95
 
@@ -77,7 +78,7 @@ class Search:
         self.halving.run([trial for trial in networks if not trial.candidate.is_costly])
         for trial in networks:
             if trial.candidate.is_costly and self._is_promising(trial.candidate):
-                self.halving.complete(trial)
+                self.halving.complete(trial, _COSTLY_SHARE)
         self._repeat_winner((limit or math.inf) - len(candidates))
 
     def refit(self, models: list[Any], weights: np.ndarray) -> dict[int, Any]:

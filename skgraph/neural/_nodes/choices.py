@@ -17,7 +17,8 @@ from skgraph.neural._nodes.probes import MIN_LABELS, Probes, advantage, recall
 _MANY_LABELS = 300
 _SIGNIFICANT = 2.0  # standard errors
 _NOISY = 0.8  # of the variance of the targets is left by the best probe
-_FOLLOWED = 0.92
+_FOLLOWED, _HOMOPHILY = 0.92, 0.25  # slopes on the neighbours' vote
+_MILD_SMOOTHING = 0.5
 _NOISE_FACTOR, _NOISE_DECAY = 16, 5e-3
 _MESSAGE_FACTOR = 30.0
 
@@ -102,17 +103,25 @@ class Choices:
             return False
         return advantage(probes.aggregated, probes.own) > _SIGNIFICANT
 
-    def needs_smoothing(self, predict: Callable[[np.ndarray], np.ndarray]) -> bool:
-        """Tell whether a network misses what the labelled neighbours of a node say.
+    def smoothing(
+        self, predict: Callable[[np.ndarray], np.ndarray], memorizes: bool
+    ) -> bool | float:
+        """Return True if a network misses what the labelled neighbours of a node say.
 
         A network that knew it would follow their vote on unlabelled nodes as closely
-        as the true targets do on labelled ones. ``predict`` takes positions.
+        as the true targets do on labelled ones. One that ``memorizes`` gets a little
+        smoothing in any case, under homophily. ``predict`` takes positions.
         """
         probes = self.probes
-        if not probes.n_hops or advantage(probes.vote, self._best) <= _SIGNIFICANT:
+        is_vote_best = (
+            probes.n_hops and advantage(probes.vote, self._best) > _SIGNIFICANT
+        )
+        if not (is_vote_best or memorizes):
             return False
         found, wanted = probes.slopes_on_vote(predict)
-        return found < _FOLLOWED * wanted
+        if is_vote_best and found < _FOLLOWED * wanted:
+            return True
+        return _MILD_SMOOTHING if memorizes and found > _HOMOPHILY else False
 
     @property
     def _can_memorize(self) -> bool:

@@ -19,6 +19,7 @@ from skgraph._memory import require_memory
 from skgraph._training.loaders.batcher import Batcher
 from skgraph._training.loaders.embedding import EmbeddingLoader
 from skgraph._training.loaders.sizes import check_batching, read_fanout
+from skgraph._training.muon import suits_muon
 from skgraph._training.objectives import DecorrelationObjective, WalkObjective
 from skgraph._training.run import Run
 from skgraph._training.trainer import Plan, predicting
@@ -44,6 +45,7 @@ _AUTO: dict[str, dict[str, Any]] = {
     "walk": {"aggregator": "mean", "n_layers": 2, "smoothing": 0},
     "decorrelation": {"aggregator": "gcn", "n_layers": 1, "smoothing": 1},
 }
+_RATE, _MUON_RATE = 0.002, 0.02
 _CENTRING_NODES = 4096
 
 
@@ -92,6 +94,8 @@ class SAGEEmbedder(
     supervised_weight : float
         The weight of a linear classifier's loss on the vectors of the rows that have a
         class in ``y``. At 0, ``y`` is ignored.
+    lr : float or "auto"
+        The learning rate. ``"auto"`` is 0.02 for Muon, and otherwise 0.002.
     weight_decay : float or list of one float per layer
         The L2 penalty on weight matrices.
     max_epochs : int or "auto"
@@ -140,8 +144,8 @@ class SAGEEmbedder(
     hidden_units: int = 256
     dropout: float = 0.0
     input_dropout: float = 0.2
-    optimizer: Optimizer = "muon"
-    lr: float = 0.02
+    optimizer: Optimizer = "auto"
+    lr: float | Auto = "auto"  # type: ignore[assignment]
     weight_decay: float | Sequence[float] = 0.0
     batch_size: int | Auto | None = "auto"
     fanout: int | Sequence[int] | None = (25, 10)
@@ -160,6 +164,7 @@ class SAGEEmbedder(
         "decorrelation": [NOT_NEGATIVE],
         "edge_dropout": [RATE],
         "supervised_weight": [NOT_NEGATIVE],
+        "lr": [POSITIVE, AUTO],
         "weight_decay": [NOT_NEGATIVE, list, tuple],
     }
 
@@ -215,7 +220,11 @@ class SAGEEmbedder(
             "weight": self.supervised_weight,
         }
         layers = self._layers(inputs, self.n_components, self.graph_, run, **resolved)
-        return Plan(layers, loss_settings=loss, adjust=self._adjust)
+        plan = Plan(layers, lr=_RATE, loss_settings=loss, adjust=self._adjust)
+        may_choose = self.optimizer == self.lr == "auto"
+        if self.optimizer == "muon" or (may_choose and suits_muon(layers["widths"])):
+            plan.optimizer, plan.lr = "muon", _MUON_RATE
+        return plan
 
     def _adjust(self, net: Any) -> None:
         net.module_.mixes_precision = self._mixes_precision(net)

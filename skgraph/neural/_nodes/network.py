@@ -52,7 +52,7 @@ _BRIEF_EPOCHS = 50  # a network that stops sooner may not have learned all it ca
 @dataclass(kw_only=True)
 class _NodePlan(Plan):
     choices: Choices | None
-    least_smoothing: float = 0.0
+    memorizes_classes: bool = False
 
 
 @with_parameters
@@ -213,8 +213,7 @@ class NodeNetwork(
         if self.input_dropout == "auto" and choices.self_term_overfits:
             plan.input_dropout = 0.7 if has_few_labels else 0.5
         may_smooth = has_few_labels and self._targets.task == "classes"
-        if may_smooth and choices.self_term_overfits:
-            plan.least_smoothing = 0.5
+        plan.memorizes_classes = may_smooth and choices.self_term_overfits
 
     def _base_decay(self, n_labels: int) -> float:
         needs_large_weights = self._features.learns_nodes or self.n_layers == 1
@@ -252,17 +251,15 @@ class NodeNetwork(
             self._smoother = Smoother.of(given, n_outputs, strength, is_auto)
 
     def _auto_smoothing(self, nodes: Nodes, plan: _NodePlan) -> bool | float:
-        """Smooth in full if a vote of the neighbours would beat the trained network."""
         is_on_disk = is_mapped(nodes.graph.adjacency) or is_mapped(nodes.graph.features)
         # These networks read all that the vote could tell them.
         knows_vote = self._features.learns_nodes or self.form_ == "table"
         is_brief = self.max_epochs != "auto" and self.max_epochs < _BRIEF_EPOCHS
         if plan.choices is None or is_on_disk or knows_vote or is_brief:
             return False
-        needs_smoothing = plan.choices.needs_smoothing(
-            lambda rows: self._unsmoothed(nodes.at(rows))
+        return plan.choices.smoothing(
+            lambda rows: self._unsmoothed(nodes.at(rows)), plan.memorizes_classes
         )
-        return needs_smoothing or plan.least_smoothing
 
     def _predict(self, X: Any) -> np.ndarray:
         """Return probabilities, or standardised numbers."""

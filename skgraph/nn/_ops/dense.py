@@ -34,14 +34,14 @@ def should_mix(is_wanted: bool | str, device: torch.device, is_scaled: bool) -> 
 
 
 @contextmanager
-def mixed_precision(device: torch.device) -> Iterator[None]:
+def mixed_precision(device: torch.device, enabled: bool = True) -> Iterator[None]:
     """Take dense products in bfloat16 within the block; on the CPU, the large ones."""
-    if not backend.uses_numba(device):
+    if enabled and not backend.uses_numba(device):
         # A CUDA graph cannot use the cache of converted weights.
         with torch.autocast(device.type, torch.bfloat16, cache_enabled=False):
             yield
         return
-    token = _is_mixed.set(True)
+    token = _is_mixed.set(enabled)
     try:
         yield
     finally:

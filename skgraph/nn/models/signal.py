@@ -1,7 +1,6 @@
 """The network that classifies signals on one graph, and its batches."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
 from itertools import pairwise
 from typing import Any
 
@@ -66,8 +65,7 @@ class SignalNetwork(torch.nn.Module):
         """Return the class scores of each signal."""
         if self.training:
             self.step += 1
-            device = self.layers[0].bias.device
-            with mixed_precision(device) if self.mixes_precision else nullcontext():
+            with mixed_precision(self.layers[0].bias.device, self.mixes_precision):
                 return self._scores(batch)
         return torch.cat([self._scores(chunk) for chunk in self.chunks(batch)])
 
