@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from skgraph._compiled import simd
 from skgraph._compiled.jit import inline, kernel
 
 COUNT, SUM, MAX, MIN, MEAN = range(5)
@@ -217,6 +218,11 @@ def aggregate(
     """
     total = np.empty(tree.shape[1:])
     for row in range(len(stops)):
+        near, far = min(row + 2, len(stops) - 1), min(row + 6, len(stops) - 1)
+        for back in 1, 17, 33:  # ask for the last events of later rows
+            simd.prefetch_item(index, stops[far] - back)
+        for i in range(max(starts[near, 0], stops[near] - 2**BLOCK_BITS), stops[near]):
+            simd.prefetch_item(values, index[i])
         origin, done = starts[row, 0], -1
         for place in range(len(wanted)):
             span, function, j = wanted[place, 0], wanted[place, 1], wanted[place, 2]

@@ -14,12 +14,20 @@ from skgraph._compiled.jit import inline, kernel
 from skgraph._compiled.nn.dropout import _mix
 
 NEGATIVE_SLOPE = 0.2
+_LOOK_AHEAD = 24  # entries
 
 
 @inline
 def _entries(bounds: np.ndarray, row: int) -> Any:
     # Unsigned indices spare numba's test for negative ones.
     return range(np.uint64(bounds[row]), np.uint64(bounds[row + 1]))
+
+
+@inline
+def _expect(x: np.ndarray, columns: np.ndarray, entry: int) -> None:
+    """Ask for the row of ``x`` that a later entry will read."""
+    source = columns[min(np.int64(entry) + _LOOK_AHEAD, len(columns) - 1)]
+    simd.prefetch(x, source, 0, simd.zeros(x, 32))
 
 
 @kernel
@@ -54,6 +62,8 @@ def additive_gradient(
     low, one = grad.dtype.type(NEGATIVE_SLOPE), grad.dtype.type(1)
     for row in range(len(bounds) - 1):
         for entry in _entries(bounds, row):
+            _expect(neighbor, columns, entry)
+            _expect(grad_neighbor, columns, entry)
             source = np.uint64(columns[entry])
             for head in range(grad.shape[1]):
                 is_positive = own[row, head] + neighbor[source, head] > 0
@@ -81,6 +91,7 @@ def dot_scores(
     wide_end = width - width % 64
     for row in range(len(bounds) - 1):
         for entry in _entries(bounds, row):
+            _expect(neighbor, columns, entry)
             source = columns[entry]
             for head in range(out.shape[1]):
                 total, start = out.dtype.type(0), head * width
@@ -174,6 +185,8 @@ def heads_product(
     """Set ``out`` to each head's weighted sum of its columns of ``x``."""
     width, zero = x.shape[1] // weights.shape[1], simd.zeros(x, 16)
     for row in range(len(out)):
+        for entry in _entries(bounds, row):
+            _expect(x, columns, entry)
         for head in range(weights.shape[1]):
             for i in range(0, width, 16):
                 total, start = zero, head * width + i
