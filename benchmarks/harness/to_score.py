@@ -25,7 +25,7 @@ from benchmarks.harness.workers import Worker, shared_worker
 GOALS = Path(__file__).parents[1] / "goals.json"
 # The epochs to try where each count is a fit of its own.
 COUNTS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 50, 60, 80, 100, 150, 200)
-# A run shorter than this many seconds is timed at least three times.
+# A run shorter than this many seconds is repeated for as long, at least three times.
 SHORT_RUN = 1.5
 
 
@@ -89,12 +89,14 @@ class Job:
                 if (found := self.run(contender, data, count, recipe)).score >= goal:
                     break
         elif first and is_ours:
+            misses = 0  # a score need not rise with every epoch
             for count in (count for count in COUNTS[::-1] if count < first):
-                if (fewer := self.run(contender, data, count, recipe)).score < goal:
+                if (fewer := self.run(contender, data, count, recipe)).score >= goal:
+                    found, misses = fewer, 0
+                elif (misses := misses + 1) == 2:
                     break
-                found = fewer
-        times = [found.seconds]
-        for _ in range(self.n_seeds, 3 if found.seconds < SHORT_RUN else 0):
+        times, n_runs = [found.seconds], max(int(SHORT_RUN / found.seconds), 3)
+        for _ in range(self.n_seeds, n_runs if found.seconds < SHORT_RUN else 0):
             times.append(self._once(contender, data, found.epochs, recipe, 0)[0])
         return replace(found, seconds=min(times), memory=(peak, peak - baseline))
 

@@ -47,7 +47,7 @@ class FirstCall:
                 rows += [
                     _row("skgraph: imports", imports),
                     _row("skgraph: first fit's extra, compiled before", warm, limit=2),
-                    _row("skgraph: first fit's extra, never compiled", cold, limit=15),
+                    _row("skgraph: first fit's extra, never compiled", cold, limit=4),
                 ]
             if PYG.is_wanted(options):
                 settings["weight_decay"] = 5e-4

@@ -160,7 +160,7 @@ class Restructured(Stock):
 def _csc(matrix):
     """Name a matrix whose rows are the targets in DGL's way."""
     parts = (torch.tensor(a.astype(np.int32)) for a in (matrix.indptr, matrix.indices))
-    return "csc", (*parts, torch.empty(0, dtype=torch.int32))
+    return "csc", (*parts, torch.arange(matrix.nnz, dtype=torch.int32))
 
 
 stock = partial(peers.classify_nodes, Stock)
