@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import torch
@@ -63,14 +64,14 @@ def orthogonalized(x: Tensor) -> Tensor:
         return x
     # A tall matrix takes part only twice, if the iteration runs on its Gram matrix.
     # That needs all the digits of float32, which a GPU may be set to drop.
-    gram, total = x.mT @ x, None
+    gram, factors = x.mT @ x, []
     for n_left in reversed(range(_N_ITERATIONS)):
         factor = gram.baddbmm(gram, gram, beta=b, alpha=c)
         factor.diagonal(dim1=1, dim2=2).add_(a)
-        total = factor if total is None else total @ factor
+        factors.append(factor)
         if n_left:
             gram = factor @ gram @ factor
-    return x @ total
+    return x @ reduce(torch.matmul, factors)
 
 
 def _shape_as_matrix(parameter: Tensor) -> tuple[int, int] | None:

@@ -26,7 +26,8 @@ def _entries(bounds: np.ndarray, row: int) -> Any:
 @inline
 def _expect(x: np.ndarray, columns: np.ndarray, entry: int) -> None:
     """Ask for the row of ``x`` that a later entry will read."""
-    source = columns[min(np.int64(entry) + _LOOK_AHEAD, len(columns) - 1)]
+    later: Any = np.int64(entry) + _LOOK_AHEAD
+    source = columns[min(later, len(columns) - 1)]
     simd.prefetch(x, source, 0, simd.zeros(x, 32))
 
 

@@ -175,8 +175,8 @@ def adjacency_of(
 
 
 def _mirrored(relation: Relation) -> Relation:
-    types = {"source_type": relation.target_type, "target_type": relation.source_type}
-    return replace(relation.reversed(), **types)
+    source, target = relation.source_type, relation.target_type
+    return replace(relation.reversed(), source_type=target, target_type=source)
 
 
 def _summed(
