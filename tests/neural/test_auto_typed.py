@@ -13,7 +13,7 @@ from skgraph.datasets import make_payments
 from skgraph.neural._auto.tabular import Table
 from tests.stored.read import load
 
-DATA = make_payments(300, n_shops=20)
+DATA = make_payments(300, n_shops=20, random_state=0)
 PAYS = "user", "pays", "shop"
 TIMED, FRAUD = DATA.labels[["user", "at"]], DATA.labels["fraud"]
 SPENT = DATA.labels["user"].map(DATA.payments.groupby("user")["amount"].mean())

@@ -11,7 +11,6 @@ from torch_geometric.nn import GCN2Conv
 
 from skgraph import GATClassifier, GNNClassifier, Graph, SGCClassifier
 from skgraph.nn.conv.catalogue import CONVS
-from skgraph.nn.models.initialization import initialize
 from skgraph.nn.models.node import Network
 from tests.graphs import AWKWARD, communities, random_adjacency
 from tests.layer_inputs import edges
@@ -147,7 +146,6 @@ def test_a_deep_gcnii_trains_as_pygs_does():
     options = {"dropout": 0.0, "scale_features": False, "weight_decay": 0.0}
     model = fit(conv="gcnii", n_layers=4, hidden_units=8, max_epochs=4, **options)
     network = Network(**model._architecture, seed=model._seed)
-    initialize(network)
     first, *middle, last = (layer.conv for layer in network.layers)
     peers = [GCN2Conv(8, 0.1, theta=0.5, layer=depth) for depth in range(1, 5)]
     for peer, conv in zip(peers, middle, strict=True):

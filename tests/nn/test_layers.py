@@ -11,7 +11,6 @@ from skgraph._training.loaders import batcher as _batch
 from skgraph.nn import ChebConv, GCNConv, SparseMatrix
 from skgraph.nn._ops.backend import own_threads
 from skgraph.nn.conv.catalogue import CONVS
-from skgraph.nn.models.initialization import initialize
 from skgraph.nn.models.node import Network
 from tests.graphs import dense, random_adjacency
 from tests.layer_inputs import GRAPHS, edges
@@ -97,7 +96,6 @@ def test_a_whole_training_run_equals_pygs():
     options["scale_weights"] = False
     model, found = fit_on_a_sparse_graph(**options)
     start = Network(**model._architecture, seed=model._seed)
-    initialize(start)
     layers = torch.nn.ModuleList(twin(layer.conv)[0] for layer in start.layers)
     groups = [
         {"params": [layer.lin.weight for layer in layers], "weight_decay": 0.01},

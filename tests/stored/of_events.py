@@ -6,7 +6,7 @@ from skgraph.datasets import make_payments
 
 def fitted_estimators():
     """Yield a name, an estimator, an input and the methods to call on it."""
-    data = make_payments(30, n_shops=4)
+    data = make_payments(30, n_shops=4, random_state=0)
     timed = {"graph": data.graph, "windows": "30D", "label_delay": "7D"}
 
     X, y = data.labels[["user", "at"]], data.labels["fraud"]

@@ -6,7 +6,7 @@ from skgraph.datasets import make_payments
 
 def fitted_estimators():
     """Yield a name, an estimator, an input and the methods to call on it."""
-    data = make_payments(60, n_shops=6)
+    data = make_payments(60, n_shops=6, random_state=0)
     users, fraud = data.labels["user"].to_numpy(object), data.labels["fraud"].to_numpy()
     edges = {
         ("user", "pays", "shop"): data.payments.drop(columns="at"),
