@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from skgraph._encoding.scaling import Matrix, learn_scaling
+from skgraph._encoding.pieces import Matrix
+from skgraph._encoding.scaling import learn_scaling
 from skgraph._encoding.tables import TableEncoder
 
 # Values of at most 1 stay in proportion under arcsinh(x / _UNIT).

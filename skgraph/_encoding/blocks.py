@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skgraph._encoding.scaling import Matrix, scaled
+from skgraph._encoding.pieces import Matrix
+from skgraph._encoding.scaling import scaled
 from skgraph._memory import require_memory
 
 # Up to this share of non-zeros, the joined input is sparse.

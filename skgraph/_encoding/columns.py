@@ -8,7 +8,8 @@ import pandas as pd
 from scipy import sparse
 
 from skgraph._encoding.kinds import NUMBER, Rule, apply_rule, for_float32, learn_rule
-from skgraph._encoding.scaling import Matrix, as_floats, holds
+from skgraph._encoding.pieces import Matrix, as_floats
+from skgraph._encoding.scaling import holds
 from skgraph._io.mapped import is_mapped
 from skgraph._io.storage import stored_part
 from skgraph.graph._convert.tables import (

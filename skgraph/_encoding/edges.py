@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from skgraph._encoding.balance import number_outputs
-from skgraph._encoding.scaling import Matrix
+from skgraph._encoding.pieces import Matrix
 from skgraph._encoding.tables import NothingToEncodeError, TableEncoder
 from skgraph._io.storage import stored_part
 from skgraph._validation.samples import Samples

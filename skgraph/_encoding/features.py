@@ -12,7 +12,8 @@ from skgraph._encoding import preprocessing, vectors
 from skgraph._encoding.balance import learn_balanced_scaling, number_outputs
 from skgraph._encoding.block_encoder import BlockEncoder
 from skgraph._encoding.inputs import NodeInputs
-from skgraph._encoding.scaling import Matrix, learn_scaling, scaled
+from skgraph._encoding.pieces import Matrix
+from skgraph._encoding.scaling import learn_scaling, scaled
 from skgraph._encoding.tables import TableEncoder
 from skgraph._encoding.vectors import NodeVectors
 from skgraph._io.mapped import is_mapped

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from skgraph._encoding.blocks import Columns, deviations
-from skgraph._encoding.scaling import Matrix, scaled
+from skgraph._encoding.pieces import Matrix
+from skgraph._encoding.scaling import scaled
 from skgraph.graph import Graph
 
 

@@ -8,7 +8,8 @@ import pandas as pd
 from scipy import sparse
 
 from skgraph._encoding.columns import ColumnEncoder
-from skgraph._encoding.scaling import Matrix, as_floats, holds, usual_values
+from skgraph._encoding.pieces import Matrix, as_floats
+from skgraph._encoding.scaling import holds, usual_values
 from skgraph._io.mapped import is_mapped
 from skgraph._io.storage import stored_part
 from skgraph._memory import require_memory

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from skgraph._encoding.edges import EdgeSummary, side_by_side, summed_sets
-from skgraph._encoding.scaling import Matrix
+from skgraph._encoding.pieces import Matrix
 from skgraph._encoding.timeline import Pasts, Timeline, after_last, cut_pasts
 from skgraph._encoding.typed import InputBlock
 from skgraph._io.storage import stored_part

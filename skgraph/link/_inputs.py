@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from skgraph._encoding.features import FeatureEncoder
-from skgraph._encoding.scaling import Matrix
+from skgraph._encoding.pieces import Matrix
 from skgraph._io.storage import stored_part
 from skgraph._training.loaders.batcher import Batcher
 from skgraph._validation.samples import Samples

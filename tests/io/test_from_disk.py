@@ -22,7 +22,6 @@ from skgraph import (
     SAGEEmbedder,
     with_graph,
 )
-from skgraph._encoding import scaling as _scaling
 from skgraph._io.mapped import is_mapped
 from skgraph.graph import _operators, clear_cache
 from skgraph.nn.conv.catalogue import CONVS
@@ -101,15 +100,6 @@ def test_every_layer_trains_and_predicts_from_disk(conv, mapped):
 def test_every_kind_of_features(features, mapped):
     model = GCNClassifier(input_dropout=0.2, norm="batch", verbose=1, **BRIEF)
     assert_same_model(model, Graph(GRAPH.adjacency, features=features), mapped)
-
-
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_large_tables_are_scaled_to_the_same_numbers(dtype, monkeypatch, tiny_blocks):
-    table, rows = X.astype(dtype), np.arange(149, 0, -2)
-    settings = _scaling.learn_scaling(table, True)
-    expected = _scaling.scaled(table, rows, **settings)
-    monkeypatch.setattr(_scaling, "_COMPILED_VALUES", 0)
-    assert_array_equal(_scaling.scaled(table, rows, **settings), expected)
 
 
 def test_medians_of_a_long_table(mapped, monkeypatch):

@@ -10,7 +10,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from skgraph._encoding.scaling import Matrix
+from skgraph._encoding.pieces import Matrix
 from skgraph._gpu.transfer import address_of, resident, upload
 from skgraph._memory import require_memory
 from skgraph.graph._types.edge_list import EdgeList

@@ -14,7 +14,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from skgraph._encoding.scaling import Matrix
+from skgraph._encoding.pieces import Matrix
 from skgraph.graph import Graph
 from skgraph.graph._cache import kept_for
 from skgraph.graph._samplers.neighbors import NeighborSampler
