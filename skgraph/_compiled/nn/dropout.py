@@ -40,15 +40,13 @@ def gate(output: np.ndarray, gradient: np.ndarray, rate: float) -> None:
 
 @kernel
 def drop_stored(
-    values: np.ndarray, keys: np.ndarray, rate: float, seed: int
-) -> np.ndarray:
+    values: np.ndarray, keys: np.ndarray, rate: float, seed: int, out: np.ndarray
+) -> None:
     """Apply dropout to a sparse matrix's stored entries, known by their keys."""
-    out = np.empty_like(values)
     threshold, scale = np.uint32(rate * 2.0**32), np.float32(1 / (1 - rate))
     for i in range(len(values)):
         value = values[i] * scale
         out[i] = value if _mix(_mix(keys[i]) + seed) >= threshold else np.float32(0)
-    return out
 
 
 @inline

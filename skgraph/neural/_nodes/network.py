@@ -195,14 +195,15 @@ class NodeNetwork(
             adjust=self._adjust,
             choices=choices,
         )
+        has_own = keeps_own or layers["self_term"]
         if choices and self.weight_decay == "auto":
             has_relations = layers["options"].get("n_relations", 1) > 2
             has_relations &= not self._features.learns_nodes
             plan.weight_decay = choices.decay(
                 plan.weight_decay, is_timed, has_relations
             )
-            plan.message_decay_factor = choices.message_decay_factor
-        has_own = keeps_own or layers["self_term"]
+            if has_own or not isinstance(layers["conv"], str):  # or it has no effect
+                plan.message_decay_factor = choices.message_decay_factor
         if choices and has_own and inputs.scaling["keep_sparse"]:
             self._restrain_self_term(plan, choices, run)
         return plan

@@ -29,7 +29,7 @@ class DeviceCSR(ABC):
     """
 
     def __init__(
-        self, matrix: sparse.csr_array, device: torch.device, keys: np.ndarray | None
+        self, matrix: sparse.csr_array, device: torch.device, keys: Any
     ) -> None:
         self.shape: tuple[int, int] = matrix.shape
         self.matrix, self.device, self.keys = matrix, device, keys
@@ -103,16 +103,22 @@ class CompiledCSR(DeviceCSR):
         self, x: Tensor, factor: float, plus: Tensor | None, rate: float, noise: Any
     ) -> Tensor:
         indptr, indices, values = self._arrays
-        if rate:
-            values = frozen(drop_stored(values, self.keys, rate, noise))
         dense = x.contiguous().numpy(force=True)
         base = dense[:0] if plus is None else plus.contiguous().numpy(force=True)
         base = base if base.ndim == 2 else base[None]
         n_rows, width = self.shape[0], dense.shape[1]
         out = backend.new_rows(x, n_rows, width)
-        arguments = indptr, indices, values, dense, factor, base, out.numpy()
-        work = (len(values) + n_rows) * max(width, 16) * COST
-        map_blocks(partial(sparse_product, *arguments), n_rows, work)
+        operands = dense, factor, base, out.numpy()
+        kept = np.empty_like(values) if rate else values
+        entries = indptr, indices, frozen(kept) if rate else values
+
+        def fill(start: int, stop: int) -> None:
+            if rate:
+                own = slice(indptr[start], indptr[stop])
+                drop_stored(values[own], self.keys[own], rate, noise, kept[own])
+            sparse_product(*entries, *operands, start, stop)
+
+        map_blocks(fill, n_rows, (len(values) + n_rows) * max(width, 16) * COST)
         return out
 
     def multiply_rows(self, x: Tensor, start: int, stop: int) -> Tensor:
