@@ -9,7 +9,6 @@ from skgraph._compiled.jit import inline, kernel
 _ROWS_AHEAD, _LINE = 12, 16  # a cache line holds so many entries
 
 
-@kernel
 def sample_rows(
     indptr: np.ndarray,
     indices: np.ndarray,
@@ -29,15 +28,46 @@ def sample_rows(
     ``is_even`` remembers the rows of equal entries, whose length then costs no time.
     With ``by_entry`` there is no diagonal, and entries' numbers stand for the columns.
     """
-    size = longest = 0
-    for row in rows:
-        length = indptr[row + 1] - indptr[row]
-        size, longest = size + min(length, fanout + 1), max(longest, length)
+    # Each kind of array that a kernel allocates takes a tenth of a second to compile.
+    size, longest = _room(indptr, rows, fanout)
     kept, columns = np.empty(size, values.dtype), np.empty(size, np.int32)
     bounds = np.zeros(len(rows) + 1, np.int64)
     is_taken = np.zeros(longest if longest > fanout else 0, np.bool_)
     picks = np.empty(min(fanout, longest), np.int64)
+    matrix, draw = (indptr, indices, values, is_even), (rows, fanout, seed)
+    _sample(
+        *matrix, *draw, keeps_sums, by_entry, picks, is_taken, kept, columns, bounds
+    )
+    return kept[: bounds[-1]], columns[: bounds[-1]], bounds
 
+
+@kernel
+def _room(indptr: np.ndarray, rows: np.ndarray, fanout: int) -> tuple[int, int]:
+    """Return the most entries that a sample can have, and those of the longest row."""
+    size = longest = 0
+    for row in rows:
+        length = indptr[row + 1] - indptr[row]
+        size, longest = size + min(length, fanout + 1), max(longest, length)
+    return size, longest
+
+
+@kernel
+def _sample(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    is_even: np.ndarray,
+    rows: np.ndarray,
+    fanout: int,
+    seed: int,
+    keeps_sums: bool,
+    by_entry: bool,
+    picks: np.ndarray,
+    is_taken: np.ndarray,
+    kept: np.ndarray,
+    columns: np.ndarray,
+    bounds: np.ndarray,
+) -> None:
     def column(entry: int) -> int:
         return entry if by_entry else indices[entry]
 
@@ -88,7 +118,6 @@ def sample_rows(
                         kept[end], columns[end] = value, column(entry)
                         end, n_drawn = end + 1, n_drawn + hits
         bounds[i + 1] = end
-    return kept[:end], columns[:end], bounds
 
 
 @inline
