@@ -34,9 +34,8 @@ class NeighborSampler:
 
     def __init__(self, operator: sparse.csr_array, keeps_sums: bool = True) -> None:
         self.n_nodes, self._keeps_sums = operator.shape[0], keeps_sums
-        self._arrays = tuple(
-            map(frozen, (operator.indptr, operator.indices, operator.data))
-        )
+        indptr, indices = frozen(operator.indptr), frozen(operator.indices)
+        self._arrays = indptr, indices, frozen(operator.data)
 
     def sample(
         self,
