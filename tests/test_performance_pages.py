@@ -41,7 +41,8 @@ def test_links_to_and_from_the_pages_lead_to_a_heading():
         for file, anchor in links:
             if page in PAGES or "performance" in file:
                 text = (page.parent / file).read_text("utf-8").lower()
-                headings = [h.replace(" ", "-") for h in re.findall("# (.+)", text)]
+                titles = re.findall("# (.+)", text.replace(",", ""))
+                headings = [title.replace(" ", "-") for title in titles]
                 assert anchor in ["", *headings], f"{page.name}: {file}#{anchor}"
 
 
